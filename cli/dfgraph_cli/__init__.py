@@ -1,0 +1,1 @@
+"""The `dfg` command: arguments and printing only."""

@@ -1,0 +1,1 @@
+"""TensorBoard event files, written and read. Knows no Graph class."""
