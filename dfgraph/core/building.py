@@ -1,0 +1,193 @@
+"""Adding an operation: `apply` converts its inputs, infers its type attributes and checks both."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from dfgraph.core import dtypes, registry
+from dfgraph.core.arrays import to_array
+from dfgraph.core.attributes import REQUIRED, Literal
+from dfgraph.core.dtypes import DType, DTypeLike
+from dfgraph.core.graph import Graph, graph_of
+from dfgraph.core.operators import Operand
+from dfgraph.core.registry import Arg, Op, Signature
+from dfgraph.core.tensor import Operation, Tensor, TensorLike
+
+OpType = type[Op] | str
+"""An op's class or, for one of a family that cannot be imported here, its name."""
+
+
+def apply(op_type: OpType, *inputs: TensorLike, name: str | None = None, **attrs: Any) -> Tensor:
+    """Add an operation and return its first output."""
+    return apply_op(op_type, *inputs, name=name, **attrs).outputs[0]
+
+
+def apply_op(
+    op_type: OpType, *inputs: TensorLike, name: str | None = None, **attrs: Any
+) -> Operation:
+    """Add an operation. `inputs` has one item per argument, so a list argument takes a list.
+
+    Type and count attributes are inferred from the inputs. An attribute given as None takes its
+    default.
+    """
+    cls = registry.lookup(op_type) if isinstance(op_type, str) else op_type
+    signature = cls.signature
+    if len(inputs) != len(signature.inputs):
+        raise TypeError(f"{signature.type} takes {len(signature.inputs)} inputs, got {len(inputs)}")
+    graph = graph_of(inputs)
+    full_name = graph.claim_name(name or signature.type)
+    if attrs:
+        attrs = {key: value for key, value in attrs.items() if value is not None}
+    tensors = _convert_inputs(graph, full_name, signature, inputs, attrs)
+    try:
+        spec = cls.of(**attrs)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{error} for {full_name!r} (op: {signature.type!r}).") from None
+    if problem := mismatched_input(spec, tensors):
+        raise TypeError(f"{problem} for {full_name!r} (op: {signature.type!r}).")
+    return graph.add_operation(full_name, spec, tensors)
+
+
+def mismatched_input(spec: Op, inputs: Sequence[Tensor], need_refs: bool = True) -> str | None:
+    """Say which of `inputs` is not of the type that `spec` takes, if any."""
+    expected = spec.input_dtypes
+    if len(inputs) != len(expected):
+        return f"expected {len(expected)} inputs, got {len(inputs)}"
+    for tensor, dtype in zip(inputs, expected, strict=False):
+        given = tensor.dtype
+        if given is dtype or given.base_dtype is (dtype if need_refs else dtype.base_dtype):
+            continue
+        if dtypes.unknown not in (given, dtype):
+            return f"input {tensor.name!r} has type {given.name} that does not match {dtype.name}"
+    return None
+
+
+def _convert_inputs(
+    graph: Graph, scope: str, signature: Signature, inputs: Sequence[Any], attrs: dict[str, Any]
+) -> list[Tensor]:
+    """Return the flat input tensors, and add the attributes that they imply to `attrs`."""
+    # Tensors decide the types first, so that `2 * x` works as `x * 2` does.
+    for arg, value in zip(signature.inputs, inputs, strict=False):
+        if arg.type_attr and arg.type_attr not in attrs and not arg.is_type_list:
+            first = value if type(value) is Tensor else next(operands_in(value), None)
+            if first is not None:
+                attrs[arg.type_attr] = first.dtype.base_dtype
+    tensors = []
+    for arg, value in zip(signature.inputs, inputs, strict=False):
+        if not (arg.count_attr or arg.is_type_list):
+            if type(value) is not Tensor:
+                value = _convert_input(graph, f"{scope}/", arg.name, arg, value, signature, attrs)
+            tensors.append(value)
+            continue
+        if not isinstance(value, list | tuple):
+            raise TypeError(f"{signature.type} takes a list as {arg.name!r}, got {value!r}.")
+        items = [
+            _convert_input(graph, f"{scope}/", f"{arg.name}_{index}", arg, item, signature, attrs)
+            for index, item in enumerate(value)
+        ]
+        if arg.is_type_list:
+            attrs.setdefault(arg.type_attr, [item.dtype for item in items])
+        else:
+            attrs.setdefault(arg.count_attr, len(items))
+        tensors += items
+    return tensors
+
+
+def _convert_input(
+    graph: Graph,
+    scope: str,
+    name: str,
+    arg: Arg,
+    value: Any,
+    signature: Signature,
+    attrs: dict[str, Any],
+) -> Tensor:
+    infers = bool(arg.type_attr) and not arg.is_type_list
+    dtype = arg.dtype
+    if infers and arg.type_attr in attrs:
+        dtype = dtypes.as_dtype(attrs[arg.type_attr]).base_dtype
+    ambient = graph.ambient
+    outer, ambient.prefix = ambient.prefix, scope
+    try:
+        if isinstance(value, Operand):
+            return value.as_tensor(arg.is_ref)
+        default = signature.attributes[arg.type_attr].default if infers else REQUIRED
+        tensor = _convert(graph, value, dtype, None if default is REQUIRED else default, name)
+    finally:
+        ambient.prefix = outer
+    if infers:
+        attrs.setdefault(arg.type_attr, tensor.dtype)
+    return tensor
+
+
+def operands_in(value: Any) -> Iterator[Operand]:
+    """Yield the tensors and variables in a value or in nested lists."""
+    if isinstance(value, Operand):
+        yield value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            if not isinstance(item, int | float):
+                yield from operands_in(item)
+
+
+def convert_to_tensor(
+    value: TensorLike,
+    dtype: DTypeLike = None,
+    name: str | None = None,
+    preferred_dtype: DTypeLike = None,
+    dtype_hint: DTypeLike = None,
+) -> Tensor:
+    """Return `value` as a tensor. `preferred_dtype` is used if the value has no type and fits."""
+    wanted = None if dtype is None else dtypes.as_dtype(dtype).base_dtype
+    if isinstance(value, Operand):
+        tensor = value.as_tensor()
+        if wanted is not None and tensor.dtype.base_dtype is not wanted:
+            raise ValueError(
+                f"Tensor conversion requested dtype {wanted.name} "
+                f"for Tensor with dtype {tensor.dtype.name}: {tensor!r}"
+            )
+        return tensor
+    hint = dtype_hint if preferred_dtype is None else preferred_dtype
+    preferred = None if hint is None else dtypes.as_dtype(hint).base_dtype
+    return _convert(graph_of(operands_in(value)), value, wanted, preferred, name)
+
+
+def convert_alike(*values: TensorLike, names: Sequence[str] = "xyz") -> list[Tensor]:
+    """Convert values that should share a type: the first tensor's, or else the first value's."""
+    first = next(operands_in(values), None)
+    dtype = None if first is None else first.dtype
+    tensors = []
+    for index, value in enumerate(values):
+        name = names[index] if index < len(names) else None
+        tensors.append(
+            convert_to_tensor(value, None if isinstance(value, Operand) else dtype, name)
+        )
+        dtype = dtype or tensors[0].dtype
+    return tensors
+
+
+def _convert(
+    graph: Graph, value: Any, dtype: DType | None, preferred: DType | None, name: str | None
+) -> Tensor:
+    if isinstance(value, list | tuple) and next(operands_in(value), None) is not None:
+        return apply("Pack", list(value), name=name or "packed", T=dtype)
+    array, found = to_array(value, dtype)
+    if dtype is None and preferred is not None and not hasattr(value, "__array__"):
+        widens = preferred.is_floating or (preferred is dtypes.int64 and found.is_integer)
+        if array.size == 0 or (widens and found in dtypes.REAL):
+            array, found = to_array(value, preferred)
+    return add_constant(graph, Literal.from_array(array, found), name)
+
+
+def add_constant(graph: Graph, value: Literal, name: str | None = None) -> Tensor:
+    """Add a `Const` node."""
+    spec = registry.lookup("Const")({"value": value, "dtype": value.dtype})
+    return graph.add_operation(graph.claim_name(name or "Const"), spec).outputs[0]
+
+
+def renamed_argument(new_name: str, new: Any, old_name: str, old: Any) -> Any:
+    """Return the argument given under either of two spellings, such as `axis` and `dim`."""
+    if new is not None and old is not None:
+        raise ValueError(f"Cannot specify both {old_name!r} and {new_name!r}")
+    return old if new is None else new

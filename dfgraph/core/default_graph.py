@@ -1,0 +1,75 @@
+"""The scopes and collections of the default graph, as plain functions."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+from dfgraph.core.devices import DeviceSpec
+from dfgraph.core.graph import get_default_graph, graph_of
+from dfgraph.core.scopes import DeviceRule
+
+
+@contextmanager
+def name_scope(
+    name: str | None, default_name: str | None = None, values: Iterable[Any] | None = None
+) -> Iterator[str]:
+    """Prefix new names with `name`, or `default_name` if it is None, in the graph of `values`.
+
+    Yields the scope. Given as an op's `name`, that names the op after the scope itself.
+    """
+    if default_name is not None and not isinstance(default_name, str):
+        raise TypeError("`default_name` must be a string; pass tensors as `values`.")
+    graph = graph_of(values or ())
+    with graph.as_default(), graph.name_scope(default_name if name is None else name) as scope:
+        yield scope
+
+
+def op_scope(
+    values: Iterable[Any], name: str | None, default_name: str | None = None
+) -> AbstractContextManager[str]:
+    """The 0.x spelling of `name_scope`."""
+    return name_scope(name, default_name, values)
+
+
+@contextmanager
+def init_scope() -> Iterator[None]:
+    """Build outside any loop, branch and control dependency."""
+    with get_default_graph().control_dependencies(None):
+        yield
+
+
+def control_dependencies(control_inputs: Iterable[Any] | None) -> AbstractContextManager[None]:
+    """Make the operations built in a block wait for `control_inputs`; None clears them."""
+    return get_default_graph().control_dependencies(control_inputs)
+
+
+def device(device_name_or_function: DeviceRule | DeviceSpec | None) -> AbstractContextManager[None]:
+    """Place the operations built in a block on a device."""
+    return get_default_graph().device(device_name_or_function)
+
+
+def colocate_with(op: Any, ignore_existing: bool = False) -> AbstractContextManager[None]:
+    """Place the operations built in a block on the device of `op`."""
+    return get_default_graph().colocate_with(op, ignore_existing)
+
+
+def add_to_collection(name: Hashable, value: Any) -> None:
+    """Append `value` to a collection of the default graph."""
+    get_default_graph().add_to_collection(name, value)
+
+
+def add_to_collections(names: str | Iterable[Hashable], value: Any) -> None:
+    """Append `value` to several collections of the default graph."""
+    get_default_graph().add_to_collections(names, value)
+
+
+def get_collection(key: Hashable, scope: str | None = None) -> list[Any]:
+    """Return a copy of a collection of the default graph, or of its items within `scope`."""
+    return get_default_graph().get_collection(key, scope)
+
+
+def get_collection_ref(key: Hashable) -> list[Any]:
+    """Return a collection of the default graph itself, so that changes to the list last."""
+    return get_default_graph().get_collection_ref(key)

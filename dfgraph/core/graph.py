@@ -1,0 +1,216 @@
+"""`Graph`: operations by name, and the choice of the graph that a new one goes to."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from dfgraph.core import defaults
+from dfgraph.core.collections import Collections
+from dfgraph.core.operators import Operand
+from dfgraph.core.registry import Op
+from dfgraph.core.scopes import Scopes
+from dfgraph.core.tensor import Operation, Origin, Tensor
+from dfgraph_proto import AttrValue, GraphDef, VersionDef
+from dfgraph_proto.tensors import encode_shape
+
+GRAPH_DEF_VERSION = 134  # That of TensorFlow 1.15, whose graphs the builders reproduce.
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+def user_origin() -> Origin:
+    """Return the innermost line on the stack that is not dfgraph's own."""
+    frame = sys._getframe(2)
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    return frame.f_code.co_filename, frame.f_lineno
+
+
+class Graph(Scopes, Collections):
+    """A dataflow graph. It only grows: operations are added, never removed."""
+
+    building_function = False
+
+    def __init__(self) -> None:
+        Scopes.__init__(self)
+        Collections.__init__(self)
+        self.operations: dict[str, Operation] = {}
+        self.header = GraphDef(versions=VersionDef(producer=GRAPH_DEF_VERSION))
+        """All of the GraphDef but its nodes: versions, the function library, unknown fields."""
+        self.seed: int | None = None
+        self.serials = itertools.count(1)
+        self.edits = 0
+        """How often the edges of an existing operation were changed."""
+        self._consumers: dict[Tensor, list[Operation]] = {}
+        self._consumers_as_of = (0, 0)
+
+    def add_operation(
+        self,
+        name: str,
+        spec: Op,
+        inputs: Sequence[Tensor] = (),
+        control_inputs: Sequence[Operation] = (),
+    ) -> Operation:
+        """Add a node under its full name, subject to the open scopes."""
+        self.check_not_finalized()
+        if name in self.operations:
+            raise ValueError(f"Duplicate node name in graph: {name!r}")
+        ambient = self.ambient
+        inputs = [each if each.op.graph is self else self.capture(each) for each in inputs]
+        if waits := ambient.control_inputs:
+            producers = {each.op for each in inputs}
+            control_inputs = [*control_inputs, *(each for each in waits if each not in producers)]
+        if (flow_context := ambient.flow_context) is not None:
+            inputs, control_inputs = flow_context.adopt(spec, inputs, control_inputs)
+        operation = Operation(self, name, spec, inputs, list(control_inputs), user_origin())
+        operation.flow_context = flow_context
+        if ambient.devices:
+            self.place(operation)
+        if ambient.gradient_overrides and operation.type in ambient.gradient_overrides:
+            override = ambient.gradient_overrides[operation.type]
+            operation.annotate("_gradient_op_type", AttrValue(s=override.encode()))
+        self.operations[name] = operation
+        return operation
+
+    def capture(self, tensor: Tensor) -> Tensor:
+        """Return this graph's stand-in for another graph's tensor. Only functions have them."""
+        raise ValueError(f"{tensor} must be from the same graph as the other inputs.")
+
+    def as_default(self) -> AbstractContextManager[Graph]:
+        """Make this the graph that new operations go to, for the length of a block."""
+        return defaults.graphs.holding(self)
+
+    def finalize(self) -> None:
+        """Refuse any further change."""
+        self.finalized = True
+
+    @property
+    def version(self) -> int:
+        return len(self.operations)
+
+    @property
+    def graph_def_versions(self) -> VersionDef:
+        return self.header.versions
+
+    def get_operations(self) -> list[Operation]:
+        return list(self.operations.values())
+
+    def get_operation_by_name(self, name: str) -> Operation:
+        found = self._find(name)
+        if not isinstance(found, Operation):
+            raise ValueError(f"Name {name!r} appears to refer to a Tensor, not an Operation.")
+        return found
+
+    def get_tensor_by_name(self, name: str) -> Tensor:
+        found = self._find(name)
+        if not isinstance(found, Tensor):
+            raise ValueError(
+                f"The name {name!r} refers to an Operation, not a Tensor. "
+                f'Tensor names have the form "{name}:0".'
+            )
+        return found
+
+    def _find(self, name: str) -> Tensor | Operation:
+        if not isinstance(name, str):
+            raise TypeError(f"Names are strings, not {type(name).__name__}.")
+        op_name, colon, index = name.partition(":")
+        if colon and not index.isdecimal():
+            raise ValueError(f'{name!r} is no tensor name of the form "<op_name>:<output_index>".')
+        operation = self.operations.get(op_name)
+        if operation is None:
+            import difflib
+
+            near = difflib.get_close_matches(op_name, self.operations)
+            hint = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
+            raise KeyError(f"The name {name!r} refers to nothing in the graph.{hint}")
+        if not colon:
+            return operation
+        if int(index) >= len(operation.outputs):
+            raise KeyError(
+                f"The name {name!r} refers to a Tensor which does not exist: "
+                f"{op_name!r} has {len(operation.outputs)} outputs."
+            )
+        return operation.outputs[int(index)]
+
+    def as_graph_element(
+        self, obj: Any, allow_tensor: bool = True, allow_operation: bool = True
+    ) -> Tensor | Operation:
+        """Return the tensor or operation of this graph that an object or name stands for."""
+        if isinstance(obj, str | bytes):
+            name = obj.decode() if isinstance(obj, bytes) else obj
+            if allow_tensor and allow_operation:
+                return self._find(name)
+            return (self.get_tensor_by_name if allow_tensor else self.get_operation_by_name)(name)
+        element = obj.as_graph_element() if hasattr(obj, "as_graph_element") else obj
+        if not (
+            (allow_tensor and isinstance(element, Tensor))
+            or (allow_operation and isinstance(element, Operation))
+        ):
+            kinds = ["Tensor"] * allow_tensor + ["Operation"] * allow_operation
+            raise TypeError(f"Can not convert a {type(obj).__name__} into a {' or '.join(kinds)}.")
+        if element.graph is not self:
+            raise ValueError(f"{element!r} is not an element of this graph.")
+        return element
+
+    def as_operation(self, item: Any) -> Operation:
+        """Return the operation that is, or that computes, `item`."""
+        element = self.as_graph_element(getattr(item, "op", item))
+        return element.op if isinstance(element, Tensor) else element
+
+    def consumers_of(self, tensor: Tensor) -> list[Operation]:
+        """Return the operations that take `tensor`, from an index that is kept on demand."""
+        edits, indexed = self._consumers_as_of
+        if edits != self.edits:
+            self._consumers, indexed = {}, 0
+        fresh = itertools.islice(reversed(self.operations.values()), self.version - indexed)
+        for operation in reversed(list(fresh)):
+            for each in operation.inputs:
+                self._consumers.setdefault(each, []).append(operation)
+        self._consumers_as_of = (self.edits, self.version)
+        return list(self._consumers.get(tensor, ()))
+
+    def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> GraphDef:
+        """Return the graph as a message; `add_shapes` records each node's `_output_shapes`."""
+        graph_def = GraphDef()
+        graph_def.CopyFrom(self.header)
+        add_node = graph_def.node.add
+        for operation in self.get_operations()[from_version:]:
+            node = add_node()
+            operation.write_node_def(node)
+            if add_shapes and operation.outputs:
+                shapes = [encode_shape(tensor.dims) for tensor in operation.outputs]
+                node.attr["_output_shapes"].CopyFrom(AttrValue(list={"shape": shapes}))
+        return graph_def
+
+
+_global_graph = Graph()
+
+
+def get_default_graph() -> Graph:
+    """Return the graph that this thread adds operations to."""
+    stack = defaults.graphs.items
+    return stack[-1] if stack else _global_graph
+
+
+def reset_default_graph() -> None:
+    """Replace the global default graph with an empty one."""
+    global _global_graph
+    if defaults.graphs.items:
+        raise AssertionError("tf.reset_default_graph() cannot clear a graph within as_default().")
+    _global_graph = Graph()
+
+
+def graph_of(values: Iterable[Any]) -> Graph:
+    """Return the graph for an operation on `values`: theirs, or else the default graph."""
+    default = get_default_graph()
+    if not default.building_function:
+        for value in values:
+            if isinstance(value, list | tuple):
+                value = next((each for each in value if isinstance(each, Operand)), None)
+            if isinstance(value, Operand | Operation):
+                return value.graph
+    return default

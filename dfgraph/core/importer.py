@@ -1,0 +1,310 @@
+"""`import_graph_def`: stored nodes become operations, and nothing of them is lost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from dfgraph.core import dims as dim_math
+from dfgraph.core import dtypes, registry
+from dfgraph.core.building import convert_to_tensor, mismatched_input
+from dfgraph.core.dtypes import DType
+from dfgraph.core.graph import Graph, get_default_graph, user_origin
+from dfgraph.core.library import add_functions
+from dfgraph.core.registry import Op, UnknownOp
+from dfgraph.core.tensor import Operation, Tensor, TensorLike
+from dfgraph_proto import GraphDef, NodeDef
+from dfgraph_proto.tensors import decode_shape
+
+CONTROL = -1
+Edge = tuple[str, int]
+"""A node's name, and the index of one of its outputs or `CONTROL`."""
+
+_ENTERS = ("Enter", "RefEnter")
+_MERGES = ("Merge", "RefMerge")
+_NEXT_ITERATIONS = ("NextIteration", "RefNextIteration")
+_MAX_OUTPUTS = 1 << 16
+
+
+def parse_edge(text: str) -> Edge:
+    """Read an input of a NodeDef: `name`, `name:1` or `^name`."""
+    if text.startswith("^"):
+        return text[1:], CONTROL
+    name, colon, index = text.rpartition(":")
+    return (name, int(index)) if colon and index.isdecimal() else (text, 0)
+
+
+def import_graph_def(
+    graph_def: GraphDef,
+    input_map: Mapping[str, TensorLike] | None = None,
+    return_elements: Iterable[str] | None = None,
+    name: str | None = None,
+    op_dict: Any = None,
+    producer_op_list: Any = None,
+) -> list[Any] | None:
+    """Add the nodes of `graph_def` to the default graph, under the scope `name` ("import").
+
+    `input_map` replaces tensors of `graph_def`, by name, with tensors of the default graph. Returns
+    the tensors and operations named in `return_elements`. A graph that is refused adds no node.
+    `op_dict` and `producer_op_list` have no use here, since unknown attributes are kept.
+    """
+    if isinstance(return_elements, str):
+        raise TypeError("return_elements must be a list of strings.")
+    graph = get_default_graph()
+    graph.check_not_finalized()
+    with graph.name_scope("import" if name is None else name) as prefix:
+        with graph.name_scope("_inputs" if prefix else None):
+            mapped = {
+                parse_edge(key): value if isinstance(value, Operation) else convert_to_tensor(value)
+                for key, value in (input_map or {}).items()
+            }
+        importer = Importer(graph, _own_copy(graph_def), prefix, mapped)
+    importer.build()
+    elements = None if return_elements is None else list(map(importer.element, return_elements))
+    importer.commit()
+    return elements
+
+
+def _own_copy(graph_def: Any) -> GraphDef:
+    descriptor = getattr(graph_def, "DESCRIPTOR", None)
+    if descriptor is None or descriptor.name != "GraphDef":
+        raise TypeError(f"graph_def must be a GraphDef proto, got {type(graph_def).__name__}.")
+    if not isinstance(graph_def, GraphDef):  # TensorFlow's class for the same message.
+        return GraphDef.FromString(graph_def.SerializeToString())
+    copy = GraphDef()
+    copy.CopyFrom(graph_def)
+    return copy
+
+
+class Importer:
+    """One import. It takes over `graph_def`, whose nodes become the operations' stored forms."""
+
+    def __init__(
+        self, graph: Graph, graph_def: GraphDef, prefix: str, mapped: Mapping[Edge, Any]
+    ) -> None:
+        self.graph = graph
+        self.graph_def = graph_def
+        self.prefix = prefix
+        self.mapped = mapped
+        self.origin = user_origin()
+        self.nodes: dict[str, NodeDef] = {}
+        self.edges: dict[str, list[Edge]] = {}
+        self.specs: dict[str, Op] = {}
+        self.built: dict[str, Operation] = {}
+        self.back_edges: list[tuple[Operation, int, Edge]] = []
+
+    def build(self) -> None:
+        """Make and check every operation, without adding any to the graph."""
+        self._read_nodes()
+        for name in self._producers_first():
+            self.built[name] = self._operation(name)
+        for operation, position, edge in self.back_edges:
+            inputs = list(operation.inputs)
+            inputs[position] = self._tensor(edge, operation.name)
+            operation.inputs = inputs
+            self._check_types(operation.name, operation.spec, inputs)
+        for edge, tensor in self.mapped.items():
+            if edge[0] not in self.nodes:
+                raise ValueError(f"input_map names {edge[0]!r}, which is not in the graph.")
+            if edge[1] != CONTROL:
+                replaced = self._output(edge, "input_map").dtype.base_dtype
+                if replaced not in (tensor.dtype.base_dtype, dtypes.unknown):
+                    raise ValueError(
+                        f"input_map gives {tensor.dtype.name} for {edge[0]!r}, a {replaced.name}."
+                    )
+
+    def element(self, name: str) -> Tensor | Operation:
+        """Return the tensor or operation that had this name in the GraphDef."""
+        edge = parse_edge(name)
+        if edge[0] not in self.built:
+            raise ValueError(f"Requested return_element {name!r} not found in graph_def.")
+        return self._tensor(edge, "return_elements") if ":" in name else self.built[edge[0]]
+
+    def commit(self) -> None:
+        """Add the operations to the graph, in the order that they were stored."""
+        graph, ambient = self.graph, self.graph.ambient
+        self._merge_header()
+        operations = [self.built[name] for name in self.nodes]
+        renamed = self._rename(operations)
+        if ambient.devices:
+            for operation in operations:
+                graph.place(operation)
+        if (
+            renamed
+            or self.mapped
+            or ambient.devices
+            or ambient.control_inputs
+            or ambient.flow_context
+        ):
+            for operation in operations:
+                operation.write_wiring(operation.stored)
+                if renamed:
+                    self._rename_in_attributes(operation.stored)
+        graph.operations.update({operation.name: operation for operation in operations})
+
+    def _read_nodes(self) -> None:
+        producer = self.graph_def.versions.producer
+        unknown = []
+        for node in self.graph_def.node:
+            name = node.name
+            if name in self.nodes:
+                raise ValueError(f"Node name {name!r} is not unique: it appears more than once.")
+            if not name or not node.op:
+                raise ValueError(f"Every node needs a name and an op; got {name!r}, {node.op!r}.")
+            self.nodes[name] = node
+            self.edges[name] = [parse_edge(text) for text in node.input[:]]
+            if self.prefix and node.op in _ENTERS:  # Each import of a loop is a loop of its own.
+                node.attr["frame_name"].s = self.prefix.encode() + node.attr["frame_name"].s
+            try:
+                if cls := registry.find(node.op):
+                    self.specs[name] = cls.from_node_def(node, producer)
+                else:
+                    unknown.append(name)
+            except (TypeError, ValueError) as error:
+                raise ValueError(f"{error} for {name!r} (op: {node.op!r}).") from None
+        if unknown:
+            self._describe_unknown(unknown)
+
+    def _describe_unknown(self, names: list[str]) -> None:
+        """Give unknown ops the outputs that their attributes and their consumers imply."""
+        outputs = {name: dict(enumerate(_declared_outputs(self.nodes[name]))) for name in names}
+        for consumer, edges in self.edges.items():
+            expected = self.specs[consumer].input_dtypes if consumer in self.specs else ()
+            for position, (source, index) in enumerate(edges):
+                if source in outputs and 0 <= index < _MAX_OUTPUTS:
+                    outputs[source].setdefault(index, dtypes.unknown)
+                    if position < len(expected):
+                        outputs[source][index] = expected[position]
+        for name, found in outputs.items():
+            types = [found.get(index, dtypes.unknown) for index in range(max(found, default=0) + 1)]
+            input_count = sum(index != CONTROL for _, index in self.edges[name])
+            self.specs[name] = UnknownOp(self.nodes[name].op, input_count, types)
+
+    def _is_back_edge(self, source: str, consumer: str) -> bool:
+        return self.nodes[consumer].op in _MERGES and self.nodes[source].op in _NEXT_ITERATIONS
+
+    def _producers_first(self) -> Iterator[str]:
+        """Yield each node after its inputs. The caller builds it before asking for the next."""
+        built, edges = self.built, self.edges
+        for root, root_edges in edges.items():
+            if root in built:
+                continue
+            path = {root: iter(root_edges)}
+            while path:
+                name = next(reversed(path))
+                for edge in path[name]:
+                    source = edge[0]
+                    if source in built or edge in self.mapped:
+                        continue
+                    if source not in edges:
+                        raise ValueError(f"Node {name!r}: Unknown input node {source!r}.")
+                    if self._is_back_edge(source, name):
+                        continue
+                    if source in path:
+                        raise ValueError(f"The graph has a cycle through {source!r} and {name!r}.")
+                    path[source] = iter(edges[source])
+                    break
+                else:
+                    path.popitem()
+                    yield name
+
+    def _operation(self, name: str) -> Operation:
+        node, spec, graph = self.nodes[name], self.specs[name], self.graph
+        inputs: list[Tensor] = []
+        control_inputs = list(graph.ambient.control_inputs)
+        pending = []
+        for edge in self.edges[name]:
+            if edge[1] == CONTROL:
+                source = self.mapped[edge] if edge in self.mapped else self.built[edge[0]]
+                control_inputs.append(source.op if isinstance(source, Tensor) else source)
+            elif edge[0] in self.built or edge in self.mapped:
+                inputs.append(self._tensor(edge, name))
+            else:
+                pending.append((len(inputs), edge))
+                inputs.append(self._stand_in(spec))
+        self._check_types(name, spec, inputs)
+        flow_context = graph.ambient.flow_context
+        edges = flow_context.adopt(spec, inputs, control_inputs) if flow_context else None
+        operation = Operation(
+            graph, self.prefix + name, spec, *(edges or (inputs, control_inputs)), self.origin
+        )
+        operation.stored, operation.device = node, node.device
+        operation.flow_context = flow_context
+        self.back_edges += [(operation, position, edge) for position, edge in pending]
+        if "_output_shapes" in node.attr:
+            _apply_recorded_shapes(operation, node)
+        return operation
+
+    def _stand_in(self, spec: Op) -> Tensor:
+        """A tensor of unknown shape in place of a loop's next value, which is not built yet."""
+        later = UnknownOp("NextIteration", 0, spec.input_dtypes[:1] or [dtypes.unknown])
+        return Operation(self.graph, "", later, (), (), self.origin).outputs[0]
+
+    def _check_types(self, name: str, spec: Op, inputs: Sequence[Tensor]) -> None:
+        # Freezing leaves ref inputs pointing at constants. They fail only if they run.
+        if problem := mismatched_input(spec, inputs, need_refs=False):
+            raise ValueError(f"{problem} for {name!r} (op: {spec.signature.type!r}).")
+
+    def _tensor(self, edge: Edge, consumer: str) -> Tensor:
+        if self.mapped and edge in self.mapped:
+            tensor: Tensor = self.mapped[edge]
+            return tensor if tensor.graph is self.graph else self.graph.capture(tensor)
+        return self._output(edge, consumer)
+
+    def _output(self, edge: Edge, consumer: str) -> Tensor:
+        source, index = edge
+        outputs = self.built[source].outputs
+        if index >= len(outputs):
+            raise ValueError(
+                f"{consumer!r} names output {index} of {source!r}, which has {len(outputs)}."
+            )
+        return outputs[index]
+
+    def _rename(self, operations: list[Operation]) -> bool:
+        """Number the names that are taken; return whether any name differs from the stored one."""
+        graph = self.graph
+        taken = [each for each in operations if each.name in graph.operations]
+        names = [each.name for each in operations]
+        graph.reserve_names(names)
+        graph.reserve_names({name.rpartition("/")[0] for name in names})
+        with graph.name_scope(None):
+            for operation in taken:
+                operation.name = graph.unique_name(operation.name)
+        return bool(self.prefix or taken)
+
+    def _rename_in_attributes(self, node: NodeDef) -> None:
+        if "_class" in node.attr:
+            groups = node.attr["_class"].list.s
+            for position, group in enumerate(groups):
+                if leader := self.built.get(group.decode(errors="replace").removeprefix("loc:@")):
+                    groups[position] = f"loc:@{leader.name}".encode()
+
+    def _merge_header(self) -> None:
+        header, incoming = self.graph.header, self.graph_def
+        del incoming.node[:]
+        if not self.graph.operations and not header.HasField("library"):
+            header.CopyFrom(incoming)
+            return
+        add_functions(self.graph, incoming.library)
+        # The oldest producer stands, so that its nodes keep their meaning when exported.
+        header.versions.producer = min(header.versions.producer, incoming.versions.producer)
+        needed = max(header.versions.min_consumer, incoming.versions.min_consumer)
+        header.versions.min_consumer = needed
+
+
+def _declared_outputs(node: NodeDef) -> list[DType]:
+    attrs = node.attr
+    for name in ("output_types", "component_types", "dtypes", "Tout"):
+        if name in attrs and attrs[name].list.type:
+            return list(map(dtypes.from_enum, attrs[name].list.type))
+    count = len(attrs["_output_shapes"].list.shape) if "_output_shapes" in attrs else 0
+    return [dtypes.unknown] * count
+
+
+def _apply_recorded_shapes(operation: Operation, node: NodeDef) -> None:
+    for tensor, shape in zip(
+        operation.outputs, node.attr["_output_shapes"].list.shape, strict=False
+    ):
+        # Editing a graph by hand leaves stale records, which give way to inference.
+        if dim_math.compatible(tensor.dims, recorded := decode_shape(shape)):
+            tensor.dims = dim_math.merge(tensor.dims, recorded)

@@ -1,0 +1,147 @@
+"""The `with` blocks that decide the name, device and dependencies of each new operation."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, Protocol
+
+from dfgraph.core.devices import DeviceSpec, merge_devices
+from dfgraph.core.registry import Op
+from dfgraph.core.tensor import Operation, Tensor
+
+_TOP_LEVEL_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/>]*")
+_NESTED_NAME = re.compile(r"[A-Za-z0-9_.\-/>]*")
+
+DeviceRule = str | Callable[[Operation], Any]
+
+
+class FlowContext(Protocol):
+    """A branch or loop body under construction."""
+
+    def adopt(
+        self, spec: Op, inputs: Sequence[Tensor], control_inputs: Sequence[Operation]
+    ) -> tuple[Sequence[Tensor], Sequence[Operation]]:
+        """Return the edges of a new node, with those from outside led into this context."""
+
+
+class Ambient(threading.local):
+    """The scopes that one thread has open in one graph."""
+
+    def __init__(self) -> None:
+        self.prefix = ""
+        self.control_inputs: tuple[Operation, ...] = ()
+        self.devices: tuple[DeviceRule, ...] = ()
+        self.gradient_overrides: Mapping[str, str] = {}
+        self.flow_context: FlowContext | None = None
+        self.variable_scope: Any = None
+
+
+class Scopes:
+    """The part of `Graph` that keeps scopes and hands out names."""
+
+    def __init__(self) -> None:
+        self.ambient = Ambient()
+        self._name_counts: dict[str, int] = {}
+        self._naming = threading.Lock()
+
+    def as_operation(self, item: Any) -> Operation:
+        raise NotImplementedError
+
+    @contextmanager
+    def setting(self, **scopes: Any) -> Iterator[None]:
+        """Give fields of `ambient` new values for the length of a block."""
+        fields = vars(self.ambient)
+        outer = {name: fields[name] for name in scopes}
+        fields.update(scopes)
+        try:
+            yield
+        finally:
+            fields.update(outer)
+
+    def unique_name(self, name: str, mark_as_used: bool = True) -> str:
+        """Return `name` in the current scope, numbered if it is taken. Case does not count."""
+        name = self.ambient.prefix + name
+        key, counts = name.lower(), self._name_counts
+        with self._naming:
+            number = counts.get(key, 0)
+            if number:
+                while f"{key}_{number}" in counts:
+                    number += 1
+                name = f"{name}_{number}"
+            if mark_as_used:
+                counts[key] = number + 1
+                if number:
+                    counts[f"{key}_{number}"] = 1
+        return name
+
+    def reserve_names(self, names: Iterable[str]) -> None:
+        """Keep `unique_name` from returning any of these full names."""
+        counts = self._name_counts
+        for name in names:
+            counts.setdefault(name.lower(), 1)
+
+    def claim_name(self, name: str) -> str:
+        """Return the full name for a node or scope. One that ends in `/` is full already."""
+        if name.endswith("/"):
+            if not _TOP_LEVEL_NAME.fullmatch(name):
+                raise ValueError(f"{name!r} is not a valid scope name")
+            return name[:-1]
+        if not (_NESTED_NAME if self.ambient.prefix else _TOP_LEVEL_NAME).fullmatch(name):
+            raise ValueError(f"{name!r} is not a valid scope name")
+        return self.unique_name(name)
+
+    def get_name_scope(self) -> str:
+        return self.ambient.prefix.removesuffix("/")
+
+    @contextmanager
+    def name_scope(self, name: str | None) -> Iterator[str]:
+        """Prefix new names with `name`. None or "" goes to the top; a yielded scope re-enters."""
+        ambient = self.ambient
+        outer = ambient.prefix
+        ambient.prefix = f"{self.claim_name(name)}/" if name else ""
+        try:
+            yield ambient.prefix
+        finally:
+            ambient.prefix = outer
+
+    def control_dependencies(
+        self, control_inputs: Iterable[Any] | None
+    ) -> AbstractContextManager[None]:
+        """Make new operations wait for these. None clears them, and leaves any loop or branch."""
+        if control_inputs is None:
+            return self.setting(control_inputs=(), flow_context=None)
+        waits = (*self.ambient.control_inputs, *map(self.as_operation, control_inputs))
+        return self.setting(control_inputs=tuple(dict.fromkeys(waits)))
+
+    def device(
+        self, device_name_or_function: DeviceRule | DeviceSpec | None
+    ) -> AbstractContextManager[None]:
+        """Place new operations on a device, or where a function of each says. None clears it."""
+        rule = device_name_or_function
+        if rule is None:
+            return self.setting(devices=())
+        if not callable(rule):
+            rule = rule.to_string() if isinstance(rule, DeviceSpec) else merge_devices("", rule)
+        return self.setting(devices=(*self.ambient.devices, rule))
+
+    def colocate_with(self, op: Any, ignore_existing: bool = False) -> AbstractContextManager[None]:
+        """Place new operations on the device of `op`."""
+        device = "" if op is None else self.as_operation(op).device
+        return self.setting(devices=(device,) if device else ())
+
+    def gradient_override_map(self, op_type_map: Mapping[str, str]) -> AbstractContextManager[None]:
+        """Differentiate new operations of some types with the gradient of another name."""
+        return self.setting(gradient_overrides={**self.ambient.gradient_overrides, **op_type_map})
+
+    def place(self, operation: Operation) -> None:
+        """Apply the open device scopes to an operation. Inner scopes win."""
+        for rule in reversed(self.ambient.devices):
+            if isinstance(rule, str):
+                operation.device = merge_devices(rule, operation.device)
+            else:
+                chosen = rule(operation) or ""
+                name = chosen.to_string() if isinstance(chosen, DeviceSpec) else chosen
+                operation.device = merge_devices("", name)

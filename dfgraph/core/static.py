@@ -1,0 +1,111 @@
+"""Values that are known before a run, which shape rules need for sizes and axes."""
+
+from __future__ import annotations
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from dfgraph.core import dims as dim_math
+from dfgraph.core.dims import Dim, Dims
+from dfgraph.core.errors import OpError
+from dfgraph.core.tensor import Tensor
+from dfgraph_proto.tensors import Array
+
+# Shape arithmetic is small and shallow. Anything else is left to the run.
+_MAX_DEPTH = 40
+_MAX_ELEMENTS = 1024
+_MAX_RANK = 254
+
+_known: WeakKeyDictionary[Tensor, Array | None] = WeakKeyDictionary()
+
+
+def constant_value(tensor: Tensor) -> Array | None:
+    """Return the value of `tensor` if all of it is known without a run."""
+    value = _partial_value(tensor, _MAX_DEPTH)
+    return None if value is None or _has_gaps(value, tensor) else value
+
+
+def constant_int(tensor: Tensor) -> int | None:
+    """Return the value of a tensor that holds one integer, if it is known."""
+    if dim_math.product(tensor.dims) not in (1, None):
+        raise ValueError(f"{tensor.name} must be one integer, got {dim_math.show(tensor.dims)}")
+    value = constant_value(tensor)
+    return None if value is None else int(value.item())
+
+
+def constant_ints(tensor: Tensor) -> tuple[int, ...] | None:
+    """Return the elements of an integer tensor, flattened, if all are known."""
+    value = constant_value(tensor)
+    return None if value is None else tuple(value.ravel().tolist())
+
+
+def partial_ints(tensor: Tensor) -> tuple[Dim, ...] | None:
+    """Return the elements of an integer tensor with None for each unknown one.
+
+    The result is None if even their number is unknown.
+    """
+    count = dim_math.product(tensor.dims)
+    if count is not None and count > _MAX_ELEMENTS:
+        return None
+    value = _partial_value(tensor, _MAX_DEPTH)
+    if value is not None:
+        return tuple(value.ravel().tolist())
+    return None if count is None else (None,) * count
+
+
+def constant_dims(tensor: Tensor) -> Dims:
+    """Return what is known of the shape that `tensor` holds. Negative sizes count as unknown."""
+    sizes = partial_ints(tensor)
+    if sizes is None or (tensor.dims == () and sizes[0] in (-1, None)):
+        return None
+    if len(sizes) > _MAX_RANK:
+        raise ValueError(f"a shape has at most {_MAX_RANK} dimensions, got {len(sizes)}")
+    return tuple([None if size is None or size < 0 else size for size in sizes])
+
+
+def _has_gaps(value: Array, tensor: Tensor) -> bool:
+    return value.dtype.hasobject and tensor.dtype.is_integer
+
+
+def _partial_value(tensor: Tensor, depth: int) -> Array | None:
+    """Return the value, as an object array with None for the gaps if only part is known."""
+    if tensor not in _known:
+        if depth == 0:
+            return None
+        value = _evaluate(tensor, depth - 1)
+        if value is not None:
+            value = np.asarray(value, object if isinstance(value, bytes) else None)
+            if not (_has_gaps(value, tensor) and None in value.ravel().tolist()):
+                value = value.astype(tensor.dtype.numpy, copy=False)
+        _known[tensor] = value
+    return _known[tensor]
+
+
+def _evaluate(tensor: Tensor, depth: int) -> Any:
+    operation = tensor.op
+    spec = operation.spec
+    if tensor.value_index == 0 and (value := spec.known_value(*operation.inputs)) is not None:
+        return value
+    sizes = [dim_math.product(each.dims) for each in (*operation.outputs, *operation.inputs)]
+    if spec.stateful or not operation.inputs or tensor.dtype.is_handle:
+        return None
+    if any(size is None or size > _MAX_ELEMENTS for size in sizes):
+        return None
+    positions = range(len(operation.inputs))
+    moved = positions[spec.rearranges] if isinstance(spec.rearranges, slice) else spec.rearranges
+    values = []
+    for position, each in enumerate(operation.inputs):
+        value = _partial_value(each, depth)
+        if position in moved and each.dtype.is_integer and tensor.dtype.is_integer:
+            value = np.full(each.dims or (), None) if value is None else value.astype(object)
+        elif value is None or _has_gaps(value, each):
+            return None
+        values.append(value)
+    try:
+        with np.errstate(all="ignore"):
+            result = spec.shared_kernel(*values)
+    except (ArithmeticError, IndexError, NotImplementedError, OpError, TypeError, ValueError):
+        return None  # The run reports it, if the run needs this node.
+    return result[tensor.value_index] if spec.signature.returns_list else result
