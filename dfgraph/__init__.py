@@ -1,0 +1,30 @@
+"""TensorFlow graphs without TensorFlow. `import dfgraph as tf` gives the graph-mode API."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+from typing import Any
+
+from dfgraph.api.files import *
+from dfgraph.api.graphs import *
+from dfgraph.api.variables import *
+from dfgraph.ops.array import *
+from dfgraph.ops.basic import *
+from dfgraph.ops.flow import *
+from dfgraph.ops.math import *
+from dfgraph.ops.nn import *
+from dfgraph.ops.random import *
+from dfgraph.ops.sparse import *
+from dfgraph.ops.state import *
+from dfgraph.ops.strings import *
+from dfgraph.ops.summary import *
+
+__version__ = VERSION = "1.0.0"
+
+
+def __getattr__(name: str) -> Any:
+    """Load namespaces such as `tf.train` on first use, to keep start-up short."""
+    if name.isidentifier() and importlib.util.find_spec(f"{__name__}.{name}"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,3 @@
+"""Reading and writing models and logs."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Variables, their scopes and their initializers."""
+
+__all__: list[str] = []

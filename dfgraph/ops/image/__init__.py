@@ -1,0 +1,3 @@
+"""Resizing, decoding and adjusting images."""
+
+__all__: list[str] = []

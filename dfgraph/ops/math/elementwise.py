@@ -1,0 +1,122 @@
+"""`unary` and `binary`: an elementwise op type in one line."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dfgraph.ops.kit import (
+    Array,
+    Dims,
+    DType,
+    Kernel,
+    Op,
+    Tensor,
+    apply,
+    apply_op,
+    dims,
+    one_of,
+    op,
+)
+
+Gradient = Callable[..., Tensor | None]
+"""Given `(g, out, *inputs)`, returns one input's gradient before broadcasting is undone."""
+
+
+def NO_GRADIENT(*_: Tensor) -> None:
+    """The gradient of an input that none flows to."""
+
+
+class Elementwise(Op):
+    """An op that applies `function` to matching elements, and returns a new array."""
+
+    T: DType
+
+    function: ClassVar[Kernel]
+    gradients: ClassVar[Sequence[Gradient]] = ()
+    fresh = True
+
+    def kernel(self) -> Kernel:
+        return type(self).function
+
+    def kernel_in_place(self, position: int) -> Kernel | None:
+        ufunc = self.shared_kernel
+        if not isinstance(ufunc, np.ufunc):
+            return None
+
+        def overwrite(*inputs: Array) -> Any:
+            try:
+                return ufunc(*inputs, inputs[position])
+            except (TypeError, ValueError):  # The input is a scalar, or is to be broadcast.
+                return ufunc(*inputs)
+
+        return overwrite
+
+    def grad(self, g: Tensor, out: Tensor, *inputs: Tensor) -> Sequence[Tensor | None]:
+        if not self.gradients:
+            return super().grad()  # type: ignore[no-any-return]
+        return unbroadcast([gradient(g, out, *inputs) for gradient in self.gradients], inputs)
+
+
+class Unary(Elementwise):
+    def infer_shape(self, x: Tensor) -> Dims:
+        return x.dims
+
+
+class Binary(Elementwise):
+    def infer_shape(self, x: Tensor, y: Tensor) -> Dims:
+        return dims.broadcast(x.dims, y.dims)
+
+
+def unbroadcast(grads: Sequence[Tensor | None], inputs: Sequence[Tensor]) -> list[Tensor | None]:
+    """Sum each gradient, which has the output's shape, down to the shape of its input."""
+    return [
+        grad if grad is None or len(inputs) == 1 else sum_to_shape_of(grad, input)
+        for grad, input in zip(grads, inputs, strict=True)
+    ]
+
+
+def sum_to_shape_of(g: Tensor, x: Tensor) -> Tensor:
+    """Sum `g` over the axes along which `x` was broadcast."""
+    if dims.fully_known(x.dims) and x.dims == g.dims:
+        return g
+    shape = apply("Shape", x)
+    axes = apply_op("BroadcastGradientArgs", shape, apply("Shape", g)).outputs[0]
+    return apply("Reshape", apply("Sum", g, axes), shape)
+
+
+def unary(
+    op_type: str,
+    types: Collection[DType],
+    function: Kernel,
+    gradient: Gradient | None = None,
+    result: str = "T",
+) -> type[Op]:
+    """Register an op from `x` to `y`."""
+    row = _row(op_type, Unary, types, function, [gradient] if gradient else [])
+    return op(op_type, inputs="x:T", outputs=f"y:{result}")(row)
+
+
+def binary(
+    op_type: str,
+    types: Collection[DType],
+    function: Kernel,
+    *gradients: Gradient,
+    result: str = "T",
+) -> type[Op]:
+    """Register an op from `x` and `y`, broadcast against each other, to `z`."""
+    row = _row(op_type, Binary, types, function, gradients)
+    return op(op_type, inputs="x:T y:T", outputs=f"z:{result}")(row)
+
+
+def _row(
+    op_type: str,
+    base: type[Op],
+    types: Collection[DType],
+    function: Kernel,
+    gradients: Sequence[Gradient],
+) -> type[Op]:
+    fields = {"T": one_of(types), "function": staticmethod(function), "gradients": gradients}
+    return type(op_type, (base,), fields)

@@ -1,0 +1,3 @@
+"""Activations, convolution, pooling, normalisation and losses."""
+
+__all__: list[str] = []

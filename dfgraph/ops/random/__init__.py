@@ -1,0 +1,3 @@
+"""Random tensors on TensorFlow's Philox stream."""
+
+__all__: list[str] = []

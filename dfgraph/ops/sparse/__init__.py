@@ -1,0 +1,3 @@
+"""Ops on sparse tensors."""
+
+__all__: list[str] = []

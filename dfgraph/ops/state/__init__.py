@@ -1,0 +1,3 @@
+"""Variables and the ops that update them."""
+
+__all__: list[str] = []

@@ -1,0 +1,44 @@
+"""The storage of one variable in one session."""
+
+from __future__ import annotations
+
+import sys
+import threading
+
+import numpy as np
+
+from dfgraph.ops.kit import Array, errors
+
+
+class Cell:
+    """What a ref tensor or a variable's resource handle carries in a run.
+
+    Readers get the array itself, so an update in place first makes sure that none still has it.
+    """
+
+    __slots__ = ("name", "value", "lock")
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.value: Array | None = None
+        self.lock = threading.RLock()
+
+    def read(self) -> Array:
+        with self.lock:
+            if self.value is None:
+                raise errors.FailedPreconditionError.of(
+                    f"Attempting to use uninitialized value {self.name}"
+                )
+            return self.value
+
+    def write(self, value: Array) -> None:
+        """Store a copy, since the caller's array may be a feed."""
+        with self.lock:
+            self.value = np.array(value, order="C")
+
+    def writable(self) -> Array:
+        """Return the array to update in place. Hold `lock` until the update is done."""
+        # Two references: the attribute and the argument. Any more is a reader, or its view.
+        if self.value is None or sys.getrefcount(self.value) > 2:
+            self.write(self.read())
+        return self.read()

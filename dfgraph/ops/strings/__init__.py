@@ -1,0 +1,3 @@
+"""Ops on byte strings."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Ops that make summaries for TensorBoard."""
+
+__all__: list[str] = []

@@ -1,0 +1,1 @@
+"""Running graphs: the planner, the code generator and `Session`."""

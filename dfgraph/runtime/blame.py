@@ -1,0 +1,30 @@
+"""The one place that turns a kernel's error into an `OpError` that names the node."""
+
+from __future__ import annotations
+
+import linecache
+from collections.abc import Sequence
+from typing import Any
+
+from dfgraph.core import dims, errors
+from dfgraph.core.tensor import Operation
+
+
+def blame(
+    error: BaseException, operation: Operation, inputs: Sequence[Any] | None = None
+) -> errors.OpError:
+    """Return `error` as raised by `operation`, whose input values were `inputs`."""
+    lines = [str(error) or type(error).__name__]
+    shapes = [each.dims for each in operation.inputs]
+    if inputs is not None:
+        shapes = [getattr(each, "shape", None) for each in inputs]
+    taking = f" with input shapes {', '.join(map(dims.show, shapes))}" if shapes else ""
+    lines.append(f"  in node {operation.name!r} (op: {operation.type}){taking}")
+    path, number = operation.origin
+    source = linecache.getline(path, number).strip()
+    lines.append(f"  made at {path}:{number}" + (f": {source}" if source else ""))
+    # An error from within a function keeps its own node, and gains the caller's lines.
+    culprit = getattr(error, "op", None) or operation
+    # A constant's NodeDef could be as large as the model.
+    node_def = None if culprit.type == "Const" else culprit.node_def
+    return errors.error_class(error)(node_def, culprit, "\n".join(lines))

@@ -1,0 +1,232 @@
+"""Turning a scheduled draft into one Python function, with real loops and branches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+
+from dfgraph.core import dtypes
+from dfgraph.core.registry import Kernel
+from dfgraph.ops.basic import Identity, NoOp
+from dfgraph.ops.flow.frames import ControlTrigger, Enter, Exit, Merge, NextIteration, Switch
+from dfgraph.runtime.draft import Draft, Step, Value
+from dfgraph.runtime.guards import ALWAYS, Flags, Guard, condition
+from dfgraph.runtime.schedule import Frame
+from dfgraph.runtime.source import Name, Source
+
+
+def _as_strings(value: Any) -> Any:
+    """NumPy gives bare `bytes` for a lone string, which kernels could not treat as an array."""
+    return np.array(value, object) if isinstance(value, bytes) else value
+
+
+def _not_a_variable() -> NoReturn:
+    raise ValueError("The variable to update was fed, or was turned into a constant by freezing.")
+
+
+def _dead_fetch() -> NoReturn:
+    raise ValueError("The fetched tensor has no value: it is in a branch that was not taken.")
+
+
+def generate(draft: Draft, top: Frame, kernel_for: Callable[[Step], Kernel]) -> Source:
+    """Return the source of a function from the draft's feeds to a tuple of its fetches."""
+    return _Generator(draft, kernel_for).generate(top)
+
+
+class _Generator:
+    def __init__(self, draft: Draft, kernel_for: Callable[[Step], Kernel]) -> None:
+        self.draft = draft
+        self.kernel_for = kernel_for
+        self.source = Source()
+        self.flags = Flags(self.source)
+        self.awaited = draft.awaited()
+        self.names = {value: self.source.parameter() for value in draft.feeds}
+        # Only what can be dead has an entry. A step's is the guard of its outgoing control edges.
+        self.guards: dict[Value | Step, Guard] = {}
+        self.tested: dict[tuple[Name, Guard], tuple[Guard, Guard]] = {}
+
+    @cached_property
+    def used(self) -> set[Value]:
+        return {value for step in self.draft.steps for value in step.inputs}
+
+    def generate(self, top: Frame) -> Source:
+        self.emit_units(top)
+        results = []
+        for value in self.draft.fetches:
+            if guard := self.guards.get(value):
+                fail = self.source.share(_dead_fetch)
+                self.source.add("%s()", (), [fail], f"not ({condition(guard)})", value.step)
+            results.append(self.read(value, "", value.step))
+        self.source.add(f"return ({'%s, ' * len(results)})", reads=results)
+        return self.source
+
+    def emit_units(self, frame: Frame) -> None:
+        for unit in frame.units:
+            if isinstance(unit, Frame):
+                self.emit_loop(unit)
+                continue
+            spec = unit.spec
+            if isinstance(spec, Merge):
+                if unit.outputs[0] not in self.names:  # Or else it heads this loop.
+                    self.emit_merge(unit)
+                continue
+            guard = self.guard_of(unit) if self.guards else ALWAYS
+            if isinstance(spec, Switch):
+                self.emit_switch(unit, guard)
+                continue
+            if guard and not isinstance(spec, ControlTrigger):
+                self.guards.update(dict.fromkeys((unit, *unit.outputs), guard))
+            if unit.is_constant or isinstance(spec, NoOp | ControlTrigger):
+                continue
+            if spec.forwards:
+                self.emit_forward(unit, guard)
+            else:
+                self.emit_call(unit, condition(guard) if guard else "")
+
+    def guard_of(self, step: Step) -> Guard:
+        edges: list[Value | Step] = [*step.inputs, *step.control]
+        found = {self.guards[edge] for edge in edges if edge in self.guards}
+        return found.pop() if len(found) == 1 else self.flags.all_of(found)
+
+    def name_of(self, value: Value) -> Name:
+        return self.names[value] if value.constant is None else self.source.share(value.constant)
+
+    def read(self, value: Value, when: str, step: Step | None) -> Name:
+        """Return a name for the array of `value`. A variable is read at this point."""
+        name = self.name_of(value)
+        if not name.is_ref:
+            return name
+        array = self.source.local()
+        self.source.add("%s = %s.read()", [array], [name], when, step)
+        return array
+
+    def pass_on(self, value: Value, result: Value, when: str, step: Step) -> Name:
+        return self.name_of(value) if result.dtype.is_ref else self.read(value, when, step)
+
+    def emit_call(self, step: Step, when: str) -> None:
+        source, spec = self.source, step.spec
+        reads = [source.share(self.kernel_for(step))]
+        for position, value in enumerate(step.inputs):
+            name = self.name_of(value)
+            takes_ref = step.spec is step.source.spec and spec.input_dtypes[position].is_ref
+            if takes_ref and not name.is_ref:
+                source.add("%s()", (), [source.share(_not_a_variable)], when, step)
+            reads.append(self.read(value, when, step) if name.is_ref and not takes_ref else name)
+        writes = []
+        for value in step.outputs:
+            name = self.names[value] = source.local(value.dtype.is_ref)
+            writes.append(name)
+        call = f"%s({'%s,' * len(step.inputs)})"
+        if writes:
+            call = f"{'%s,' * len(writes) if spec.signature.returns_list else '%s'} = {call}"
+        source.add(call, writes, reads, when, step)
+        for value in step.outputs:
+            if value.dtype is dtypes.string:
+                reads = [source.share(_as_strings), self.names[value]]
+                self.names[value] = source.local()
+                source.add("%s = %s(%s)", [self.names[value]], reads, when, step)
+
+    def emit_forward(self, step: Step, guard: Guard) -> None:
+        (value,), (result,), when = step.inputs, step.outputs, condition(guard)
+        if isinstance(step.spec, Exit):
+            name = self.pass_on(value, result, when, step)
+            self.names[result] = Name(self.source.depth - 1, name.is_ref)
+            self.source.add("%s = %s", [self.names[result]], [name], when, step)
+        elif self.shares_the_variable(step):
+            self.names[result] = self.name_of(value)
+        else:
+            self.names[result] = self.pass_on(value, result, when, step)
+
+    def shares_the_variable(self, step: Step) -> bool:
+        """Whether to put off reading a variable until its value is used.
+
+        TensorFlow's `v/read` shares the variable's memory, so an op that waits for an update sees
+        the update even if it takes that tensor. Programs rely on it.
+        """
+        if isinstance(step.spec, Enter):
+            return step.spec.is_constant
+        producer = step.inputs[0].step
+        is_variable = producer is not None and not producer.inputs
+        unordered = not step.control and step not in self.awaited
+        return isinstance(step.spec, Identity) and is_variable and unordered
+
+    def emit_switch(self, step: Step, guard: Guard) -> None:
+        data, predicate = step.inputs
+        key = (self.name_of(predicate), self.guards.get(predicate, ALWAYS))
+        if key not in self.tested or key[0].is_ref:
+            self.tested[key] = self.flags.split(*key, step)
+        if guard:
+            self.guards[step] = guard
+        for result, side in zip(step.outputs, self.tested[key], strict=True):
+            self.names[result] = self.name_of(data)
+            self.guards[result] = self.flags.all_of([guard, side])
+
+    def emit_merge(self, step: Step) -> None:
+        guards = [self.guards.get(value, ALWAYS) for value in step.inputs]
+        result, index = step.outputs
+        taken = [
+            self.pass_on(value, result, condition(guard), step)
+            for value, guard in zip(step.inputs, guards, strict=True)
+        ]
+        positions = [self.source.share(np.int32(position)) for position in range(len(taken))]
+        if guard := self.flags.any_of(guards):
+            self.guards.update(dict.fromkeys((step, result, index), guard))
+        self.names[result] = self.source.local(all(name.is_ref for name in taken))
+        self.names[index] = self.source.local()
+        writes = [self.names[result], self.names[index]]
+        # Last to first, so that the first input that is alive wins.
+        for choice in reversed(list(zip(taken, positions, guards, strict=True))):
+            self.source.add("%s, %s = %s, %s", writes, choice[:2], condition(choice[2]), step)
+
+    def emit_loop(self, loop: Frame) -> None:
+        source = self.source
+        guard = self.flags.all_of(self.guards.pop(step, ALWAYS) for step in loop.enters)
+        for step in loop.enters:
+            self.guards.pop(step.outputs[0], None)
+        steps = [unit for unit in loop.units if isinstance(unit, Step)]
+        carried: list[tuple[Step, Value]] = []
+        for step in steps:
+            if isinstance(step.spec, Merge) and (edges := _loop_edges(step)):
+                first, later = edges
+                start = self.pass_on(first, step.outputs[0], condition(guard), step)
+                writes = [source.local(start.is_ref), source.local()]
+                self.names.update(zip(step.outputs, writes, strict=True))
+                reads = [start, source.share(np.int32(step.inputs.index(first)))]
+                source.add("%s, %s = %s, %s", writes, reads, condition(guard), step)
+                carried.append((step, later))
+        outer_tests, self.tested = self.tested, {}
+        with source.loop(condition(guard)):
+            self.emit_units(loop)
+            self.emit_next_turn(carried)
+        self.tested = outer_tests
+        for step in steps:
+            if isinstance(step.spec, Exit):
+                for edge in (step, step.outputs[0]):
+                    self.guards.pop(edge, None)
+                    if guard:
+                        self.guards[edge] = guard
+
+    def emit_next_turn(self, carried: list[tuple[Step, Value]]) -> None:
+        if not carried:
+            self.source.add("break")
+            return
+        if again := self.flags.all_of(self.guards.get(later, ALWAYS) for _, later in carried):
+            self.source.add("break", condition=f"not ({condition(again)})")
+        moves = [(self.names[step.outputs[0]], self.name_of(later)) for step, later in carried]
+        for step, later in carried:
+            if step.outputs[1] in self.used:
+                index = self.source.share(np.int32(step.inputs.index(later)))
+                moves.append((self.names[step.outputs[1]], index))
+        writes, reads = zip(*moves, strict=True)
+        targets = ", ".join(["%s"] * len(moves))
+        self.source.add(f"{targets} = {targets}", writes, reads)
+
+
+def _loop_edges(merge: Step) -> tuple[Value, Value] | None:
+    """For a Merge that heads a loop, return its value in the first turn and that in later ones."""
+    later = [x for x in merge.inputs if x.step and isinstance(x.step.spec, NextIteration)]
+    first = [x for x in merge.inputs if x not in later]
+    return (first[0], later[0]) if first and later else None

@@ -1,0 +1,175 @@
+"""The draft of a plan: the part of a graph that one run needs, in a form that passes may edit."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import TypeVar
+
+from dfgraph.core import dtypes, errors
+from dfgraph.core.dims import Dims
+from dfgraph.core.dtypes import DType
+from dfgraph.core.registry import Kernel, Op, UnknownOp
+from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.ops.basic import Const
+from dfgraph.ops.flow.frames import Merge, NextIteration
+from dfgraph.runtime.blame import blame
+from dfgraph_proto.tensors import Array
+
+_Unit = TypeVar("_Unit")
+
+
+class Value:
+    """A tensor in a draft: a feed, a constant, or an output of a step.
+
+    `dims` is a hint for choosing kernels. A feed or `set_shape` can make it wrong.
+    """
+
+    __slots__ = ("step", "dtype", "dims", "constant")
+
+    def __init__(self, step: Step | None, dtype: DType, dims: Dims) -> None:
+        self.step = step
+        self.dtype = dtype
+        self.dims = dims
+        self.constant: Array | None = None
+
+    @classmethod
+    def of_constant(cls, array: Array) -> Value:
+        value = cls(None, dtypes.as_dtype(array.dtype), array.shape)
+        value.constant = array
+        return value
+
+
+class Step:
+    """One op to run. `source` is the operation that errors name."""
+
+    __slots__ = ("spec", "source", "inputs", "control", "outputs", "kernel")
+
+    def __init__(self, source: Operation) -> None:
+        self.spec: Op = source.spec
+        self.source = source
+        self.inputs: list[Value] = []
+        self.control: list[Step] = []
+        self.outputs = [Value(self, tensor.dtype, tensor.dims) for tensor in source.outputs]
+        self.kernel: Kernel | None = None
+        """Set by a pass to run in place of the spec's own kernel."""
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether all outputs are known, so that the step matters only for its control edges."""
+        return bool(self.outputs) and self.outputs[0].constant is not None
+
+    def predecessors(self) -> list[Step]:
+        """Return the steps that come before this one within one turn of a loop."""
+        steps = [value.step for value in self.inputs if value.step is not None]
+        if isinstance(self.spec, Merge):
+            steps = [step for step in steps if not isinstance(step.spec, NextIteration)]
+        return steps + self.control
+
+
+@dataclass
+class Draft:
+    """Steps, each after its predecessors, and how a run begins and ends."""
+
+    steps: list[Step]
+    feeds: list[Value]
+    fetches: list[Value]
+    targets: list[Step]
+
+    def users(self) -> dict[Value, list[Step]]:
+        """Return the steps that take each value, once per edge."""
+        users: dict[Value, list[Step]] = {}
+        for step in self.steps:
+            for value in step.inputs:
+                users.setdefault(value, []).append(step)
+        return users
+
+    def awaited(self) -> set[Step]:
+        """Return the steps that a control edge or the caller waits for."""
+        return {source for step in self.steps for source in step.control}.union(self.targets)
+
+
+def prune(
+    feeds: Sequence[Tensor], fetches: Sequence[Tensor], targets: Sequence[Operation]
+) -> Draft:
+    """Return a draft of what must run to get `fetches` and `targets`, given `feeds`."""
+    fed = {tensor: Value(None, tensor.dtype.base_dtype, tensor.dims) for tensor in feeds}
+    # Waiting for a placeholder that is fed is waiting for nothing.
+    settled = {tensor.op for tensor in feeds if tensor.op.type.startswith("Placeholder")}
+    roots = [tensor.op for tensor in fetches if tensor not in fed]
+    needed = _ancestors(roots + [each for each in targets if each not in settled], fed, settled)
+    _refuse_unknown(needed)
+    steps = {operation: Step(operation) for operation in needed}
+
+    def value_of(tensor: Tensor) -> Value:
+        return fed.get(tensor) or steps[tensor.op].outputs[tensor.value_index]
+
+    for operation, step in steps.items():
+        if isinstance(step.spec, Const):
+            try:
+                step.outputs[0].constant = step.spec.value.array
+            except (MemoryError, ValueError) as error:
+                raise blame(error, operation) from None
+        step.inputs = list(map(value_of, operation.inputs))
+        if operation.control_inputs:
+            step.control = [steps[each] for each in operation.control_inputs if each not in settled]
+    ordered = list(steps.values())
+    if needed and needed[0].graph.edits:  # Only rewiring makes an edge against the serial order.
+        ordered = list(in_order(ordered, Step.predecessors))
+    waited_for = [steps[each] for each in targets if each not in settled]
+    return Draft(ordered, [fed[each] for each in feeds], list(map(value_of, fetches)), waited_for)
+
+
+def _ancestors(
+    roots: Iterable[Operation], fed: dict[Tensor, Value], settled: set[Operation]
+) -> list[Operation]:
+    seen: set[Operation] = set()
+    stack = list(roots)
+    while stack:
+        operation = stack.pop()
+        if operation not in seen:
+            seen.add(operation)
+            for tensor in operation.inputs:
+                if tensor not in fed:
+                    stack.append(tensor.op)
+            if operation.control_inputs:
+                stack += [each for each in operation.control_inputs if each not in settled]
+    return sorted(seen, key=attrgetter("serial"))
+
+
+def _refuse_unknown(operations: Sequence[Operation]) -> None:
+    unknown = [each for each in operations if isinstance(each.spec, UnknownOp)]
+    if unknown:
+        examples = {each.type: each.name for each in reversed(unknown)}
+        listed = ", ".join(f"{kind} (node {name!r})" for kind, name in sorted(examples.items()))
+        raise errors.UnimplementedError(
+            unknown[0].node_def,
+            unknown[0],
+            f"This run needs op types that dfgraph does not support: {listed}. "
+            "Feed their outputs, or fetch something that does not depend on them.",
+        )
+
+
+def in_order(
+    units: Sequence[_Unit], predecessors: Callable[[_Unit], Iterable[_Unit]]
+) -> Iterator[_Unit]:
+    """Yield each unit after its predecessors; of those that are ready, the earliest in `units`."""
+    position = {unit: index for index, unit in enumerate(units)}
+    waiting = [0] * len(units)
+    followers: list[list[int]] = [[] for _ in units]
+    for index, unit in enumerate(units):
+        for before in predecessors(unit):
+            waiting[index] += 1
+            followers[position[before]].append(index)
+    ready = [index for index, count in enumerate(waiting) if not count]
+    while ready:
+        index = heapq.heappop(ready)
+        yield units[index]
+        for follower in followers[index]:
+            waiting[follower] -= 1
+            if not waiting[follower]:
+                heapq.heappush(ready, follower)
+    if any(waiting):
+        raise errors.InvalidArgumentError.of("The graph has a cycle that is not a valid loop.")

@@ -1,0 +1,180 @@
+"""`Session`: runs parts of a graph, and holds the state of its variables."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from dfgraph.core import defaults, nest
+from dfgraph.core.graph import Graph, get_default_graph
+from dfgraph.core.tensor import Tensor
+from dfgraph.runtime.draft import prune
+from dfgraph.runtime.placement import place
+from dfgraph.runtime.plan import Observer, Plan
+from dfgraph.runtime.requests import Feeds, Fetches
+from dfgraph.runtime.state import SessionState
+from dfgraph_proto import ConfigProto, GraphDef, OptimizerOptions, RunMetadata, RunOptions
+
+_PLANS_KEPT = 256
+_NO_FEEDS: Mapping[Any, Any] = {}
+
+
+class _Prepared(NamedTuple):
+    feeds: Feeds
+    plan: Plan
+    fetches: Fetches
+
+    # Overflow and division by zero give inf and NaN, silently, as in TensorFlow.
+    @np.errstate(all="ignore")
+    def run(self, feed_dict: Mapping[Any, Any]) -> list[Any]:
+        feeds, plan, fetches = self
+        return fetches.results(plan(*feeds.convert(feed_dict.values())), plan.owned)
+
+
+class Session:
+    """Runs one graph. Each session has its own variable values, and serves many threads at once.
+
+    Rewrites of the plan are switched off by `graph_options.optimizer_options.opt_level = L0`.
+    """
+
+    def __init__(
+        self, target: str = "", graph: Graph | None = None, config: ConfigProto | None = None
+    ) -> None:
+        if graph is not None and not isinstance(graph, Graph):
+            raise TypeError(f"graph must be a tf.Graph, but got {type(graph).__name__}")
+        if config is not None and not isinstance(config, ConfigProto):
+            raise TypeError(f"config must be a tf.ConfigProto, but got {type(config).__name__}")
+        if not isinstance(target, str | bytes):
+            raise TypeError(
+                f"target must be a string, but got {type(target).__name__}. "
+                "Did you mean Session(graph=...) or Session(config=...)?"
+            )
+        if target:
+            raise NotImplementedError(f"Only in-process sessions are supported, not {target!r}.")
+        self.sess_str = target
+        self._graph = get_default_graph() if graph is None else graph
+        self._config = ConfigProto()
+        self._config.CopyFrom(config or self._config)
+        level = self._config.graph_options.optimizer_options.opt_level
+        self._state = SessionState(rewrites=level != OptimizerOptions.L0)
+        self._timeout_ms = self._config.operation_timeout_in_ms
+        self._prepared: dict[object, _Prepared] = {}
+        self._preparing = threading.RLock()
+        self._defaults: list[ExitStack] = []
+
+    @property
+    def graph(self) -> Graph:
+        return self._graph
+
+    @property
+    def graph_def(self) -> GraphDef:
+        return self._graph.as_graph_def(add_shapes=self._config.graph_options.infer_shapes)
+
+    def run(
+        self,
+        fetches: Any,
+        feed_dict: Mapping[Any, Any] | None = None,
+        options: RunOptions | None = None,
+        run_metadata: RunMetadata | None = None,
+    ) -> Any:
+        """Compute `fetches`, and return their values nested as they were.
+
+        A fetch is a tensor, a variable, an operation (whose value is None), the name of one, or a
+        list, tuple or dict of fetches. `feed_dict` gives values to any tensors for this run.
+        """
+        feed_dict = feed_dict or _NO_FEEDS
+        is_nested = type(fetches) is not Tensor and nest.is_nested(fetches)
+        leaves = nest.flatten(fetches) if is_nested else (fetches,)
+        key = (self._graph.edits, len(leaves), *leaves, *feed_dict)
+        try:
+            prepared = self._prepared[key]
+        except (KeyError, TypeError):  # Not yet planned, or no fetch at all: `_prepare` says so.
+            prepared = self._remember(key, self._prepare(leaves, feed_dict))
+        if options is None and not self._timeout_ms:
+            results = prepared.run(feed_dict)
+        else:
+            results = self._run_with(options or RunOptions(), prepared, feed_dict)
+        return nest.refill(fetches, iter(results)) if is_nested else results[0]
+
+    def _prepare(
+        self, leaves: Sequence[Any], feed_dict: Mapping[Any, Any], observer: Observer | None = None
+    ) -> _Prepared:
+        if self._state.closed:
+            raise RuntimeError("Attempted to use a closed Session.")
+        if not self._graph.operations:
+            raise RuntimeError("The Session graph is empty. Add operations before calling run().")
+        feeds, fetches = Feeds(self._graph, feed_dict), Fetches(self._graph, leaves)
+        draft = prune(feeds.tensors, fetches.tensors, fetches.targets)
+        place(draft, self._config)
+        return _Prepared(feeds, Plan(draft, self._state, observer), fetches)
+
+    def _remember(self, key: object, prepared: _Prepared) -> _Prepared:
+        with self._preparing:
+            if len(self._prepared) >= _PLANS_KEPT:
+                del self._prepared[next(iter(self._prepared))]
+            if not self._state.closed:
+                self._prepared[key] = prepared
+        return prepared
+
+    def _run_with(
+        self, options: RunOptions, prepared: _Prepared, feed_dict: Mapping[Any, Any]
+    ) -> list[Any]:
+        if options.trace_level != RunOptions.NO_TRACE:
+            raise NotImplementedError("RunOptions.trace_level is not supported.")
+        deadline, timeout_ms = self._state.deadline, options.timeout_in_ms or self._timeout_ms
+        outer, deadline.at = (
+            deadline.at,
+            time.monotonic() + timeout_ms / 1000 if timeout_ms else None,
+        )
+        try:
+            return prepared.run(feed_dict)
+        finally:
+            deadline.at = outer
+
+    def make_callable(self, fetches: Any, feed_list: Sequence[Any] = ()) -> Callable[..., Any]:
+        """Return a function that runs `fetches` with its arguments fed to `feed_list`."""
+        return lambda *values: self.run(fetches, dict(zip(feed_list or (), values, strict=True)))
+
+    def as_default(self) -> AbstractContextManager[Any]:
+        """Make this the session that `eval` and `run` use in a block. It stays open afterwards."""
+        return defaults.sessions.holding(self)
+
+    def close(self) -> None:
+        """Free the variables and plans. Runs that are waiting in other threads are cancelled."""
+        with self._preparing:
+            self._state.close()
+            self._prepared.clear()
+
+    def _become_default(self, with_graph: bool) -> None:
+        self._defaults.append(stack := ExitStack())
+        if with_graph:
+            stack.enter_context(self._graph.as_default())
+        stack.enter_context(self.as_default())
+
+    def __enter__(self) -> Self:
+        self._become_default(with_graph=True)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._defaults.pop().close()
+        self.close()
+
+
+class InteractiveSession(Session):
+    """A session that is the default from its creation until it is closed."""
+
+    def __init__(
+        self, target: str = "", graph: Graph | None = None, config: ConfigProto | None = None
+    ) -> None:
+        super().__init__(target, graph, config)
+        self._become_default(with_graph=graph is not None)
+
+    def close(self) -> None:
+        super().close()
+        while self._defaults:
+            self._defaults.pop().close()

@@ -1,0 +1,137 @@
+"""Python source for one plan, with local names reused so that each array is freed at last use.
+
+The source holds only names made here. Kernels and constants are its globals, so no text from a
+graph ever becomes code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from dfgraph.runtime.draft import Step
+
+
+class Name:
+    """A variable of the generated function. A local's text is chosen when all lines are known."""
+
+    __slots__ = ("text", "is_ref", "depth", "last_use")
+
+    def __init__(self, depth: int, is_ref: bool = False, text: str = "") -> None:
+        self.text = text
+        self.is_ref = is_ref
+        self.depth = depth
+        self.last_use = -1
+
+
+class Line(NamedTuple):
+    """One statement. `template` has a `%s` for each of `writes`, then each of `reads`."""
+
+    template: str
+    writes: Sequence[Name]
+    reads: Sequence[Name]
+    condition: str
+    depth: int
+    step: Step | None
+
+
+class Source:
+    """A function under construction."""
+
+    def __init__(self) -> None:
+        self.globals: dict[str, Any] = {}
+        self.parameters: list[Name] = []
+        self.lines: list[Line] = []
+        self.line_at: dict[int, Line] = {}
+        self._shared: dict[int, Name] = {}
+        # For each open loop, the names from outside it that every turn needs.
+        self._outliving: list[set[Name]] = []
+
+    @property
+    def depth(self) -> int:
+        """How many loops are open."""
+        return len(self._outliving)
+
+    def local(self, is_ref: bool = False) -> Name:
+        return Name(len(self._outliving), is_ref)
+
+    def parameter(self) -> Name:
+        self.parameters.append(self.local())
+        return self.parameters[-1]
+
+    def share(self, item: Any) -> Name:
+        """Return the name of a global that holds `item`."""
+        name = self._shared.get(id(item))
+        if name is None:
+            name = self._shared[id(item)] = Name(0, text=f"k{len(self._shared)}")
+            self.globals[name.text] = item
+        return name
+
+    def add(
+        self,
+        template: str,
+        writes: Sequence[Name] = (),
+        reads: Sequence[Name] = (),
+        condition: str = "",
+        step: Step | None = None,
+    ) -> None:
+        """Append a statement that runs if `condition`, an expression over flags, holds."""
+        depth, position = len(self._outliving), len(self.lines)
+        for name in (*reads, *writes):
+            name.last_use = position
+            if name.depth < depth:
+                self._outliving[name.depth].add(name)
+        self.lines.append(Line(template, writes, reads, condition, depth, step))
+
+    @contextmanager
+    def loop(self, condition: str) -> Iterator[None]:
+        """Put the statements added in a block into a loop, which they must break out of."""
+        self.add(f"while {condition or True}:")
+        self._outliving.append(set())
+        yield
+        outliving = self._outliving.pop()
+        self.add("pass")
+        for name in outliving:
+            name.last_use = len(self.lines) - 1
+
+    def compile(self) -> Callable[..., Any]:
+        """Return the function. `line_at` then maps its line numbers to statements."""
+        exec(compile("\n".join(self._text()), "<dfgraph plan>", "exec"), self.globals)
+        function: Callable[..., Any] = self.globals.pop("run")
+        return function
+
+    def _text(self) -> list[str]:
+        dying: dict[int, list[Name]] = {}
+        free: list[str] = []
+        count = 0
+        for count, name in enumerate(self.parameters, 1):
+            name.text = f"v{count}"
+        text = [f"def run({', '.join(name.text for name in self.parameters)}):"]
+        open_block = ("", 0)
+        for position, line in enumerate(self.lines):
+            freed = [name.text for name in dying.pop(position, ())]
+            discarded = []
+            for name in line.writes:
+                if not name.text:
+                    # Taking a dying input's name frees that input at no cost. An exit from a loop
+                    # must last through later turns, so it cannot share with the loop's own names.
+                    reusable = (freed or free) if name.depth == line.depth else None
+                    name.text = reusable.pop() if reusable else f"v{(count := count + 1)}"
+                    if name.last_use == position:
+                        discarded.append(name.text)
+                    else:
+                        dying.setdefault(name.last_use, []).append(name)
+            indent = " " * (line.depth + 1)
+            if line.condition:
+                if open_block != (line.condition, line.depth):
+                    text.append(f"{indent}if {line.condition}:")
+                indent += " "
+            open_block = (line.condition, line.depth)
+            names = tuple([name.text for name in (*line.writes, *line.reads)])
+            text.append(indent + line.template % names)
+            self.line_at[len(text)] = line
+            if freed := freed + discarded:
+                text.append(f"{indent}{' = '.join(freed)} = None")
+                free += freed
+        return text

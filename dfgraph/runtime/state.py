@@ -1,0 +1,63 @@
+"""What a session keeps between runs, and lends to kernels."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from dfgraph.core import errors
+from dfgraph.core.attributes import Function
+from dfgraph.core.tensor import Operation
+
+_State = TypeVar("_State")
+
+
+class _Deadline(threading.local):
+    at: float | None = None
+
+
+class SessionState:
+    """The variables, queues and random streams of one session."""
+
+    def __init__(self, rewrites: bool = True) -> None:
+        self.rewrites = rewrites
+        self.closed = False
+        self.deadline = _Deadline()
+        self._objects: dict[object, Any] = {}
+        self._lock = threading.RLock()
+
+    def get(self, key: object, create: Callable[[], _State]) -> _State:
+        with self._lock:
+            if key not in self._objects:
+                self._objects[key] = create()
+            found: _State = self._objects[key]
+            return found
+
+    def close(self) -> None:
+        self.closed = True
+        self._objects = {}
+
+    def check_running(self) -> None:
+        if self.closed:
+            raise errors.CancelledError.of("The session was closed.")
+        if self.deadline.at is not None and time.monotonic() > self.deadline.at:
+            raise errors.DeadlineExceededError.of("The run timed out.")
+
+
+class NodeContext:
+    """The `Context` of one node in one session."""
+
+    def __init__(self, session: SessionState, node: Operation) -> None:
+        self.session = session
+        self.node = node
+
+    def state(self, create: Callable[[], _State], shared_name: object = None) -> _State:
+        return self.session.get(shared_name or self.node, create)
+
+    def function(self, function: Function) -> Callable[..., Sequence[Any]]:
+        raise NotImplementedError(f"calls to the library function {function.name} are unsupported")
+
+    def check_running(self) -> None:
+        self.session.check_running()
