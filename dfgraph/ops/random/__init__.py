@@ -1,3 +1,21 @@
-"""Random tensors on TensorFlow's Philox stream."""
+"""Random values on TensorFlow's Philox stream. `__all__` is what `tf` has at its top level."""
 
-__all__: list[str] = []
+from dfgraph.ops.random import stateless  # noqa: F401
+from dfgraph.ops.random.seeds import get_seed, set_random_seed
+from dfgraph.ops.random.stateful import (
+    multinomial,
+    random_normal,
+    random_shuffle,
+    random_uniform,
+    truncated_normal,
+)
+
+__all__ = [
+    "get_seed",
+    "multinomial",
+    "random_normal",
+    "random_shuffle",
+    "random_uniform",
+    "set_random_seed",
+    "truncated_normal",
+]
