@@ -178,8 +178,8 @@ class Multinomial(Seeded):
         return draws.classes_dims(logits, num_samples)
 
     def drawing(self, reserve: Reserve) -> Kernel:
-        # TensorFlow rounds each row up to whole blocks, and sets aside double for float64.
-        reserved = WORDS_PER_BLOCK * RESERVED_PER_VALUE * (2 if self.T is dtypes.float64 else 1)
+        # TensorFlow rounds each row up to whole blocks, and each draw takes two words.
+        reserved = 2 * WORDS_PER_BLOCK * RESERVED_PER_VALUE
 
         def draw(logits: Array, num_samples: Array) -> Array:
             batch, count = draws.classes_sizes(logits, num_samples)

@@ -1,3 +1,5 @@
-"""Ops on byte strings."""
+"""Ops on byte strings. `__all__` is what `tf` has at its top level."""
 
-__all__: list[str] = []
+from dfgraph.ops.strings.numbers import string_to_number
+
+__all__ = ["string_to_number"]

@@ -1,0 +1,38 @@
+"""Ways to come by a `SparseTensor`: a placeholder, or conversion of an argument."""
+
+from __future__ import annotations
+
+from dfgraph.core.composites import SparseTensor, SparseTensorValue
+from dfgraph.core.shapes import as_dims
+from dfgraph.ops.basic import placeholder
+from dfgraph.ops.kit import DTypeLike, Tensor, TensorLike, convert_to_tensor, dims, dtypes
+
+
+def as_sparse_tensor(value: SparseTensor | SparseTensorValue) -> SparseTensor:
+    """Convert the sparse argument of a public function."""
+    if isinstance(value, SparseTensorValue):
+        return SparseTensor.from_value(value)
+    if not isinstance(value, SparseTensor):
+        raise TypeError(f"Input must be a SparseTensor, got {type(value).__name__}.")
+    return value
+
+
+def sparse_placeholder(
+    dtype: DTypeLike, shape: TensorLike = None, name: str | None = None
+) -> SparseTensor:
+    """Return a sparse tensor that each run must feed, as `(indices, values, dense_shape)`."""
+
+    def named(part: str) -> str | None:
+        return None if name is None else f"{name}/{part}"
+
+    if isinstance(shape, Tensor):
+        dense_shape = shape
+    elif dims.fully_known(sizes := as_dims(shape)):
+        dense_shape = convert_to_tensor(sizes, dtypes.int64, named("shape"))
+    else:
+        length = None if sizes is None else len(sizes)
+        dense_shape = placeholder(dtypes.int64, [length], named("shape"))
+    (rank,) = dims.with_rank(dense_shape.dims, 1)
+    values = placeholder(dtype, [None], named("values"))
+    indices = placeholder(dtypes.int64, [None, rank], named("indices"))
+    return SparseTensor(indices, values, dense_shape)

@@ -1,0 +1,96 @@
+"""Conversion between strings and numbers."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from dfgraph.ops.kit import (
+    Array,
+    Dims,
+    DType,
+    DTypeLike,
+    Kernel,
+    Op,
+    Tensor,
+    TensorLike,
+    apply,
+    dtypes,
+    no_gradient,
+    one_of,
+    op,
+    renamed_argument,
+)
+
+_PARSED_TYPES = frozenset(
+    {dtypes.float32, dtypes.float64, dtypes.int32, dtypes.int64, dtypes.uint32, dtypes.uint64}
+)
+_LONGEST_QUOTE = 80  # Bytes of a bad string that its error shows.
+
+
+def _parse_float(text: bytes) -> float:
+    """Read the spellings that C takes and Python's `float` does not: hexadecimal and `nan(..)`."""
+    try:
+        return float(text)
+    except ValueError:
+        if re.fullmatch(rb"(?i)\s*[+-]?nan\(\w*\)\s*", text):
+            return math.nan
+        if b"0x" not in text.lower():
+            raise
+    try:
+        return float.fromhex(text.decode("ascii"))
+    except OverflowError:
+        return -math.inf if text.lstrip().startswith(b"-") else math.inf
+
+
+def _parser(dtype: DType) -> Callable[[bytes], float]:
+    """Return a function that reads one number, which must fit `dtype` if that is an integer."""
+    read = _parse_float if dtype.is_floating else int
+    allowed = None if dtype.is_floating else range(int(dtype.min), int(dtype.max) + 1)
+    # Python alone allows digit separators, and "-0" for an unsigned type.
+    forbidden = re.compile(rb"[_-]" if dtype.min == 0 else rb"_").search
+
+    def parse(text: bytes) -> float:
+        try:
+            number = read(text)
+            if not forbidden(text) and (allowed is None or number in allowed):
+                return number
+        except ValueError:
+            pass
+        raise ValueError(f"could not convert string {text[:_LONGEST_QUOTE]!r} to {dtype.name}")
+
+    return parse
+
+
+@op("StringToNumber", inputs="string_tensor:string", outputs="output:out_type")
+class StringToNumber(Op):
+    out_type: DType = one_of(_PARSED_TYPES, dtypes.float32)
+
+    fresh = True
+    grad = no_gradient
+
+    def infer_shape(self, string_tensor: Tensor) -> Dims:
+        return string_tensor.dims
+
+    def kernel(self) -> Kernel:
+        parse, dtype = _parser(self.out_type), self.out_type.numpy
+
+        def convert(string_tensor: Array) -> Array:
+            texts = np.asarray(string_tensor, object)
+            return np.fromiter(map(parse, texts.flat), dtype, texts.size).reshape(texts.shape)
+
+        return convert
+
+
+def string_to_number(
+    string_tensor: TensorLike = None,
+    out_type: DTypeLike = dtypes.float32,
+    name: str | None = None,
+    input: TensorLike = None,
+) -> Tensor:
+    """Return the number that each string spells. Whitespace around it is ignored."""
+    texts = renamed_argument("input", input, "string_tensor", string_tensor)
+    return apply(StringToNumber, texts, out_type=out_type, name=name)
