@@ -1,0 +1,107 @@
+"""TFRecord framing, which event files and data files share.
+
+A record is, little-endian: the data's length in 8 bytes, the checksum of those in 4, the data, and
+the checksum of the data in 4.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Protocol
+
+from google_crc32c import value as crc32c
+
+from dfgraph_proto.limits import limits
+
+_LENGTH = struct.Struct("<Q")
+_CHECKSUM = struct.Struct("<I")
+_HEADER = struct.Struct("<QI")
+_FRAMING_BYTES = _HEADER.size + _CHECKSUM.size
+_CHUNK_BYTES = 1 << 18
+
+
+class Readable(Protocol):
+    """A binary file, or a decompressor around one."""
+
+    def read(self, size: int, /) -> bytes: ...
+
+
+class RecordError(ValueError):
+    """The record that starts at `offset` cannot be read. All those before it are sound."""
+
+    def __init__(self, problem: str, offset: int) -> None:
+        super().__init__(problem, offset)
+        self.problem = problem
+        self.offset = offset
+
+    def __str__(self) -> str:
+        return f"{self.problem} at offset {self.offset}"
+
+
+class TruncatedRecordError(RecordError):
+    """The file ends inside a record, as it does while that record is being written."""
+
+
+class CorruptRecordError(RecordError):
+    """A record is not what was written."""
+
+
+def masked_crc32c(data: bytes) -> int:
+    """Return the checksum that TensorFlow stores: CRC-32C, rotated and offset."""
+    crc: int = crc32c(data)
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+@lru_cache(maxsize=1024)
+def _header(length: int) -> bytes:
+    return _HEADER.pack(length, masked_crc32c(_LENGTH.pack(length)))
+
+
+def frame_record(data: bytes) -> bytes:
+    """Return `data` as one record, ready to append to a file."""
+    return _header(len(data)) + data + _CHECKSUM.pack(masked_crc32c(data))
+
+
+def read_records(file: Readable, offset: int = 0) -> Iterator[bytes]:
+    """Yield the data of each record, checked, holding no more than one record and one chunk.
+
+    It reads ahead. `offset` says where `file` stands, so that a `RecordError` gives a true offset.
+    """
+    unpack_header, unpack_checksum = _HEADER.unpack_from, _CHECKSUM.unpack_from
+    header_bytes, checksum_bytes = _HEADER.size, _CHECKSUM.size
+    buffer, missing = b"", 0
+    while chunk := file.read(max(_CHUNK_BYTES, missing)):
+        buffer += chunk
+        start, size, missing = 0, len(buffer), 0
+        sound_headers = set()  # Records of one length repeat, and so do their headers.
+        while (data_start := start + header_bytes) <= size:
+            header = unpack_header(buffer, start)
+            if header not in sound_headers:
+                _check_header(*header, offset + start)
+                sound_headers.add(header)
+            data_end = data_start + header[0]
+            if data_end + checksum_bytes > size:
+                missing = data_end + checksum_bytes - size
+                break
+            data = buffer[data_start:data_end]
+            if masked_crc32c(data) != unpack_checksum(buffer, data_end)[0]:
+                raise CorruptRecordError("corrupted record (bad checksum)", offset + start)
+            yield data
+            start = data_end + checksum_bytes
+        buffer = buffer[start:]
+        offset += start
+    if buffer:
+        raise TruncatedRecordError("truncated record", offset)
+
+
+def record_size(data: bytes) -> int:
+    """Return how many bytes of a file the record of `data` takes."""
+    return len(data) + _FRAMING_BYTES
+
+
+def _check_header(length: int, checksum: int, offset: int) -> None:
+    if masked_crc32c(_LENGTH.pack(length)) != checksum:
+        raise CorruptRecordError("corrupted record (bad length)", offset)
+    limits.check("record_bytes", length, f"the record at offset {offset}")

@@ -1,0 +1,43 @@
+"""Preparing a graph for TensorBoard's graph dashboard."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dfgraph_proto import GraphDef, NodeDef
+
+# The dashboard downloads a graph as text, where a few megabytes of weights take it many seconds.
+_LARGEST_CONSTANT_BYTES = 1024
+
+
+def encode_graph(graph: Any, keep_constants: bool = False) -> bytes:
+    """Return a Graph or a GraphDef, dfgraph's or TensorFlow's, as a serialized GraphDef.
+
+    A Graph gives the shapes of its edges. Large constant values are left out unless kept.
+    """
+    graph_def = graph.as_graph_def(add_shapes=True) if hasattr(graph, "as_graph_def") else graph
+    if getattr(getattr(graph_def, "DESCRIPTOR", None), "name", None) != "GraphDef":
+        raise TypeError(
+            f"Expected a Graph or a GraphDef, got {type(graph).__name__}. "
+            "Tracing PyTorch and ONNX models is not supported."
+        )
+    encoded: bytes = graph_def.SerializeToString()
+    if keep_constants:
+        return encoded
+    copy = GraphDef.FromString(encoded)
+    for nodes in (copy.node, *(function.node_def for function in copy.library.function)):
+        for node in nodes:
+            if node.op in ("Const", "HostConst"):
+                _drop_large_value(node)
+    encoded = copy.SerializeToString()
+    return encoded
+
+
+def _drop_large_value(constant: NodeDef) -> None:
+    attrs = constant.attr
+    if "value" not in attrs or attrs["value"].ByteSize() <= _LARGEST_CONSTANT_BYTES:
+        return
+    if "_output_shapes" not in attrs:
+        attrs["_output_shapes"].list.shape.append(attrs["value"].tensor.tensor_shape)
+    del attrs["value"]
+    attrs["_too_large_attrs"].list.s.append(b"value")
