@@ -1,3 +1,7 @@
 """Reading and writing models and logs."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+from dfgraph.formats import load_graph, load_graph_def, save_graph
+
+__all__ = ["load_graph", "load_graph_def", "save_graph"]

@@ -1,0 +1,28 @@
+"""The `dfg` command group."""
+
+from __future__ import annotations
+
+import click
+
+import dfgraph
+from dfgraph_cli import export, import_, run, view
+from dfgraph_cli.reporting import debug_option
+
+
+@click.group(
+    "dfg",
+    commands=[export.export, import_.import_, run.run, view.view],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(dfgraph.__version__, prog_name="dfg")
+@debug_option
+def main() -> None:
+    """Export, import, run and view TensorFlow graphs, without TensorFlow.
+
+    \b
+    Example:
+      dfg export model.py -o model.pb
+      dfg import model.pb
+      dfg run model.pb --feed 'x=[[1, 2, 3]]' --fetch y
+      dfg view model.pb
+    """

@@ -1,0 +1,66 @@
+"""The arguments that several commands share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from dfgraph.board import DEFAULT_PORT
+
+PATH = click.Path(path_type=Path, readable=False)  # The library says what is wrong with a path.
+
+Feeds = list[tuple[str, str]]
+
+
+def split_names(context: click.Context, option: click.Parameter, given: list[str]) -> list[str]:
+    names = [name.strip() for each in given for name in each.split(",")]
+    if "" in names:
+        raise click.BadParameter("expected names with commas between them, got an empty one")
+    return names
+
+
+def _split_feeds(context: click.Context, option: click.Parameter, given: list[str]) -> Feeds:
+    pairs = [each.partition("=") for each in given]
+    for name, equals, _ in pairs:
+        if not (name and equals):
+            raise click.BadParameter(f"expected NAME=VALUE, such as 'x=[[1, 2]]', got {name!r}")
+    return [(name.strip(), value) for name, _, value in pairs]
+
+
+model = click.argument("path", metavar="MODEL", type=PATH)
+feed = click.option(
+    "--feed",
+    "feeds",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_split_feeds,
+    help="Give a tensor a value: a JSON literal, @file.npy or an image file. Repeatable.",
+)
+fetch = click.option(
+    "--fetch",
+    "fetches",
+    metavar="NAME",
+    multiple=True,
+    callback=split_names,
+    help="A tensor to compute; by default, the likely outputs. Repeatable.",
+)
+init = click.option(
+    "--init",
+    metavar="OP",
+    multiple=True,
+    callback=split_names,
+    help="An operation to run first, such as the variables' initializer. Repeatable.",
+)
+logdir = click.option(
+    "--logdir", metavar="DIR", type=PATH, help="Also write the graph here, for TensorBoard."
+)
+port = click.option(
+    "--port",
+    metavar="PORT",
+    type=click.IntRange(0, 65535),
+    default=DEFAULT_PORT,
+    show_default=True,
+    help="TensorBoard's port on localhost; 0 picks a free one.",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")

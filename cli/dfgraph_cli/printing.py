@@ -1,0 +1,78 @@
+"""Output. Names come from files, so all text passes through `plain` on its way to a terminal."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import click
+import numpy as np
+
+from dfgraph.inference import to_json_value
+
+
+def plain(text: str) -> str:
+    """Return `text` with whatever could steer a terminal or break a line spelled as an escape."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def say(line: str = "") -> None:
+    """Print one line of results."""
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo(plain(line).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def note(line: str) -> None:
+    """Print one line of progress, on standard error."""
+    click.echo(plain(line), err=True)
+
+
+def say_json(value: Any) -> None:
+    click.echo(json.dumps(value, allow_nan=False))
+
+
+def say_table(title: str, rows: Sequence[Sequence[str]], most: int = 20) -> None:
+    """Print a title and its first `most` rows in aligned columns."""
+    say()
+    say(title if rows else f"{title}: none")
+    shown = [list(map(plain, row)) for row in rows[:most]]
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+    for row in shown:
+        say("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+    if len(rows) > most:
+        say(f"  and {len(rows) - most:,} more; --json lists all")
+
+
+def say_results(results: Mapping[str, Any]) -> None:
+    """Print fetched values under their names. Long arrays are abridged."""
+    for name, value in results.items():
+        if value is None:
+            say(f"{name}  ran")
+            continue
+        array = np.asarray(value, object if isinstance(value, bytes) else None)
+        say(f"{name}  {'string' if array.dtype.hasobject else array.dtype}  {shape(array.shape)}")
+        for line in np.array2string(array, max_line_width=100, threshold=200).splitlines():
+            say(line)
+
+
+def json_results(results: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: to_json_value(value) for name, value in results.items()}
+
+
+def shape(dims: Sequence[int | None] | None) -> str:
+    if dims is None:
+        return "unknown shape"
+    return f"[{', '.join('?' if size is None else str(size) for size in dims)}]"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def file_size(size: int) -> str:
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if size >= scale:
+            return f"{size / scale:.1f} {unit}"
+    return count(size, "byte")

@@ -1,0 +1,43 @@
+"""`dfg view`."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from dfgraph import Graph, board
+from dfgraph_cli import options, printing
+from dfgraph_cli.reporting import Command
+
+
+@click.command(cls=Command, short_help="Show a model or a log directory in TensorBoard.")
+@click.argument("path", metavar="MODEL|LOGDIR", type=options.PATH)
+@options.port
+@options.as_json
+def view(path: Path, port: int, as_json: bool) -> None:
+    """Serve a model's graph, or a log directory, with TensorBoard on localhost until Ctrl-C.
+
+    \b
+    Example:
+      dfg view model.pb
+      dfg view runs --port 6007
+    """
+    announce = (lambda url: printing.say_json({"url": url})) if as_json else printing.say
+    serve_until_stopped(path, port, announce)
+
+
+def serve_until_stopped(source: Graph | Path, port: int, announce: Callable[[str], None]) -> None:
+    """Serve `source`, announce the address of its graph, and wait for Ctrl-C."""
+    # Being terminated must stop TensorBoard too.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt), board.view(source, port) as running:
+            printing.note("TensorBoard is running; Ctrl-C stops it. The graph is at:")
+            announce(running.graphs_url)
+            running.wait()
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,107 @@
+"""Showing graphs in stock TensorBoard."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from dfgraph.core.graph import Graph
+from dfgraph.formats import load_graph
+from dfgraph.formats.left_out import restore_constants
+from dfgraph.formats.logs import event_files
+from dfgraph_proto.files import StrPath
+from dfgraph_writer import SummaryWriter
+
+DEFAULT_PORT = 6006
+_START_SECONDS = 120
+_STOP_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Board:
+    """A running TensorBoard."""
+
+    url: str
+    process: subprocess.Popen[bytes]
+
+    @property
+    def graphs_url(self) -> str:
+        """The address of the Graphs dashboard."""
+        return f"{self.url}#graphs"
+
+    def wait(self) -> None:
+        """Block until Ctrl-C. Raise `RuntimeError` if TensorBoard ends first."""
+        try:
+            while self.process.poll() is None:
+                time.sleep(0.2)  # On Windows, Ctrl-C does not interrupt waiting for a process.
+        except KeyboardInterrupt:
+            return
+        if self.process.returncode:
+            raise RuntimeError(f"TensorBoard stopped with exit code {self.process.returncode}.")
+
+
+def log_graph(graph: Graph, logdir: StrPath) -> None:
+    """Write a graph to a new event file in `logdir`."""
+    graph_def = graph.as_graph_def(add_shapes=True)
+    restore_constants(graph_def)
+    SummaryWriter(logdir, graph_def).close()
+
+
+@contextmanager
+def view(source: Graph | StrPath, port: int = DEFAULT_PORT) -> Iterator[Board]:
+    """Serve a graph, a model file or a log directory for the length of a block."""
+    if not isinstance(source, Graph) and Path(source).is_dir() and event_files(Path(source)):
+        with serve(source, port) as board:
+            yield board
+        return
+    with tempfile.TemporaryDirectory(prefix="dfgraph-") as logdir:
+        log_graph(source if isinstance(source, Graph) else load_graph(source), logdir)
+        with serve(logdir, port) as board:
+            yield board
+
+
+@contextmanager
+def serve(logdir: StrPath, port: int = DEFAULT_PORT) -> Iterator[Board]:
+    """Run TensorBoard on localhost for the length of a block. Port 0 picks a free one."""
+    # -P keeps Python from importing files in the working directory, which may be a stranger's.
+    command = [sys.executable, "-P", "-m", "tensorboard.main", "--host=localhost", f"--port={port}"]
+    command.append(f"--logdir={Path(logdir).resolve()}")
+    with tempfile.TemporaryDirectory(prefix="dfgraph-", ignore_cleanup_errors=True) as scratch:
+        log = Path(scratch, "tensorboard.log")
+        with log.open("wb") as sink:
+            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink)
+        try:
+            yield Board(_announced_url(process, log, port), process)
+        finally:
+            _stop(process)
+
+
+def _announced_url(process: subprocess.Popen[bytes], log: Path, port: int) -> str:
+    deadline = time.monotonic() + _START_SECONDS
+    while time.monotonic() < deadline:
+        has_ended = process.poll() is not None
+        said = log.read_text("utf-8", errors="replace").strip()
+        if has_ended and "already in use" in said:
+            raise OSError(f"Port {port} is in use. Choose another port, or 0 for any free one.")
+        if has_ended:
+            raise RuntimeError("TensorBoard did not start: " + said.rpartition("\n")[2])
+        if found := re.search(r"http://localhost:\d+/", said):
+            return found[0]
+        time.sleep(0.1)
+    raise TimeoutError(f"TensorBoard did not start within {_START_SECONDS} seconds.")
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    try:
+        process.wait(_STOP_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()

@@ -1,0 +1,46 @@
+"""Graphs that were logged without the values of their large constants."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from dfgraph.core.tensor import Operation
+from dfgraph_proto import GraphDef
+
+_MARK = "_too_large_attrs"
+_MOST_NAMED = 8
+
+
+def left_out_names(graph_def: GraphDef) -> list[str]:
+    """Return the names of the nodes that are marked as lacking a value, in functions too."""
+    bodies = [graph_def.node, *(function.node_def for function in graph_def.library.function)]
+    return [node.name for nodes in bodies for node in nodes if _MARK in node.attr]
+
+
+def is_left_out(operation: Operation) -> bool:
+    """Whether this operation was loaded from a node that lacked its value."""
+    return operation.stored is not None and _MARK in operation.stored.attr
+
+
+def make_placeholders(graph_def: GraphDef) -> None:
+    """Turn the constants without values into placeholders, so that no run takes them for zeros."""
+    for node in graph_def.node:
+        if node.op in ("Const", "HostConst") and _MARK in node.attr:
+            node.op = "Placeholder"  # Its shape is the one recorded in `_output_shapes`.
+
+
+def restore_constants(graph_def: GraphDef) -> None:
+    """Undo `make_placeholders`, so that the constants are drawn as what they are."""
+    for node in graph_def.node:
+        if node.op == "Placeholder" and _MARK in node.attr:
+            node.op = "Const"
+
+
+def refuse_left_out(names: Sequence[str], action: str) -> None:
+    """Raise `ValueError` if there are any `names` of left-out constants, which `action` needs."""
+    if names:
+        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+        raise ValueError(
+            f"Cannot {action} this graph: its large constants were left out when it was logged "
+            f"({', '.join(map(repr, names[:_MOST_NAMED]))}{more}). Use the original model."
+        )

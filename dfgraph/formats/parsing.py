@@ -1,0 +1,172 @@
+"""From a file's bytes to the graph in them, going by content alone.
+
+Errors here are predicates, such as "is empty", to which the caller adds the file's name.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from google.protobuf.message import DecodeError
+
+from dfgraph.formats import foreign
+from dfgraph.formats.encodings import Encoding
+from dfgraph_proto import GraphDef, MetaGraphDef
+from dfgraph_proto.tensors import read_varint
+
+_HEAD = 4096
+_AGAIN = "Copy or download it again."
+_CONTROL_CHARACTER = r"[\x00-\x08\x0e-\x1f]"  # Every binary node has one: its op's tag is 0x12.
+_META_GRAPH_FIELD = r"(?m)^\s*(meta_info_def|graph_def)\b"
+_FLOAT32_FIELDS = {"f", "floatVal", "float_val", "scomplexVal", "scomplex_val"}
+_FLOAT32_LIMITS = {3.4028235e38: 3.4028234663852886e38, -3.4028235e38: -3.4028234663852886e38}
+
+# A tag is a field's number and its wire type, of which 0 is an integer and 2 a run of bytes.
+_INTEGER, _BYTES = 0, 2
+_NODE = (1, _BYTES)
+_SCHEMA_VERSION = (1, _INTEGER)  # Of a SavedModel, and also of an ONNX model.
+_SAVED_META_GRAPH = (2, _BYTES)
+_ONNX_GRAPH = (7, _BYTES)
+
+
+class Parsed(NamedTuple):
+    """A graph, and in words the form that it was found in."""
+
+    graph_def: GraphDef
+    form: str
+
+
+def parse(data: bytes) -> Parsed:
+    """Return the graph that `data` holds, or raise a `ValueError` that says what `data` is."""
+    foreign.refuse_foreign(data)
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        if not re.search(_CONTROL_CHARACTER.encode(), data[:_HEAD]):
+            raise ValueError(
+                f"is text that is not valid {error.encoding.upper()} at byte {error.start:,}. "
+                "Save it as UTF-8."
+            ) from None
+        return _parse_binary(data)
+    if re.search(_CONTROL_CHARACTER, text[:_HEAD]):
+        return _parse_binary(data)
+    if not text or text.isspace():
+        raise ValueError(f"is empty. {_AGAIN}")
+    foreign.refuse_foreign(text[:_HEAD].encode())
+    return _parse_json(text) if re.match(r"\s*[{[]", text) else _parse_text(text)
+
+
+def _graph_in(message: Any, encoding: Encoding) -> Parsed:
+    graph_def = message.graph_def if isinstance(message, MetaGraphDef) else message
+    if not graph_def.node:
+        raise ValueError("holds a graph with no nodes. Build the graph before writing it.")
+    return Parsed(graph_def, f"{encoding.value} {message.DESCRIPTOR.name}")
+
+
+def _parse_text(text: str) -> Parsed:
+    from google.protobuf import text_format
+
+    message = MetaGraphDef() if re.search(_META_GRAPH_FIELD, text[:_HEAD]) else GraphDef()
+    try:
+        text_format.Parse(text, message)
+    except text_format.ParseError as error:
+        line, last = error.GetLine(), text.rstrip().count("\n") + 1
+        if getattr(message, "node", None) and line is not None and line >= last:
+            raise ValueError(f"is truncated: it ends mid-way, at line {last}. {_AGAIN}") from None
+        raise ValueError(f"is not a valid text GraphDef: line {_brief(error)}") from None
+    except RecursionError:
+        raise ValueError("is not a valid text GraphDef: it is nested too deeply.") from None
+    return _graph_in(message, Encoding.TEXT)
+
+
+def _parse_json(text: str) -> Parsed:
+    from google.protobuf import json_format
+
+    try:
+        fields = json.loads(text, object_hook=_exact_float_limits)
+    except json.JSONDecodeError as error:
+        if error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated"):
+            raise ValueError(f"is truncated: its JSON ends mid-way. {_AGAIN}") from None
+        raise ValueError(f"is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise ValueError("is not a valid JSON GraphDef: it is nested too deeply.") from None
+    if not isinstance(fields, dict) or not fields.keys() & {"node", "graphDef", "graph_def"}:
+        raise ValueError('is JSON, but no GraphDef: that is an object with a list of "node".')
+    message = GraphDef() if "node" in fields else MetaGraphDef()
+    try:
+        json_format.ParseDict(fields, message)
+    except (json_format.ParseError, TypeError) as error:
+        raise ValueError(f"is not a valid JSON GraphDef: {_brief(error)}") from None
+    return _graph_in(message, Encoding.JSON)
+
+
+def _exact_float_limits(fields: dict[str, Any]) -> dict[str, Any]:
+    """Protobuf rounds the largest float32 up when it writes JSON, and refuses to read that back."""
+
+    def exact(value: Any) -> Any:
+        return _FLOAT32_LIMITS.get(value, value) if isinstance(value, float) else value
+
+    for key in _FLOAT32_FIELDS.intersection(fields):
+        value = fields[key]
+        fields[key] = list(map(exact, value)) if isinstance(value, list) else exact(value)
+    return fields
+
+
+def _brief(error: Exception) -> str:
+    """Protobuf quotes the line at fault, which can be a whole tensor."""
+    said = str(error).partition("\n")[0]
+    return said if len(said) <= 300 else f"{said[:150]} ... {said[-150:]}"
+
+
+def _parse_binary(data: bytes) -> Parsed:
+    # Protobuf accepts most other messages as a GraphDef, so the result has to look like one.
+    with suppress(DecodeError):
+        graph_def = GraphDef.FromString(data)
+        if _has_nodes(graph_def):
+            return _graph_in(graph_def, Encoding.BINARY)
+    with suppress(DecodeError):
+        meta_graph = MetaGraphDef.FromString(data)
+        if _has_nodes(meta_graph.graph_def):
+            return _graph_in(meta_graph, Encoding.BINARY)
+    fields = list(_fields(data))
+    tags = [tag for tag, _ in fields]
+    if tags[:1] == [_SCHEMA_VERSION]:
+        if _ONNX_GRAPH in tags:
+            raise ValueError(foreign.ONNX)
+        if tags[1:2] == [_SAVED_META_GRAPH]:
+            with suppress(DecodeError):
+                meta_graph = MetaGraphDef.FromString(data[fields[1][1]])
+                if _has_nodes(meta_graph.graph_def):
+                    return Parsed(meta_graph.graph_def, "binary SavedModel")
+    if tags[:1] in ([_NODE], [_SCHEMA_VERSION]) and fields[-1][1].stop > len(data):
+        raise ValueError(f"is truncated: it ends mid-way, after {len(data):,} bytes. {_AGAIN}")
+    if tags[:1] == [_NODE]:
+        raise ValueError(f"is damaged, or is a protocol buffer of another kind. {_AGAIN}")
+    raise ValueError("holds no nodes: it is not a GraphDef in binary, text or JSON form.")
+
+
+def _has_nodes(graph_def: GraphDef) -> bool:
+    return any(node.name and node.op and node.op.isprintable() for node in graph_def.node)
+
+
+def _fields(data: bytes) -> Iterator[tuple[tuple[int, int], slice]]:
+    """Yield the tag and place of each outermost field. One that is cut short ends past `data`."""
+    position = 0
+    while position < len(data):
+        try:
+            key, position = read_varint(data, position)
+        except ValueError:
+            return
+        tag = divmod(key, 8)
+        if tag[1] not in (_INTEGER, _BYTES) or not tag[0]:
+            return
+        try:
+            size, start = read_varint(data, position)
+        except ValueError:
+            size, start = 0, len(data) + 1
+        position = start + size if tag[1] == _BYTES else start
+        yield tag, slice(start, position)

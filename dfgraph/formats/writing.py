@@ -1,0 +1,69 @@
+"""Writing a graph to a file, whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from dfgraph.core.graph import Graph
+from dfgraph.formats.encodings import Encoding
+from dfgraph_proto import GraphDef
+from dfgraph_proto.files import StrPath, write_whole
+from dfgraph_proto.limits import limits
+
+
+def write_graph(graph_or_graph_def: Any, logdir: StrPath, name: str, as_text: bool = True) -> str:
+    """Write a graph to the file `name` in `logdir`, as text or binary, and return its path."""
+    path = os.path.join(logdir, name)
+    _write(_encode(graph_or_graph_def, Encoding.TEXT if as_text else Encoding.BINARY), Path(path))
+    return path
+
+
+def save_graph(graph: Graph | GraphDef, path: StrPath) -> None:
+    """Write a graph in the form that its ending names: `.pb`, `.pbtxt` or `.json`, plus `.gz`."""
+    data, target = _encode(graph, Encoding.for_path(path)), Path(path)
+    if target.suffix.lower() == ".gz":
+        import gzip
+
+        data = gzip.compress(data, compresslevel=6, mtime=0)
+    _write(data, target)
+
+
+def check_output(output: StrPath, inputs: Iterable[StrPath]) -> None:
+    """Raise `ValueError` if writing `output` would replace one of `inputs`, under any name."""
+    if os.path.exists(output):
+        for each in inputs:
+            if os.path.exists(each) and os.path.samefile(output, each):
+                raise ValueError(f"The output {output} is also an input. Choose another name.")
+
+
+def _encode(graph: Any, encoding: Encoding) -> bytes:
+    message = graph.as_graph_def() if isinstance(graph, Graph) else graph
+    if not hasattr(message, "SerializeToString"):
+        raise TypeError(f"Expected a Graph or a GraphDef, got {type(graph).__name__}.")
+    if encoding is not Encoding.BINARY and _has_unknown_fields(message):
+        warnings.warn(
+            f"The graph has fields from a newer TensorFlow, which the {encoding.value} form "
+            "cannot hold. The binary form keeps them.",
+            stacklevel=3,
+        )
+    data = encoding.encode(message)
+    limits.check("file_bytes", len(data), f"the graph in {encoding.value} form")
+    return data
+
+
+def _has_unknown_fields(message: Any) -> bool:
+    data = message.SerializeToString()
+    known = type(message).FromString(data)
+    known.DiscardUnknownFields()
+    return bool(known.ByteSize() < len(data))
+
+
+def _write(data: bytes, path: Path) -> None:
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder. Name a file to write the graph to.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(path, data)

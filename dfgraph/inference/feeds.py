@@ -1,0 +1,142 @@
+"""Values to feed, from what a user types: JSON literals, NumPy files and images."""
+
+from __future__ import annotations
+
+import json
+import os
+import reprlib
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dfgraph.core import dtypes
+from dfgraph.core.graph import Graph
+from dfgraph.core.tensor import Tensor
+from dfgraph.inspection import find_element
+from dfgraph_proto.tensors import Array
+
+_IMAGE_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+
+
+def read_feeds(graph: Graph, texts: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """Return values by tensor name, given pairs of a name and a text for `read_feed`."""
+    feeds = {}
+    for name, text in texts:
+        tensor = find_element(graph, name)
+        if not isinstance(tensor, Tensor):
+            raise ValueError(f"Cannot feed {name!r}: it has no output. Name a tensor.")
+        if tensor.name in feeds:
+            raise ValueError(f"{tensor.name!r} is fed twice. Give it one value.")
+        feeds[tensor.name] = read_feed(text, tensor)
+    return feeds
+
+
+def feed_file(text: str) -> Path | None:
+    """Return the file that a feed's text names, if any. The `@` is optional for one that exists."""
+    if text.startswith("@"):
+        return Path(text[1:]).expanduser()
+    return Path(text) if os.path.isfile(text) else None
+
+
+def read_feed(text: str, tensor: Tensor) -> Any:
+    """Return the value for `tensor` that `text` gives: a JSON literal, a `.npy` file or an image.
+
+    A string tensor takes any other file's bytes as they are, and any other text as it is.
+    """
+    is_string = tensor.dtype.base_dtype is dtypes.string
+    try:
+        value = json.loads({"True": "true", "False": "false"}.get(text, text))
+    except json.JSONDecodeError as error:
+        if path := feed_file(text):
+            return _read_file(path, tensor)
+        if is_string:
+            return _one_string(os.fsencode(text), tensor)
+        raise ValueError(
+            f"The value {reprlib.repr(text)} for {tensor.name!r} is no existing file, and no JSON "
+            f"({error.msg} at character {error.pos + 1}). "
+            "Give a literal such as [[1, 2]], @file.npy or an image file."
+        ) from None
+    if not is_string:
+        return _checked(value, tensor)
+    if isinstance(value, list):
+        return value
+    return _one_string(os.fsencode(value if isinstance(value, str) else text), tensor)
+
+
+def _one_string(data: bytes, tensor: Tensor) -> Array:
+    return np.array(data, object).reshape((1,) * (tensor.rank or 0))
+
+
+def _read_file(path: Path, tensor: Tensor) -> Any:
+    is_string = tensor.dtype.base_dtype is dtypes.string
+    with path.open("rb") as file:
+        is_array = file.read(6) == np.lib.format.MAGIC_PREFIX
+    if not is_array:
+        return _one_string(path.read_bytes(), tensor) if is_string else _read_image(path, tensor)
+    try:
+        array = np.load(path, allow_pickle=False)
+    except (EOFError, ValueError) as error:
+        raise ValueError(f"Cannot read an array from {path}: {error}") from None
+    return array if is_string else _checked(array, tensor)
+
+
+def _checked(value: Any, tensor: Tensor) -> Array:
+    """Return `value` as an array, unless feeding it would change more than its precision."""
+    dtype = tensor.dtype.base_dtype
+    refusal = f"Cannot feed {tensor.name!r}, of type {dtype.name}:"
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise ValueError(f"{refusal} the rows of its value differ in length.") from None
+    if array.dtype.kind not in ("biufc" if dtype.is_complex else "biuf"):
+        raise ValueError(f"{refusal} expected numbers, got {reprlib.repr(value)}.")
+    if dtype is not dtypes.unknown and not dtype.is_handle and dtype.numpy.kind in "biu":
+        with np.errstate(invalid="ignore"):
+            changed = array[array.astype(dtype.numpy) != array]
+        if changed.size:
+            raise ValueError(f"{refusal} that type cannot hold {changed[0]}.")
+    return array
+
+
+def _read_image(path: Path, tensor: Tensor) -> Array:
+    """Return unscaled pixels, with the channels, layout, size and rank that `tensor` asks for."""
+    from PIL import Image, ImageOps, UnidentifiedImageError
+
+    dims = (None, None, None, 3) if tensor.dims is None else tensor.dims
+    if len(dims) not in (2, 3, 4):
+        raise ValueError(f"Cannot feed an image to {tensor.name!r}, of shape {tensor.shape}.")
+    height, width, channels = (*dims, 1) if len(dims) == 2 else dims[-3:]
+    channels_first = channels not in _IMAGE_MODES and height in _IMAGE_MODES
+    if channels_first:
+        channels, height, width = height, width, channels
+    if (channels or 3) not in _IMAGE_MODES or (len(dims) == 2 and height is None and width):
+        raise ValueError(
+            f"Cannot lay out an image for {tensor.name!r}, of shape {tensor.shape}. "
+            "Feed a .npy file of that shape."
+        )
+    try:
+        with Image.open(path) as stored:
+            image = ImageOps.exif_transpose(stored)
+    except UnidentifiedImageError:
+        raise ValueError(f"{path} is neither a .npy file nor an image.") from None
+    except (OSError, Image.DecompressionBombError) as error:
+        raise ValueError(f"Cannot read the image {path}: {error}") from None
+    # Converting to 8 bits would clip a deeper image, so it stays grey and is repeated instead.
+    is_deep = image.mode.startswith(("I", "F"))
+    image = image.convert("F" if is_deep else _IMAGE_MODES[channels or 3])
+    size = (width or image.width, height or image.height)
+    if size != image.size:
+        warnings.warn(
+            f"{path} is resized from {image.width}x{image.height} to {size[0]}x{size[1]}, "
+            f"to fit {tensor.name!r}.",
+            stacklevel=2,
+        )
+        image = image.resize(size, Image.Resampling.BILINEAR)
+    pixels = np.asarray(image)
+    if len(dims) > 2:
+        pixels = np.broadcast_to(np.atleast_3d(pixels), (size[1], size[0], channels or 3))
+        pixels = pixels.transpose(2, 0, 1) if channels_first else pixels
+    return _checked(pixels[np.newaxis] if len(dims) == 4 else pixels, tensor)

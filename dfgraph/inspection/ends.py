@@ -1,0 +1,98 @@
+"""The tensors that a user feeds and fetches. A GraphDef marks neither, so they are inferred."""
+
+from __future__ import annotations
+
+import re
+from operator import attrgetter
+
+from dfgraph.core.graph import Graph
+from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.formats.left_out import is_left_out
+
+_PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
+# Ops that train, save or report on a model, and so are no part of computing its results.
+_UPKEEP_TYPE = re.compile(
+    r"(Resource)?(Sparse)?Apply.*|(Ref)?Assign.*|.*Summary(V\d)?|Save(V2|Slices)?|Restore(V2|Slice)?"
+    r"|MergeV2Checkpoints|ShardedFilename|IsVariableInitialized|VarIsInitializedOp|Assert"
+    r"|Queue(Enqueue|Close|Size).*"
+)
+_UPKEEP_SCOPE = re.compile(r"(^|/)(gradients|save|Initializer|report_uninitialized\w*)(_\d+)?/")
+# Ops whose unused outputs are leftovers.
+_NO_RESULT_TYPE = re.compile(
+    r"Const|Placeholder.*|Variable(V2)?|VarHandleOp|ReadVariableOp"
+    r"|(Ref)?(Switch|Enter|NextIteration)|LoopCond"
+)
+
+
+def inputs(graph: Graph) -> list[Tensor]:
+    """Return the graph's placeholders, with or without a default, except a saver's."""
+    return [
+        operation.outputs[0]
+        for operation in graph.get_operations()
+        if operation.type in _PLACEHOLDERS and not (_is_upkeep(operation) or is_left_out(operation))
+    ]
+
+
+def likely_outputs(graph: Graph) -> list[Tensor]:
+    """Return the results that nothing uses but savers, initializers, gradients and summaries."""
+    upkeep: set[Operation] = set()
+    fed = {tensor.op for tensor in inputs(graph)}
+    used: set[Operation] = set()
+    for operation in sorted(graph.get_operations(), key=attrgetter("serial")):
+        sources = [tensor.op for tensor in operation.inputs]
+        if _is_upkeep(operation) or not upkeep.isdisjoint(sources):
+            upkeep.add(operation)
+        elif operation.outputs:
+            used.update(sources, operation.control_inputs)
+            if not fed.isdisjoint(sources):
+                fed.add(operation)
+    ends = [
+        operation
+        for operation in graph.get_operations()
+        if operation not in used and operation not in upkeep and _gives_result(operation)
+    ]
+    # Where some ends depend on an input, the others are initial values and the like.
+    ends = [operation for operation in ends if operation in fed] or ends
+    return [tensor for each in ends for tensor in each.outputs if not tensor.dtype.is_handle]
+
+
+def find_element(graph: Graph, name: str) -> Tensor | Operation:
+    """Return the tensor that a user means by `name`: `y` is `y:0`, unless `y` has no outputs."""
+    try:
+        element = graph.as_graph_element(name)
+    except KeyError as error:
+        raise ValueError(error.args[0] + _hint(graph, name, error.args[0])) from None
+    return element.outputs[0] if isinstance(element, Operation) and element.outputs else element
+
+
+def _hint(graph: Graph, name: str, said: str) -> str:
+    """Suggest what spelling alone does not find: the same name within a scope, or the ends."""
+    node = name.partition(":")[0]
+    if node in graph.operations:
+        return ""
+    last = node.rpartition("/")[2].lower()
+    scoped = [each for each in graph.operations if each.rpartition("/")[2].lower() == last]
+    if unsaid := [each for each in scoped[:3] if repr(each) not in said]:
+        return f" It has {', '.join(map(repr, unsaid))}."
+    ends = inputs(graph)[:4] + likely_outputs(graph)[:4]
+    if "Did you mean" in said or not ends:
+        return ""
+    return f" Its inputs and outputs include {', '.join(repr(each.name) for each in ends)}."
+
+
+def _is_upkeep(operation: Operation) -> bool:
+    return bool(
+        _UPKEEP_TYPE.fullmatch(operation.type)
+        or _UPKEEP_SCOPE.search(operation.name)
+        or operation.name == "saver_filename"
+    )
+
+
+def _gives_result(operation: Operation) -> bool:
+    if not operation.outputs or _NO_RESULT_TYPE.fullmatch(operation.type):
+        return False
+    # An identity of a variable, or of one side of a branch, is made whether it is needed or not.
+    return not (
+        operation.type == "Identity"
+        and operation.inputs[0].op.type in ("Variable", "VariableV2", "Switch", "RefSwitch")
+    ) and not re.search(r"/(read|pred_id)$", operation.name)

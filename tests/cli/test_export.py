@@ -1,0 +1,81 @@
+"""`dfg export`."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import dfgraph as tf
+from dfgraph.formats import read_model
+
+SCRIPT = """
+import sys
+import dfgraph as tf
+
+def build():
+    return tf.constant(1, name="built")
+
+with tf.Graph().as_default() as other:
+    tf.constant(2, name="in_other")
+
+if __name__ == "__main__":
+    print("building with", sys.argv[1:])
+    tf.reset_default_graph()
+    tf.constant(3, name="in_default")
+    sys.exit(0)
+"""
+
+
+@pytest.mark.parametrize(
+    ("pick", "node"), [("", "in_default"), (":other", "in_other"), (":build", "built")]
+)
+def test_script(dfg, pick, node):
+    Path("net.py").write_text(SCRIPT)
+    result = dfg(f"export net.py{pick} -o net.pb --json")
+    assert json.loads(result.stdout)["nodes"] == 1
+    assert result.stderr == ("" if pick else "building with []\n")
+    assert list(tf.load_graph("net.pb").operations) == [node]
+
+
+@pytest.mark.parametrize(
+    ("text", "pick", "cause"),
+    [
+        ("\n1 / 0", "", "net.py failed at line 2: ZeroDivisionError"),
+        ("(", "", "SyntaxError"),
+        ("raise SystemExit(3)", "", "exited with 3"),
+        ("", "", "left its graph empty"),
+        ("", ":build", "no Graph or function named 'build'"),
+    ],
+)
+def test_script_that_gives_no_graph(dfg, text, pick, cause):
+    Path("net.py").write_text(text)
+    assert cause in dfg(f"export net.py{pick} -o net.pb", 1).stderr
+    assert not Path("net.pb").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "form"), [("a.pbtxt", "text"), ("a.JSON", "JSON"), ("a.pb.gz", "gzipped binary")]
+)
+def test_ending_picks_the_format(dfg, model, name, form):
+    assert dfg(f"export model.pb -o {name}").stdout.startswith(f"Wrote {name}: 5 nodes")
+    assert read_model(name).form == f"{form} GraphDef"
+    assert read_model(name).graph_def == model.as_graph_def()
+
+
+def test_outputs_prune_the_file_and_the_log(dfg, model):
+    dfg("export model.pb -o cut.pb --outputs layer/doubled --logdir log")
+    for path in ("cut.pb", "log"):
+        assert list(tf.load_graph(path).operations) == ["x", "layer/doubled/y", "layer/doubled"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("-o ./model.pb", "also an input"),
+        ("-o out.onnx", ".pb, .pbtxt or .json"),
+        ("-o out.pb --outputs layer/double", "Did you mean 'layer/doubled'"),
+    ],
+)
+def test_refusals_write_nothing(dfg, model, arguments, cause):
+    assert cause in dfg(f"export model.pb {arguments}", 1).stderr
+    assert [each.name for each in Path().iterdir()] == ["model.pb"]

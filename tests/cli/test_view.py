@@ -1,0 +1,54 @@
+"""`dfg view` and the demo, as real processes."""
+
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+
+import dfgraph as tf
+from tests.board import PATIENCE_SECONDS, await_json, get
+
+DEMO = Path(__file__).parents[2] / "examples" / "demo.py"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process")
+def test_serves_the_graph_until_interrupted(model):
+    with subprocess.Popen(
+        [sys.executable, "-m", "dfgraph_cli", "view", "model.pb", "--port", "0"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell starts background jobs with Ctrl-C ignored, which children inherit.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            url = process.stdout.readline().strip()
+            assert url.endswith("/#graphs")
+            await_json(url, "data/plugin/graphs/info")
+            assert b'"layer/doubled"' in get(url, "data/plugin/graphs/graph?run=.")
+        finally:
+            process.send_signal(signal.SIGINT)
+        assert process.wait(PATIENCE_SECONDS) == 0
+        assert "Traceback" not in process.stderr.read()
+    with socket.create_server(("127.0.0.1", urlsplit(url).port)) as freed:
+        assert freed.getsockname()[1] == urlsplit(url).port
+
+
+def test_port_in_use(dfg, model):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"Port {port} is in use" in dfg(f"view model.pb --port {port}", 1).stderr
+
+
+def test_folder_without_logs(dfg):
+    assert "no logged graph" in dfg("view .", 1).stderr
+
+
+def test_demo():
+    shown = subprocess.check_output([sys.executable, DEMO, "--no-serve"], text=True)
+    assert "The copy agrees with the original" in shown
+    assert "encoder/wide/dense/MatMul" in tf.load_graph("runs").operations

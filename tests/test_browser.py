@@ -1,0 +1,26 @@
+"""Stock TensorBoard draws an imported graph, in a real browser."""
+
+import dfgraph as tf
+from tests.board import browser, dashboard, tensorboard  # noqa: F401
+
+
+def test_imported_graph_is_drawn_and_nested_scopes_expand(dashboard, tmp_path):  # noqa: F811
+    x = tf.placeholder(tf.float32, [None, 2], name="x")
+    with tf.name_scope("model"):
+        with tf.name_scope("hidden"):
+            hidden = tf.tanh(tf.matmul(x, [[1.0, 2.0], [3.0, 4.0]], name="product"), name="squash")
+        tf.add(hidden, x, name="residual")
+    path = tf.train.write_graph(tf.get_default_graph(), tmp_path, "model.pbtxt")
+    tf.SummaryWriter(tmp_path / "log", tf.load_graph(path)).close()
+
+    page = dashboard(tmp_path / "log")
+    page.wait_for("model")
+    assert not page.is_drawn("model/hidden")
+
+    page.expand("model")
+    page.wait_for("model/residual")
+    assert not page.is_drawn("model/hidden/product")
+
+    page.expand("model/hidden")
+    page.wait_for("model/hidden/product")
+    page.wait_for("model/hidden/squash")
