@@ -1,22 +1,111 @@
-"""Elementwise arithmetic, and the operators that stand for it."""
+"""Elementwise arithmetic but for division, and the operators that stand for it."""
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Iterable
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
-from dfgraph.core.dtypes import NUMERIC, string
-from dfgraph.core.operators import OVERLOADS
-from dfgraph.ops.kit import Tensor, TensorLike, apply
-from dfgraph.ops.math.elementwise import binary, unary
+from dfgraph.core.dtypes import COMPLEX, FLOAT, INEXACT, INTEGER, NUMERIC, REAL, string, variant
+from dfgraph.core.operators import OVERLOADS, Operand
+from dfgraph.ops.kit import (
+    Array,
+    Dims,
+    DType,
+    Kernel,
+    Op,
+    Tensor,
+    TensorLike,
+    apply,
+    convert_alike,
+    convert_to_tensor,
+    dims,
+    name_scope,
+    one_of,
+    op,
+)
+from dfgraph.ops.math.complex_numbers import complex_abs, conj
+from dfgraph.ops.math.elementwise import (
+    NO_GRADIENT,
+    Elementwise,
+    apply_to_values,
+    binary,
+    unary,
+)
+
+
+def _join(x: Array, y: Array) -> Array:
+    return np.asarray(np.add(x, y), object)  # NumPy gives bare bytes for two scalars.
+
+
+def _squared_difference(x: Array, y: Array) -> Any:
+    difference = x - y
+    difference *= difference
+    return difference
+
+
+def _squared_distance(x: Array, y: Array) -> Any:
+    difference = x - y
+    return difference * difference.conjugate()
+
+
+def _kept_where(condition: Tensor, g: Tensor) -> Tensor:
+    return apply("SelectV2", condition, g, 0)
+
 
 # Op type, dtypes, kernel, gradient per input.
-ADD = binary("Add", NUMERIC | {string}, np.add, lambda g, *_: g, lambda g, *_: g)
+ADD = binary(
+    "Add",
+    NUMERIC | {string},
+    np.add,
+    lambda g, *_: g,
+    lambda g, *_: g,
+    special={frozenset({string}): _join},
+)
 ADD_V2 = binary("AddV2", NUMERIC, np.add, lambda g, *_: g, lambda g, *_: g)
 SUB = binary("Sub", NUMERIC, np.subtract, lambda g, *_: g, lambda g, *_: -g)
-MUL = binary("Mul", NUMERIC, np.multiply)
+MUL = binary(
+    "Mul", NUMERIC, np.multiply, lambda g, out, x, y: g * conj(y), lambda g, out, x, y: g * conj(x)
+)
+MUL_NO_NAN = binary(
+    "MulNoNan",
+    INEXACT,
+    lambda x, y: np.where(y == 0, 0, x * y),
+    lambda g, out, x, y: multiply_no_nan(g, conj(y)),
+    lambda g, out, x, y: multiply_no_nan(conj(x), g),
+)
+SQUARED_DIFFERENCE = binary(
+    "SquaredDifference",
+    NUMERIC,
+    _squared_difference,
+    lambda g, out, x, y: 2 * g * (x - y),
+    lambda g, out, x, y: 2 * g * (y - x),
+    special={COMPLEX: _squared_distance},
+)
+MAXIMUM = binary(
+    "Maximum",
+    REAL,
+    np.maximum,
+    lambda g, out, x, y: _kept_where(x >= y, g),
+    lambda g, out, x, y: _kept_where(~(x >= y), g),
+)
+MINIMUM = binary(
+    "Minimum",
+    REAL,
+    np.minimum,
+    lambda g, out, x, y: _kept_where(x <= y, g),
+    lambda g, out, x, y: _kept_where(~(x <= y), g),
+)
 NEG = unary("Neg", NUMERIC, np.negative, lambda g, *_: -g)
+ABS = unary("Abs", REAL, np.abs, lambda g, out, x: g * sign(x))
+SIGN = unary("Sign", NUMERIC, np.sign, lambda g, out, x: apply("ZerosLike", x))
+SQUARE = unary("Square", NUMERIC, np.square, lambda g, out, x: g * (2 * conj(x)))
+FLOOR = unary("Floor", FLOAT, np.floor, NO_GRADIENT)
+CEIL = unary("Ceil", FLOAT, np.ceil, NO_GRADIENT)
+RINT = unary("Rint", FLOAT, np.rint, NO_GRADIENT)
+ROUND = unary("Round", NUMERIC, np.rint, NO_GRADIENT, special={INTEGER: np.positive})
 
 
 def add(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
@@ -34,14 +123,158 @@ def multiply(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     return apply(MUL, x, y, name=name)
 
 
+def multiply_no_nan(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Return `x * y`, with zero wherever `y` is zero, even if `x` is not finite."""
+    return apply(MUL_NO_NAN, x, y, name=name or "multiply_no_nan")
+
+
+def scalar_mul(scalar: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    """Return `x` times a scalar."""
+    scalar, x = convert_alike(scalar, x, names=("scalar", "x"))
+    dims.with_rank(scalar.dims, 0, "the scalar")
+    return multiply(scalar, x, name)
+
+
+def squared_difference(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Return the squared magnitude of `x - y`, elementwise."""
+    return apply(SQUARED_DIFFERENCE, x, y, name=name)
+
+
+def maximum(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Return the larger of `x` and `y`, elementwise. NaN wins."""
+    return apply(MAXIMUM, x, y, name=name)
+
+
+def minimum(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Return the smaller of `x` and `y`, elementwise. NaN wins."""
+    return apply(MINIMUM, x, y, name=name)
+
+
 def negative(x: TensorLike, name: str | None = None) -> Tensor:
     """Return `-x`, elementwise."""
-    return apply(NEG, x, name=name)
+    return apply_to_values(NEG, x, name)
+
+
+def abs(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the magnitude of each element, which is real even for a complex one."""
+    with name_scope(name, "Abs", [x]) as scope:
+        if not isinstance(getattr(x, "dtype", None), DType):
+            x = convert_to_tensor(x, name="x")
+        return complex_abs(x, scope) if x.dtype.is_complex else apply_to_values(ABS, x, scope)
+
+
+def sign(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return each element divided by its magnitude, and zero for zero."""
+    return apply_to_values(SIGN, x, name)
+
+
+def square(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return `x * x`, elementwise."""
+    return apply_to_values(SQUARE, x, name)
+
+
+def floor(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return each element rounded down."""
+    return apply(FLOOR, x, name=name)
+
+
+def ceil(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return each element rounded up."""
+    return apply(CEIL, x, name=name)
+
+
+def rint(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return each float rounded to the nearest whole number, and a half to the even one."""
+    return apply(RINT, x, name=name)
+
+
+def round(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return each element rounded as by `rint`. Integers are returned as they are."""
+    tensor = convert_to_tensor(x, name="x")
+    return tensor if tensor.dtype.is_integer else apply(ROUND, tensor, name=name)
+
+
+@op("AddN", inputs="inputs:N*T", outputs="sum:T")
+class AddN(Op):
+    N: int
+    T: DType = one_of(NUMERIC | {variant})
+
+    fresh = True
+
+    def infer_shape(self, *inputs: Tensor) -> Dims:
+        if not inputs:
+            raise ValueError("there must be at least one input")
+        return reduce(dims.merge, [each.dims for each in inputs])
+
+    def kernel(self) -> Kernel:
+        if self.T is variant:
+            raise NotImplementedError("AddN of variants is not supported")
+
+        def add_all(first: Array, *rest: Array) -> Any:
+            for each in rest:
+                dims.merge(first.shape, each.shape)
+            total = first + rest[0] if rest else first.copy()
+            for each in rest[1:]:
+                total += each
+            return total
+
+        return add_all
+
+    def grad(self, g: Tensor, out: Tensor, *inputs: Tensor) -> list[Tensor]:
+        return [g] * self.N
+
+
+def add_n(inputs: Iterable[TensorLike], name: str | None = None) -> Tensor:
+    """Return the elementwise sum of tensors that have one shape and type."""
+    terms = [] if isinstance(inputs, Operand) else list(inputs)
+    if not terms:
+        raise ValueError("inputs must be a list of at least one tensor")
+    if len(terms) > 1:
+        return apply(AddN, terms, name=name)
+    return apply("Identity", terms[0], name=name) if name else convert_to_tensor(terms[0])
+
+
+@op("ClipByValue", inputs="t:T clip_value_min:T clip_value_max:T", outputs="output:T")
+class ClipByValue(Elementwise):
+    T: DType = one_of(REAL)
+
+    gradients = (
+        lambda g, out, t, low, high: _kept_where(~((t < low) | (t > high)), g),
+        lambda g, out, t, low, high: _kept_where(t < low, g),
+        lambda g, out, t, low, high: _kept_where(t > high, g),
+    )
+
+    def infer_shape(self, t: Tensor, *bounds: Tensor) -> Dims:
+        return t.dims
+
+    def kernel(self) -> Kernel:
+        def clip(t: Array, low: Array, high: Array) -> Any:
+            for bound in (low, high):
+                if bound.ndim:
+                    dims.merge(t.shape, bound.shape)
+            return np.maximum(np.minimum(t, high), low)
+
+        return clip
+
+
+def clip_by_value(
+    t: TensorLike, clip_value_min: TensorLike, clip_value_max: TensorLike, name: str | None = None
+) -> Tensor:
+    """Return `t` with each element moved to within the bounds, which may not enlarge its shape."""
+    with name_scope(name, "clip_by_value", [t, clip_value_min, clip_value_max]) as scope:
+        values = convert_to_tensor(t, name="t")
+        clipped = maximum(minimum(values, clip_value_max), clip_value_min, scope)
+        dims.merge(values.dims, clipped.dims)
+        return clipped
 
 
 def _plus(x: TensorLike, y: TensorLike) -> Tensor:
-    joins = getattr(x, "dtype", None) is string or getattr(y, "dtype", None) is string
+    joins = _holds_strings(x) or _holds_strings(y)
     return apply(ADD if joins else ADD_V2, x, y, name="add")
+
+
+def _holds_strings(x: TensorLike) -> bool:
+    return isinstance(x, Operand) and x.dtype.base_dtype is string
 
 
 OVERLOADS.update(
@@ -49,4 +282,5 @@ OVERLOADS.update(
     sub=partial(apply, SUB, name="sub"),
     mul=partial(apply, MUL, name="mul"),
     neg=negative,
+    abs=abs,
 )

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
+from dfgraph.core.composites import SparseTensor
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -14,9 +15,11 @@ from dfgraph.ops.kit import (
     Kernel,
     Op,
     Tensor,
+    TensorLike,
     apply,
     apply_op,
     dims,
+    dtypes,
     one_of,
     op,
 )
@@ -24,9 +27,20 @@ from dfgraph.ops.kit import (
 Gradient = Callable[..., Tensor | None]
 """Given `(g, out, *inputs)`, returns one input's gradient before broadcasting is undone."""
 
+Special = Mapping[frozenset[DType], Kernel]
+"""The kernels that take the place of an op's usual one for some types."""
+
+HALVES = frozenset({dtypes.float16, dtypes.bfloat16})
+
 
 def NO_GRADIENT(*_: Tensor) -> None:
     """The gradient of an input that none flows to."""
+
+
+def in_float32(function: Kernel, result: DType) -> Kernel:
+    """Return `function` for 16-bit floats: it works in float32 and rounds once, at the end."""
+    narrow = result.numpy
+    return lambda *inputs: function(*[x.astype(np.float32) for x in inputs]).astype(narrow)
 
 
 class Elementwise(Op):
@@ -35,11 +49,16 @@ class Elementwise(Op):
     T: DType
 
     function: ClassVar[Kernel]
+    special: ClassVar[Special] = {}
     gradients: ClassVar[Sequence[Gradient]] = ()
     fresh = True
 
     def kernel(self) -> Kernel:
-        return type(self).function
+        found = (kernel for types, kernel in self.special.items() if self.T in types)
+        function = next(found, type(self).function)
+        if self.T is dtypes.bfloat16 or (self.T in HALVES and not isinstance(function, np.ufunc)):
+            return in_float32(function, self.output_dtypes[0])
+        return function
 
     def kernel_in_place(self, position: int) -> Kernel | None:
         ufunc = self.shared_kernel
@@ -48,7 +67,7 @@ class Elementwise(Op):
 
         def overwrite(*inputs: Array) -> Any:
             try:
-                return ufunc(*inputs, inputs[position])
+                return ufunc(*inputs, out=inputs[position])
             except (TypeError, ValueError):  # The input is a scalar, or is to be broadcast.
                 return ufunc(*inputs)
 
@@ -93,9 +112,10 @@ def unary(
     function: Kernel,
     gradient: Gradient | None = None,
     result: str = "T",
+    special: Special | None = None,
 ) -> type[Op]:
     """Register an op from `x` to `y`."""
-    row = _row(op_type, Unary, types, function, [gradient] if gradient else [])
+    row = _row(op_type, Unary, types, function, special, [gradient] if gradient else [])
     return op(op_type, inputs="x:T", outputs=f"y:{result}")(row)
 
 
@@ -105,9 +125,10 @@ def binary(
     function: Kernel,
     *gradients: Gradient,
     result: str = "T",
+    special: Special | None = None,
 ) -> type[Op]:
     """Register an op from `x` and `y`, broadcast against each other, to `z`."""
-    row = _row(op_type, Binary, types, function, gradients)
+    row = _row(op_type, Binary, types, function, special, gradients)
     return op(op_type, inputs="x:T y:T", outputs=f"z:{result}")(row)
 
 
@@ -116,7 +137,16 @@ def _row(
     base: type[Op],
     types: Collection[DType],
     function: Kernel,
+    special: Special | None,
     gradients: Sequence[Gradient],
 ) -> type[Op]:
     fields = {"T": one_of(types), "function": staticmethod(function), "gradients": gradients}
-    return type(op_type, (base,), fields)
+    return type(op_type, (base,), {**fields, "special": special or {}})
+
+
+def apply_to_values(op_type: type[Op], x: TensorLike, name: str | None, **attrs: Any) -> Tensor:
+    """Add a unary op that maps zero to zero, so that a `SparseTensor` gives a `SparseTensor`."""
+    if not isinstance(x, SparseTensor):
+        return apply(op_type, x, name=name, **attrs)
+    values = apply(op_type, x.values, name=name, **attrs)
+    return SparseTensor(x.indices, values, x.dense_shape)  # type: ignore[return-value]

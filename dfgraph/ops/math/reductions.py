@@ -1,0 +1,311 @@
+"""Reductions: sums, means, extremes and the like along some axes."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dfgraph.core.building import add_constant
+from dfgraph.core.dtypes import NUMERIC, QUANTIZED, REAL
+from dfgraph.ops.kit import (
+    Array,
+    Dims,
+    DType,
+    DTypeLike,
+    Kernel,
+    Literal,
+    Op,
+    Tensor,
+    TensorLike,
+    apply,
+    constant_ints,
+    convert_to_tensor,
+    dims,
+    dtypes,
+    index_type,
+    name_scope,
+    no_gradient,
+    one_of,
+    op,
+    renamed_argument,
+)
+from dfgraph.ops.math.casts import cast
+from dfgraph.ops.math.division import truncated_quotient
+from dfgraph.ops.math.elementwise import HALVES
+
+_INPUTS = "input:T reduction_indices:Tidx"
+_BOOLEAN_INPUTS = "input:bool reduction_indices:Tidx"
+
+
+class Reduction(Op):
+    """An op that combines the elements along some axes with `ufunc`."""
+
+    keep_dims: bool = False
+    Tidx: DType = index_type()
+
+    ufunc: ClassVar[np.ufunc]
+    fresh = True
+
+    def infer_shape(self, input: Tensor, reduction_indices: Tensor) -> Dims:
+        if len(reduction_indices.dims or ()) > 1:
+            raise ValueError(f"the axes must be at most rank 1, got rank {reduction_indices.rank}")
+        if input.dims is None:
+            return None
+        rank, axes = len(input.dims), constant_ints(reduction_indices)
+        if axes is None:
+            return (None,) * rank if self.keep_dims else None
+        reduced = {dims.normalize_axis(axis, rank) for axis in axes}
+        if self.keep_dims:
+            return tuple([1 if axis in reduced else size for axis, size in enumerate(input.dims)])
+        return tuple([size for axis, size in enumerate(input.dims) if axis not in reduced])
+
+    def kernel(self) -> Kernel:
+        result = self.output_dtypes[0]
+        dtype = result.numpy
+        if result in HALVES:
+            wide = self.reducer(np.dtype(np.float32))
+            return lambda input, axes: wide(input.astype(np.float32), axes).astype(dtype)
+        return self.reducer(dtype)
+
+    def reducer(self, dtype: np.dtype[Any]) -> Kernel:
+        """Return the kernel that works in `dtype`. Left alone, NumPy would widen integers."""
+        reduce: Kernel = self.ufunc.reduce
+        keep = self.keep_dims
+        return lambda input, axes: reduce(input, tuple(axes.ravel().tolist()), dtype, None, keep)
+
+    def spread(self, reduced: Tensor, input: Tensor, axes: Tensor) -> Tensor:
+        """Repeat a tensor that has the output's shape along the axes that were reduced."""
+        if not self.keep_dims:
+            positions = apply("Range", 0, apply("Rank", input), 1)
+            column = apply("Reshape", cast(axes, dtypes.int32), [-1, 1]) % apply("Rank", input)
+            is_reduced = reduce_any(apply("Equal", column, positions), 0)
+            kept_shape = apply("SelectV2", is_reduced, 1, apply("Shape", input))
+            reduced = apply("Reshape", reduced, kept_shape)
+        return apply("BroadcastTo", reduced, apply("Shape", input))
+
+
+@op("Sum", inputs=_INPUTS, outputs="output:T")
+class Sum(Reduction):
+    T: DType = one_of(NUMERIC)
+
+    ufunc = np.add
+
+    def grad(self, g: Tensor, out: Tensor, input: Tensor, axes: Tensor) -> list[Tensor]:
+        return [self.spread(g, input, axes)]
+
+
+@op("Prod", inputs=_INPUTS, outputs="output:T")
+class Prod(Reduction):
+    T: DType = one_of(NUMERIC)
+
+    ufunc = np.multiply
+
+
+@op("Mean", inputs=_INPUTS, outputs="output:T")
+class Mean(Reduction):
+    T: DType = one_of(NUMERIC)
+
+    ufunc = np.add
+
+    def reducer(self, dtype: np.dtype[Any]) -> Kernel:
+        is_integer = self.T.is_integer
+        # Unlike a sum, a mean of narrow integers does not wrap around.
+        add = super().reducer(np.dtype(f"{dtype.kind}8") if is_integer else dtype)
+
+        def mean(input: Array, axes: Array) -> Any:
+            total = add(input, axes)
+            count = input.size // (total.size or 1)
+            if is_integer:
+                return truncated_quotient(total, count or 1).astype(dtype)
+            return total / count
+
+        return mean
+
+    def grad(self, g: Tensor, out: Tensor, input: Tensor, axes: Tensor) -> list[Tensor]:
+        count = apply("Size", input) // apply("Maximum", apply("Size", out), 1)
+        return [self.spread(g / cast(count, g.dtype), input, axes)]
+
+
+class Extreme(Reduction):
+    T: DType = one_of(REAL | QUANTIZED)
+
+    def reducer(self, dtype: np.dtype[Any]) -> Kernel:
+        lowest, highest = (-np.inf, np.inf) if self.T.is_floating else (self.T.min, self.T.max)
+        start = lowest if self.ufunc is np.maximum else highest
+        reduce: Kernel = self.ufunc.reduce
+        keep = self.keep_dims
+        return lambda x, axes: reduce(x, tuple(axes.ravel().tolist()), None, None, keep, start)
+
+    def grad(self, g: Tensor, out: Tensor, input: Tensor, axes: Tensor) -> list[Tensor]:
+        """Elements that tie share the gradient equally."""
+        is_extreme = cast(apply("Equal", input, self.spread(out, input, axes)), g.dtype)
+        ties = reduce_sum(is_extreme, axes, self.keep_dims)
+        return [is_extreme * self.spread(g / ties, input, axes)]
+
+
+@op("Max", inputs=_INPUTS, outputs="output:T")
+class Max(Extreme):
+    ufunc = np.maximum
+
+
+@op("Min", inputs=_INPUTS, outputs="output:T")
+class Min(Extreme):
+    ufunc = np.minimum
+
+
+@op("All", inputs=_BOOLEAN_INPUTS, outputs="output:bool")
+class ReduceAll(Reduction):
+    ufunc = np.logical_and
+    grad = no_gradient
+
+
+@op("Any", inputs=_BOOLEAN_INPUTS, outputs="output:bool")
+class ReduceAny(Reduction):
+    ufunc = np.logical_or
+    grad = no_gradient
+
+
+def _reduce(
+    op_type: type[Reduction],
+    input: TensorLike,
+    axis: TensorLike,
+    keepdims: bool | None,
+    name: str | None,
+    reduction_indices: TensorLike = None,
+    keep_dims: bool | None = None,
+) -> Tensor:
+    axis = renamed_argument("axis", axis, "reduction_indices", reduction_indices)
+    keepdims = renamed_argument("keepdims", keepdims, "keep_dims", keep_dims)
+    if axis is None:
+        input = convert_to_tensor(input)
+        axis = _all_axes(input)
+    return apply(op_type, input, axis, keep_dims=keepdims, name=name)
+
+
+def _all_axes(x: Tensor) -> Tensor:
+    if x.dims is None:
+        return apply("Range", 0, apply("Rank", x), 1, name="range")
+    axes = np.arange(len(x.dims), dtype=np.int32)
+    return add_constant(x.graph, Literal.from_array(axes, dtypes.int32))
+
+
+def reduce_sum(
+    input_tensor: TensorLike,
+    axis: TensorLike = None,
+    keepdims: bool | None = None,
+    name: str | None = None,
+    reduction_indices: TensorLike = None,
+    keep_dims: bool | None = None,
+) -> Tensor:
+    """Return the sum along `axis`, or of all elements."""
+    return _reduce(Sum, input_tensor, axis, keepdims, name, reduction_indices, keep_dims)
+
+
+def reduce_prod(
+    input_tensor: TensorLike,
+    axis: TensorLike = None,
+    keepdims: bool | None = None,
+    name: str | None = None,
+    reduction_indices: TensorLike = None,
+    keep_dims: bool | None = None,
+) -> Tensor:
+    """Return the product along `axis`, or of all elements."""
+    return _reduce(Prod, input_tensor, axis, keepdims, name, reduction_indices, keep_dims)
+
+
+def reduce_mean(
+    input_tensor: TensorLike,
+    axis: TensorLike = None,
+    keepdims: bool | None = None,
+    name: str | None = None,
+    reduction_indices: TensorLike = None,
+    keep_dims: bool | None = None,
+) -> Tensor:
+    """Return the mean along `axis`, or of all elements. That of integers rounds toward zero."""
+    return _reduce(Mean, input_tensor, axis, keepdims, name, reduction_indices, keep_dims)
+
+
+def reduce_max(
+    input_tensor: TensorLike,
+    axis: TensorLike = None,
+    keepdims: bool | None = None,
+    name: str | None = None,
+    reduction_indices: TensorLike = None,
+    keep_dims: bool | None = None,
+) -> Tensor:
+    """Return the largest element along `axis`, or of all."""
+    return _reduce(Max, input_tensor, axis, keepdims, name, reduction_indices, keep_dims)
+
+
+def reduce_min(
+    input_tensor: TensorLike,
+    axis: TensorLike = None,
+    keepdims: bool | None = None,
+    name: str | None = None,
+    reduction_indices: TensorLike = None,
+    keep_dims: bool | None = None,
+) -> Tensor:
+    """Return the smallest element along `axis`, or of all."""
+    return _reduce(Min, input_tensor, axis, keepdims, name, reduction_indices, keep_dims)
+
+
+def reduce_all(
+    input_tensor: TensorLike,
+    axis: TensorLike = None,
+    keepdims: bool | None = None,
+    name: str | None = None,
+    reduction_indices: TensorLike = None,
+    keep_dims: bool | None = None,
+) -> Tensor:
+    """Return whether every element is true, along `axis` or overall."""
+    return _reduce(ReduceAll, input_tensor, axis, keepdims, name, reduction_indices, keep_dims)
+
+
+def reduce_any(
+    input_tensor: TensorLike,
+    axis: TensorLike = None,
+    keepdims: bool | None = None,
+    name: str | None = None,
+    reduction_indices: TensorLike = None,
+    keep_dims: bool | None = None,
+) -> Tensor:
+    """Return whether some element is true, along `axis` or overall."""
+    return _reduce(ReduceAny, input_tensor, axis, keepdims, name, reduction_indices, keep_dims)
+
+
+def reduce_logsumexp(
+    input_tensor: TensorLike,
+    axis: TensorLike = None,
+    keepdims: bool | None = None,
+    name: str | None = None,
+    reduction_indices: TensorLike = None,
+    keep_dims: bool | None = None,
+) -> Tensor:
+    """Return `log(reduce_sum(exp(input_tensor)))`, without overflow on the way."""
+    axis = renamed_argument("axis", axis, "reduction_indices", reduction_indices)
+    with name_scope(name, "ReduceLogSumExp", [input_tensor]):
+        x = convert_to_tensor(input_tensor)
+        peak = reduce_max(x, axis, keepdims=True)
+        shift = apply("StopGradient", apply("SelectV2", apply("IsFinite", peak), peak, 0))
+        total = reduce_sum(apply("Exp", x - shift), axis, keepdims, keep_dims=keep_dims)
+        return apply("Log", total) + reduce_max(shift, axis, keepdims, keep_dims=keep_dims)
+
+
+def count_nonzero(
+    input_tensor: TensorLike = None,
+    axis: TensorLike = None,
+    keepdims: bool | None = None,
+    dtype: DTypeLike = dtypes.int64,
+    name: str | None = None,
+    reduction_indices: TensorLike = None,
+    keep_dims: bool | None = None,
+    input: TensorLike = None,
+) -> Tensor:
+    """Return how many elements are not zero, false or the empty string."""
+    input = renamed_argument("input", input, "input_tensor", input_tensor)
+    with name_scope(name, "count_nonzero", [input]):
+        x = convert_to_tensor(input, name="input")
+        zero = b"" if x.dtype.base_dtype is dtypes.string else np.zeros((), x.dtype.numpy)
+        flags = cast(apply("NotEqual", x, zero), dtypes.int64)
+        return cast(reduce_sum(flags, axis, keepdims, None, reduction_indices, keep_dims), dtype)

@@ -1,0 +1,192 @@
+"""Finding the positions of the largest and smallest elements."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from dfgraph.core.dtypes import INDEX, QUANTIZED, REAL, int64
+from dfgraph.ops.kit import (
+    Array,
+    Dim,
+    Dims,
+    DType,
+    DTypeLike,
+    Kernel,
+    Op,
+    Tensor,
+    TensorLike,
+    apply,
+    apply_op,
+    constant_int,
+    dims,
+    dtypes,
+    index_type,
+    no_gradient,
+    one_of,
+    op,
+    renamed_argument,
+)
+from dfgraph.ops.math.elementwise import HALVES
+
+
+class ArgExtreme(Op):
+    T: DType = one_of(REAL | QUANTIZED | {dtypes.bool})
+    Tidx: DType = index_type()
+    output_type: DType = one_of(INDEX | {dtypes.uint16}, int64)
+
+    largest: ClassVar[bool]
+    fresh = True
+    grad = no_gradient
+
+    def infer_shape(self, input: Tensor, dimension: Tensor) -> Dims:
+        dims.with_rank(dimension.dims, 0, "the axis")
+        if input.dims is None:
+            return None
+        if len(input.dims) <= 1:
+            return ()
+        axis = constant_int(dimension)
+        if axis is None:
+            return (None,) * (len(input.dims) - 1)
+        axis = dims.normalize_axis(axis, len(input.dims))
+        return input.dims[:axis] + input.dims[axis + 1 :]
+
+    def kernel(self) -> Kernel:
+        dtype, is_floating = self.output_type.numpy, self.T.is_floating
+        find, skip_nan = (np.argmax, np.fmax) if self.largest else (np.argmin, np.fmin)
+        worst = (self.T.min if self.largest else self.T.max) if is_floating else 0
+
+        def position(input: Array, dimension: Array) -> Any:
+            dims.with_rank(dimension.shape, 0, "the axis")
+            axis = dims.normalize_axis(dimension, input.ndim)
+            if input.shape[axis] == 0:
+                raise ValueError(f"axis {axis} is empty in shape {dims.show(input.shape)}")
+            # TensorFlow passes over NaN, where NumPy would choose it.
+            candidates = skip_nan(input, worst) if is_floating else input
+            return find(candidates, axis).astype(dtype, copy=False)
+
+        return position
+
+
+@op("ArgMax", inputs="input:T dimension:Tidx", outputs="output:output_type")
+class ArgMax(ArgExtreme):
+    largest = True
+
+
+@op("ArgMin", inputs="input:T dimension:Tidx", outputs="output:output_type")
+class ArgMin(ArgExtreme):
+    largest = False
+
+
+def arg_max(
+    input: TensorLike,
+    dimension: TensorLike,
+    output_type: DTypeLike = int64,
+    name: str | None = None,
+) -> Tensor:
+    """Return the position of the first largest element along `dimension`."""
+    return apply(ArgMax, input, dimension, output_type=output_type, name=name)
+
+
+def arg_min(
+    input: TensorLike,
+    dimension: TensorLike,
+    output_type: DTypeLike = int64,
+    name: str | None = None,
+) -> Tensor:
+    """Return the position of the first smallest element along `dimension`."""
+    return apply(ArgMin, input, dimension, output_type=output_type, name=name)
+
+
+def argmax(
+    input: TensorLike,
+    axis: TensorLike = None,
+    name: str | None = None,
+    dimension: TensorLike = None,
+    output_type: DTypeLike = int64,
+) -> Tensor:
+    """Return the position of the first largest element along `axis`, which is 0 by default."""
+    axis = renamed_argument("axis", axis, "dimension", dimension)
+    return arg_max(input, 0 if axis is None else axis, output_type, name)
+
+
+def argmin(
+    input: TensorLike,
+    axis: TensorLike = None,
+    name: str | None = None,
+    dimension: TensorLike = None,
+    output_type: DTypeLike = int64,
+) -> Tensor:
+    """Return the position of the first smallest element along `axis`, which is 0 by default."""
+    axis = renamed_argument("axis", axis, "dimension", dimension)
+    return arg_min(input, 0 if axis is None else axis, output_type, name)
+
+
+class Top(Op):
+    """An op that takes the largest of each row. They come sorted, asked for or not."""
+
+    T: DType = one_of(REAL)
+    sorted: bool = True
+
+    fresh = True
+
+    def take(self, input: Array, k: int) -> tuple[Array, Array]:
+        _top_shape(input.shape, k)
+        keys = input.astype(np.float32) if self.T in HALVES else input
+        # `~` reverses the order of integers, where `-` would overflow.
+        order = np.argsort(~keys if self.T.is_integer else -keys, kind="stable")[..., :k]
+        return np.take_along_axis(input, order, -1), order.astype(self.output_dtypes[1].numpy)
+
+
+def _top_shape(shape: Dims, k: Dim) -> Dims:
+    if k is not None and k < 0:
+        raise ValueError(f"k must not be negative, got {k}")
+    dims.at_least_rank(shape, 1, "the input")
+    if shape is None:
+        return None
+    if k is not None and shape[-1] is not None and shape[-1] < k:
+        raise ValueError(f"the input must have at least k = {k} columns, but has {shape[-1]}")
+    return (*shape[:-1], k)
+
+
+@op("TopK", inputs="input:T", outputs="values:T indices:int32")
+class TopK(Top):
+    k: int
+
+    def infer_shape(self, input: Tensor) -> list[Dims]:
+        return [_top_shape(input.dims, self.k)] * 2
+
+    def kernel(self) -> Kernel:
+        return lambda input: self.take(input, self.k)
+
+
+@op("TopKV2", inputs="input:T k:Tk", outputs="values:T indices:index_type")
+class TopKV2(Top):
+    Tk: DType = index_type()
+    index_type: DType = index_type()
+
+    def infer_shape(self, input: Tensor, k: Tensor) -> list[Dims]:
+        dims.with_rank(k.dims, 0, "k")
+        return [_top_shape(input.dims, constant_int(k))] * 2
+
+    def kernel(self) -> Kernel:
+        def top(input: Array, k: Array) -> tuple[Array, Array]:
+            dims.with_rank(k.shape, 0, "k")
+            return self.take(input, int(k))
+
+        return top
+
+
+class TopElements(NamedTuple):
+    """What `top_k` returns."""
+
+    values: Tensor
+    indices: Tensor
+
+
+def top_k(
+    input: TensorLike, k: TensorLike = 1, sorted: bool = True, name: str | None = None
+) -> TopElements:
+    """Return the `k` largest along the last axis, and their positions. Ties keep their order."""
+    return TopElements(*apply_op(TopKV2, input, k, sorted=sorted, name=name).outputs)
