@@ -7,7 +7,7 @@ import threading
 
 import numpy as np
 
-from dfgraph.ops.kit import Array, errors
+from dfgraph.ops.kit import Array, Dims, errors
 
 
 class Cell:
@@ -16,10 +16,12 @@ class Cell:
     Readers get the array itself, so an update in place first makes sure that none still has it.
     """
 
-    __slots__ = ("name", "value", "lock")
+    __slots__ = ("name", "dims", "value", "lock")
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, dims: Dims = None) -> None:
         self.name = name
+        self.dims = dims
+        """The shape that the variable was declared with. Its value may come to have another."""
         self.value: Array | None = None
         self.lock = threading.RLock()
 

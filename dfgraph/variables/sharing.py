@@ -1,0 +1,241 @@
+"""`get_variable`: variables that are created once under a name, and found again by it."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Hashable, Iterable
+from functools import partial
+from typing import Any
+
+from dfgraph.core import dims, dtypes
+from dfgraph.core.building import convert_to_tensor
+from dfgraph.core.collections import GraphKeys
+from dfgraph.core.dims import Dims
+from dfgraph.core.dtypes import DType, DTypeLike
+from dfgraph.core.graph import get_default_graph
+from dfgraph.core.scopes import DeviceRule
+from dfgraph.core.shapes import ShapeLike, as_dims
+from dfgraph.variables.initializers import GlorotUniform, Zeros
+from dfgraph.variables.scopes import (
+    AUTO_REUSE,
+    CustomGetter,
+    Regularizer,
+    Reuse,
+    get_variable_scope,
+)
+from dfgraph.variables.variable import (
+    Constraint,
+    Variable,
+    VariableAggregation,
+    VariableSynchronization,
+)
+
+_STORE = ("__variable_store",)  # A collection's key that is no string is never exported.
+
+
+def get_variable(
+    name: str,
+    shape: ShapeLike = None,
+    dtype: DTypeLike = None,
+    initializer: Any = None,
+    regularizer: Regularizer | None = None,
+    trainable: bool | None = None,
+    collections: Iterable[Hashable] | None = None,
+    caching_device: DeviceRule | None = None,
+    partitioner: object = None,
+    validate_shape: bool = True,
+    use_resource: bool | None = None,
+    custom_getter: CustomGetter | None = None,
+    constraint: Constraint | None = None,
+    synchronization: VariableSynchronization = VariableSynchronization.AUTO,
+    aggregation: VariableAggregation = VariableAggregation.NONE,
+) -> Variable:
+    """Create a variable in the open variable scope or, if the scope reuses, return the one there.
+
+    `initializer` is an initializer or a value. Arguments left as None come from the scope.
+    """
+    scope, graph = get_variable_scope(), get_default_graph()
+    inheritable = {
+        "dtype": dtype,
+        "initializer": initializer,
+        "regularizer": regularizer,
+        "caching_device": caching_device,
+        "partitioner": partitioner,
+        "use_resource": use_resource,
+        "constraint": constraint,
+    }
+    settings = {key: getattr(scope, key) if x is None else x for key, x in inheritable.items()}
+    custom_getter = custom_getter or scope.custom_getter
+    getter = _get_or_create if custom_getter is None else partial(custom_getter, _get_or_create)
+    if trainable is None:
+        trainable = synchronization is not VariableSynchronization.ON_READ
+    # Only variable scopes name these variables, so that any name scope can find them again.
+    with graph.name_scope(None):
+        if dtype is not None and initializer is not None and not callable(initializer):
+            _check_value_type(initializer, dtypes.as_dtype(dtype))
+        return getter(
+            name=scope.full_name(name),
+            shape=shape,
+            reuse=scope.reuse,
+            trainable=trainable,
+            collections=collections,
+            validate_shape=validate_shape,
+            synchronization=synchronization,
+            aggregation=aggregation,
+            **settings,
+        )
+
+
+def get_local_variable(
+    name: str,
+    shape: ShapeLike = None,
+    dtype: DTypeLike = None,
+    initializer: Any = None,
+    regularizer: Regularizer | None = None,
+    trainable: bool = False,
+    collections: Iterable[Hashable] | None = None,
+    caching_device: DeviceRule | None = None,
+    partitioner: object = None,
+    validate_shape: bool = True,
+    use_resource: bool | None = None,
+    custom_getter: CustomGetter | None = None,
+    constraint: Constraint | None = None,
+    synchronization: VariableSynchronization = VariableSynchronization.AUTO,
+    aggregation: VariableAggregation = VariableAggregation.NONE,
+) -> Variable:
+    """Like `get_variable`, for a local variable. It is never trainable."""
+    return get_variable(
+        name,
+        shape,
+        dtype,
+        initializer,
+        regularizer,
+        False,
+        [*(collections or ()), GraphKeys.LOCAL_VARIABLES],
+        caching_device,
+        partitioner,
+        validate_shape,
+        use_resource,
+        custom_getter,
+        constraint,
+        synchronization,
+        aggregation,
+    )
+
+
+def no_regularizer(_: Variable) -> None:
+    """Give this as a regularizer to keep a variable free of that of its scope."""
+
+
+def _check_value_type(value: Any, dtype: DType) -> None:
+    found = convert_to_tensor(value).dtype.base_dtype
+    if found is not dtype.base_dtype:
+        raise ValueError(f"Initializer type {found.name} and dtype {dtype.name} don't match.")
+
+
+def _get_or_create(
+    name: str,
+    shape: ShapeLike = None,
+    dtype: DTypeLike = dtypes.float32,
+    initializer: Any = None,
+    regularizer: Regularizer | None = None,
+    reuse: Reuse = None,
+    trainable: bool | None = None,
+    collections: Iterable[Hashable] | None = None,
+    caching_device: DeviceRule | None = None,
+    partitioner: object = None,
+    validate_shape: bool = True,
+    use_resource: bool | None = None,
+    constraint: Constraint | None = None,
+    synchronization: VariableSynchronization = VariableSynchronization.AUTO,
+    aggregation: VariableAggregation = VariableAggregation.NONE,
+) -> Variable:
+    """The getter that a custom getter receives. `name` is a full name."""
+    if partitioner is not None:
+        raise NotImplementedError(
+            f"{name} has a partitioner; partitioned variables are unsupported"
+        )
+    wanted_dims, wanted_dtype = as_dims(shape), dtypes.as_dtype(dtype).base_dtype
+    is_value = initializer is not None and not callable(initializer)
+    if is_value and shape is not None:
+        raise ValueError(f"If the initializer of {name} is a constant, do not specify shape.")
+    store = _store()
+    if name in store:
+        _check_sharing(name, store[name], reuse, wanted_dims, wanted_dtype)
+        return store[name]
+    if reuse and reuse is not AUTO_REUSE:
+        raise ValueError(
+            f"Variable {name} does not exist, or was not created with tf.get_variable(). "
+            "To create it when it is missing, open its scope with reuse=tf.AUTO_REUSE."
+        )
+    if not is_value:
+        initializer = _bind_initializer(name, initializer, wanted_dims, wanted_dtype)
+    variable = store[name] = Variable(
+        initializer,
+        trainable,
+        collections,
+        validate_shape,
+        caching_device,
+        name,
+        dtype=wanted_dtype if dims.fully_known(wanted_dims) else None,
+        constraint=constraint,
+        use_resource=use_resource,
+        synchronization=synchronization,
+        aggregation=aggregation,
+    )
+    if regularizer is not None:
+        graph = variable.graph
+        with graph.control_dependencies(None), graph.name_scope(f"{name}/Regularizer/"):
+            loss = regularizer(variable)
+        if loss is not None:
+            graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
+    return variable
+
+
+def _store() -> dict[str, Variable]:
+    """Return the default graph's shareable variables by name."""
+    holder: list[dict[str, Variable]] = get_default_graph().get_collection_ref(_STORE)
+    if not holder:
+        holder.append({})
+    return holder[0]
+
+
+def _check_sharing(name: str, found: Variable, reuse: Reuse, shape: Dims, dtype: DType) -> None:
+    if not reuse:
+        file, line = found.op.origin
+        raise ValueError(
+            f"Variable {name} already exists, from {file}:{line}. "
+            "To share it, open its scope with reuse=True or reuse=tf.AUTO_REUSE."
+        )
+    if not found.shape.is_compatible_with(shape):
+        raise ValueError(
+            f"Trying to share variable {name} with shape {dims.show(shape)}, "
+            f"but it has shape {dims.show(as_dims(found.shape))}."
+        )
+    if found.dtype.base_dtype is not dtype:
+        raise ValueError(
+            f"Trying to share variable {name} with dtype {dtype.name}, "
+            f"but it has dtype {found.dtype.base_dtype.name}."
+        )
+
+
+def _bind_initializer(name: str, initializer: Any, shape: Dims, dtype: DType) -> Any:
+    """Return a function without arguments that builds the initial value."""
+    if initializer is None:
+        if dtype.is_complex or dtype.is_handle:
+            raise ValueError(f"Variable {name}, of type {dtype.name}, needs an initializer.")
+        initializer = GlorotUniform() if dtype.is_floating else Zeros()
+    elif isinstance(initializer, type):
+        initializer = initializer()
+    signature = inspect.signature(initializer)
+    if dims.fully_known(shape):
+        # The initializers of 0.x take no `partition_info`; some later ones require it.
+        extra = {"partition_info": None} if "partition_info" in signature.parameters else {}
+        return partial(initializer, list(shape), dtype=dtype, **extra)
+    try:
+        signature.bind()
+    except TypeError:
+        raise ValueError(
+            f"Shape of a new variable ({name}) must be fully defined, but is {dims.show(shape)}."
+        ) from None
+    return initializer
