@@ -18,8 +18,10 @@ from dfgraph_proto.limits import limits
 _LENGTH = struct.Struct("<Q")
 _CHECKSUM = struct.Struct("<I")
 _HEADER = struct.Struct("<QI")
-_FRAMING_BYTES = _HEADER.size + _CHECKSUM.size
 _CHUNK_BYTES = 1 << 18
+
+FRAMING_BYTES = _HEADER.size + _CHECKSUM.size
+"""How much longer a record is than its data."""
 
 
 class Readable(Protocol):
@@ -51,7 +53,8 @@ class CorruptRecordError(RecordError):
 def masked_crc32c(data: bytes) -> int:
     """Return the checksum that TensorFlow stores: CRC-32C, rotated and offset."""
     crc: int = crc32c(data)
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+    # Shifting two copies laid side by side is a rotation.
+    return ((crc * 0x1_0000_0001 >> 15) + 0xA282EAD8) & 0xFFFFFFFF
 
 
 @lru_cache(maxsize=1024)
@@ -94,11 +97,6 @@ def read_records(file: Readable, offset: int = 0) -> Iterator[bytes]:
         offset += start
     if buffer:
         raise TruncatedRecordError("truncated record", offset)
-
-
-def record_size(data: bytes) -> int:
-    """Return how many bytes of a file the record of `data` takes."""
-    return len(data) + _FRAMING_BYTES
 
 
 def _check_header(length: int, checksum: int, offset: int) -> None:

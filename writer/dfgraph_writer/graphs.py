@@ -29,8 +29,8 @@ def encode_graph(graph: Any, keep_constants: bool = False) -> bytes:
         for node in nodes:
             if node.op in ("Const", "HostConst"):
                 _drop_large_value(node)
-    encoded = copy.SerializeToString()
-    return encoded
+    stripped: bytes = copy.SerializeToString()
+    return stripped
 
 
 def _drop_large_value(constant: NodeDef) -> None:

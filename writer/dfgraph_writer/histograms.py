@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from dfgraph_proto import HistogramProto
 
 _LARGEST = sys.float_info.max
+_BLOCK = 1 << 13  # Elements widened to float64 at a time, so that they stay in the cache.
 
 
 def histogram(
@@ -29,9 +30,10 @@ def histogram(
         return HistogramProto(min=_LARGEST, max=-_LARGEST, bucket_limit=[_LARGEST], bucket=[0])
     if isinstance(bins, str) and bins == "tensorflow":
         limits = _tensorflow_limits()
-        counts = np.diff(ordered.searchsorted(limits[:-1]), prepend=0, append=ordered.size)
+        below = ordered.searchsorted(_rounded_up(limits[:-1], ordered.dtype))
+        counts = np.diff(below, prepend=0, append=ordered.size)
     else:
-        counts, edges = np.histogram(ordered, bins)
+        counts, edges = np.histogram(ordered.astype(np.float64, copy=False), bins)
         limits = edges[1:]
     if max_bins is not None:
         counts, limits = _joined(counts, limits, max_bins)
@@ -39,8 +41,7 @@ def histogram(
     kept = counts > 0
     kept[:-1] |= counts[1:] > 0
     kept[-1] = True
-    with np.errstate(over="ignore", invalid="ignore"):
-        total, squares = ordered.sum(), np.einsum("i,i", ordered, ordered)
+    total, squares = _sums(ordered)
     return HistogramProto(
         min=ordered[0],
         max=ordered[-1],
@@ -52,11 +53,32 @@ def histogram(
     )
 
 
-def _finite_in_order(values: NDArray[Any]) -> NDArray[np.float64]:
+def _finite_in_order(values: NDArray[Any]) -> NDArray[Any]:
     # One vectorised sort is far quicker than a search among the buckets for each value.
-    wide = values if values.dtype.kind in "iuf" and values.itemsize >= 4 else values.astype("f4")
-    ordered = np.sort(wide, axis=None).astype(np.float64, copy=False)
-    return ordered[ordered.searchsorted(-np.inf, "right") : ordered.searchsorted(np.inf)]
+    exact = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
+    ordered = np.array(values, exact).ravel("K")
+    ordered.sort()
+    return ordered[
+        ordered.searchsorted(exact("-inf"), "right") : ordered.searchsorted(exact("inf"))
+    ]
+
+
+def _rounded_up(limits: NDArray[np.float64], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Return `limits` in `dtype`, with the same values of that type below each."""
+    with np.errstate(over="ignore"):
+        near = limits.astype(dtype)
+    return np.where(near < limits, np.nextafter(near, dtype.type("inf")), near)
+
+
+def _sums(values: NDArray[Any]) -> tuple[float, float]:
+    """Return the sums of the values and of their squares, in double precision."""
+    total = squares = 0.0
+    with np.errstate(over="ignore", invalid="ignore"):
+        for start in range(0, values.size, _BLOCK):
+            block = values[start : start + _BLOCK].astype(np.float64, copy=False)
+            total += block.sum()
+            squares += block.dot(block)
+    return total, squares
 
 
 @cache

@@ -11,11 +11,11 @@ from google.protobuf.message import DecodeError
 from dfgraph_proto import Event
 from dfgraph_proto.files import StrPath
 from dfgraph_proto.records import (
+    FRAMING_BYTES,
     CorruptRecordError,
     RecordError,
     TruncatedRecordError,
     read_records,
-    record_size,
 )
 
 
@@ -31,7 +31,7 @@ def summary_iterator(path: StrPath) -> Iterator[Event]:
         try:
             for data in read_records(file):
                 yield parse(data)
-                offset += record_size(data)
+                offset += len(data) + FRAMING_BYTES
         except (CorruptRecordError, DecodeError) as error:
             problem = error.problem if isinstance(error, RecordError) else "record is not an Event"
             raise CorruptRecordError(f"{os.fsdecode(path)}: {problem}", offset) from None

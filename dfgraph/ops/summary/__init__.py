@@ -1,3 +1,6 @@
-"""Ops that make summaries for TensorBoard."""
+"""Ops that make summaries for TensorBoard. `__all__` is what `tf` has at its top level."""
 
-__all__: list[str] = []
+from dfgraph.ops.summary.merging import merge_all_summaries, merge_summary
+from dfgraph.ops.summary.numbers import histogram_summary, scalar_summary
+
+__all__ = ["histogram_summary", "merge_all_summaries", "merge_summary", "scalar_summary"]
