@@ -1,8 +1,25 @@
 """Ops that shape, join, slice and index tensors. `__all__` is what `tf` has at its top level."""
 
+from dfgraph.ops.array.blocks import (
+    batch_to_space,
+    batch_to_space_nd,
+    depth_to_space,
+    space_to_batch,
+    space_to_batch_nd,
+    space_to_depth,
+)
+from dfgraph.ops.array.diagonals import diag, diag_part
 from dfgraph.ops.array.filling import fill, one_hot, ones, ones_like, zeros, zeros_like
+from dfgraph.ops.array.gathering import (
+    dynamic_partition,
+    dynamic_stitch,
+    gather,
+    gather_nd,
+    scatter_nd,
+)
 from dfgraph.ops.array.joining import concat, pack, split, stack, tile, unpack, unstack
 from dfgraph.ops.array.measuring import broadcast_dynamic_shape, rank, shape, shape_n, size
+from dfgraph.ops.array.padding import pad
 from dfgraph.ops.array.ranges import linspace, range
 from dfgraph.ops.array.reshaping import (
     broadcast_to,
@@ -14,18 +31,29 @@ from dfgraph.ops.array.reshaping import (
     transpose,
 )
 from dfgraph.ops.array.selecting import boolean_mask, where, where_v2
+from dfgraph.ops.array.slicing import reverse, slice
 from dfgraph.ops.array.strided import strided_slice
 
 lin_space = linspace
 newaxis = None
+reverse_v2 = reverse
 
 __all__ = [
+    "batch_to_space",
+    "batch_to_space_nd",
     "boolean_mask",
     "broadcast_dynamic_shape",
     "broadcast_to",
     "concat",
+    "depth_to_space",
+    "diag",
+    "diag_part",
+    "dynamic_partition",
+    "dynamic_stitch",
     "expand_dims",
     "fill",
+    "gather",
+    "gather_nd",
     "invert_permutation",
     "lin_space",
     "linspace",
@@ -35,12 +63,20 @@ __all__ = [
     "ones",
     "ones_like",
     "pack",
+    "pad",
     "range",
     "rank",
     "reshape",
+    "reverse",
+    "reverse_v2",
+    "scatter_nd",
     "shape",
     "shape_n",
     "size",
+    "slice",
+    "space_to_batch",
+    "space_to_batch_nd",
+    "space_to_depth",
     "split",
     "squeeze",
     "stack",

@@ -209,10 +209,11 @@ class Unpack(Op):
         return unpack
 
     def grad(self, g: list[Tensor | None], out: list[Tensor], value: Tensor) -> list[Tensor]:
-        return [stack(_with_zeros(g, out), self.axis)]
+        return [stack(with_zeros(g, out), self.axis)]
 
 
-def _with_zeros(grads: Sequence[Tensor | None], outputs: Sequence[Tensor]) -> list[Tensor]:
+def with_zeros(grads: Sequence[Tensor | None], outputs: Sequence[Tensor]) -> list[Tensor]:
+    """Return the gradients of some outputs, with zeros for those that have none."""
     pairs = zip(grads, outputs, strict=True)
     return [apply("ZerosLike", output) if g is None else g for g, output in pairs]
 
@@ -288,7 +289,7 @@ class Split(Splitting):
     def grad(
         self, g: list[Tensor | None], out: list[Tensor], axis: Tensor, value: Tensor
     ) -> list[Tensor | None]:
-        return [None, concat(_with_zeros(g, out), axis)]
+        return [None, concat(with_zeros(g, out), axis)]
 
 
 @op("SplitV", inputs="value:T size_splits:Tlen split_dim:int32", outputs="output:num_split*T")
@@ -309,7 +310,7 @@ class SplitV(Splitting):
     def grad(
         self, g: list[Tensor | None], out: list[Tensor], value: Tensor, sizes: Tensor, axis: Tensor
     ) -> list[Tensor]:
-        return [concat(_with_zeros(g, out), axis)]
+        return [concat(with_zeros(g, out), axis)]
 
 
 def split(

@@ -1,0 +1,375 @@
+"""Ops that read or place slices at given indices."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from dfgraph.core.composites import IndexedSlices
+from dfgraph.core.dims import Ranked
+from dfgraph.ops.array import measuring
+from dfgraph.ops.array.arguments import (
+    filled,
+    int_vector,
+    known_axis,
+    one_int,
+    unknown_sizes,
+    zero_of,
+)
+from dfgraph.ops.array.joining import with_zeros
+from dfgraph.ops.kit import (
+    Array,
+    Dims,
+    DType,
+    Kernel,
+    Op,
+    Tensor,
+    TensorLike,
+    apply,
+    apply_op,
+    constant_dims,
+    constant_int,
+    constant_ints,
+    convert_to_tensor,
+    dims,
+    dtypes,
+    name_scope,
+    one_of,
+    op,
+)
+
+
+def check_indices(indices: Array, size: int, what: str = "indices") -> None:
+    """Raise unless every index is in `[0, size)`. NumPy would count negative ones from the end."""
+    if indices.size and (indices.min() < 0 or indices.max() >= size):
+        place = np.argwhere((indices < 0) | (indices >= size))[0].tolist()
+        raise ValueError(f"{what}{place} = {indices[tuple(place)]} is not in [0, {size})")
+
+
+def _take(params: Array, indices: Array, axis: int) -> Array:
+    check_indices(indices, params.shape[axis])
+    # `take` returns a single string bare, not as an array.
+    return np.asarray(params.take(indices, axis), params.dtype)
+
+
+def _gathered_rows_grad(g: Tensor, params: Tensor, indices: Tensor) -> IndexedSlices:
+    sizes = measuring.shape(params)
+    rows = apply("Reshape", g, apply("ConcatV2", [[measuring.size(indices)], sizes[1:]], 0))
+    return IndexedSlices(rows, apply("Reshape", indices, [-1]), sizes)
+
+
+@op("Gather", inputs="params:Tparams indices:Tindices", outputs="output:Tparams")
+class Gather(Op):
+    validate_indices: bool = True  # TensorFlow checks them whatever this says.
+    Tindices: DType = one_of(dtypes.INDEX)
+
+    fresh = True
+    rearranges = (0,)
+
+    def infer_shape(self, params: Tensor, indices: Tensor) -> Dims:
+        sizes = dims.at_least_rank(params.dims, 1, "params")
+        return None if sizes is None or indices.dims is None else indices.dims + sizes[1:]
+
+    def kernel(self) -> Kernel:
+        return lambda params, indices: _take(params, indices, dims.normalize_axis(0, params.ndim))
+
+    def grad(self, g: Tensor, out: Tensor, params: Tensor, indices: Tensor) -> list[IndexedSlices]:
+        return [_gathered_rows_grad(g, params, indices)]
+
+
+@op("GatherV2", inputs="params:Tparams indices:Tindices axis:Taxis", outputs="output:Tparams")
+class GatherV2(Op):
+    batch_dims: int = 0
+    Tindices: DType = one_of(dtypes.INDEX)
+    Taxis: DType = one_of(dtypes.INDEX)
+
+    fresh = True
+    rearranges = (0,)
+
+    def _batch_rank(self, indices_rank: int) -> int:
+        if abs(self.batch_dims) > indices_rank:
+            raise ValueError(
+                f"batch_dims {self.batch_dims} exceeds the indices' rank {indices_rank}"
+            )
+        return self.batch_dims + indices_rank if self.batch_dims < 0 else self.batch_dims
+
+    def _gathered(self, params: Ranked, indices: Ranked, axis: int) -> Ranked:
+        batch = self._batch_rank(len(indices))
+        if batch > axis:
+            raise ValueError(f"batch_dims must be at most the axis {axis}, got {batch}")
+        shared = dims.merge(params[:batch], indices[:batch]) or ()
+        return (*shared, *params[batch:axis], *indices[batch:], *params[axis + 1 :])
+
+    def infer_shape(self, params: Tensor, indices: Tensor, axis: Tensor) -> Dims:
+        sizes = dims.at_least_rank(params.dims, 1, "params")
+        if sizes is None or indices.dims is None:
+            return None
+        index = known_axis(axis, len(sizes))
+        if index is None:
+            rank = len(indices.dims)
+            return unknown_sizes(len(sizes) - 1 + rank - self._batch_rank(rank))
+        return self._gathered(sizes, indices.dims, index)
+
+    def kernel(self) -> Kernel:
+        def gather(params: Array, indices: Array, axis: Array) -> Array:
+            return _take(
+                params, indices, dims.normalize_axis(one_int(axis, "the axis"), params.ndim)
+            )
+
+        def gather_batches(params: Array, indices: Array, axis: Array) -> Array:
+            sizes, batch = params.shape, self._batch_rank(indices.ndim)
+            index = dims.normalize_axis(one_int(axis, "the axis"), params.ndim)
+            shape: Any = self._gathered(sizes, indices.shape, index)
+            check_indices(indices, sizes[index])
+            count, outer = math.prod(sizes[:batch]), math.prod(sizes[batch:index])
+            blocks = params.reshape(count, outer, sizes[index], math.prod(sizes[index + 1 :]))
+            picks = indices.reshape(count, math.prod(indices.shape[batch:]))
+            return blocks[np.arange(count)[:, None], :, picks].swapaxes(1, 2).reshape(shape)
+
+        return gather_batches if self.batch_dims else gather
+
+    def grad(
+        self, g: Tensor, out: Tensor, params: Tensor, indices: Tensor, axis: Tensor
+    ) -> list[Any]:
+        if constant_int(axis) == 0 and not self.batch_dims:
+            return [_gathered_rows_grad(g, params, indices)]
+        # Gathering each element's flat position says where its gradient belongs.
+        sizes, count = measuring.shape(params), measuring.size(params)
+        positions = apply("Reshape", apply("Range", 0, count, 1), sizes)
+        sources = apply(GatherV2, positions, indices, axis, batch_dims=self.batch_dims)
+        return [apply("Reshape", apply("UnsortedSegmentSum", g, sources, count), sizes)]
+
+
+def gather(
+    params: TensorLike,
+    indices: TensorLike,
+    validate_indices: bool | None = None,
+    name: str | None = None,
+    axis: TensorLike = None,
+    batch_dims: int = 0,
+) -> Tensor:
+    """Return the slices of `params` at `indices` along an axis. Indices are always checked."""
+    if axis is None and batch_dims < 0:
+        indices = convert_to_tensor(indices)
+        if indices.rank is None:
+            raise ValueError("A negative batch_dims needs an axis, or indices of known rank.")
+        batch_dims += indices.rank
+    axis = batch_dims if axis is None else axis
+    return apply(GatherV2, params, indices, axis, batch_dims=batch_dims, name=name)
+
+
+class MultiIndexed(Op):
+    """An op whose indices hold, along their last axis, coordinates into the leading axes."""
+
+    Tindices: DType = one_of(dtypes.INDEX)
+    bad_indices_policy: str = ""
+
+    fresh = True
+
+    def row_finder(self) -> Callable[[Array, Sequence[int]], Array]:
+        """Return a function from coordinates and a shape to row numbers in its merged axes."""
+        if self.bad_indices_policy not in ("", "DEFAULT", "ERROR"):
+            raise NotImplementedError(
+                f"bad_indices_policy {self.bad_indices_policy!r} is not supported"
+            )
+
+        def rows(indices: Array, sizes: Sequence[int]) -> Array:
+            flat = np.zeros(indices.shape[:-1], np.intp)
+            for axis in range(indices.shape[-1]):
+                check_indices(indices[..., axis], sizes[axis], f"coordinate {axis} of indices")
+                flat = flat * sizes[axis] + indices[..., axis]
+            return flat
+
+        return rows
+
+
+def _addressed(sizes: Dims, indices: Dims) -> Dims:
+    """Return the shape of the slices that coordinates of shape `indices` address in `sizes`."""
+    dims.at_least_rank(sizes, 1, "the indexed tensor")
+    dims.at_least_rank(indices, 1, "indices")
+    if sizes is None or indices is None or (depth := indices[-1]) is None:
+        return None
+    if depth > len(sizes):
+        raise ValueError(f"{depth} coordinates are too many for rank {len(sizes)}")
+    return indices[:-1] + sizes[depth:]
+
+
+def _as_rows(array: Array, depth: int) -> Array:
+    return array.reshape(math.prod(array.shape[:depth]), *array.shape[depth:])
+
+
+@op("GatherNd", inputs="params:Tparams indices:Tindices", outputs="output:Tparams")
+class GatherNd(MultiIndexed):
+    def infer_shape(self, params: Tensor, indices: Tensor) -> Dims:
+        return _addressed(params.dims, indices.dims)
+
+    def kernel(self) -> Kernel:
+        rows = self.row_finder()
+
+        def gather(params: Array, indices: Array) -> Array:
+            _addressed(params.shape, indices.shape)
+            table = _as_rows(params, indices.shape[-1])
+            return np.asarray(table.take(rows(indices, params.shape), 0), params.dtype)
+
+        return gather
+
+    def grad(self, g: Tensor, out: Tensor, params: Tensor, indices: Tensor) -> list[Tensor]:
+        return [scatter_nd(indices, g, measuring.shape(params, out_type=self.Tindices))]
+
+
+def gather_nd(
+    params: TensorLike, indices: TensorLike, name: str | None = None, batch_dims: int = 0
+) -> Tensor:
+    """Return the slices of `params` at the coordinates along the last axis of `indices`."""
+    if not batch_dims:
+        return apply(GatherNd, params, indices, name=name)
+    with name_scope(name, "BatchGatherND", [params, indices]):
+        indices = convert_to_tensor(indices, name="indices")
+        if indices.rank is None or not 0 < batch_dims < indices.rank:
+            raise ValueError(
+                f"batch_dims {batch_dims} does not suit indices of shape {indices.shape}."
+            )
+        sizes = measuring.shape(indices, out_type=indices.dtype)
+        column = apply("ConcatV2", [sizes[:-1], [1]], 0)
+        leading = []
+        for axis in range(batch_dims):
+            steps = apply("Range", 0, sizes[axis], 1)
+            upright = apply("Reshape", steps, [-1] + [1] * (indices.rank - 1 - axis))
+            leading.append(apply("BroadcastTo", upright, column))
+        return apply(GatherNd, params, apply("ConcatV2", [*leading, indices], -1))
+
+
+@op("ScatterNd", inputs="indices:Tindices updates:T shape:Tindices", outputs="output:T")
+class ScatterNd(MultiIndexed):
+    T: DType
+
+    def infer_shape(self, indices: Tensor, updates: Tensor, shape: Tensor) -> Dims:
+        sizes = constant_dims(shape)
+        dims.merge(updates.dims, _addressed(sizes, self._as_coordinates(indices.dims)))
+        return sizes
+
+    @staticmethod
+    def _as_coordinates(sizes: Dims) -> Dims:
+        """Unlike in `GatherNd`, a vector here is a list of row numbers."""
+        return (*sizes, 1) if sizes is not None and len(sizes) == 1 else sizes
+
+    def kernel(self) -> Kernel:
+        rows, zero = self.row_finder(), zero_of(self.T)
+
+        def scatter(indices: Array, updates: Array, shape: Array) -> Array:
+            result = filled(int_vector(shape, "the shape"), zero)
+            indices = indices[:, None] if indices.ndim == 1 else indices
+            dims.merge(updates.shape, _addressed(result.shape, indices.shape))
+            np.add.at(_as_rows(result, indices.shape[-1]), rows(indices, result.shape), updates)
+            return result
+
+        return scatter
+
+    def grad(self, g: Tensor, out: Tensor, indices: Tensor, *_: Tensor) -> list[Tensor | None]:
+        return [None, gather(g, indices) if indices.rank == 1 else gather_nd(g, indices)]
+
+
+def scatter_nd(
+    indices: TensorLike, updates: TensorLike, shape: TensorLike, name: str | None = None
+) -> Tensor:
+    """Return zeros of this shape with `updates` added at the coordinates in `indices`."""
+    return apply(ScatterNd, indices, updates, shape, name=name)
+
+
+def _row_shape(data: Dims, indices: Dims) -> Dims:
+    """Return the rest of the shape `data`, which must start with the shape `indices`."""
+    if data is None or indices is None:
+        return None
+    if not dims.compatible(data[: len(indices)], indices):
+        raise ValueError(f"data of shape {dims.show(data)} must start with {dims.show(indices)}")
+    return data[len(indices) :]
+
+
+@op("DynamicStitch", inputs="indices:N*int32 data:N*T", outputs="merged:T")
+class DynamicStitch(Op):
+    N: int
+    T: DType
+
+    fresh = True
+
+    def _common_row(self, shapes: Sequence[Dims]) -> Dims:
+        return reduce(dims.merge, map(_row_shape, shapes[self.N :], shapes[: self.N]), None)
+
+    def infer_shape(self, *inputs: Tensor) -> Dims:
+        row = self._common_row([each.dims for each in inputs])
+        if row is None:
+            return None
+        known = [each for each in map(constant_ints, inputs[: self.N]) if each is not None]
+        last = max((index for each in known for index in each), default=-1)
+        return (max(last + 1, 0) if len(known) == self.N else None, *row)
+
+    def kernel(self) -> Kernel:
+        zero = zero_of(self.T)
+
+        def stitch(*inputs: Array) -> Array:
+            row: Any = self._common_row([each.shape for each in inputs])
+            count = 1 + max(int(each.max(initial=-1)) for each in inputs[: self.N])
+            result = filled((count, *row), zero)
+            for indices, data in zip(inputs[: self.N], inputs[self.N :], strict=True):
+                check_indices(indices, count)
+                result[indices.reshape(-1)] = data.reshape(indices.size, *row)
+            return result
+
+        return stitch
+
+    def grad(self, g: Tensor, out: Tensor, *inputs: Tensor) -> list[Tensor | None]:
+        return [*[None] * self.N, *(gather(g, indices) for indices in inputs[: self.N])]
+
+
+@op("ParallelDynamicStitch", inputs="indices:N*int32 data:N*T", outputs="merged:T")
+class ParallelDynamicStitch(DynamicStitch):
+    pass
+
+
+def dynamic_stitch(
+    indices: Sequence[TensorLike], data: Sequence[TensorLike], name: str | None = None
+) -> Tensor:
+    """Merge the rows of `data` into one tensor, each at its index. Later rows win."""
+    if len(indices) != len(data):
+        raise ValueError(f"Expected as many indices as data, got {len(indices)} and {len(data)}.")
+    return apply(DynamicStitch, indices, data, name=name)
+
+
+@op("DynamicPartition", inputs="data:T partitions:int32", outputs="outputs:num_partitions*T")
+class DynamicPartition(Op):
+    num_partitions: int
+
+    fresh = True
+
+    def infer_shape(self, data: Tensor, partitions: Tensor) -> list[Dims]:
+        row = _row_shape(data.dims, partitions.dims)
+        return [None if row is None else (None, *row)] * self.num_partitions
+
+    def kernel(self) -> Kernel:
+        def partition(data: Array, partitions: Array) -> list[Array]:
+            _row_shape(data.shape, partitions.shape)
+            check_indices(partitions, self.num_partitions, "partitions")
+            return [data[partitions == part] for part in range(self.num_partitions)]
+
+        return partition
+
+    def grad(
+        self, g: list[Tensor | None], out: list[Tensor], data: Tensor, partitions: Tensor
+    ) -> list[Tensor]:
+        rows = apply("Range", 0, measuring.size(partitions), 1)
+        numbered = apply("Reshape", rows, measuring.shape(partitions))
+        places = dynamic_partition(numbered, partitions, self.num_partitions)
+        return [apply("Reshape", dynamic_stitch(places, with_zeros(g, out)), measuring.shape(data))]
+
+
+def dynamic_partition(
+    data: TensorLike, partitions: TensorLike, num_partitions: int, name: str | None = None
+) -> list[Tensor]:
+    """Sort the rows of `data` into `num_partitions` tensors, by their numbers in `partitions`."""
+    return apply_op(
+        DynamicPartition, data, partitions, num_partitions=num_partitions, name=name
+    ).outputs
