@@ -20,9 +20,8 @@ def to_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
     Arrays keep their type and are cast on request. Python numbers default to 32 bits, and are
     refused where `dtype` is of a narrower kind, as 0.5 is for int32.
     """
-    if type(value) is float and (dtype is None or dtype.is_floating):
-        dtype = dtype or dtypes.float32
-        return _cast(np.array(value), dtype), dtype
+    if type(value) is float and (dtype or dtypes.float32) is dtypes.float32 and abs(value) < 1e38:
+        return np.array(value, np.float32), dtypes.float32  # The commonest constant by far.
     if value is None:
         raise ValueError("None values not supported.")
     is_array = hasattr(value, "__array__")

@@ -54,8 +54,8 @@ def mismatched_input(spec: Op, inputs: Sequence[Tensor], need_refs: bool = True)
     expected = spec.input_dtypes
     if len(inputs) != len(expected):
         return f"expected {len(expected)} inputs, got {len(inputs)}"
-    for tensor, dtype in zip(inputs, expected, strict=False):
-        given = tensor.dtype
+    for position, tensor in enumerate(inputs):
+        given, dtype = tensor.dtype, expected[position]
         if given is dtype or given.base_dtype is (dtype if need_refs else dtype.base_dtype):
             continue
         if dtypes.unknown not in (given, dtype):

@@ -209,6 +209,8 @@ def graph_of(values: Iterable[Any]) -> Graph:
     default = get_default_graph()
     if not default.building_function:
         for value in values:
+            if type(value) is Tensor:
+                return value.op.graph
             if isinstance(value, list | tuple):
                 value = next((each for each in value if isinstance(each, Operand)), None)
             if isinstance(value, Operand | Operation):

@@ -8,6 +8,7 @@ from typing import Any
 from dfgraph.core import dims as dim_math
 from dfgraph.core import dtypes, registry
 from dfgraph.core.building import convert_to_tensor, mismatched_input
+from dfgraph.core.bulk import collector_paused
 from dfgraph.core.dtypes import DType
 from dfgraph.core.graph import Graph, get_default_graph, user_origin
 from dfgraph.core.library import add_functions
@@ -28,12 +29,15 @@ _MAX_OUTPUTS = 1 << 16
 
 def parse_edge(text: str) -> Edge:
     """Read an input of a NodeDef: `name`, `name:1` or `^name`."""
-    if text.startswith("^"):
+    if text[:1] == "^":
         return text[1:], CONTROL
-    name, colon, index = text.rpartition(":")
-    return (name, int(index)) if colon and index.isdecimal() else (text, 0)
+    if ":" not in text:
+        return text, 0
+    name, _, index = text.rpartition(":")
+    return (name, int(index)) if index.isdecimal() else (text, 0)
 
 
+@collector_paused()
 def import_graph_def(
     graph_def: GraphDef,
     input_map: Mapping[str, TensorLike] | None = None,
@@ -87,6 +91,8 @@ class Importer:
         self.prefix = prefix
         self.mapped = mapped
         self.origin = user_origin()
+        self.waits = graph.ambient.control_inputs
+        self.flow_context = graph.ambient.flow_context
         self.nodes: dict[str, NodeDef] = {}
         self.edges: dict[str, list[Edge]] = {}
         self.specs: dict[str, Op] = {}
@@ -146,22 +152,22 @@ class Importer:
         producer = self.graph_def.versions.producer
         unknown = []
         for node in self.graph_def.node:
-            name = node.name
+            name, op_type = node.name, node.op
             if name in self.nodes:
                 raise ValueError(f"Node name {name!r} is not unique: it appears more than once.")
-            if not name or not node.op:
-                raise ValueError(f"Every node needs a name and an op; got {name!r}, {node.op!r}.")
+            if not name or not op_type:
+                raise ValueError(f"Every node needs a name and an op; got {name!r}, {op_type!r}.")
             self.nodes[name] = node
-            self.edges[name] = [parse_edge(text) for text in node.input[:]]
-            if self.prefix and node.op in _ENTERS:  # Each import of a loop is a loop of its own.
+            self.edges[name] = list(map(parse_edge, node.input[:]))
+            if self.prefix and op_type in _ENTERS:  # Each import of a loop is a loop of its own.
                 node.attr["frame_name"].s = self.prefix.encode() + node.attr["frame_name"].s
             try:
-                if cls := registry.find(node.op):
+                if cls := registry.find(op_type):
                     self.specs[name] = cls.from_node_def(node, producer)
                 else:
                     unknown.append(name)
             except (TypeError, ValueError) as error:
-                raise ValueError(f"{error} for {name!r} (op: {node.op!r}).") from None
+                raise ValueError(f"{error} for {name!r} (op: {op_type!r}).") from None
         if unknown:
             self._describe_unknown(unknown)
 
@@ -189,6 +195,12 @@ class Importer:
         for root, root_edges in edges.items():
             if root in built:
                 continue
+            for source, _ in root_edges:
+                if source not in built:
+                    break
+            else:  # As in any file that is sorted.
+                yield root
+                continue
             path = {root: iter(root_edges)}
             while path:
                 name = next(reversed(path))
@@ -211,7 +223,7 @@ class Importer:
     def _operation(self, name: str) -> Operation:
         node, spec, graph = self.nodes[name], self.specs[name], self.graph
         inputs: list[Tensor] = []
-        control_inputs = list(graph.ambient.control_inputs)
+        control_inputs = list(self.waits)
         pending = []
         for edge in self.edges[name]:
             if edge[1] == CONTROL:
@@ -223,14 +235,15 @@ class Importer:
                 pending.append((len(inputs), edge))
                 inputs.append(self._stand_in(spec))
         self._check_types(name, spec, inputs)
-        flow_context = graph.ambient.flow_context
+        flow_context = self.flow_context
         edges = flow_context.adopt(spec, inputs, control_inputs) if flow_context else None
         operation = Operation(
             graph, self.prefix + name, spec, *(edges or (inputs, control_inputs)), self.origin
         )
         operation.stored, operation.device = node, node.device
         operation.flow_context = flow_context
-        self.back_edges += [(operation, position, edge) for position, edge in pending]
+        for position, edge in pending:
+            self.back_edges.append((operation, position, edge))
         if "_output_shapes" in node.attr:
             _apply_recorded_shapes(operation, node)
         return operation

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -60,6 +60,11 @@ _FIRST_PRODUCER_WITH_SCALAR_PLACEHOLDERS = 22
 class Const(Op):
     value: Literal
     dtype: DType
+
+    # No two constants share a spec, so this skips the general and slower set-up.
+    def __init__(self, attrs: Mapping[str, Any]) -> None:
+        self.value, self.dtype = attrs["value"], attrs["dtype"]
+        self.input_dtypes, self.output_dtypes = (), (self.dtype,)
 
     def infer_shape(self) -> Dims:
         if self.value.dtype is not self.dtype:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from dfgraph.core import defaults, nest
+from dfgraph.core.bulk import collector_paused
 from dfgraph.core.graph import Graph, get_default_graph
 from dfgraph.core.tensor import Tensor
 from dfgraph.runtime.draft import prune
@@ -101,6 +102,7 @@ class Session:
             results = self._run_with(options or RunOptions(), prepared, feed_dict)
         return nest.refill(fetches, iter(results)) if is_nested else results[0]
 
+    @collector_paused()
     def _prepare(
         self, leaves: Sequence[Any], feed_dict: Mapping[Any, Any], observer: Observer | None = None
     ) -> _Prepared:
