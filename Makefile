@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TF_BIN := .venv-tensorflow/bin
+
+.PHONY: demo test lint interop record
+
+demo: .venv/installed  ## Build, export, import and run a graph, then draw it on port 6006.
+	$(BIN)/python examples/demo.py
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto -q
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+interop: .venv/installed-dev .venv-tensorflow/installed  ## Have real TensorFlow use what we write.
+	TENSORFLOW_PYTHON=$(abspath $(TF_BIN))/python $(BIN)/pytest -q tests/interop
+
+record: .venv-tensorflow/installed  ## Record TensorFlow's answers to the op cases in FAMILIES, or all.
+	$(TF_BIN)/python -m tests.ops.record $(FAMILIES)
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv-tensorflow/installed:
+	$(PYTHON) -m venv .venv-tensorflow
+	$(TF_BIN)/pip install --quiet tensorflow-cpu tensorboard
+	touch $@
