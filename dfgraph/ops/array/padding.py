@@ -164,7 +164,7 @@ def pad(
     name: str | None = None,
     constant_values: TensorLike = 0,
 ) -> Tensor:
-    """Widen axis `i` by `paddings[i]`, a `[before, after]` pair, with a constant or by reflection."""
+    """Widen axis `i` by the pair `paddings[i]`, with a constant or by reflection."""
     mode = mode.upper()
     if mode in ("REFLECT", "SYMMETRIC"):
         return apply(MirrorPad, tensor, paddings, mode=mode, name=name)
