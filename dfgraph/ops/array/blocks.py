@@ -72,7 +72,7 @@ class DepthBlocks(Op):
         sizes = dims.with_rank(input.dims, 4, "the input")
         if self.data_format == "NHWC":
             return self.resized(*sizes)
-        batch, height, width, depth = self.resized(sizes[0], *sizes[2:], sizes[1])
+        batch, height, width, depth = self.resized(sizes[0], sizes[2], sizes[3], sizes[1])
         return (batch, depth, height, width)
 
     def kernel(self) -> Kernel:

@@ -203,7 +203,7 @@ class Unpack(Op):
 
     def kernel(self) -> Kernel:
         def unpack(value: Array) -> list[Array]:
-            skipped = (slice(None),) * self._axis_in(value.shape)
+            skipped: tuple[Any, ...] = (slice(None),) * self._axis_in(value.shape)
             return [value[*skipped, index, ...] for index in range(self.num)]
 
         return unpack

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def padded(input: Array, pairs: Sequence[Sequence[int]], value: Array) -> Array:
     limits.check("tensor_bytes", math.prod(sizes) * input.itemsize, "the result")
     # Only the border is filled: it is thin, and the input is often a whole feature map.
     result = np.empty(sizes, value.dtype)
-    inside: tuple[slice, ...] = ()
+    inside: tuple[Any, ...] = ()
     for start, stop, high in spans:
         if start:
             result[*inside, :start] = value
@@ -141,7 +142,8 @@ class MirrorPadGrad(Mirroring):
     def kernel(self) -> Kernel:
         def fold(x: Array, paddings: Array) -> Array:
             for axis, (low, high) in enumerate(margins(paddings, x.ndim, "paddings")):
-                size, skipped = x.shape[axis] - low - high, (slice(None),) * axis
+                size = x.shape[axis] - low - high
+                skipped: tuple[Any, ...] = (slice(None),) * axis
                 sources = self._sources(size, low, high)
                 inside = x[*skipped, low : low + size].copy()
                 for border in (slice(low), slice(low + size, None)):

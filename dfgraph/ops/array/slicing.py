@@ -125,7 +125,7 @@ class Reverse(Reversing):
     def kernel(self) -> Kernel:
         def flip(x: Array, flags: Array) -> Array:
             dims.merge(flags.shape, (x.ndim,))
-            return np.flip(x, np.flatnonzero(flags).tolist()) if x.ndim else x
+            return np.flip(x, tuple(np.flatnonzero(flags).tolist())) if x.ndim else x
 
         return flip
 

@@ -119,7 +119,7 @@ def _sliced(sizes: Ranked, key: Sequence[Any]) -> Ranked:
     return tuple(result)
 
 
-def _select(array: Array, key: tuple[Any, ...]) -> Array:
+def _select(array: Array, key: tuple[Any, ...]) -> Any:
     try:
         return array[key]
     except IndexError as error:
@@ -222,7 +222,7 @@ def _checked_index(index: Any) -> Any:
 
 def encode_key(key: Any) -> tuple[list[Tensor], dict[str, Any]]:
     """Return a subscript as the begin, end and strides of a strided slice, and its masks."""
-    rows: list[tuple[Any, Any, Any]] = []
+    rows: list[tuple[Any, ...]] = []
     masks: Counter[str] = Counter()
     for position, item in enumerate(key if isinstance(key, list | tuple) else [key]):
         bit = 1 << position
