@@ -82,7 +82,7 @@ def read_records(file: Readable, offset: int = 0) -> Iterator[bytes]:
         while (data_start := start + header_bytes) <= size:
             header = unpack_header(buffer, start)
             if header not in sound_headers:
-                _check_header(*header, offset + start)
+                _check_header(header[0], header[1], offset + start)
                 sound_headers.add(header)
             data_end = data_start + header[0]
             if data_end + checksum_bytes > size:

@@ -41,7 +41,8 @@ def test_reads_records_that_straddle_and_exceed_its_chunks():
 
 def test_reads_empty_and_compressed_files():
     assert list(records.read_records(io.BytesIO())) == []
-    assert list(records.read_records(gzip.open(io.BytesIO(gzip.compress(FRAMED))))) == DATA
+    unzipped = gzip.GzipFile(fileobj=io.BytesIO(gzip.compress(FRAMED)))
+    assert list(records.read_records(unzipped)) == DATA
 
 
 def test_every_cut_is_a_truncation_at_the_start_of_its_record():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from dfgraph_proto import HistogramProto
 
 _LARGEST = sys.float_info.max
+_TRAILING_BITS = 48
 _BLOCK = 1 << 13  # Elements widened to float64 at a time, so that they stay in the cache.
 
 
@@ -25,15 +27,14 @@ def histogram(
     """
     if max_bins is not None and max_bins < 1:
         raise ValueError(f"max_bins must be at least 1, got {max_bins}.")
-    ordered = _finite_in_order(values)
-    if not ordered.size:
+    is_finite = np.isfinite(values)
+    finite = values.ravel("K") if is_finite.all() else values[is_finite]
+    if not finite.size:
         return HistogramProto(min=_LARGEST, max=-_LARGEST, bucket_limit=[_LARGEST], bucket=[0])
     if isinstance(bins, str) and bins == "tensorflow":
-        limits = _tensorflow_limits()
-        below = ordered.searchsorted(_rounded_up(limits[:-1], ordered.dtype))
-        counts = np.diff(below, prepend=0, append=ordered.size)
+        counts, limits = _count_in_tensorflow_buckets(finite), _tensorflow_limits()
     else:
-        counts, edges = np.histogram(ordered.astype(np.float64, copy=False), bins)
+        counts, edges = np.histogram(finite.astype(np.float64, copy=False), bins)
         limits = edges[1:]
     if max_bins is not None:
         counts, limits = _joined(counts, limits, max_bins)
@@ -41,11 +42,11 @@ def histogram(
     kept = counts > 0
     kept[:-1] |= counts[1:] > 0
     kept[-1] = True
-    total, squares = _sums(ordered)
+    total, squares = _sums(finite)
     return HistogramProto(
-        min=ordered[0],
-        max=ordered[-1],
-        num=ordered.size,
+        min=float(finite.min()),
+        max=float(finite.max()),
+        num=finite.size,
         sum=total,
         sum_squares=squares,
         bucket_limit=limits[kept].tolist(),
@@ -53,29 +54,40 @@ def histogram(
     )
 
 
-def _finite_in_order(values: NDArray[Any]) -> NDArray[Any]:
-    # One vectorised sort is far quicker than a search among the buckets for each value.
-    exact = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
-    ordered = np.array(values, exact).ravel("K")
-    ordered.sort()
-    return ordered[
-        ordered.searchsorted(exact("-inf"), "right") : ordered.searchsorted(exact("inf"))
-    ]
+def _blocks(values: NDArray[Any]) -> Iterator[NDArray[np.float64]]:
+    for start in range(0, values.size, _BLOCK):
+        yield values[start : start + _BLOCK].astype(np.float64, copy=False)
 
 
-def _rounded_up(limits: NDArray[np.float64], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Return `limits` in `dtype`, with the same values of that type below each."""
-    with np.errstate(over="ignore"):
-        near = limits.astype(dtype)
-    return np.where(near < limits, np.nextafter(near, dtype.type("inf")), near)
+def _count_in_tensorflow_buckets(values: NDArray[Any]) -> NDArray[np.intp]:
+    lowest_bucket, its_limit = _buckets_by_leading_bits()
+    counts = np.zeros(len(_tensorflow_limits()), np.intp)
+    for block in _blocks(values):
+        leading = (block.view(np.uint64) >> _TRAILING_BITS).view(np.int64)
+        buckets = lowest_bucket.take(leading) + (block >= its_limit.take(leading))
+        counts += np.bincount(buckets, minlength=len(counts))
+    return counts
+
+
+@cache
+def _buckets_by_leading_bits() -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """Return, for each value of a float64's first 16 bits, its lowest bucket and where that ends.
+
+    Numbers that share those bits differ by less than a bucket's width, so they span two at most.
+    """
+    first = np.arange(1 << 16, dtype=np.uint64) << _TRAILING_BITS
+    last = first | (1 << _TRAILING_BITS) - 1
+    lowest = np.where(first >> 63, last, first).view(np.float64)
+    limits = _tensorflow_limits()[:-1]  # The last bucket takes all that is left.
+    buckets = limits.searchsorted(lowest, "right")
+    return buckets, np.append(limits, np.inf)[buckets]
 
 
 def _sums(values: NDArray[Any]) -> tuple[float, float]:
     """Return the sums of the values and of their squares, in double precision."""
     total = squares = 0.0
     with np.errstate(over="ignore", invalid="ignore"):
-        for start in range(0, values.size, _BLOCK):
-            block = values[start : start + _BLOCK].astype(np.float64, copy=False)
+        for block in _blocks(values):
             total += block.sum()
             squares += block.dot(block)
     return total, squares

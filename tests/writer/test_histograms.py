@@ -1,0 +1,14 @@
+"""The table that finds a value's bucket, against a plain search."""
+
+import numpy as np
+
+from dfgraph_writer.histograms import _tensorflow_limits, histogram
+
+
+def test_values_at_and_beside_every_limit_fall_in_the_right_bucket():
+    limits = _tensorflow_limits()
+    inner = limits[1:-1]
+    values = np.r_[inner, np.nextafter(inner, -np.inf), np.nextafter(inner, np.inf), -0.0]
+    expected = np.bincount(limits.searchsorted(values, "right"), minlength=len(limits))
+    found = histogram(values)
+    assert (found.bucket_limit, found.bucket) == (limits.tolist(), expected.tolist())
