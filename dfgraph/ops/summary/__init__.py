@@ -2,5 +2,12 @@
 
 from dfgraph.ops.summary.merging import merge_all_summaries, merge_summary
 from dfgraph.ops.summary.numbers import histogram_summary, scalar_summary
+from dfgraph_writer import SummaryWriter
 
-__all__ = ["histogram_summary", "merge_all_summaries", "merge_summary", "scalar_summary"]
+__all__ = [
+    "SummaryWriter",
+    "histogram_summary",
+    "merge_all_summaries",
+    "merge_summary",
+    "scalar_summary",
+]
