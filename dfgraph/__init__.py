@@ -7,13 +7,26 @@ import importlib.util
 from typing import Any
 
 from dfgraph.api.files import *
+from dfgraph.api.gradients import *
 from dfgraph.api.graphs import *
+from dfgraph.api.inputs import *
+from dfgraph.api.training import *
 from dfgraph.api.variables import *
 from dfgraph.ops.array import *
+from dfgraph.ops.audio import *
 from dfgraph.ops.basic import *
+from dfgraph.ops.debugging import *
+from dfgraph.ops.files import *
 from dfgraph.ops.flow import *
+from dfgraph.ops.fourier import *
+from dfgraph.ops.functional import *
+from dfgraph.ops.linalg import *
+from dfgraph.ops.lists import *
+from dfgraph.ops.lookup import *
 from dfgraph.ops.math import *
-from dfgraph.ops.nn import *
+from dfgraph.ops.parsing import *
+from dfgraph.ops.quantized import *
+from dfgraph.ops.queues import *
 from dfgraph.ops.random import *
 from dfgraph.ops.sparse import *
 from dfgraph.ops.state import *

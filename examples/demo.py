@@ -75,7 +75,7 @@ def main() -> None:
         sys.exit("The imported graph gives other values than the original.")
     print("The copy agrees with the original")
 
-    tf.SummaryWriter(args.logdir, imported).close()
+    tf.train.SummaryWriter(args.logdir, imported).close()
     print(f"Logged it in {args.logdir}", flush=True)
 
     if not args.no_serve:

@@ -11,7 +11,7 @@ def test_imported_graph_is_drawn_and_nested_scopes_expand(dashboard, tmp_path): 
             hidden = tf.tanh(tf.matmul(x, [[1.0, 2.0], [3.0, 4.0]], name="product"), name="squash")
         tf.add(hidden, x, name="residual")
     path = tf.train.write_graph(tf.get_default_graph(), tmp_path, "model.pbtxt")
-    tf.SummaryWriter(tmp_path / "log", tf.load_graph(path)).close()
+    tf.train.SummaryWriter(tmp_path / "log", tf.load_graph(path)).close()
 
     page = dashboard(tmp_path / "log")
     page.wait_for("model")

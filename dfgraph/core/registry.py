@@ -119,6 +119,8 @@ class Op:
     """Its outputs are new arrays that share memory with nothing else."""
     rearranges: ClassVar[tuple[int, ...] | slice] = ()
     """The inputs whose elements it only moves, so that a partly known shape can pass through."""
+    takes_raw_grads: ClassVar[bool] = False
+    """Its `grad` takes None and `IndexedSlices`, where others get zeros and dense tensors."""
 
     def __init__(self, attrs: Mapping[str, Any]) -> None:
         vars(self).update(attrs)

@@ -75,7 +75,8 @@ def _parse_text(text: str) -> Parsed:
         text_format.Parse(text, message)
     except text_format.ParseError as error:
         line, last = error.GetLine(), text.rstrip().count("\n") + 1
-        if getattr(message, "node", None) and line is not None and line >= last:
+        is_open = text.count("{") > text.count("}") or not text.rstrip().endswith("}")
+        if message.ByteSize() and is_open and line is not None and line >= last:
             raise ValueError(f"is truncated: it ends mid-way, at line {last}. {_AGAIN}") from None
         raise ValueError(f"is not a valid text GraphDef: line {_brief(error)}") from None
     except RecursionError:
@@ -118,7 +119,7 @@ def _exact_float_limits(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _brief(error: Exception) -> str:
     """Protobuf quotes the line at fault, which can be a whole tensor."""
-    said = str(error).partition("\n")[0]
+    said = str(error).partition("\n")[0].replace('"tensorboard.', '"')
     return said if len(said) <= 300 else f"{said[:150]} ... {said[-150:]}"
 
 

@@ -1,8 +1,9 @@
-"""`tf.train`: graph files and logs."""
+"""`tf.train`: optimizers, checkpoints, input pipelines and supervised sessions."""
 
-from __future__ import annotations
-
-from dfgraph.formats import write_graph
-from dfgraph_writer import SummaryWriter, summary_iterator
-
-__all__ = ["SummaryWriter", "summary_iterator", "write_graph"]
+from dfgraph.train.names.clusters import *
+from dfgraph.train.names.examples import *
+from dfgraph.train.names.files import *
+from dfgraph.train.names.inputs import *
+from dfgraph.train.names.learning import *
+from dfgraph.train.names.logs import *
+from dfgraph.train.names.supervision import *

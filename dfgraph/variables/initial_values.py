@@ -57,10 +57,10 @@ def on_initialized_values(value: Tensor, stand_in: StandIn, suffix: str) -> Tens
 
     for operation in upstream:
         spec = operation.spec
-        if isinstance(spec, ReadVariableOp) and not operation.control_inputs:
-            if (found := initialized(operation.inputs[0])) is not None:
-                copies[operation] = found.op
-                continue
+        is_plain_read = isinstance(spec, ReadVariableOp) and not operation.control_inputs
+        if is_plain_read and (found := initialized(operation.inputs[0])) is not None:
+            copies[operation] = found.op
+            continue
         pairs = zip(operation.inputs, spec.input_dtypes, strict=True)
         inputs = [replacement(tensor, not dtype.is_ref) for tensor, dtype in pairs]
         waits = [copies.get(each, each) for each in operation.control_inputs]

@@ -1,4 +1,4 @@
-"""The variables of a graph in groups: listing them, initializing them and checking that they are."""
+"""The variables of a graph in groups: listing, initializing and checking them."""
 
 from __future__ import annotations
 

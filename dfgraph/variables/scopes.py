@@ -62,7 +62,7 @@ class VariableScope:
         self.use_resource = use_resource
         self.constraint = constraint
         self.taken: dict[str, None] = {}
-        """The scope names that a `default_name` must avoid, oldest first. Nested scopes share it."""
+        """The names that a `default_name` must avoid, oldest first. Nested scopes share it."""
 
     def full_name(self, name: str) -> str:
         """Return the name of a variable or scope inside this one."""
@@ -153,14 +153,13 @@ def variable_scope(
         "reuse": reuse or None,  # False does not undo the sharing of an outer scope.
         "dtype": dtype,
         "use_resource": use_resource,
-        "constraint": constraint,
     }
     graph = graph_of(values or ())
-    # Staying out of `as_default` lets a block that was entered by hand outlive other blocks.
-    with nullcontext() if graph is get_default_graph() else graph.as_default():
+    with graph.as_default():
         outer = get_variable_scope()
         scope, label = _derive(outer, name_or_scope, default_name or "")
         vars(scope).update({key: value for key, value in settings.items() if value is not None})
+        scope.constraint = constraint  # The one setting that TensorFlow does not pass inward.
         if custom_getter is not None:
             scope.custom_getter = _chain(custom_getter, scope.custom_getter)
         with (

@@ -109,19 +109,19 @@ def test_invalid_graph_names_its_file(graph_def, tmp_path):
 
 
 def test_log_directory_with_one_graph_or_several(graph_def, tmp_path):
-    tf.SummaryWriter(tmp_path / "eval").close()
+    tf.train.SummaryWriter(tmp_path / "eval").close()
     with pytest.raises(ValueError, match="no logged graph"):
         tf.load_graph(tmp_path)
-    tf.SummaryWriter(tmp_path / "train", tf.get_default_graph()).close()
+    tf.train.SummaryWriter(tmp_path / "train", tf.get_default_graph()).close()
     assert list(tf.load_graph(tmp_path).operations) == [node.name for node in graph_def.node]
-    tf.SummaryWriter(tmp_path / "test", tf.get_default_graph()).close()
+    tf.train.SummaryWriter(tmp_path / "test", tf.get_default_graph()).close()
     with pytest.raises(ValueError, match="2 runs, such as test, train"):
         tf.load_graph(tmp_path)
 
 
 def test_constant_left_out_of_a_log_is_never_taken_for_zeros(tmp_path):
     tf.identity(tf.constant(np.random.default_rng(0).random((500, 500)), name="big"), name="y")
-    tf.SummaryWriter(tmp_path, tf.get_default_graph()).close()
+    tf.train.SummaryWriter(tmp_path, tf.get_default_graph()).close()
     graph = tf.load_graph(tmp_path)
     assert graph.get_tensor_by_name("big:0").shape.as_list() == [500, 500]
     with pytest.raises(tf.errors.InvalidArgumentError, match="'big'"):

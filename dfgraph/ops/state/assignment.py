@@ -125,24 +125,24 @@ class AssignAdd(Accumulate):
     T: DType = one_of(dtypes.NUMERIC)
     use_locking: bool = False
 
-    combine = np.add
+    combine: ClassVar[np.ufunc] = np.add
 
 
 @op("AssignSub", inputs="ref:&T value:T", outputs="output_ref:&T")
 class AssignSub(AssignAdd):
-    combine = np.subtract
+    combine: ClassVar[np.ufunc] = np.subtract
 
 
 @op("AssignAddVariableOp", inputs="resource:resource value:dtype")
 class AssignAddVariableOp(Accumulate):
     dtype: DType = one_of(dtypes.NUMERIC)
 
-    combine = np.add
+    combine: ClassVar[np.ufunc] = np.add
 
 
 @op("AssignSubVariableOp", inputs="resource:resource value:dtype")
 class AssignSubVariableOp(AssignAddVariableOp):
-    combine = np.subtract
+    combine: ClassVar[np.ufunc] = np.subtract
 
 
 def add_update(

@@ -16,12 +16,13 @@ class Cell:
     Readers get the array itself, so an update in place first makes sure that none still has it.
     """
 
-    __slots__ = ("name", "dims", "value", "lock")
+    __slots__ = ("name", "dims", "is_resource", "value", "lock")
 
-    def __init__(self, name: str, dims: Dims = None) -> None:
+    def __init__(self, name: str, dims: Dims = None, is_resource: bool = False) -> None:
         self.name = name
         self.dims = dims
         """The shape that the variable was declared with. Its value may come to have another."""
+        self.is_resource = is_resource
         self.value: Array | None = None
         self.lock = threading.RLock()
 
@@ -40,6 +41,8 @@ class Cell:
 
     def writable(self) -> Array:
         """Return the array to update in place. Hold `lock` until the update is done."""
+        if self.value is None and self.is_resource:  # TensorFlow's code for a read is another.
+            raise errors.NotFoundError.of(f"Attempting to update uninitialized value {self.name}")
         # Two references: the attribute and the argument. Any more is a reader, or its view.
         if self.value is None or sys.getrefcount(self.value) > 2:
             self.write(self.read())

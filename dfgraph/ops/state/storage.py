@@ -21,6 +21,7 @@ from dfgraph.ops.kit import (
     Op,
     Tensor,
     apply,
+    dims,
     dtypes,
     index_type,
     no_gradient,
@@ -49,8 +50,16 @@ class Storage(Op):
     def bind(self, context: Context) -> Kernel:
         name = context.node.name if self.shared_name in ("", _ANONYMOUS) else self.shared_name
         key = (self.output_dtypes[0], self.dtype, self.container, name)
-        cell = context.state(lambda: Cell(name, self.declared_dims), key)
+        cell = context.state(lambda: self._new_cell(name), key)
         return lambda: cell
+
+    def _new_cell(self, name: str) -> Cell:
+        shape = self.declared_dims
+        cell = Cell(name, shape, is_resource=self.output_dtypes[0].is_handle)
+        # To TensorFlow, a reference variable without elements has nothing left to initialize.
+        if not cell.is_resource and dims.fully_known(shape) and 0 in shape:
+            cell.write(np.empty(shape, self.dtype.numpy))
+        return cell
 
 
 @op("VariableV2", outputs="ref:&dtype")

@@ -56,7 +56,7 @@ class Rule(Update):
             scalars = [each[()] for each in operands]
             del scalars[gradient_at]
             arrays = [*variables, operands[gradient_at]]
-            if len({each.shape for each in arrays}) > 1 or any([each.ndim for each in scalars]):
+            if len({each.shape for each in arrays}) > 1 or any(each.ndim for each in scalars):
                 self._common_shape([each.shape for each in (*variables, *operands)])
             flat, factors = [each.ravel() for each in arrays], coefficients(*scalars)
             if flat[0].size <= piece:

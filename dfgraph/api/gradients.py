@@ -1,0 +1,3 @@
+"""Differentiation."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""WAV files, spectrograms and cepstral coefficients."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Datasets and their iterators."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Assertions, printing and calls back into Python."""
+
+__all__: list[str] = []

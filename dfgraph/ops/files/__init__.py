@@ -1,0 +1,3 @@
+"""Reading and writing files within a graph."""
+
+__all__: list[str] = []

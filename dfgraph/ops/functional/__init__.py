@@ -1,0 +1,3 @@
+"""Ops that call the graph's library of functions."""
+
+__all__: list[str] = []

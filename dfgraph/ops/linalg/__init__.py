@@ -1,0 +1,3 @@
+"""Matrix factorisations and solvers."""
+
+__all__: list[str] = []

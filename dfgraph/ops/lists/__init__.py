@@ -1,0 +1,3 @@
+"""TensorLists, TensorArrays and optionals."""
+
+__all__: list[str] = []

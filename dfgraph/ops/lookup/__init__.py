@@ -1,0 +1,3 @@
+"""Lookup tables."""
+
+__all__: list[str] = []

@@ -1,0 +1,195 @@
+"""Fused batch normalisation and its gradient, in all three versions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dfgraph.ops.kit import (
+    Array,
+    Dims,
+    DType,
+    Kernel,
+    Tensor,
+    TensorLike,
+    apply,
+    apply_op,
+    dims,
+    dtypes,
+    one_of,
+    op,
+)
+from dfgraph.ops.nn.channels import FORMATS_2D, channel_axis, channel_sums, per_channel
+from dfgraph.ops.nn.precision import NARROW, Widening
+
+_UP_TO_FLOAT32 = NARROW | {dtypes.float32}
+_FORMATS = (*FORMATS_2D, "NDHWC", "NCDHW")
+_SMALLEST_EPSILON = 1.001e-5  # `tf.nn` raises a smaller one to this, the least that cuDNN takes.
+
+
+class BatchNorm(Widening):
+    T: DType = one_of({dtypes.float32})
+    epsilon: float = 0.0001
+    data_format: str = one_of(FORMATS_2D, "NHWC")
+    is_training: bool = True
+
+    @property
+    def axis(self) -> int:
+        return channel_axis(self.data_format)
+
+    def fit(self, x: Dims, vectors: Sequence[Dims]) -> tuple[Dims, Dims]:
+        """Return the shape of `x`, and that of a vector with an element for each channel."""
+        shape = list(dims.with_rank(x, len(self.data_format), "x"))
+        for vector in vectors:
+            (size,) = dims.with_rank(vector, 1, "each per-channel input")
+            what = "the number of channels and the size of each per-channel input"
+            shape[self.axis] = dims.merge_dim(shape[self.axis], size, what)
+        return tuple(shape), (shape[self.axis],)
+
+    def spread(self, vector: Array, x: Array) -> Array:
+        return per_channel(vector, x, self.axis)
+
+
+@op(
+    "FusedBatchNorm",
+    inputs="x:T scale:T offset:T mean:T variance:T",
+    outputs="y:T batch_mean:T batch_variance:T reserve_space_1:T reserve_space_2:T",
+)
+class FusedBatchNorm(BatchNorm):
+    exponential_avg_factor: float = 1.0
+
+    def _vectors_used(self) -> int:
+        return 2 if self.is_training and self.exponential_avg_factor == 1 else 4
+
+    def infer_shape(self, x: Tensor, *vectors: Tensor) -> list[Dims]:
+        shape, vector = self.fit(x.dims, [each.dims for each in vectors[: self._vectors_used()]])
+        return [shape, *[vector] * 4, None][: len(self.output_dtypes)]
+
+    def compute(self, x: Array, *vectors: Array) -> list[Array]:
+        self.fit(x.shape, [each.shape for each in vectors[: self._vectors_used()]])
+        scale, offset, mean, variance = vectors
+        if self.is_training:
+            count = x.size // max(len(scale), 1)
+            used_mean = channel_sums(x, self.axis) / count
+            y = x - self.spread(used_mean, x)
+            used_variance = channel_sums(np.square(y), self.axis) / count
+            mean = self._averaged(mean, used_mean)
+            variance = self._averaged(variance, used_variance * (count / max(count - 1, 1)))
+        else:
+            used_mean, used_variance, mean, variance = map(np.copy, (mean, variance) * 2)
+            y = x - self.spread(mean, x)
+        y *= self.spread(scale / np.sqrt(used_variance + self.epsilon), x)
+        y += self.spread(offset, x)
+        outputs = [y, mean, variance, used_mean, used_variance, np.zeros((), np.float32)]
+        return outputs[: len(self.output_dtypes)]
+
+    def _averaged(self, old: Array, new: Array) -> Array:
+        factor = self.exponential_avg_factor
+        return new.copy() if factor == 1 else (1 - factor) * old + factor * new
+
+    def grad(
+        self, g: Sequence[Tensor | None], out: list[Tensor], x: Tensor, scale: Tensor, *_: Tensor
+    ) -> list[Tensor]:
+        attrs = self.attrs
+        del attrs["exponential_avg_factor"]
+        op_type = self.signature.type.replace("Norm", "NormGrad")
+        of_y = apply("ZerosLike", x) if g[0] is None else g[0]
+        return apply_op(op_type, of_y, x, scale, *out[3:], **attrs).outputs[:3]
+
+
+_MIXED_INPUTS = "x:T scale:U offset:U mean:U variance:U"
+_MIXED_OUTPUTS = "y:T batch_mean:U batch_variance:U reserve_space_1:U reserve_space_2:U"
+
+
+@op("FusedBatchNormV2", inputs=_MIXED_INPUTS, outputs=_MIXED_OUTPUTS)
+class FusedBatchNormV2(FusedBatchNorm):
+    T: DType = one_of(_UP_TO_FLOAT32)
+    U: DType = one_of({dtypes.bfloat16, dtypes.float32})
+
+    def kernel(self) -> Kernel:
+        if self.U not in (dtypes.float32, self.T):
+            raise NotImplementedError(f"{self.U.name} statistics of {self.T.name} are unsupported")
+        return super().kernel()
+
+
+@op("FusedBatchNormV3", inputs=_MIXED_INPUTS, outputs=f"{_MIXED_OUTPUTS} reserve_space_3:U")
+class FusedBatchNormV3(FusedBatchNormV2):
+    data_format: str = one_of(_FORMATS, "NHWC")
+
+
+@op(
+    "FusedBatchNormGrad",
+    inputs="y_backprop:T x:T scale:T reserve_space_1:T reserve_space_2:T",
+    outputs="x_backprop:T scale_backprop:T offset_backprop:T reserve_space_3:T reserve_space_4:T",
+)
+class FusedBatchNormGrad(BatchNorm):
+    def infer_shape(self, g: Tensor, x: Tensor, *vectors: Tensor) -> list[Dims]:
+        shape, vector = self.fit(dims.merge(g.dims, x.dims), [each.dims for each in vectors[:3]])
+        return [shape, vector, vector, (0,), (0,)]
+
+    def compute(self, g: Array, x: Array, *vectors: Array) -> list[Array]:
+        self.fit(dims.merge(g.shape, x.shape), [each.shape for each in vectors[:3]])
+        scale, mean, variance = vectors[:3]
+        inverse = 1 / np.sqrt(variance + self.epsilon)
+        centered = x - self.spread(mean, x)
+        of_offset = channel_sums(g, self.axis)
+        of_scale = channel_sums(g * centered, self.axis) * inverse
+        if self.is_training:  # The mean and variance then depend on `x` too.
+            count = x.size // max(len(scale), 1)
+            centered *= self.spread(of_scale * inverse / count, x)
+            centered += self.spread(of_offset / count, x)
+            g = np.subtract(g, centered, centered)
+        of_x = np.multiply(g, self.spread(scale * inverse, x), centered)
+        return [of_x, of_scale, of_offset, np.zeros(0, np.float32), np.zeros(0, np.float32)]
+
+
+_GRAD_INPUTS = "y_backprop:T x:T scale:float32 reserve_space_1:U reserve_space_2:U"
+_GRAD_OUTPUTS = "x_backprop:T scale_backprop:U offset_backprop:U"
+
+
+@op(
+    "FusedBatchNormGradV2",
+    inputs=_GRAD_INPUTS,
+    outputs=f"{_GRAD_OUTPUTS} reserve_space_3:U reserve_space_4:U",
+)
+class FusedBatchNormGradV2(FusedBatchNormGrad):
+    T: DType = one_of(_UP_TO_FLOAT32)
+    U: DType = one_of({dtypes.float32})
+
+
+@op(
+    "FusedBatchNormGradV3",
+    inputs=f"{_GRAD_INPUTS} reserve_space_3:U",
+    outputs=f"{_GRAD_OUTPUTS} reserve_space_4:U reserve_space_5:U",
+)
+class FusedBatchNormGradV3(FusedBatchNormGradV2):
+    data_format: str = one_of(_FORMATS, "NHWC")
+
+
+def fused_batch_norm(
+    x: TensorLike,
+    scale: TensorLike,
+    offset: TensorLike,
+    mean: TensorLike = None,
+    variance: TensorLike = None,
+    epsilon: float = 0.001,
+    data_format: str = "NHWC",
+    is_training: bool = True,
+    name: str | None = None,
+    exponential_avg_factor: float = 1.0,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Return `x` normalised by channel, with the mean and variance. Training takes the batch's."""
+    if (not is_training or exponential_avg_factor != 1) and (mean is None or variance is None):
+        raise ValueError("mean and variance are needed for inference and for running averages")
+    statistics = [() if each is None else each for each in (mean, variance)]
+    attrs: dict[str, Any] = {
+        "epsilon": max(epsilon, _SMALLEST_EPSILON),
+        "exponential_avg_factor": exponential_avg_factor,
+        "data_format": data_format,
+        "is_training": is_training,
+        "U": dtypes.float32,
+    }
+    node = apply_op(FusedBatchNormV3, x, scale, offset, *statistics, name=name, **attrs)
+    return node.outputs[0], node.outputs[1], node.outputs[2]

@@ -1,0 +1,204 @@
+"""Depthwise convolution, in which each channel has filters of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dfgraph.ops.kit import (
+    Array,
+    Dim,
+    Tensor,
+    TensorLike,
+    apply,
+    convert_to_tensor,
+    dims,
+    name_scope,
+    op,
+    renamed_argument,
+)
+from dfgraph.ops.nn import conv
+from dfgraph.ops.nn.channels import channel_axis, channel_sums, to_channels_last
+from dfgraph.ops.nn.conv import convolution_attrs
+from dfgraph.ops.nn.windows import Ints, Windows, per_axis
+
+
+def _lines(x: Array, windows: Windows) -> Array:
+    """Return patches as (batch, row, tap row, tap column, width * channels).
+
+    With width and channels merged, the inner loop of an einsum is long.
+    """
+    patches = windows.patches(np.ascontiguousarray(windows.pad(x))).transpose(0, 1, 3, 4, 2, 5)
+    return patches.reshape(*patches.shape[:4], -1)
+
+
+def _convolve(x: Array, weights: Array, windows: Windows) -> Array:
+    """Convolve with `weights` of shape (height, width, channels)."""
+    out = np.empty((len(x), *windows.steps, x.shape[-1]), x.dtype)
+    if windows.axes[1].stride > 1:
+        np.einsum("nhwijc,ijc->nhwc", windows.patches(windows.pad(x)), weights, out=out)
+    else:
+        tiled = np.tile(weights, windows.steps[1])
+        np.einsum("nhijx,ijx->nhx", _lines(x, windows), tiled, out=out.reshape(*out.shape[:2], -1))
+    return out
+
+
+def _repeated(x: Array, multiplier: int) -> Array:
+    return x if multiplier == 1 else np.repeat(x, multiplier, -1)
+
+
+class Depthwise(conv.Convolution):
+    """Filters are (height, width, channels, multiplier)."""
+
+    def output_channels(self, depth: Dim, filter: Sequence[Dim]) -> Dim:
+        depth = dims.merge_dim(depth, filter[-2], "the depths of input and filter")
+        return dims.product((depth, filter[-1]))
+
+    def forward(self, x: Array, filter: Array, windows: Windows) -> Array:
+        weights = filter.reshape(*windows.window, -1)
+        return _convolve(_repeated(x, filter.shape[-1]), weights, windows)
+
+    def to_input(self, depth: int, filter: Array, g: Array, windows: Windows) -> Array:
+        weights = filter.reshape(*windows.window, -1)
+        if back := windows.reversed():
+            total = _convolve(g, weights[::-1, ::-1], back)
+        else:
+            padded = windows.padded_zeros(len(g), g.shape[-1], g.dtype)
+            patches = windows.patches(padded)
+            for tap in windows.taps():
+                target = patches[tap]
+                target += g * weights[tap]
+            total = windows.crop(padded)
+        if filter.shape[-1] > 1:
+            total = total.reshape(*total.shape[:-1], depth, -1).sum(-1)
+        return total
+
+    def to_filter(self, x: Array, shape: Ints, g: Array, windows: Windows) -> Array:
+        x = _repeated(x, shape[-1])
+        if windows.axes[1].stride > 1:
+            columns = np.einsum("nhwijc,nhwc->ijwc", windows.patches(windows.pad(x)), g)
+        else:
+            columns = np.einsum("nhijx,nhx->ijx", _lines(x, windows), g.reshape(*g.shape[:2], -1))
+        by_column = columns.reshape(*windows.window, *g.shape[2:]).transpose(2, 0, 1, 3)
+        return channel_sums(by_column.reshape(g.shape[2], -1), -1).reshape(shape)
+
+
+@op("DepthwiseConv2dNative", inputs=conv.FORWARD_INPUTS, outputs="output:T")
+class DepthwiseConv2dNative(Depthwise, conv.Forward):
+    pass
+
+
+@op("DepthwiseConv2dNativeBackpropInput", inputs=conv.BACKPROP_INPUT_INPUTS, outputs="output:T")
+class DepthwiseConv2dNativeBackpropInput(Depthwise, conv.BackpropInput):
+    pass
+
+
+@op("DepthwiseConv2dNativeBackpropFilter", inputs=conv.BACKPROP_FILTER_INPUTS, outputs="output:T")
+class DepthwiseConv2dNativeBackpropFilter(Depthwise, conv.BackpropFilter):
+    pass
+
+
+def depthwise_conv2d_native(
+    input: TensorLike,
+    filter: TensorLike,
+    strides: Any,
+    padding: Any,
+    data_format: str | None = "NHWC",
+    dilations: Any = (1, 1, 1, 1),
+    name: str | None = None,
+) -> Tensor:
+    """Return a depthwise convolution as a single node."""
+    attrs = convolution_attrs(strides, padding, data_format, dilations)
+    return apply(DepthwiseConv2dNative, input, filter, name=name, **attrs)
+
+
+def depthwise_conv2d_native_backprop_input(
+    input_sizes: TensorLike,
+    filter: TensorLike,
+    out_backprop: TensorLike,
+    strides: Any,
+    padding: Any,
+    data_format: str | None = "NHWC",
+    dilations: Any = (1, 1, 1, 1),
+    name: str | None = None,
+) -> Tensor:
+    """Return the gradient of a depthwise convolution for its input."""
+    inputs = input_sizes, filter, out_backprop
+    attrs = convolution_attrs(strides, padding, data_format, dilations)
+    return apply(DepthwiseConv2dNativeBackpropInput, *inputs, name=name, **attrs)
+
+
+def depthwise_conv2d_native_backprop_filter(
+    input: TensorLike,
+    filter_sizes: TensorLike,
+    out_backprop: TensorLike,
+    strides: Any,
+    padding: Any,
+    data_format: str | None = "NHWC",
+    dilations: Any = (1, 1, 1, 1),
+    name: str | None = None,
+) -> Tensor:
+    """Return the gradient of a depthwise convolution for its filter."""
+    inputs = input, filter_sizes, out_backprop
+    attrs = convolution_attrs(strides, padding, data_format, dilations)
+    return apply(DepthwiseConv2dNativeBackpropFilter, *inputs, name=name, **attrs)
+
+
+def depthwise_conv2d(
+    input: TensorLike,
+    filter: TensorLike,
+    strides: Any,
+    padding: Any,
+    rate: Any = None,
+    name: str | None = None,
+    data_format: str | None = None,
+    dilations: Any = None,
+) -> Tensor:
+    """Return each channel convolved alone, by a filter of shape [height, width, in, multiplier]."""
+    rate = renamed_argument("dilations", dilations, "rate", rate)
+    rates = per_axis(rate, None, "rate")[1:3]
+    with name_scope(name, "depthwise", [input, filter]) as scope:
+        input = convert_to_tensor(input, name="tensor_in")
+        filter = convert_to_tensor(filter, input.dtype, "filter_in")
+        if rates != (1, 1):
+            filter = _with_gaps(filter, rates)
+        return depthwise_conv2d_native(input, filter, strides, padding, data_format, name=scope)
+
+
+def _with_gaps(filter: Tensor, rates: Ints) -> Tensor:
+    """Dilate a filter with zeros, as TensorFlow's CPU kernel does not apply `dilations`."""
+    if min(rates) < 1:
+        raise ValueError(f"rate must be positive, got {list(rates)}")
+    shape = dims.with_rank(filter.dims, 4, "filter")
+    if not dims.fully_known(shape):
+        raise ValueError(f"a dilated filter needs a known shape, got {dims.show(shape)}")
+    height, width, *depths = shape
+    down, across = rates
+    split = apply("Reshape", filter, [height, 1, width, 1, *depths])
+    padded = apply("Pad", split, [[0, gap] for gap in (0, down - 1, 0, across - 1, 0, 0)])
+    spread = apply("Reshape", padded, [height * down, width * across, *depths])
+    spans = [(height - 1) * down + 1, (width - 1) * across + 1]
+    return apply("Slice", spread, [0, 0, 0, 0], [*spans, *depths])
+
+
+def separable_conv2d(
+    input: TensorLike,
+    depthwise_filter: TensorLike,
+    pointwise_filter: TensorLike,
+    strides: Any,
+    padding: Any,
+    rate: Any = None,
+    name: str | None = None,
+    data_format: str | None = None,
+    dilations: Any = None,
+) -> Tensor:
+    """Return a depthwise convolution followed by a 1x1 convolution that mixes the channels."""
+    with name_scope(name, "separable_conv2d", [input, depthwise_filter, pointwise_filter]) as scope:
+        x = depthwise_conv2d(
+            input, depthwise_filter, strides, padding, rate, "depthwise", data_format, dilations
+        )
+        pointwise = convert_to_tensor(pointwise_filter, x.dtype, "pointwise_filter")
+        dims.merge(pointwise.dims, (1, 1, None, None))
+        return conv.conv2d(x, pointwise, 1, "VALID", data_format=data_format, name=scope)

@@ -1,0 +1,155 @@
+"""Local response normalisation, and the normalisers that are built from plain arithmetic."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dfgraph.ops.basic import stop_gradient
+from dfgraph.ops.kit import (
+    Array,
+    Dims,
+    DType,
+    Tensor,
+    TensorLike,
+    apply,
+    constant_ints,
+    convert_to_tensor,
+    dims,
+    dtypes,
+    name_scope,
+    one_of,
+    op,
+    renamed_argument,
+)
+from dfgraph.ops.nn.precision import NARROW, Widening
+
+
+class LocalResponse(Widening):
+    T: DType = one_of(NARROW | {dtypes.float32}, dtypes.float32)
+    depth_radius: int = 5
+    bias: float = 1.0
+    alpha: float = 1.0
+    beta: float = 0.5
+
+    def neighbour_sums(self, x: Array) -> Array:
+        """Sum each channel with those within `depth_radius` of it."""
+        if self.depth_radius < 0:
+            raise ValueError(f"depth_radius must not be negative, got {self.depth_radius}")
+        sums = x.copy()
+        for distance in range(1, min(self.depth_radius + 1, x.shape[-1])):
+            sums[..., distance:] += x[..., :-distance]
+            sums[..., :-distance] += x[..., distance:]
+        return sums
+
+    def norms(self, x: Array) -> Array:
+        dims.with_rank(x.shape, 4, "input")
+        return self.bias + self.alpha * self.neighbour_sums(np.square(x))
+
+
+@op("LRN", inputs="input:T", outputs="output:T")
+class LRN(LocalResponse):
+    def infer_shape(self, input: Tensor) -> Dims:
+        return dims.with_rank(input.dims, 4, "input")
+
+    def compute(self, x: Array) -> Any:
+        return x / self.norms(x) ** self.beta
+
+    def grad(self, g: Tensor, out: Tensor, input: Tensor) -> list[Tensor]:
+        return [apply(LRNGrad, g, input, out, **self.attrs)]
+
+
+@op("LRNGrad", inputs="input_grads:T input_image:T output_image:T", outputs="output:T")
+class LRNGrad(LocalResponse):
+    def infer_shape(self, g: Tensor, x: Tensor, y: Tensor) -> Dims:
+        return dims.with_rank(dims.merge(g.dims, dims.merge(x.dims, y.dims)), 4, "input")
+
+    def compute(self, g: Array, x: Array, y: Array) -> Any:
+        dims.merge(g.shape, dims.merge(x.shape, y.shape))
+        norms = self.norms(x)
+        through_norms = x * self.neighbour_sums(g * y / norms)
+        return g / norms**self.beta - 2 * self.alpha * self.beta * through_norms
+
+
+def local_response_normalization(
+    input: TensorLike,
+    depth_radius: int = 5,
+    bias: float = 1,
+    alpha: float = 1,
+    beta: float = 0.5,
+    name: str | None = None,
+) -> Tensor:
+    """Return `input / (bias + alpha * s) ** beta`, where `s` sums squares over nearby channels."""
+    return apply(LRN, input, depth_radius=depth_radius, bias=bias, alpha=alpha, beta=beta, name=name)
+
+
+def moments(
+    x: TensorLike,
+    axes: TensorLike,
+    shift: TensorLike = None,
+    name: str | None = None,
+    keep_dims: bool | None = None,
+    keepdims: bool | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return the mean and variance over `axes`. Two passes are made, so `shift` is not needed."""
+    keep = renamed_argument("keepdims", keepdims, "keep_dims", keep_dims)
+    with name_scope(name, "moments", [x, axes]):
+        x = convert_to_tensor(x, name="x")
+        axes = convert_to_tensor(axes, name="axes", preferred_dtype=dtypes.int32)
+        wide = apply("Cast", x, DstT=dtypes.float32) if x.dtype.base_dtype in NARROW else x
+        mean = apply("Mean", wide, axes, keep_dims=True, name="mean")
+        squares = apply("SquaredDifference", wide, stop_gradient(mean))
+        variance = apply("Mean", squares, axes, keep_dims=keep, name="variance")
+        if not keep:
+            known = constant_ints(axes)
+            mean = (
+                apply("Squeeze", mean, squeeze_dims=known)
+                if known
+                else apply("Reshape", mean, apply("Shape", variance))
+            )
+        if wide is not x:
+            mean, variance = (apply("Cast", each, DstT=x.dtype) for each in (mean, variance))
+        return mean, variance
+
+
+def batch_normalization(
+    x: TensorLike,
+    mean: TensorLike,
+    variance: TensorLike,
+    offset: TensorLike,
+    scale: TensorLike,
+    variance_epsilon: TensorLike,
+    name: str | None = None,
+) -> Tensor:
+    """Return `(x - mean) / sqrt(variance + epsilon) * scale + offset`; the last two may be None."""
+    with name_scope(name, "batchnorm", [x, mean, variance, scale, offset]):
+        x = convert_to_tensor(x, name="x")
+        variance = convert_to_tensor(variance, name="variance", preferred_dtype=x.dtype)
+        factor = apply("Rsqrt", variance + variance_epsilon)
+        if scale is not None:
+            factor *= scale
+        scaled = x * _as_type_of(factor, x)
+        shift = -(factor * mean) if offset is None else offset - factor * mean
+        return scaled + _as_type_of(shift, x)
+
+
+def _as_type_of(value: Tensor, x: Tensor) -> Tensor:
+    return value if value.dtype is x.dtype.base_dtype else apply("Cast", value, DstT=x.dtype)
+
+
+def l2_normalize(
+    x: TensorLike,
+    axis: TensorLike = None,
+    epsilon: float = 1e-12,
+    name: str | None = None,
+    dim: TensorLike = None,
+) -> Tensor:
+    """Return `x` scaled to unit length along `axis`, by default along all axes."""
+    axis = renamed_argument("axis", axis, "dim", dim)
+    with name_scope(name, "l2_normalize", [x]) as scope:
+        x = convert_to_tensor(x, name="x")
+        if axis is None:
+            axis = apply("Range", 0, apply("Rank", x), 1) if x.rank is None else [*range(x.rank)]
+        squares = apply("Sum", apply("Square", x), axis, keep_dims=True)
+        return apply("Mul", x, apply("Rsqrt", apply("Maximum", squares, epsilon)), name=scope)

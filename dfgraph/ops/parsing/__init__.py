@@ -1,0 +1,3 @@
+"""Examples, CSV and raw bytes, parsed into tensors."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Quantization, real and simulated."""
+
+__all__: list[str] = []

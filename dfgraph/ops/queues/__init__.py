@@ -1,0 +1,3 @@
+"""Queues."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The ops that write and read checkpoints."""
+
+__all__: list[str] = []

@@ -1,0 +1,1 @@
+"""The names of `tf.train`, a module per subject."""

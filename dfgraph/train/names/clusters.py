@@ -1,0 +1,3 @@
+"""Clusters and servers."""
+
+__all__: list[str] = []

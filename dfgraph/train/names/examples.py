@@ -1,0 +1,3 @@
+"""The `Example` messages."""
+
+__all__: list[str] = []

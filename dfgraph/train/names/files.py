@@ -1,0 +1,5 @@
+"""Graph files, checkpoints and meta graphs."""
+
+from dfgraph.formats import write_graph
+
+__all__ = ["write_graph"]

@@ -1,0 +1,3 @@
+"""Queue runners and batching."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Optimizers, schedules and averages."""
+
+__all__: list[str] = []

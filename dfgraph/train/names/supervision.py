@@ -1,0 +1,3 @@
+"""Monitored sessions and their hooks."""
+
+__all__: list[str] = []
