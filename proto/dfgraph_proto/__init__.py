@@ -1,8 +1,12 @@
 """TensorFlow's wire formats: message classes, tensor encoding and byte codecs.
 
-The message classes are TensorBoard's copies, which match TensorFlow's field for field. The other
-packages take them from here alone.
+Most message classes are TensorBoard's copies, which match TensorFlow's field for field. Those that
+it lacks are generated from proto/schemas, and load on first use. The other packages take them all
+from here alone.
 """
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from tensorboard.compat.proto import types_pb2 as types
 from tensorboard.compat.proto.attr_value_pb2 import AttrValue, NameAttrList
@@ -35,28 +39,81 @@ from tensorboard.compat.proto.tensor_shape_pb2 import TensorShapeProto
 from tensorboard.compat.proto.variable_pb2 import SaveSliceInfoDef, VariableDef
 from tensorboard.compat.proto.versions_pb2 import VersionDef
 
+if TYPE_CHECKING:
+    from dfgraph_proto.generated.checkpoint_pb2 import (
+        BundleEntryProto,
+        BundleHeaderProto,
+        CheckpointState,
+        SavedTensorSlices,
+        TensorSliceProto,
+    )
+    from dfgraph_proto.generated.collections_pb2 import (
+        CondContextDef,
+        QueueRunnerDef,
+        WhileContextDef,
+    )
+    from dfgraph_proto.generated.example_pb2 import (
+        BytesList,
+        Example,
+        Feature,
+        FeatureList,
+        FeatureLists,
+        Features,
+        FloatList,
+        Int64List,
+        SequenceExample,
+    )
+    from dfgraph_proto.generated.saved_model_pb2 import SavedModel
+else:
+
+    def __getattr__(name):
+        if name in __all__:
+            for schema in ("example", "checkpoint", "collections", "saved_model"):
+                module = import_module(f"dfgraph_proto.generated.{schema}_pb2")
+                if name in module.DESCRIPTOR.message_types_by_name:
+                    globals()[name] = getattr(module, name)
+                    return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
 __all__ = [
     "AssetFileDef",
     "AttrValue",
+    "BundleEntryProto",
+    "BundleHeaderProto",
+    "BytesList",
+    "CheckpointState",
     "CollectionDef",
+    "CondContextDef",
     "ConfigProto",
     "Event",
+    "Example",
+    "Feature",
+    "FeatureList",
+    "FeatureLists",
+    "Features",
+    "FloatList",
     "FunctionDef",
     "FunctionDefLibrary",
     "GPUOptions",
     "GraphDef",
     "GraphOptions",
     "HistogramProto",
+    "Int64List",
     "MetaGraphDef",
     "NameAttrList",
     "NodeDef",
     "OpDef",
     "OptimizerOptions",
+    "QueueRunnerDef",
     "RewriterConfig",
     "RunMetadata",
     "RunOptions",
     "SaveSliceInfoDef",
+    "SavedModel",
+    "SavedTensorSlices",
     "SaverDef",
+    "SequenceExample",
     "SessionLog",
     "SignatureDef",
     "Summary",
@@ -65,7 +122,9 @@ __all__ = [
     "TensorInfo",
     "TensorProto",
     "TensorShapeProto",
+    "TensorSliceProto",
     "VariableDef",
     "VersionDef",
+    "WhileContextDef",
     "types",
 ]

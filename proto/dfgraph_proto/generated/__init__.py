@@ -1,0 +1,1 @@
+"""Written by proto/generate.py from proto/schemas. Import the classes from `dfgraph_proto`."""
