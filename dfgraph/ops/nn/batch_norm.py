@@ -14,18 +14,16 @@ from dfgraph.ops.kit import (
     Kernel,
     Tensor,
     TensorLike,
-    apply,
     apply_op,
     dims,
     dtypes,
     one_of,
     op,
 )
-from dfgraph.ops.nn.channels import FORMATS_2D, channel_axis, channel_sums, per_channel
-from dfgraph.ops.nn.precision import NARROW, Widening
+from dfgraph.ops.nn.channels import FORMATS_2D, FORMATS_3D, channel_axis, channel_sums, per_channel
+from dfgraph.ops.nn.precision import UP_TO_FLOAT32, Widening
 
-_UP_TO_FLOAT32 = NARROW | {dtypes.float32}
-_FORMATS = (*FORMATS_2D, "NDHWC", "NCDHW")
+_FORMATS = FORMATS_2D + FORMATS_3D
 _SMALLEST_EPSILON = 1.001e-5  # `tf.nn` raises a smaller one to this, the least that cuDNN takes.
 
 
@@ -90,13 +88,12 @@ class FusedBatchNorm(BatchNorm):
         return new.copy() if factor == 1 else (1 - factor) * old + factor * new
 
     def grad(
-        self, g: Sequence[Tensor | None], out: list[Tensor], x: Tensor, scale: Tensor, *_: Tensor
+        self, g: list[Tensor], out: list[Tensor], x: Tensor, scale: Tensor, *_: Tensor
     ) -> list[Tensor]:
         attrs = self.attrs
         del attrs["exponential_avg_factor"]
         op_type = self.signature.type.replace("Norm", "NormGrad")
-        of_y = apply("ZerosLike", x) if g[0] is None else g[0]
-        return apply_op(op_type, of_y, x, scale, *out[3:], **attrs).outputs[:3]
+        return apply_op(op_type, g[0], x, scale, *out[3:], **attrs).outputs[:3]
 
 
 _MIXED_INPUTS = "x:T scale:U offset:U mean:U variance:U"
@@ -105,7 +102,7 @@ _MIXED_OUTPUTS = "y:T batch_mean:U batch_variance:U reserve_space_1:U reserve_sp
 
 @op("FusedBatchNormV2", inputs=_MIXED_INPUTS, outputs=_MIXED_OUTPUTS)
 class FusedBatchNormV2(FusedBatchNorm):
-    T: DType = one_of(_UP_TO_FLOAT32)
+    T: DType = one_of(UP_TO_FLOAT32)
     U: DType = one_of({dtypes.bfloat16, dtypes.float32})
 
     def kernel(self) -> Kernel:
@@ -155,7 +152,7 @@ _GRAD_OUTPUTS = "x_backprop:T scale_backprop:U offset_backprop:U"
     outputs=f"{_GRAD_OUTPUTS} reserve_space_3:U reserve_space_4:U",
 )
 class FusedBatchNormGradV2(FusedBatchNormGrad):
-    T: DType = one_of(_UP_TO_FLOAT32)
+    T: DType = one_of(UP_TO_FLOAT32)
     U: DType = one_of({dtypes.float32})
 
 

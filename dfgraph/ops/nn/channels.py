@@ -10,6 +10,7 @@ import numpy as np
 from dfgraph.ops.kit import Array
 
 FORMATS_2D = ("NHWC", "NCHW")
+FORMATS_3D = ("NDHWC", "NCDHW")
 
 _Item = TypeVar("_Item")
 _WORTH_TILING = 1 << 14  # Elements.

@@ -25,6 +25,7 @@ from dfgraph.ops.kit import (
 from dfgraph.ops.nn import im2col
 from dfgraph.ops.nn.channels import from_channels_last
 from dfgraph.ops.nn.windows import (
+    FreelyPadded,
     Ints,
     Sliding,
     Windows,
@@ -37,9 +38,6 @@ from dfgraph.ops.nn.windows import (
 
 class Convolution(Sliding):
     """What a convolution and its gradients share. Each group of channels is convolved alone."""
-
-    explicit_paddings: tuple[int, ...] = ()
-    dilations: tuple[int, ...] = (1, 1, 1, 1)
 
     def output_channels(self, depth: Dim, filter: Sequence[Dim]) -> Dim:
         """Check that a filter of this shape suits an input of `depth` channels."""
@@ -83,6 +81,10 @@ class Convolution(Sliding):
         """Add the forward op or one of its gradients, with this op's attributes."""
         forward = self.signature.type.partition("Backprop")[0]
         return apply(forward + suffix, *inputs, **self.attrs)
+
+
+class Convolution2D(FreelyPadded, Convolution):
+    dilations: tuple[int, ...] = (1, 1, 1, 1)
 
 
 def _grouped(groups: int, a: Array, b: Array) -> list[tuple[Array, Array]]:
@@ -175,29 +177,29 @@ BACKPROP_FILTER_INPUTS = "input:T filter_sizes:int32 out_backprop:T"
 
 
 @op("Conv2D", inputs=FORWARD_INPUTS, outputs="output:T")
-class Conv2D(Forward):
+class Conv2D(Convolution2D, Forward):
     T: DType = one_of(dtypes.FLOAT | {dtypes.int32})
     use_cudnn_on_gpu: bool = True
 
 
 @op("Conv2DBackpropInput", inputs=BACKPROP_INPUT_INPUTS, outputs="output:T")
-class Conv2DBackpropInput(BackpropInput):
+class Conv2DBackpropInput(Convolution2D, BackpropInput):
     T: DType = one_of(dtypes.FLOAT | {dtypes.int32})
     use_cudnn_on_gpu: bool = True
 
 
 @op("Conv2DBackpropFilter", inputs=BACKPROP_FILTER_INPUTS, outputs="output:T")
-class Conv2DBackpropFilter(BackpropFilter):
+class Conv2DBackpropFilter(Convolution2D, BackpropFilter):
     use_cudnn_on_gpu: bool = True
 
 
 def convolution_attrs(
-    strides: Any, padding: Any, data_format: str | None, dilations: Any
+    strides: Any, padding: Any, data_format: str | None, dilations: Any, rank: int = 4
 ) -> dict[str, Any]:
-    """Return the attributes of a 2-D convolution from the short forms that programs may give."""
+    """Return the attributes of a convolution from the short forms that programs may give."""
     return {
-        "strides": per_axis(strides, data_format, "strides"),
-        "dilations": per_axis(dilations, data_format, "dilations"),
+        "strides": per_axis(strides, data_format, "strides", rank),
+        "dilations": per_axis(dilations, data_format, "dilations", rank),
         "data_format": data_format,
         **padding_attrs(padding),
     }
@@ -277,10 +279,3 @@ def conv2d_transpose(
     attrs = convolution_attrs(strides, padding, data_format, dilations)
     name = name or "conv2d_transpose"
     return apply(Conv2DBackpropInput, output_shape, filter, value, name=name, **attrs)
-
-
-def atrous_conv2d(
-    value: TensorLike, filters: TensorLike, rate: int, padding: str, name: str | None = None
-) -> Tensor:
-    """Return `conv2d` with the elements of the filter `rate` pixels apart."""
-    return conv2d(value, filters, 1, padding, dilations=rate, name=name or "convolution")

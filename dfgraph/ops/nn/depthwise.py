@@ -20,7 +20,7 @@ from dfgraph.ops.kit import (
     renamed_argument,
 )
 from dfgraph.ops.nn import conv
-from dfgraph.ops.nn.channels import channel_axis, channel_sums, to_channels_last
+from dfgraph.ops.nn.channels import channel_sums
 from dfgraph.ops.nn.conv import convolution_attrs
 from dfgraph.ops.nn.windows import Ints, Windows, per_axis
 
@@ -49,7 +49,7 @@ def _repeated(x: Array, multiplier: int) -> Array:
     return x if multiplier == 1 else np.repeat(x, multiplier, -1)
 
 
-class Depthwise(conv.Convolution):
+class Depthwise(conv.Convolution2D):
     """Filters are (height, width, channels, multiplier)."""
 
     def output_channels(self, depth: Dim, filter: Sequence[Dim]) -> Dim:

@@ -64,8 +64,11 @@ def _logits_gradient(g: Sequence[Tensor | None], backprop: Tensor, logits: Tenso
 
 @op("SoftmaxCrossEntropyWithLogits", inputs="features:T labels:T", outputs="loss:T backprop:T")
 class SoftmaxCrossEntropyWithLogits(Widening):
+    takes_raw_grads = True  # `backprop` seldom has a gradient, and zeros would cost a softmax.
+
     def infer_shape(self, features: Tensor, labels: Tensor) -> list[Dims]:
-        shape = dims.with_rank(dims.broadcast(features.dims, labels.dims), 2, "logits and labels")
+        combine = dims.merge if dims.compatible(features.dims, labels.dims) else dims.broadcast
+        shape = dims.with_rank(combine(features.dims, labels.dims), 2, "logits and labels")
         return [shape[:1], shape]
 
     def compute(self, logits: Array, labels: Array) -> tuple[Array, Array]:
@@ -95,6 +98,8 @@ class SoftmaxCrossEntropyWithLogits(Widening):
 )
 class SparseSoftmaxCrossEntropyWithLogits(Widening):
     Tlabels: DType = one_of({dtypes.int32, dtypes.int64}, dtypes.int64)
+
+    takes_raw_grads = True
 
     def infer_shape(self, features: Tensor, labels: Tensor) -> list[Dims]:
         shape = _sparse_dims(features.dims, labels.dims)

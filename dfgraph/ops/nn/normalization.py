@@ -23,11 +23,11 @@ from dfgraph.ops.kit import (
     op,
     renamed_argument,
 )
-from dfgraph.ops.nn.precision import NARROW, Widening
+from dfgraph.ops.nn.precision import NARROW, UP_TO_FLOAT32, Widening
 
 
 class LocalResponse(Widening):
-    T: DType = one_of(NARROW | {dtypes.float32}, dtypes.float32)
+    T: DType = one_of(UP_TO_FLOAT32, dtypes.float32)
     depth_radius: int = 5
     bias: float = 1.0
     alpha: float = 1.0
@@ -81,7 +81,9 @@ def local_response_normalization(
     name: str | None = None,
 ) -> Tensor:
     """Return `input / (bias + alpha * s) ** beta`, where `s` sums squares over nearby channels."""
-    return apply(LRN, input, depth_radius=depth_radius, bias=bias, alpha=alpha, beta=beta, name=name)
+    return apply(
+        LRN, input, depth_radius=depth_radius, bias=bias, alpha=alpha, beta=beta, name=name
+    )
 
 
 def moments(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from functools import reduce
 from typing import Any
@@ -13,17 +14,26 @@ from dfgraph.ops.kit import (
     Dims,
     DType,
     Tensor,
-    TensorLike,
     apply,
     constant_dims,
     dims,
     dtypes,
     one_of,
     op,
-    renamed_argument,
 )
 from dfgraph.ops.nn.channels import FORMATS_2D, channel_axis
-from dfgraph.ops.nn.windows import Sliding, Windows, check_gradient, padding_attrs, per_axis
+from dfgraph.ops.nn.precision import UP_TO_FLOAT32
+from dfgraph.ops.nn.windows import (
+    FreelyPadded,
+    Ints,
+    Planar,
+    Sliding,
+    Volumetric,
+    Windows,
+    check_gradient,
+)
+
+GRAD_INPUTS = "orig_input:T orig_output:T grad:T"
 
 
 def _pool(combine: np.ufunc, padded: Array, windows: Windows) -> Array:
@@ -43,9 +53,47 @@ def _pool(combine: np.ufunc, padded: Array, windows: Windows) -> Array:
     return result
 
 
-def _pad_with_lowest(x: Array, windows: Windows) -> Array:
-    lowest = np.finfo(x.dtype).min if x.dtype.kind == "f" else np.iinfo(x.dtype).min
-    return windows.pad(x, lowest)
+def _lowest(x: Array) -> Any:
+    return np.finfo(x.dtype).min if x.dtype.kind == "f" else np.iinfo(x.dtype).min
+
+
+def peaks(x: Array, windows: Windows, offsets: Array | None = None) -> tuple[Array, Array]:
+    """Return the largest element of each window, and the number of the first pixel that has it.
+
+    `offsets`, of shape (*window, channels), are added to each window first.
+    """
+    patches, positions = windows.patches(windows.pad(x)), windows.positions()
+    largest = np.full((len(x), *windows.steps, x.shape[-1]), _lowest(x), x.dtype)
+    pixels = np.full(largest.shape, -1)
+    for tap in windows.taps():
+        values = patches[tap] if offsets is None else patches[tap] + offsets[tap]
+        wins = (positions[tap] >= 0) & ((values > largest) | (pixels < 0))
+        np.copyto(largest, values, where=wins)
+        np.copyto(pixels, positions[tap], where=wins)
+    return largest, pixels
+
+
+def element_numbers(pixels: Array, shape: Ints, across_batch: bool) -> Array:
+    """Turn a pixel number for each channel into a flat index into an image, or into the batch."""
+    numbers: Array = pixels * shape[-1] + np.arange(shape[-1])
+    return numbers + image_starts(shape) if across_batch else numbers
+
+
+def image_starts(shape: Ints) -> Array:
+    """Return the flat index at which each image of a batch begins, ready to broadcast."""
+    return (np.arange(shape[0]) * math.prod(shape[1:])).reshape(-1, *[1] * (len(shape) - 1))
+
+
+def summed_at(numbers: Array, g: Array, shape: Ints) -> Array:
+    """Return an array of `shape` that has each element of `g` added at its flat index."""
+    total = np.zeros(shape, g.dtype)
+    np.add.at(total.reshape(-1), numbers.ravel(), g.ravel())
+    return total
+
+
+def flat_gradients(*inputs: Tensor) -> list[Tensor]:
+    """Return the gradients of inputs that only decide which elements are taken."""
+    return [apply("ZerosLike", each) for each in inputs]
 
 
 def _window_sizes(windows: Windows, dtype: np.dtype[Any]) -> Array:
@@ -67,14 +115,31 @@ class Pooling(Sliding):
     def check_attributes(self) -> None:
         self.require_spatial("ksize", "strides")
 
+    def sibling(self, suffix: str, *inputs: Tensor) -> Tensor:
+        """Add the forward op or one of its gradients, on the same windows."""
+        attrs = {name: value for name, value in self.attrs.items() if value and name != "TInput"}
+        return apply(self.signature.type.partition("Grad")[0] + suffix, *inputs, **attrs)
 
-class MaxPooling(Pooling):
-    T: DType = one_of(dtypes.REAL | {dtypes.qint8}, dtypes.float32)
-    explicit_paddings: tuple[int, ...] = ()
+    def pooled_dims(self, shape: Dims) -> Dims:
+        image = self.image_dims(shape)
+        return self.output_dims(image, self.window, image[-1])
+
+
+class Largest(Pooling):
+    def infer_shape(self, input: Tensor) -> Dims:
+        return self.pooled_dims(input.dims)
+
+    def compute(self, x: Array) -> Array:
+        windows = self.windows(x.shape, self.window)
+        return _pool(np.maximum, windows.pad(x, _lowest(x)), windows)
+
+    def grad(self, g: Tensor, out: Tensor, input: Tensor) -> list[Tensor]:
+        return [self.sibling("Grad", input, out, g)]
 
 
 @op("MaxPool", inputs="input:T", outputs="output:T")
-class MaxPool(MaxPooling):
+class MaxPool(FreelyPadded, Largest):
+    T: DType = one_of(dtypes.REAL | {dtypes.qint8}, dtypes.float32)
     data_format: str = one_of((*FORMATS_2D, "NCHW_VECT_C"), "NHWC")
 
     @property
@@ -106,15 +171,15 @@ class MaxPool(MaxPooling):
             if spare:
                 raise ValueError(f"a window of {self.depth_window} must divide {x.shape[-1]}")
             x = x.reshape(*x.shape[:-1], groups, self.depth_window).max(-1)
-        windows = self.windows(x.shape, self.window)
-        return _pool(np.maximum, _pad_with_lowest(x, windows), windows)
-
-    def grad(self, g: Tensor, out: Tensor, input: Tensor) -> list[Tensor]:
-        return [apply(MaxPoolGrad, input, out, g, **self.attrs)]
+        return super().compute(x)
 
 
-@op("MaxPoolGrad", inputs="orig_input:T orig_output:T grad:T", outputs="output:T")
-class MaxPoolGrad(MaxPooling):
+@op("MaxPool3D", inputs="input:T", outputs="output:T")
+class MaxPool3D(Volumetric, Largest):
+    T: DType = one_of(UP_TO_FLOAT32)
+
+
+class LargestGrad(Pooling):
     images = (0, 1, 2)
 
     def infer_shape(self, orig_input: Tensor, orig_output: Tensor, grad: Tensor) -> Dims:
@@ -124,7 +189,7 @@ class MaxPoolGrad(MaxPooling):
         windows = self.windows(x.shape, self.window)
         check_gradient(g, len(x), windows, x.shape[-1])
         dims.merge(pooled.shape, g.shape)
-        padded = _pad_with_lowest(x, windows)
+        padded = windows.pad(x, _lowest(x))
         largest, patches = _pool(np.maximum, padded, windows), windows.patches(padded)
         total = windows.padded_zeros(len(x), x.shape[-1], g.dtype)
         targets = windows.patches(total)
@@ -142,16 +207,54 @@ class MaxPoolGrad(MaxPooling):
             target += (bits * wins).view(g.dtype)
         return windows.crop(total)
 
+    def grad(self, g: Tensor, out: Tensor, x: Tensor, pooled: Tensor, _: Tensor) -> list[Tensor]:
+        return [*flat_gradients(x, pooled), self.sibling("GradGrad", x, pooled, g)]
 
-class AveragePooling(Pooling):
-    padding: str = one_of(("SAME", "VALID"))
+
+@op("MaxPoolGrad", inputs=GRAD_INPUTS, outputs="output:T")
+class MaxPoolGrad(FreelyPadded, LargestGrad):
+    T: DType = one_of(dtypes.REAL, dtypes.float32)
 
 
-@op("AvgPool", inputs="value:T", outputs="output:T")
-class AvgPool(AveragePooling):
+@op("MaxPool3DGrad", inputs="orig_input:TInput orig_output:TInput grad:T", outputs="output:T")
+class MaxPool3DGrad(Volumetric, LargestGrad):
+    T: DType = one_of(UP_TO_FLOAT32, dtypes.float32)
+    TInput: DType = one_of(UP_TO_FLOAT32, dtypes.float32)
+
+
+class LargestGradGrad(Pooling):
+    """Takes from `grad`, which has the input's shape, the element where each window peaks."""
+
+    T: DType = one_of(dtypes.REAL)
+
+    images = (0, 1, 2)
+
+    def infer_shape(self, orig_input: Tensor, orig_output: Tensor, grad: Tensor) -> Dims:
+        return dims.merge(orig_output.dims, self.pooled_dims(orig_input.dims))
+
+    def compute(self, x: Array, pooled: Array, g: Array) -> Array:
+        dims.merge(x.shape, g.shape)
+        _, pixels = peaks(x, self.windows(x.shape, self.window))
+        dims.merge(pooled.shape, pixels.shape)
+        return g.take(element_numbers(pixels, x.shape, True))
+
+    def grad(self, g: Tensor, out: Tensor, x: Tensor, pooled: Tensor, _: Tensor) -> list[Tensor]:
+        return [*flat_gradients(x, pooled), self.sibling("Grad", x, pooled, g)]
+
+
+@op("MaxPoolGradGrad", inputs=GRAD_INPUTS, outputs="output:T")
+class MaxPoolGradGrad(Planar, LargestGradGrad):
+    pass
+
+
+@op("MaxPool3DGradGrad", inputs=GRAD_INPUTS, outputs="output:T")
+class MaxPool3DGradGrad(Volumetric, LargestGradGrad):
+    pass
+
+
+class Average(Pooling):
     def infer_shape(self, value: Tensor) -> Dims:
-        image = self.image_dims(value.dims)
-        return self.output_dims(image, self.window, image[-1])
+        return self.pooled_dims(value.dims)
 
     def compute(self, x: Array) -> Array:
         windows = self.windows(x.shape, self.window)
@@ -160,11 +263,20 @@ class AvgPool(AveragePooling):
         return sums
 
     def grad(self, g: Tensor, out: Tensor, value: Tensor) -> list[Tensor]:
-        return [apply(AvgPoolGrad, apply("Shape", value), g, **self.attrs)]
+        return [self.sibling("Grad", apply("Shape", value), g)]
 
 
-@op("AvgPoolGrad", inputs="orig_input_shape:int32 grad:T", outputs="output:T")
-class AvgPoolGrad(AveragePooling):
+@op("AvgPool", inputs="value:T", outputs="output:T")
+class AvgPool(Planar, Average):
+    pass
+
+
+@op("AvgPool3D", inputs="input:T", outputs="output:T")
+class AvgPool3D(Volumetric, Average):
+    pass
+
+
+class AverageGrad(Pooling):
     images = (1,)
 
     def infer_shape(self, orig_input_shape: Tensor, grad: Tensor) -> Dims:
@@ -183,53 +295,14 @@ class AvgPoolGrad(AveragePooling):
         return windows.crop(total)
 
     def grad(self, g: Tensor, out: Tensor, shape: Tensor, grad: Tensor) -> list[Tensor | None]:
-        return [None, apply(AvgPool, g, **self.attrs)]
+        return [None, self.sibling("", g)]
 
 
-def _pool_attrs(ksize: Any, strides: Any, padding: Any, data_format: str | None) -> dict[str, Any]:
-    return {
-        "ksize": per_axis(ksize, data_format, "ksize"),
-        "strides": per_axis(strides, data_format, "strides"),
-        "data_format": data_format,
-        **padding_attrs(padding),
-    }
+@op("AvgPoolGrad", inputs="orig_input_shape:int32 grad:T", outputs="output:T")
+class AvgPoolGrad(Planar, AverageGrad):
+    pass
 
 
-def max_pool(
-    value: TensorLike = None,
-    ksize: Any = None,
-    strides: Any = None,
-    padding: Any = None,
-    data_format: str | None = "NHWC",
-    name: str | None = None,
-    input: TensorLike = None,
-) -> Tensor:
-    """Return the largest element of each window."""
-    value = renamed_argument("input", input, "value", value)
-    return apply(MaxPool, value, name=name, **_pool_attrs(ksize, strides, padding, data_format))
-
-
-def max_pool2d(
-    input: TensorLike,
-    ksize: Any,
-    strides: Any,
-    padding: Any,
-    data_format: str | None = "NHWC",
-    name: str | None = None,
-) -> Tensor:
-    """Return `max_pool` under its later name."""
-    return max_pool(input, ksize, strides, padding, data_format, name or "MaxPool2d")
-
-
-def avg_pool(
-    value: TensorLike = None,
-    ksize: Any = None,
-    strides: Any = None,
-    padding: str | None = None,
-    data_format: str | None = "NHWC",
-    name: str | None = None,
-    input: TensorLike = None,
-) -> Tensor:
-    """Return the mean of each window. Padding does not count."""
-    value = renamed_argument("input", input, "value", value)
-    return apply(AvgPool, value, name=name, **_pool_attrs(ksize, strides, padding, data_format))
+@op("AvgPool3DGrad", inputs="orig_input_shape:int32 grad:T", outputs="output:T")
+class AvgPool3DGrad(Volumetric, AverageGrad):
+    pass

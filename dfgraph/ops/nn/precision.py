@@ -9,6 +9,7 @@ import numpy as np
 from dfgraph.ops.kit import Array, DType, Kernel, Op, dtypes, one_of
 
 NARROW = frozenset({dtypes.float16, dtypes.bfloat16})
+UP_TO_FLOAT32 = NARROW | {dtypes.float32}
 
 
 class Widening(Op):

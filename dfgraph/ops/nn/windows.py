@@ -15,11 +15,17 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from dfgraph.ops.kit import Array, Dim, Dims, Kernel, dims, one_of
-from dfgraph.ops.nn.channels import FORMATS_2D, channel_axis, from_channels_last, to_channels_last
+from dfgraph.ops.nn.channels import (
+    FORMATS_2D,
+    FORMATS_3D,
+    channel_axis,
+    from_channels_last,
+    to_channels_last,
+)
 from dfgraph.ops.nn.precision import Widening
 from dfgraph_proto.limits import limits
 
-PADDINGS = ("SAME", "VALID", "EXPLICIT")
+PADDINGS = ("SAME", "VALID")
 
 Ints = tuple[int, ...]
 Pads = tuple[int, int]
@@ -96,6 +102,11 @@ class Windows:
         for tap in itertools.product(*map(range, self.window)):
             yield (..., *tap, slice(None))
 
+    def positions(self) -> Array:
+        """Return `patches` of one channel of pixel numbers, counted row by row; padding is -1."""
+        numbers = np.arange(math.prod(self.sizes)).reshape(1, *self.sizes, 1)
+        return self.patches(self.pad(numbers, -1))
+
     def reversed(self) -> Windows | None:
         """Return the windows that lead from the output back to the input, if strides allow."""
         if not self.is_dense or any(max(a.before, a.after) >= a.span for a in self.axes):
@@ -135,21 +146,23 @@ def _place(size: int, taps: int, stride: int, dilation: int, pads: Pads | None) 
 
 
 @lru_cache(maxsize=1024)
-def _windows(sizes: Ints, window: Ints, motion: tuple[tuple[int, int, Pads | None], ...]) -> Windows:
+def _windows(
+    sizes: Ints, window: Ints, motion: tuple[tuple[int, int, Pads | None], ...]
+) -> Windows:
     along = zip(sizes, window, motion, strict=True)
     return Windows([_place(size, taps, *move) for size, taps, move in along])
 
 
 class Sliding(Widening):
-    """An op that slides a window. It may also declare `dilations` and `explicit_paddings`.
+    """An op that slides a window. It may declare `data_format`, and `dilations` or `rates`.
 
     `compute` sees the inputs listed in `images` with their channels last, whatever the format.
     """
 
     strides: tuple[int, ...]
     padding: str = one_of(PADDINGS)
-    data_format: str = one_of(FORMATS_2D, "NHWC")
 
+    data_format = "NHWC"
     rank: ClassVar[int] = 4
     images: ClassVar[Ints] = (0,)
     returns_image: ClassVar[bool] = True
@@ -157,7 +170,8 @@ class Sliding(Widening):
     def __init__(self, attrs: Mapping[str, Any]) -> None:
         super().__init__(attrs)
         strides = self.spatial("strides", self.strides)
-        dilations = self.spatial("dilations", attrs.get("dilations", (1,) * self.rank))
+        gaps = "rates" if "rates" in attrs else "dilations"
+        dilations = self.spatial(gaps, attrs.get(gaps, (1,) * self.rank))
         pads = self._pads(attrs.get("explicit_paddings", ()))
         self.motion = tuple(zip(strides, dilations, pads, strict=True))
 
@@ -208,7 +222,7 @@ class Sliding(Widening):
 
     def check_attributes(self) -> None:
         """Refuse what a graph may hold but no run can do."""
-        self.require_spatial("strides", "dilations")
+        self.require_spatial("strides", "dilations", "rates")
 
     def require_spatial(self, *names: str) -> None:
         for name in names:
@@ -234,6 +248,21 @@ class Sliding(Widening):
             return np.moveaxis(result, -1, 1).copy() if self.returns_image else result
 
         return slide
+
+
+class Planar(Sliding):
+    data_format: str = one_of(FORMATS_2D, "NHWC")
+
+
+class FreelyPadded(Planar):
+    padding: str = one_of((*PADDINGS, "EXPLICIT"))
+    explicit_paddings: tuple[int, ...] = ()
+
+
+class Volumetric(Sliding):
+    data_format: str = one_of(FORMATS_3D, "NDHWC")
+
+    rank = 5
 
 
 def _static_steps(size: Dim, taps: Dim, stride: int, dilation: int, pads: Pads | None) -> Dim:
