@@ -1,3 +1,5 @@
 """TensorLists, TensorArrays and optionals."""
 
-__all__: list[str] = []
+from dfgraph.ops.lists.tensor_array import TensorArray
+
+__all__ = ["TensorArray"]
