@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from dfgraph.core import dims as dim_math
 from dfgraph.core import dtypes
@@ -42,6 +42,10 @@ class Composite:
     def components(self) -> list[Tensor]:
         """Return the tensors, in the order of the fields of the fetched value."""
         raise NotImplementedError
+
+    def with_components(self, tensors: Sequence[Tensor]) -> Self:
+        """Return a value of this kind that is made of other tensors."""
+        return type(self)(*tensors)
 
     def assemble(self, arrays: Sequence[Any]) -> Any:
         """Return the fetched value, given the value of each component."""

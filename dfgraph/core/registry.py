@@ -44,6 +44,9 @@ class Context(Protocol):
     def check_running(self) -> None:
         """Raise if the run has timed out or its session is closed. Blocking kernels poll this."""
 
+    def check_file(self, path: str | bytes, writing: bool = False) -> None:
+        """Raise if the session may not touch this file. A kernel asks before it opens one."""
+
 
 class Arg(NamedTuple):
     """One named input or output: a tensor, or a list of them."""

@@ -158,6 +158,7 @@ class Forwarding(Op):
     """An op whose output is its input. The planner emits no code for it."""
 
     forwards = True
+    takes_raw_grads = True
 
     def infer_shape(self, input: Tensor) -> Dims:
         return input.dims

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -141,6 +143,10 @@ class Session:
     def make_callable(self, fetches: Any, feed_list: Sequence[Any] = ()) -> Callable[..., Any]:
         """Return a function that runs `fetches` with its arguments fed to `feed_list`."""
         return lambda *values: self.run(fetches, dict(zip(feed_list or (), values, strict=True)))
+
+    def restrict_files(self, folders: Iterable[str | os.PathLike[str]]) -> None:
+        """From now on let the graph's ops write no file, and read only within `folders`."""
+        self._state.readable_folders = [Path(folder).resolve() for folder in folders]
 
     def as_default(self) -> AbstractContextManager[Any]:
         """Make this the session that `eval` and `run` use in a block. It stays open afterwards."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 from dfgraph.core import errors
@@ -25,6 +27,8 @@ class SessionState:
         self.rewrites = rewrites
         self.closed = False
         self.deadline = _Deadline()
+        self.readable_folders: list[Path] | None = None
+        """If set, kernels write no file, and read only within these."""
         self._objects: dict[object, Any] = {}
         self._lock = threading.RLock()
 
@@ -45,6 +49,17 @@ class SessionState:
         if self.deadline.at is not None and time.monotonic() > self.deadline.at:
             raise errors.DeadlineExceededError.of("The run timed out.")
 
+    def check_file(self, path: str | bytes, writing: bool) -> None:
+        if self.readable_folders is None:
+            return
+        target = Path(os.fsdecode(path)).resolve()
+        if writing or not any(map(target.is_relative_to, self.readable_folders)):
+            action = "write" if writing else "read, outside its own folder,"
+            raise errors.PermissionDeniedError.of(
+                f"The model wants to {action} the file {str(target)!r}. "
+                "If you trust it, pass allow_files=True, or --allow-files to dfg."
+            )
+
 
 class NodeContext:
     """The `Context` of one node in one session."""
@@ -61,3 +76,6 @@ class NodeContext:
 
     def check_running(self) -> None:
         self.session.check_running()
+
+    def check_file(self, path: str | bytes, writing: bool = False) -> None:
+        self.session.check_file(path, writing)
