@@ -5,22 +5,27 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 from dfgraph.core import dims
 from dfgraph.core.building import apply, convert_to_tensor
 from dfgraph.core.collections import GraphKeys
+from dfgraph.core.composites import IndexedSlices
 from dfgraph.core.default_graph import name_scope
 from dfgraph.core.defaults import Runner
 from dfgraph.core.dtypes import DType, DTypeLike
 from dfgraph.core.graph import Graph, get_default_graph, graph_of
-from dfgraph.core.operators import Operand
+from dfgraph.core.operators import OVERLOADS, Operand
 from dfgraph.core.scopes import DeviceRule
 from dfgraph.core.shapes import ShapeLike, TensorShape, as_dims
 from dfgraph.core.tensor import Operation, Tensor, TensorLike
+from dfgraph.ops.array.gathering import gather
+from dfgraph.ops.array.strided import StridedSlice
 from dfgraph.ops.basic import identity
-from dfgraph.ops.state import assignment
+from dfgraph.ops.state import assignment, scatter
 from dfgraph.ops.state.assignment import ASSIGN, ASSIGN_ADD, ASSIGN_SUB, add_update, value_after
+from dfgraph.ops.state.resources import ResourceGather
 from dfgraph.ops.state.storage import (
     VarHandleOp,
     VariableV2,
@@ -290,12 +295,49 @@ class Variable(Operand):
         update = add_update(ASSIGN_SUB, self, delta, name, use_locking=use_locking)
         return value_after(update) if read_value else update
 
+    def scatter_update(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> Tensor:
+        """Replace some rows, and return the new value."""
+        return scatter.scatter_update(self, *_rows_of(sparse_delta), use_locking, name)
+
+    def scatter_add(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> Tensor:
+        """Add to some rows, and return the new value."""
+        return scatter.scatter_add(self, *_rows_of(sparse_delta), use_locking, name)
+
+    def scatter_sub(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> Tensor:
+        """Subtract from some rows, and return the new value."""
+        return scatter.scatter_sub(self, *_rows_of(sparse_delta), use_locking, name)
+
+    def sparse_read(self, indices: TensorLike, name: str | None = None) -> Tensor:
+        """Return the rows at `indices`."""
+        if self.is_resource:
+            return apply(ResourceGather, self.handle, indices, dtype=self.dtype, name=name)
+        return gather(self, indices, name=name)
+
+    def __getitem__(self, key: Any) -> Tensor:
+        """Return a slice. Its method `assign` sets that part of the variable."""
+        part = OVERLOADS["getitem"](self, key)
+        if isinstance(part.op.spec, StridedSlice):
+            vars(part)["assign"] = partial(scatter.assign_slice, self, part)
+        return part
+
     def count_up_to(self, limit: int) -> Tensor:
         """Return the value and then add one to it. At `limit` a run raises OutOfRangeError."""
         return assignment.count_up_to(self, limit)
 
     def __repr__(self) -> str:
         return f"<tf.Variable {self.name!r} shape={self.shape} dtype={self.dtype.name}>"
+
+
+def _rows_of(delta: IndexedSlices) -> tuple[Tensor, Tensor]:
+    if not isinstance(delta, IndexedSlices):
+        raise TypeError(f"sparse_delta must be IndexedSlices, got {delta!r}.")
+    return delta.indices, delta.values
 
 
 def _convert_initial_value(value: TensorLike, dtype: DTypeLike, use_resource: bool) -> Tensor:

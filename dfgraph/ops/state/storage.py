@@ -120,6 +120,7 @@ class ReadVariableOp(Op):
     dtype: DType
 
     stateful = True
+    takes_raw_grads = True
 
     def infer_shape(self, resource: Tensor) -> Dims:
         return stored_dims(resource, self.dtype)

@@ -1,108 +1,50 @@
-"""The update rules of optimizers. Each gives an `Apply...` and a `ResourceApply...` op type."""
+"""The update rules of optimizers: the `Apply...` op types and their sparse and resource forms."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from dfgraph.ops.kit import Array, Dims, DType, Kernel, Tensor, dims, dtypes, one_of, op
-from dfgraph.ops.state.assignment import Update, check_same_shape
-from dfgraph.ops.state.cell import Cell
-from dfgraph.ops.state.storage import stored_dims
-
-# A rule makes many passes over its arrays, so it gets them in pieces that stay in the cache.
-_PIECE_BYTES = 1 << 17
+from dfgraph.ops.kit import Array
+from dfgraph.ops.state.rule import Rule, rule
 
 
-class Rule(Update):
-    """An elementwise update of a variable and its slots from a gradient and some scalars."""
-
-    T: DType = one_of(dtypes.INEXACT)
-    use_locking: bool = False
-
-    variable_count: ClassVar[int]
-    gradient_position: ClassVar[int]
-
-    def coefficients(self, *scalars: Any, **_: Any) -> Sequence[Any]:
-        """Turn the scalar inputs into those that `update` takes, once in each run."""
-        return scalars
-
-    def update(self, *args: Any, **_: Any) -> None:
-        """Given `(*variables, grad, *coefficients)`, change the variables, all flat, in place."""
-        raise NotImplementedError
-
-    def _common_shape(self, shapes: Sequence[Dims]) -> Dims:
-        """Return the variable's shape, given that of every input."""
-        common = shapes[0]
-        for position, (arg, shape) in enumerate(zip(self.signature.inputs, shapes, strict=True)):
-            if position < self.variable_count or position == self.gradient_position:
-                common = check_same_shape(common, shape, arg.name)
-            else:
-                dims.with_rank(shape, 0, arg.name)
-        return common
-
-    def infer_shape(self, *inputs: Tensor) -> Dims | list[Dims]:
-        shapes = [stored_dims(each, self.T) for each in inputs]
-        return self.outputs_of_shape(self._common_shape(shapes))
-
-    def kernel(self) -> Kernel:
-        count, gradient_at = self.variable_count, self.gradient_position - self.variable_count
-        piece = _PIECE_BYTES // self.T.numpy.itemsize
-        update, coefficients = self.update, self.coefficients
-
-        def apply_to(variables: list[Array], operands: Sequence[Array]) -> None:
-            scalars = [each[()] for each in operands]
-            del scalars[gradient_at]
-            arrays = [*variables, operands[gradient_at]]
-            if len({each.shape for each in arrays}) > 1 or any(each.ndim for each in scalars):
-                self._common_shape([each.shape for each in (*variables, *operands)])
-            flat, factors = [each.ravel() for each in arrays], coefficients(*scalars)
-            if flat[0].size <= piece:
-                update(*flat, *factors)
-                return
-            for start in range(0, flat[0].size, piece):
-                update(*[each[start : start + piece] for each in flat], *factors)
-
-        def locked(*inputs: Any) -> Cell:
-            cells: Sequence[Cell] = inputs[:count]
-            # Taken in one order everywhere, so that two updates cannot wait for each other.
-            locks = sorted([cell.lock for cell in cells], key=id)
-            for lock in locks:
-                lock.acquire()
-            try:
-                apply_to([cell.writable() for cell in cells], inputs[count:])
-            finally:
-                for lock in locks:
-                    lock.release()
-            return cells[0]
-
-        return locked
+def _approach(average: Array, target: Array, rate: Any, scratch: Array | None = None) -> Array:
+    """Move a running average towards `target`. Returns the scratch array for further use."""
+    step: Array = np.subtract(target, average, scratch)
+    step *= rate
+    average += step
+    return step
 
 
-def rule(
-    variables: str, operands: str, gradient: str = "grad"
-) -> Callable[[type[Rule]], type[Rule]]:
-    """Register the two op types of a rule, named after its class. The arguments name inputs."""
-
-    def register(cls: type[Rule]) -> type[Rule]:
-        cls.variable_count = len(variables.split())
-        cls.gradient_position = cls.variable_count + operands.split().index(gradient)
-        for prefix, kind, outputs in (("Apply", "&T", "out:&T"), ("ResourceApply", "resource", "")):
-            inputs = [f"{name}:{kind}" for name in variables.split()]
-            inputs += [f"{name}:T" for name in operands.split()]
-            op_type = prefix + cls.__name__
-            op(op_type, " ".join(inputs), outputs)(type(op_type, (cls,), {}))
-        return cls
-
-    return register
+def _approach_square(average: Array, x: Array, rate: Any, scratch: Array | None = None) -> Array:
+    square = np.square(x, scratch)
+    return _approach(average, square, rate, square)
 
 
-@rule("var", "alpha delta", gradient="delta")
+def _shrunk(x: Array, threshold: Any) -> Array:
+    """Return `x` moved towards zero by `threshold`, but not past it."""
+    shrunk: Array = x - np.clip(x, -threshold, threshold)
+    return shrunk
+
+
+@rule("var", "alpha delta", sparse=False)
 class GradientDescent(Rule):
     def update(self, var: Array, grad: Array, alpha: Any) -> None:
         var -= grad * alpha
+
+
+def _descend_proximally(var: Array, grad: Array, lr: Any, l1: Any, l2: Any) -> None:
+    var -= grad * lr
+    np.divide(_shrunk(var, lr * l1), 1 + lr * l2, var)
+
+
+@rule("var", "alpha l1 l2 delta")
+class ProximalGradientDescent(Rule):
+    def update(self, var: Array, grad: Array, alpha: Any, l1: Any, l2: Any) -> None:
+        _descend_proximally(var, grad, alpha, l1, l2)
 
 
 @rule("var accum", "lr grad momentum")
@@ -115,35 +57,165 @@ class Momentum(Rule):
         var -= grad * lr + accum * momentum * lr if self.use_nesterov else accum * lr
 
 
-@rule("var m v", "beta1_power beta2_power lr beta1 beta2 epsilon grad")
-class Adam(Rule):
+@rule("var accum", "lr grad momentum", refs=False)
+class KerasMomentum(Rule):
     use_nesterov: bool = False
 
+    def update(self, var: Array, accum: Array, grad: Array, lr: Any, momentum: Any) -> None:
+        step = grad * lr
+        accum *= momentum
+        accum -= step
+        var += accum * momentum - step if self.use_nesterov else accum
+
+
+class AdamLike(Rule):
     def coefficients(
         self, beta1_power: Any, beta2_power: Any, lr: Any, beta1: Any, beta2: Any, epsilon: Any
     ) -> Sequence[Any]:
         return lr * np.sqrt(1 - beta2_power) / (1 - beta1_power), 1 - beta1, 1 - beta2, epsilon
 
+
+def _descend(var: Array, direction: Array, root: Array, lr: Any, epsilon: Any) -> None:
+    """Take `lr * direction / (root + epsilon)` from `var`, using `root` up."""
+    root += epsilon
+    np.divide(direction, root, root)
+    root *= lr
+    var -= root
+
+
+@rule("var m v", "beta1_power beta2_power lr beta1 beta2 epsilon grad", sparse=False)
+class Adam(AdamLike):
+    use_nesterov: bool = False
+
+    def update(self, var: Array, m: Array, v: Array, grad: Array, *factors: Any) -> None:
+        step_size, m_rate, v_rate, epsilon = factors
+        scratch = _approach_square(v, grad, v_rate, _approach(m, grad, m_rate))
+        direction = m + (grad - m) * m_rate if self.use_nesterov else m
+        _descend(var, direction, np.sqrt(v, scratch), step_size, epsilon)
+
+
+@rule(
+    "var m v vhat", "beta1_power beta2_power lr beta1 beta2 epsilon grad", sparse=False, refs=False
+)
+class AdamWithAmsgrad(AdamLike):
     def update(
-        self,
-        var: Array,
-        m: Array,
-        v: Array,
-        grad: Array,
-        step_size: Any,
-        m_rate: Any,
-        v_rate: Any,
-        epsilon: Any,
+        self, var: Array, m: Array, v: Array, vhat: Array, grad: Array, *factors: Any
     ) -> None:
-        scratch = grad - m
-        scratch *= m_rate
-        m += scratch
-        np.square(grad, scratch)
-        scratch -= v
-        scratch *= v_rate
-        v += scratch
-        np.sqrt(v, scratch)
-        scratch += epsilon
-        np.divide(m + (grad - m) * m_rate if self.use_nesterov else m, scratch, scratch)
-        scratch *= step_size
-        var -= scratch
+        step_size, m_rate, v_rate, epsilon = factors
+        scratch = _approach_square(v, grad, v_rate, _approach(m, grad, m_rate))
+        np.maximum(vhat, v, out=vhat)
+        _descend(var, m, np.sqrt(vhat, scratch), step_size, epsilon)
+
+
+@rule("var m v", "beta1_power lr beta1 beta2 epsilon grad", sparse=False)
+class AdaMax(Rule):
+    def update(self, var: Array, m: Array, v: Array, grad: Array, *factors: Any) -> None:
+        beta1_power, lr, beta1, beta2, epsilon = factors
+        scratch = _approach(m, grad, 1 - beta1)
+        v *= beta2
+        np.maximum(v, np.abs(grad, scratch), out=v)
+        scratch[...] = v
+        _descend(var, m, scratch, lr / (1 - beta1_power), epsilon)
+
+
+def _descend_with_momentum(
+    var: Array, mom: Array, grad: Array, variance: Array, lr: Any, momentum: Any
+) -> None:
+    """Take a step of RMSProp, using `variance` up."""
+    step = np.divide(grad, np.sqrt(variance, variance), variance)
+    step *= lr
+    mom *= momentum
+    mom += step
+    var -= mom
+
+
+@rule("var ms mom", "lr rho momentum epsilon grad")
+class RMSProp(Rule):
+    def update(self, var: Array, ms: Array, mom: Array, grad: Array, *factors: Any) -> None:
+        lr, rho, momentum, epsilon = factors
+        scratch = _approach_square(ms, grad, 1 - rho)
+        _descend_with_momentum(var, mom, grad, np.add(ms, epsilon, scratch), lr, momentum)
+
+
+@rule("var mg ms mom", "lr rho momentum epsilon grad")
+class CenteredRMSProp(Rule):
+    def update(
+        self, var: Array, mg: Array, ms: Array, mom: Array, grad: Array, *factors: Any
+    ) -> None:
+        lr, rho, momentum, epsilon = factors
+        scratch = _approach_square(ms, grad, 1 - rho, _approach(mg, grad, 1 - rho))
+        variance = np.subtract(ms, np.square(mg, scratch), scratch)
+        variance += epsilon
+        _descend_with_momentum(var, mom, grad, variance, lr, momentum)
+
+
+@rule("var accum", "lr grad")
+class Adagrad(Rule):
+    update_slots: bool = True
+
+    def update(self, var: Array, accum: Array, grad: Array, lr: Any, epsilon: Any = 0) -> None:
+        scratch = np.square(grad)
+        if self.update_slots:
+            accum += scratch
+        _descend(var, grad, np.sqrt(accum, scratch), lr, epsilon)
+
+
+@rule("var accum", "lr epsilon grad")
+class AdagradV2(Adagrad):
+    pass
+
+
+@rule("var accum", "lr l1 l2 grad")
+class ProximalAdagrad(Rule):
+    def update(self, var: Array, accum: Array, grad: Array, *factors: Any) -> None:
+        lr, l1, l2 = factors
+        accum += np.square(grad)
+        _descend_proximally(var, grad, lr / np.sqrt(accum), l1, l2)
+
+
+@rule("var gradient_accumulator gradient_squared_accumulator", "grad lr l1 l2 global_step:int64")
+class AdagradDA(Rule):
+    def update(self, var: Array, total: Array, squares: Array, grad: Array, *factors: Any) -> None:
+        lr, l1, l2, step = factors
+        total += grad
+        squares += np.square(grad)
+        np.divide(_shrunk(total, l1 * int(step)) * -lr, np.sqrt(squares) + l2 * int(step) * lr, var)
+
+
+@rule("var accum accum_update", "lr rho epsilon grad")
+class Adadelta(Rule):
+    def update(
+        self, var: Array, accum: Array, accum_update: Array, grad: Array, *factors: Any
+    ) -> None:
+        lr, rho, epsilon = factors
+        scratch = _approach_square(accum, grad, 1 - rho)
+        step = accum_update + epsilon
+        step /= np.add(accum, epsilon, scratch)
+        np.sqrt(step, step)
+        step *= grad
+        _approach_square(accum_update, step, 1 - rho, scratch)
+        step *= lr
+        var -= step
+
+
+@rule("var accum linear", "grad lr l1 l2 l2_shrinkage lr_power")
+class FtrlV2(Rule):
+    multiply_linear_by_lr: bool = False
+
+    def update(self, var: Array, accum: Array, linear: Array, grad: Array, *factors: Any) -> None:
+        lr, l1, l2, l2_shrinkage, lr_power = factors
+        if lr < 0 or l1 < 0 or l2 < 0 or l2_shrinkage < 0 or lr_power > 0:
+            raise ValueError("lr, l1 and l2 must not be negative, nor lr_power positive")
+        scale, divisor = (lr, 1) if self.multiply_linear_by_lr else (1, lr)
+        before = accum**-lr_power
+        accum += np.square(grad)
+        after = accum**-lr_power
+        linear += (grad + 2 * l2_shrinkage * var) * scale - (after - before) / divisor * var
+        pull = -_shrunk(linear, l1 * scale)
+        var[...] = np.where(pull == 0, 0, pull / (after / divisor + 2 * l2 * scale))
+
+
+@rule("var accum linear", "grad lr l1 l2 lr_power")
+class Ftrl(FtrlV2):
+    def coefficients(self, lr: Any, l1: Any, l2: Any, lr_power: Any) -> Sequence[Any]:
+        return lr, l1, l2, 0, lr_power
