@@ -1,3 +1,24 @@
 """Differentiation."""
 
-__all__: list[str] = []
+from dfgraph.autodiff import (
+    AggregationMethod,
+    NotDifferentiable,
+    RegisterGradient,
+    UnconnectedGradients,
+    custom_gradient,
+    gradients,
+    hessians,
+)
+
+NoGradient = NotDifferentiable
+
+__all__ = [
+    "AggregationMethod",
+    "NoGradient",
+    "NotDifferentiable",
+    "RegisterGradient",
+    "UnconnectedGradients",
+    "custom_gradient",
+    "gradients",
+    "hessians",
+]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 
@@ -14,7 +14,7 @@ def flatten(structure: Any) -> list[Any]:
     """Return the leaves in order. Those of a dict come in the order of its sorted keys."""
     if not is_nested(structure):
         return [structure]
-    return [leaf for child in _children(structure) for leaf in flatten(child)]
+    return [leaf for child in children(structure) for leaf in flatten(child)]
 
 
 def pack_sequence_as(structure: Any, flat_sequence: Iterable[Any]) -> Any:
@@ -29,14 +29,14 @@ def refill(structure: Any, leaves: Iterator[Any]) -> Any:
     """Return `structure` with each leaf replaced by the next of `leaves`."""
     if not is_nested(structure):
         return next(leaves)
-    children = [refill(child, leaves) for child in _children(structure)]
+    filled = [refill(child, leaves) for child in children(structure)]
     if isinstance(structure, Mapping):
-        by_key = dict(zip(_keys(structure), children, strict=True))
+        by_key = dict(zip(_keys(structure), filled, strict=True))
         rebuilt = structure.copy() if isinstance(structure, dict) else dict(structure)
         rebuilt.update(by_key)
         return rebuilt
     kind = type(structure)
-    return kind(*children) if hasattr(structure, "_fields") else kind(children)
+    return kind(*filled) if hasattr(structure, "_fields") else kind(filled)
 
 
 def map_structure(func: Callable[..., Any], *structures: Any) -> Any:
@@ -54,7 +54,7 @@ def assert_same_structure(nest1: Any, nest2: Any, check_types: bool = True) -> N
         raise ValueError(f"The two structures are not nested alike: {nest1!r} and {nest2!r}")
     if check_types and isinstance(nest1, list) != isinstance(nest2, list):
         raise TypeError(f"The two structures differ in sequence type: {nest1!r} and {nest2!r}")
-    for pair in zip(_children(nest1), _children(nest2), strict=True):
+    for pair in zip(children(nest1), children(nest2), strict=True):
         assert_same_structure(*pair, check_types=check_types)
 
 
@@ -72,7 +72,8 @@ def _keys(mapping: Mapping[Any, Any]) -> list[Any]:
     return sorted(mapping) if sortable else list(mapping)
 
 
-def _children(structure: Any) -> Iterable[Any]:
+def children(structure: Any) -> Sequence[Any]:
+    """Return the items of one level, in the order of `flatten`."""
     if isinstance(structure, Mapping):
         return [structure[key] for key in _keys(structure)]
     return structure  # type: ignore[no-any-return]

@@ -1,5 +1,7 @@
 """Branches and loops."""
 
-from dfgraph.ops.flow import frames  # noqa: F401
+from dfgraph.ops.flow import stacks as stacks
+from dfgraph.ops.flow.branching import cond
+from dfgraph.ops.flow.looping import while_loop
 
-__all__: list[str] = []
+__all__ = ["cond", "while_loop"]

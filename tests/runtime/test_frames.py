@@ -1,0 +1,32 @@
+"""Control flow as TensorFlow 0.x wrote it, which today's TensorFlow cannot build."""
+
+import pytest
+
+import dfgraph as tf
+
+
+def test_a_loop_carries_a_variable_by_reference():
+    raw, v = tf.raw_ops, tf.Variable(0)
+    entered = raw.RefEnter(data=v.op.outputs[0], frame_name="loop")
+    limit, one = (raw.Enter(data=n, frame_name="loop", is_constant=True) for n in (5, 1))
+    merged, _ = raw.RefMerge(inputs=[entered, entered])
+    done, again = raw.RefSwitch(data=merged, pred=raw.LoopCond(input=merged < limit))
+    merged.op.rewire([entered, raw.RefNextIteration(data=tf.assign_add(again, one))])
+    with tf.Session() as session:
+        session.run(v.initializer)
+        assert session.run(raw.RefExit(data=done)) == 5
+        assert session.run(v) == 5
+
+
+def test_an_old_stack_gives_back_what_was_pushed_until_closed():
+    raw = tf.raw_ops
+    x, stack = raw.PlaceholderV2(dtype=tf.int32, shape=[]), raw.Stack(elem_type=tf.int32)
+    with tf.control_dependencies([raw.StackPush(handle=stack, elem=x)]):
+        top = raw.StackPop(handle=stack, elem_type=tf.int32)
+        closed = raw.StackClose(handle=stack)
+    with tf.control_dependencies([closed]):
+        late = raw.StackPop(handle=stack, elem_type=tf.int32)
+    with tf.Session() as session:
+        assert session.run(top, {x: 7}) == 7
+        with pytest.raises(tf.errors.InvalidArgumentError, match="empty"):
+            session.run(late, {x: 7})
