@@ -32,7 +32,7 @@ class Recorder:
             first = enter(zero, self.frame_name, False, self.parallel_iterations)
             merged = apply(Merge, [first, first])
             done, again = switch(merged, any_switch.inputs[1])
-            self.turn = identity(again).op
+            self.turn: Operation = identity(again).op
             self.count = apply(Exit, done, name="f_count")
         with self._after(self.turn):
             self._increment = apply("Add", self.turn.outputs[0], 1).op

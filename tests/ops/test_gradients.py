@@ -95,7 +95,7 @@ def test_agrees_with_finite_differences(case):
 def test_every_gradient_is_checked():
     checked = set()
     for each in SMOOTH:
-        graph, feeds, runs = harness.build(tf, *each.values)
+        graph = harness.build(tf, *each.values)[0]
         checked.update(operation.type for operation in graph.get_operations())
     unchecked = [
         name

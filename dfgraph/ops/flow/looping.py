@@ -127,16 +127,14 @@ def _invariants(initial: Any, given: Any) -> list[Dims]:
     """Return the static shape of each tensor of `initial` throughout the loop."""
     if nest.is_nested(initial):
         values = nest.children(initial)
-        if given is None or isinstance(given, TensorShape):
-            shapes = [given] * len(values)
-        else:
-            shapes = nest.children(given)
+        for_all = given is None or isinstance(given, TensorShape)
+        shapes = [given] * len(values) if for_all else nest.children(given)
         pairs = zip(values, shapes, strict=True)
         return [each for value, shape in pairs for each in _invariants(value, shape)]
     if isinstance(initial, SparseTensor):  # The number of values may always vary.
         return [(None, initial.indices.shape[1].value), (None,), initial.dense_shape.dims]
     if isinstance(initial, IndexedSlices):
-        return [None, (None,), (None,)][: len(initial.components())]
+        return [None] * len(initial.components())
     if given is None or isinstance(initial, Carried):
         return [tensor.dims for tensor in tensors_of(initial)]
     if dims.relax(initial.dims, as_dims(given)) != as_dims(given):

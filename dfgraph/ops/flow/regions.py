@@ -113,7 +113,7 @@ class LoopVariable(NamedTuple):
 
 
 class Loop(Region):
-    """A `while_loop`. For each variable: `begin`, then once the condition is set, `fork`, `close`."""
+    """A `while_loop`. A variable takes `begin` and, once the condition is set, `fork`, `close`."""
 
     def __init__(self, graph: Graph, parallel_iterations: int = 10) -> None:
         super().__init__(graph)
