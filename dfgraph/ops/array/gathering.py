@@ -162,6 +162,11 @@ def gather(
     return apply(GatherV2, params, indices, axis, batch_dims=batch_dims, name=name)
 
 
+def batch_gather(params: TensorLike, indices: TensorLike, name: str | None = None) -> Tensor:
+    """Gather along the last axis of `indices`, whose other axes are shared with `params`."""
+    return gather(params, indices, name=name, batch_dims=-1)
+
+
 class MultiIndexed(Op):
     """An op whose indices hold, along their last axis, coordinates into the leading axes."""
 
@@ -187,7 +192,7 @@ class MultiIndexed(Op):
         return rows
 
 
-def _addressed(sizes: Dims, indices: Dims) -> Dims:
+def addressed(sizes: Dims, indices: Dims) -> Dims:
     """Return the shape of the slices that coordinates of shape `indices` address in `sizes`."""
     dims.at_least_rank(sizes, 1, "the indexed tensor")
     dims.at_least_rank(indices, 1, "indices")
@@ -198,21 +203,22 @@ def _addressed(sizes: Dims, indices: Dims) -> Dims:
     return indices[:-1] + sizes[depth:]
 
 
-def _as_rows(array: Array, depth: int) -> Array:
+def as_rows(array: Array, depth: int) -> Array:
+    """Merge the first `depth` axes."""
     return array.reshape(math.prod(array.shape[:depth]), *array.shape[depth:])
 
 
 @op("GatherNd", inputs="params:Tparams indices:Tindices", outputs="output:Tparams")
 class GatherNd(MultiIndexed):
     def infer_shape(self, params: Tensor, indices: Tensor) -> Dims:
-        return _addressed(params.dims, indices.dims)
+        return addressed(params.dims, indices.dims)
 
     def kernel(self) -> Kernel:
         rows = self.row_finder()
 
         def gather(params: Array, indices: Array) -> Array:
-            _addressed(params.shape, indices.shape)
-            table = _as_rows(params, indices.shape[-1])
+            addressed(params.shape, indices.shape)
+            table = as_rows(params, indices.shape[-1])
             return np.asarray(table.take(rows(indices, params.shape), 0), params.dtype)
 
         return gather
@@ -243,19 +249,24 @@ def gather_nd(
         return apply(GatherNd, params, apply("ConcatV2", [*leading, indices], -1))
 
 
+def as_coordinates(indices: Dims) -> Dims:
+    """Unlike `GatherNd`, a scatter reads a vector of indices as a list of row numbers."""
+    return (*indices, 1) if indices is not None and len(indices) == 1 else indices
+
+
+def scattered_slices(x: Tensor, indices: Tensor) -> Tensor:
+    """Return the slices of `x` that a scatter with these indices writes to."""
+    return gather(x, indices) if indices.rank == 1 else gather_nd(x, indices)
+
+
 @op("ScatterNd", inputs="indices:Tindices updates:T shape:Tindices", outputs="output:T")
 class ScatterNd(MultiIndexed):
     T: DType
 
     def infer_shape(self, indices: Tensor, updates: Tensor, shape: Tensor) -> Dims:
         sizes = constant_dims(shape)
-        dims.merge(updates.dims, _addressed(sizes, self._as_coordinates(indices.dims)))
+        dims.merge(updates.dims, addressed(sizes, as_coordinates(indices.dims)))
         return sizes
-
-    @staticmethod
-    def _as_coordinates(sizes: Dims) -> Dims:
-        """Unlike in `GatherNd`, a vector here is a list of row numbers."""
-        return (*sizes, 1) if sizes is not None and len(sizes) == 1 else sizes
 
     def kernel(self) -> Kernel:
         rows, zero = self.row_finder(), zero_of(self.T)
@@ -263,14 +274,14 @@ class ScatterNd(MultiIndexed):
         def scatter(indices: Array, updates: Array, shape: Array) -> Array:
             result = filled(int_vector(shape, "the shape"), zero)
             indices = indices[:, None] if indices.ndim == 1 else indices
-            dims.merge(updates.shape, _addressed(result.shape, indices.shape))
-            np.add.at(_as_rows(result, indices.shape[-1]), rows(indices, result.shape), updates)
+            dims.merge(updates.shape, addressed(result.shape, indices.shape))
+            np.add.at(as_rows(result, indices.shape[-1]), rows(indices, result.shape), updates)
             return result
 
         return scatter
 
     def grad(self, g: Tensor, out: Tensor, indices: Tensor, *_: Tensor) -> list[Tensor | None]:
-        return [None, gather(g, indices) if indices.rank == 1 else gather_nd(g, indices)]
+        return [None, scattered_slices(g, indices)]
 
 
 def scatter_nd(
@@ -280,7 +291,7 @@ def scatter_nd(
     return apply(ScatterNd, indices, updates, shape, name=name)
 
 
-def _row_shape(data: Dims, indices: Dims) -> Dims:
+def row_shape(data: Dims, indices: Dims) -> Dims:
     """Return the rest of the shape `data`, which must start with the shape `indices`."""
     if data is None or indices is None:
         return None
@@ -297,7 +308,7 @@ class DynamicStitch(Op):
     fresh = True
 
     def _common_row(self, shapes: Sequence[Dims]) -> Dims:
-        return reduce(dims.merge, map(_row_shape, shapes[self.N :], shapes[: self.N]), None)
+        return reduce(dims.merge, map(row_shape, shapes[self.N :], shapes[: self.N]), None)
 
     def infer_shape(self, *inputs: Tensor) -> Dims:
         row = self._common_row([each.dims for each in inputs])
@@ -346,12 +357,12 @@ class DynamicPartition(Op):
     fresh = True
 
     def infer_shape(self, data: Tensor, partitions: Tensor) -> list[Dims]:
-        row = _row_shape(data.dims, partitions.dims)
+        row = row_shape(data.dims, partitions.dims)
         return [None if row is None else (None, *row)] * self.num_partitions
 
     def kernel(self) -> Kernel:
         def partition(data: Array, partitions: Array) -> list[Array]:
-            _row_shape(data.shape, partitions.shape)
+            row_shape(data.shape, partitions.shape)
             check_indices(partitions, self.num_partitions, "partitions")
             return [data[partitions == part] for part in range(self.num_partitions)]
 

@@ -212,6 +212,11 @@ class Unpack(Op):
         return [stack(with_zeros(g, out), self.axis)]
 
 
+def parallel_stack(values: TensorLike, name: str | None = "parallel_stack") -> Tensor:
+    """Join tensors of one shape along a new first axis."""
+    return stack(values, name=name)
+
+
 def with_zeros(grads: Sequence[Tensor | None], outputs: Sequence[Tensor]) -> list[Tensor]:
     """Return the gradients of some outputs, with zeros for those that have none."""
     pairs = zip(grads, outputs, strict=True)

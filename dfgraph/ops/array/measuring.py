@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dfgraph.core.composites import SparseTensor
+from dfgraph.core.shapes import TensorShape, as_dims
 from dfgraph.ops.array.arguments import int_vector, known_vector, require_sizes
 from dfgraph.ops.basic import constant
 from dfgraph.ops.kit import (
@@ -17,6 +18,7 @@ from dfgraph.ops.kit import (
     DTypeLike,
     Kernel,
     Op,
+    ShapeLike,
     Tensor,
     TensorLike,
     apply,
@@ -152,6 +154,11 @@ class BroadcastArgs(Op):
 
     def kernel(self) -> Kernel:
         return lambda s0, s1: np.array(_broadcast_sizes(s0, s1), s0.dtype)
+
+
+def broadcast_static_shape(shape_x: ShapeLike, shape_y: ShapeLike) -> TensorShape:
+    """Return the `TensorShape` that two others broadcast to."""
+    return TensorShape(dims.broadcast(as_dims(shape_x), as_dims(shape_y)))
 
 
 def broadcast_dynamic_shape(shape_x: TensorLike, shape_y: TensorLike) -> Tensor:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dfgraph.ops.math.arithmetic import (
     abs,
+    accumulate_n,
     add,
     add_n,
     ceil,
@@ -21,6 +22,7 @@ from dfgraph.ops.math.arithmetic import (
     squared_difference,
     subtract,
 )
+from dfgraph.ops.math.bitwise import bitcast
 from dfgraph.ops.math.casts import (
     cast,
     saturate_cast,
@@ -33,6 +35,12 @@ from dfgraph.ops.math.casts import (
     to_int64,
 )
 from dfgraph.ops.math.complex_numbers import angle, complex, complex_abs, conj, imag, real
+from dfgraph.ops.math.counting import (
+    bincount,
+    confusion_matrix,
+    histogram_fixed_width,
+    histogram_fixed_width_bins,
+)
 from dfgraph.ops.math.division import (
     div,
     div_no_nan,
@@ -47,12 +55,8 @@ from dfgraph.ops.math.division import (
     truncatemod,
 )
 from dfgraph.ops.math.exponential import (
-    digamma,
-    erf,
-    erfc,
     exp,
     expm1,
-    lgamma,
     log,
     log1p,
     log_sigmoid,
@@ -77,6 +81,13 @@ from dfgraph.ops.math.logic import (
     not_equal,
     select,
 )
+from dfgraph.ops.math.ordering import (
+    argsort,
+    is_non_decreasing,
+    is_strictly_increasing,
+    searchsorted,
+    sort,
+)
 from dfgraph.ops.math.products import batch_matmul, matmul
 from dfgraph.ops.math.reductions import (
     count_nonzero,
@@ -89,12 +100,32 @@ from dfgraph.ops.math.reductions import (
     reduce_prod,
     reduce_sum,
 )
+from dfgraph.ops.math.scans import cumprod, cumsum
 from dfgraph.ops.math.search import arg_max, arg_min, argmax, argmin
 from dfgraph.ops.math.segments import (
+    segment_max,
+    segment_mean,
+    segment_min,
+    segment_prod,
+    segment_sum,
     unsorted_segment_max,
+    unsorted_segment_mean,
     unsorted_segment_min,
     unsorted_segment_prod,
+    unsorted_segment_sqrt_n,
     unsorted_segment_sum,
+)
+from dfgraph.ops.math.special import (
+    betainc,
+    digamma,
+    erf,
+    erfc,
+    igamma,
+    igammac,
+    lbeta,
+    lgamma,
+    polygamma,
+    zeta,
 )
 from dfgraph.ops.math.trigonometric import (
     acos,
@@ -118,6 +149,7 @@ mul, sub, neg, inv = multiply, subtract, negative, reciprocal
 
 __all__ = [
     "abs",
+    "accumulate_n",
     "acos",
     "acosh",
     "add",
@@ -127,21 +159,28 @@ __all__ = [
     "arg_min",
     "argmax",
     "argmin",
+    "argsort",
     "asin",
     "asinh",
     "atan",
     "atan2",
     "atanh",
     "batch_matmul",
+    "betainc",
+    "bincount",
+    "bitcast",
     "cast",
     "ceil",
     "clip_by_value",
     "complex",
     "complex_abs",
+    "confusion_matrix",
     "conj",
     "cos",
     "cosh",
     "count_nonzero",
+    "cumprod",
+    "cumsum",
     "digamma",
     "div",
     "div_no_nan",
@@ -157,11 +196,18 @@ __all__ = [
     "floormod",
     "greater",
     "greater_equal",
+    "histogram_fixed_width",
+    "histogram_fixed_width_bins",
+    "igamma",
+    "igammac",
     "imag",
     "inv",
     "is_finite",
     "is_inf",
     "is_nan",
+    "is_non_decreasing",
+    "is_strictly_increasing",
+    "lbeta",
     "less",
     "less_equal",
     "lgamma",
@@ -181,6 +227,7 @@ __all__ = [
     "neg",
     "negative",
     "not_equal",
+    "polygamma",
     "pow",
     "real",
     "realdiv",
@@ -198,11 +245,18 @@ __all__ = [
     "rsqrt",
     "saturate_cast",
     "scalar_mul",
+    "searchsorted",
+    "segment_max",
+    "segment_mean",
+    "segment_min",
+    "segment_prod",
+    "segment_sum",
     "select",
     "sigmoid",
     "sign",
     "sin",
     "sinh",
+    "sort",
     "sqrt",
     "square",
     "squared_difference",
@@ -221,7 +275,10 @@ __all__ = [
     "truncatediv",
     "truncatemod",
     "unsorted_segment_max",
+    "unsorted_segment_mean",
     "unsorted_segment_min",
     "unsorted_segment_prod",
+    "unsorted_segment_sqrt_n",
     "unsorted_segment_sum",
+    "zeta",
 ]

@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
+from dfgraph.core.composites import IndexedSlices
 from dfgraph.core.dtypes import COMPLEX, FLOAT, INEXACT, INTEGER, NUMERIC, REAL, string, variant
 from dfgraph.core.operators import OVERLOADS, Operand
 from dfgraph.ops.kit import (
     Array,
     Dims,
     DType,
+    DTypeLike,
     Kernel,
     Op,
+    ShapeLike,
     Tensor,
     TensorLike,
     apply,
     convert_alike,
     convert_to_tensor,
     dims,
+    dtypes,
     name_scope,
     one_of,
     op,
@@ -29,6 +33,7 @@ from dfgraph.ops.kit import (
 from dfgraph.ops.math.complex_numbers import complex_abs, conj
 from dfgraph.ops.math.elementwise import (
     NO_GRADIENT,
+    Binary,
     Elementwise,
     apply_to_values,
     binary,
@@ -130,6 +135,9 @@ def multiply_no_nan(x: TensorLike, y: TensorLike, name: str | None = None) -> Te
 
 def scalar_mul(scalar: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
     """Return `x` times a scalar."""
+    if isinstance(x, IndexedSlices):
+        scaled = scalar_mul(scalar, x.values, name)
+        return IndexedSlices(scaled, x.indices, x.dense_shape)  # type: ignore[return-value]
     scalar, x = convert_alike(scalar, x, names=("scalar", "x"))
     dims.with_rank(scalar.dims, 0, "the scalar")
     return multiply(scalar, x, name)
@@ -232,6 +240,50 @@ def add_n(inputs: Iterable[TensorLike], name: str | None = None) -> Tensor:
     if len(terms) > 1:
         return apply(AddN, terms, name=name)
     return apply("Identity", terms[0], name=name) if name else convert_to_tensor(terms[0])
+
+
+@op("AccumulateNV2", inputs="inputs:N*T", outputs="sum:T")
+class AccumulateNV2(AddN):
+    shape: Dims
+
+    def infer_shape(self, *inputs: Tensor) -> Dims:
+        return dims.merge(self.shape, super().infer_shape(*inputs))
+
+
+def accumulate_n(
+    inputs: Iterable[TensorLike],
+    shape: ShapeLike = None,
+    tensor_dtype: DTypeLike = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return `add_n(inputs)`, checked against a shape and a type."""
+    total = add_n(inputs, name)
+    if tensor_dtype is not None and total.dtype.base_dtype != tensor_dtype:
+        raise TypeError(f"tensor_dtype is {tensor_dtype}, but the inputs are {total.dtype}")
+    total.set_shape(shape)
+    return total
+
+
+def polyval(coeffs: Sequence[TensorLike], x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the polynomial with these coefficients, highest power first, at each `x`."""
+    with name_scope(name, "polyval", [*coeffs, x]):
+        x, *terms = convert_alike(x, *coeffs, names="x")
+        if not terms:
+            return apply("ZerosLike", x)
+        return reduce(lambda total, term: total * x + term, terms)
+
+
+@op("NextAfter", inputs="x1:T x2:T", outputs="output:T")
+class NextAfter(Binary):
+    T: DType = one_of({dtypes.float32, dtypes.float64}, dtypes.float32)
+
+    function = np.nextafter
+    gradients = (lambda g, *_: g, lambda g, *_: apply("ZerosLike", g))
+
+
+def nextafter(x1: TensorLike, x2: TensorLike, name: str | None = None) -> Tensor:
+    """Return the closest float to `x1` in the direction of `x2`."""
+    return apply(NextAfter, x1, x2, name=name)
 
 
 @op("ClipByValue", inputs="t:T clip_value_min:T clip_value_max:T", outputs="output:T")

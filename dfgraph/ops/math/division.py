@@ -9,7 +9,16 @@ import numpy as np
 
 from dfgraph.core.dtypes import INEXACT, INTEGER, NUMERIC, REAL, float32, float64
 from dfgraph.core.operators import OVERLOADS
-from dfgraph.ops.kit import Array, Kernel, Tensor, TensorLike, apply, convert_alike, name_scope
+from dfgraph.ops.kit import (
+    Array,
+    Kernel,
+    Tensor,
+    TensorLike,
+    apply,
+    convert_alike,
+    convert_to_tensor,
+    name_scope,
+)
 from dfgraph.ops.math.casts import cast
 from dfgraph.ops.math.complex_numbers import conj
 from dfgraph.ops.math.elementwise import NO_GRADIENT, Special, binary, unary
@@ -144,6 +153,11 @@ def truncatemod(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor
 def reciprocal(x: TensorLike, name: str | None = None) -> Tensor:
     """Return `1 / x`, elementwise."""
     return apply(RECIPROCAL, x, name=name)
+
+
+def reciprocal_no_nan(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return `1 / x`, with zero wherever `x` is zero."""
+    return div_no_nan(1, convert_to_tensor(x), name or "reciprocal_no_nan")
 
 
 OVERLOADS.update(truediv=truediv, floordiv=floordiv, mod=partial(apply, FLOOR_MOD, name="mod"))

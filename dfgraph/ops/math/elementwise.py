@@ -124,12 +124,13 @@ def binary(
     types: Collection[DType],
     function: Kernel,
     *gradients: Gradient,
+    inputs: str = "x:T y:T",
     result: str = "T",
     special: Special | None = None,
 ) -> type[Op]:
-    """Register an op from `x` and `y`, broadcast against each other, to `z`."""
+    """Register an op from two inputs, broadcast against each other, to `z`."""
     row = _row(op_type, Binary, types, function, special, gradients)
-    return op(op_type, inputs="x:T y:T", outputs=f"z:{result}")(row)
+    return op(op_type, inputs=inputs, outputs=f"z:{result}")(row)
 
 
 def _row(

@@ -1,8 +1,7 @@
-"""Powers, roots, logarithms, and the special functions built on them."""
+"""Powers, roots, logarithms and the sigmoid."""
 
 from __future__ import annotations
 
-import math
 from functools import partial
 from typing import Any
 
@@ -10,13 +9,11 @@ import numpy as np
 
 from dfgraph.core.dtypes import FLOAT, INEXACT, NUMERIC
 from dfgraph.core.operators import OVERLOADS
-from dfgraph.ops.kit import Array, Kernel, Tensor, TensorLike, apply, convert_to_tensor, name_scope
+from dfgraph.ops.kit import Array, Tensor, TensorLike, apply, convert_to_tensor, name_scope
 from dfgraph.ops.math.casts import cast
 from dfgraph.ops.math.complex_numbers import conj
 from dfgraph.ops.math.division import xdivy
 from dfgraph.ops.math.elementwise import apply_to_values, binary, unary
-
-_ERF_SLOPE = 2 / math.sqrt(math.pi)
 
 
 def _rsqrt(x: Array) -> Any:
@@ -35,19 +32,6 @@ def _float_power(x: Array, y: Array) -> Any:
     if y.ndim == 0 and (y == 2 or y == 3):
         return x * x if y == 2 else x * x * x
     return np.power(x, y)
-
-
-def _from_scipy(name: str) -> Kernel:
-    def special(x: Array) -> Any:
-        import scipy.special
-
-        return getattr(scipy.special, name)(x)
-
-    return special
-
-
-def _digamma(x: Array) -> Any:
-    return np.where(x == 0, np.nan, _from_scipy("digamma")(x))  # SciPy has infinities there.
 
 
 def _nonzero(x: Tensor) -> Tensor:
@@ -80,11 +64,14 @@ XLOGY = binary(
     lambda g, out, x, y: g * conj(xlogy(cast(_nonzero(x), x.dtype), y)),
     lambda g, out, x, y: g * conj(xdivy(x, y)),
 )
+XLOG1PY = binary(
+    "Xlog1py",
+    INEXACT,
+    lambda x, y: np.where(x == 0, 0, x * np.log1p(y)),
+    lambda g, out, x, y: g * conj(xlog1py(cast(_nonzero(x), x.dtype), y)),
+    lambda g, out, x, y: g * conj(xdivy(x, 1 + y)),
+)
 SIGMOID = unary("Sigmoid", INEXACT, _sigmoid, lambda g, out, x: apply("SigmoidGrad", out, g))
-ERF = unary("Erf", FLOAT, _from_scipy("erf"), lambda g, out, x: g * _ERF_SLOPE * exp(-x * x))
-ERFC = unary("Erfc", FLOAT, _from_scipy("erfc"), lambda g, out, x: g * -_ERF_SLOPE * exp(-x * x))
-LGAMMA = unary("Lgamma", FLOAT, _from_scipy("gammaln"), lambda g, out, x: g * digamma(x))
-DIGAMMA = unary("Digamma", FLOAT, _digamma)
 
 
 def pow(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
@@ -95,6 +82,11 @@ def pow(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
 def xlogy(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """Return `x * log(y)`, with zero wherever `x` is zero."""
     return apply(XLOGY, x, y, name=name)
+
+
+def xlog1py(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Return `x * log1p(y)`, with zero wherever `x` is zero."""
+    return apply(XLOG1PY, x, y, name=name)
 
 
 def log_sigmoid(x: TensorLike, name: str | None = None) -> Tensor:
@@ -136,26 +128,6 @@ def log1p(x: TensorLike, name: str | None = None) -> Tensor:
 def sigmoid(x: TensorLike, name: str | None = None) -> Tensor:
     """Return `1 / (1 + exp(-x))`, elementwise."""
     return apply(SIGMOID, x, name=name)
-
-
-def erf(x: TensorLike, name: str | None = None) -> Tensor:
-    """Return the error function of each element."""
-    return apply_to_values(ERF, x, name)
-
-
-def erfc(x: TensorLike, name: str | None = None) -> Tensor:
-    """Return `1 - erf(x)`, which stays accurate for large `x`."""
-    return apply(ERFC, x, name=name)
-
-
-def lgamma(x: TensorLike, name: str | None = None) -> Tensor:
-    """Return the logarithm of the gamma function's magnitude, elementwise."""
-    return apply(LGAMMA, x, name=name)
-
-
-def digamma(x: TensorLike, name: str | None = None) -> Tensor:
-    """Return the derivative of `lgamma`, elementwise."""
-    return apply(DIGAMMA, x, name=name)
 
 
 OVERLOADS.update(pow=partial(apply, POW, name="pow"))

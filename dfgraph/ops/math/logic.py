@@ -13,14 +13,17 @@ from dfgraph.core.operators import OVERLOADS
 from dfgraph.ops.kit import (
     Array,
     Dims,
+    DType,
     Kernel,
     Op,
     Tensor,
     TensorLike,
     apply,
     dims,
+    dtypes,
     name_scope,
     no_gradient,
+    one_of,
     op,
 )
 from dfgraph.ops.math.elementwise import NO_GRADIENT, Binary, binary, unary, unbroadcast
@@ -72,6 +75,21 @@ class Equal(Equality):
 class NotEqual(Equality):
     function = np.not_equal
     if_incompatible = np.True_
+
+
+@op("ApproximateEqual", inputs="x:T y:T", outputs="z:bool")
+class ApproximateEqual(Op):
+    T: DType = one_of(dtypes.NUMERIC)
+    tolerance: float = 1e-5
+
+    fresh = True
+    grad = no_gradient
+
+    def infer_shape(self, x: Tensor, y: Tensor) -> Dims:
+        return dims.merge(x.dims, y.dims)
+
+    def kernel(self) -> Kernel:
+        return lambda x, y: np.abs(x - y) <= self.tolerance
 
 
 class Connective(Op):

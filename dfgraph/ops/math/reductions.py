@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
 
 from dfgraph.core.building import add_constant
 from dfgraph.core.dtypes import NUMERIC, QUANTIZED, REAL
+from dfgraph.ops.array import measuring, ranges
+from dfgraph.ops.array.reshaping import broadcast_to, expand_dims, reshape
+from dfgraph.ops.array.selecting import where_v2
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -30,9 +35,13 @@ from dfgraph.ops.kit import (
     op,
     renamed_argument,
 )
+from dfgraph.ops.math.arithmetic import squared_difference
 from dfgraph.ops.math.casts import cast
+from dfgraph.ops.math.complex_numbers import conj, real
 from dfgraph.ops.math.division import truncated_quotient
 from dfgraph.ops.math.elementwise import HALVES
+from dfgraph.ops.math.exponential import sqrt
+from dfgraph.ops.math.logic import equal
 
 _INPUTS = "input:T reduction_indices:Tidx"
 _BOOLEAN_INPUTS = "input:bool reduction_indices:Tidx"
@@ -70,19 +79,26 @@ class Reduction(Op):
 
     def reducer(self, dtype: np.dtype[Any]) -> Kernel:
         """Return the kernel that works in `dtype`. Left alone, NumPy would widen integers."""
-        reduce: Kernel = self.ufunc.reduce
+        fold: Kernel = self.ufunc.reduce
         keep = self.keep_dims
-        return lambda input, axes: reduce(input, tuple(axes.ravel().tolist()), dtype, None, keep)
+        return lambda input, axes: fold(input, tuple(axes.ravel().tolist()), dtype, None, keep)
 
     def spread(self, reduced: Tensor, input: Tensor, axes: Tensor) -> Tensor:
         """Repeat a tensor that has the output's shape along the axes that were reduced."""
-        if not self.keep_dims:
-            positions = apply("Range", 0, apply("Rank", input), 1)
-            column = apply("Reshape", cast(axes, dtypes.int32), [-1, 1]) % apply("Rank", input)
-            is_reduced = reduce_any(apply("Equal", column, positions), 0)
-            kept_shape = apply("SelectV2", is_reduced, 1, apply("Shape", input))
-            reduced = apply("Reshape", reduced, kept_shape)
-        return apply("BroadcastTo", reduced, apply("Shape", input))
+        if not self.keep_dims and reduced.dims != ():
+            reduced = _with_axes_back(reduced, input, axes)
+        return broadcast_to(reduced, measuring.shape(input))
+
+
+def _with_axes_back(reduced: Tensor, input: Tensor, axes: Tensor) -> Tensor:
+    """Return what a reduction would have given with `keep_dims`."""
+    known = constant_ints(axes)
+    if known is not None and input.rank is not None:
+        return reduce(expand_dims, sorted({axis % input.rank for axis in known}), reduced)
+    rank = measuring.rank(input)
+    column = reshape(cast(axes, dtypes.int32), [-1, 1]) % rank
+    is_reduced = reduce_any(equal(column, ranges.range(rank)), 0)
+    return reshape(reduced, where_v2(is_reduced, 1, measuring.shape(input)))
 
 
 @op("Sum", inputs=_INPUTS, outputs="output:T")
@@ -100,6 +116,39 @@ class Prod(Reduction):
     T: DType = one_of(NUMERIC)
 
     ufunc = np.multiply
+
+    def grad(self, g: Tensor, out: Tensor, input: Tensor, axes: Tensor) -> list[Tensor]:
+        others = product_of_others(
+            input, lambda x: reduce_sum(x, axes, True), lambda x: reduce_prod(x, axes, True)
+        )
+        return [self.spread(g, input, axes) * others]
+
+
+def product_of_others(
+    x: Tensor, total: Callable[[Tensor], Tensor], product: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """Return the slope of a product in each factor. The two functions reduce over its factors."""
+    is_zero = equal(x, 0)
+    nonzero, flags = where_v2(is_zero, 1, x), cast(is_zero, x.dtype)
+    other_zeros = total(flags) - flags
+    # One other zero is kept as a factor, so that the second derivative is right too.
+    other_zero = total(x * flags) - x * flags
+    factor = where_v2(equal(other_zeros, 1), other_zero, cast(equal(other_zeros, 0), x.dtype))
+    return conj(product(nonzero) / nonzero * factor)
+
+
+@op("EuclideanNorm", inputs=_INPUTS, outputs="output:T")
+class EuclideanNorm(Reduction):
+    T: DType = one_of(NUMERIC)
+
+    ufunc = np.add
+
+    def reducer(self, dtype: np.dtype[Any]) -> Kernel:
+        add = super().reducer(dtype)
+        return lambda input, axes: np.sqrt(add(input * input.conj(), axes)).astype(dtype)
+
+    def grad(self, g: Tensor, out: Tensor, input: Tensor, axes: Tensor) -> list[Tensor]:
+        return [input * self.spread(g / out, input, axes)]
 
 
 @op("Mean", inputs=_INPUTS, outputs="output:T")
@@ -133,9 +182,9 @@ class Extreme(Reduction):
     def reducer(self, dtype: np.dtype[Any]) -> Kernel:
         lowest, highest = (-np.inf, np.inf) if self.T.is_floating else (self.T.min, self.T.max)
         start = lowest if self.ufunc is np.maximum else highest
-        reduce: Kernel = self.ufunc.reduce
+        fold: Kernel = self.ufunc.reduce
         keep = self.keep_dims
-        return lambda x, axes: reduce(x, tuple(axes.ravel().tolist()), None, None, keep, start)
+        return lambda x, axes: fold(x, tuple(axes.ravel().tolist()), None, None, keep, start)
 
     def grad(self, g: Tensor, out: Tensor, input: Tensor, axes: Tensor) -> list[Tensor]:
         """Elements that tie share the gradient equally."""
@@ -272,6 +321,40 @@ def reduce_any(
 ) -> Tensor:
     """Return whether some element is true, along `axis` or overall."""
     return _reduce(ReduceAny, input_tensor, axis, keepdims, name, reduction_indices, keep_dims)
+
+
+def reduce_euclidean_norm(
+    input_tensor: TensorLike,
+    axis: TensorLike = None,
+    keepdims: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return the square root of the sum of squared magnitudes along `axis`, or of all."""
+    return _reduce(EuclideanNorm, input_tensor, axis, keepdims, name)
+
+
+def reduce_variance(
+    input_tensor: TensorLike,
+    axis: TensorLike = None,
+    keepdims: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return the mean squared distance from the mean, along `axis` or overall."""
+    with name_scope(name, "reduce_variance", [input_tensor]):
+        x = convert_to_tensor(input_tensor)
+        squares = squared_difference(x, reduce_mean(x, axis, keepdims=True))
+        return reduce_mean(real(squares), axis, keepdims)
+
+
+def reduce_std(
+    input_tensor: TensorLike,
+    axis: TensorLike = None,
+    keepdims: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return the standard deviation along `axis`, or of all elements."""
+    with name_scope(name, "reduce_std", [input_tensor]):
+        return sqrt(reduce_variance(input_tensor, axis, keepdims))
 
 
 def reduce_logsumexp(

@@ -7,6 +7,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from dfgraph.core.dtypes import INDEX, QUANTIZED, REAL, int64
+from dfgraph.ops.array import measuring, ranges
+from dfgraph.ops.array.joining import concat
+from dfgraph.ops.array.reshaping import reshape
 from dfgraph.ops.kit import (
     Array,
     Dim,
@@ -28,7 +31,12 @@ from dfgraph.ops.kit import (
     op,
     renamed_argument,
 )
+from dfgraph.ops.math.casts import cast
 from dfgraph.ops.math.elementwise import HALVES
+from dfgraph.ops.math.segments import unsorted_segment_sum
+
+_WORTH_SELECTING = 8
+"""A row must be this many times `k` long for selecting first to beat sorting it all."""
 
 
 class ArgExtreme(Op):
@@ -135,8 +143,25 @@ class Top(Op):
         _top_shape(input.shape, k)
         keys = input.astype(np.float32) if self.T in HALVES else input
         # `~` reverses the order of integers, where `-` would overflow.
-        order = np.argsort(~keys if self.T.is_integer else -keys, kind="stable")[..., :k]
+        order = _smallest(~keys if self.T.is_integer else -keys, k)
         return np.take_along_axis(input, order, -1), order.astype(self.output_dtypes[1].numpy)
+
+    def grad(self, g: list[Tensor], out: list[Tensor], input: Tensor, *_: Tensor) -> list[Tensor]:
+        sizes, count = measuring.shape(input), measuring.size(input)
+        row_starts = reshape(ranges.range(0, count, sizes[-1]), concat([sizes[:-1], [1]], 0))
+        places = row_starts + cast(out[1], dtypes.int32)
+        return [reshape(unsorted_segment_sum(g[0], places, count), sizes)]
+
+
+def _smallest(keys: Array, k: int) -> Array:
+    """Return the positions of the `k` smallest in each row, in order, the earlier tie first."""
+    if 0 < k < keys.shape[-1] // _WORTH_SELECTING:
+        chosen = keys <= np.partition(keys, k - 1)[..., k - 1 : k]
+        if (np.count_nonzero(chosen, -1) == k).all():  # Or else ties or NaN blur the cut.
+            places = np.flatnonzero(chosen).reshape(*keys.shape[:-1], k) % keys.shape[-1]
+            order = np.argsort(np.take_along_axis(keys, places, -1), kind="stable")
+            return np.take_along_axis(places, order, -1)
+    return np.argsort(keys, kind="stable")[..., :k]
 
 
 def _top_shape(shape: Dims, k: Dim) -> Dims:

@@ -1,0 +1,131 @@
+"""Ops that return a copy of a tensor with some slices changed."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+import numpy as np
+
+from dfgraph.ops.array.filling import zeros_like
+from dfgraph.ops.array.gathering import (
+    MultiIndexed,
+    addressed,
+    as_coordinates,
+    as_rows,
+    scattered_slices,
+)
+from dfgraph.ops.kit import Array, Dims, Kernel, Tensor, TensorLike, apply, dims, op
+
+_INPUTS = "tensor:T indices:Tindices updates:T"
+
+
+class TensorScatter(MultiIndexed):
+    """An op that merges updates into slices with `ufunc` or, if it has none, replaces them."""
+
+    ufunc: ClassVar[np.ufunc | None] = None
+
+    def infer_shape(self, tensor: Tensor, indices: Tensor, updates: Tensor) -> Dims:
+        dims.merge(updates.dims, addressed(tensor.dims, as_coordinates(indices.dims)))
+        return tensor.dims
+
+    def kernel(self) -> Kernel:
+        rows = self.row_finder()
+
+        def scatter(tensor: Array, indices: Array, updates: Array) -> Array:
+            indices = indices[:, None] if indices.ndim == 1 else indices
+            dims.merge(updates.shape, addressed(tensor.shape, indices.shape))
+            result = tensor.copy()
+            table, places = as_rows(result, indices.shape[-1]), rows(indices, tensor.shape)
+            if self.ufunc is None:
+                table[places] = updates
+            else:
+                self.ufunc.at(table, places, updates)
+            return result
+
+        return scatter
+
+
+@op("TensorScatterUpdate", inputs=_INPUTS, outputs="output:T")
+class TensorScatterUpdate(TensorScatter):
+    def grad(
+        self, g: Tensor, out: Tensor, _: Tensor, indices: Tensor, updates: Tensor
+    ) -> list[Tensor | None]:
+        return [
+            tensor_scatter_nd_update(g, indices, zeros_like(updates)),
+            None,
+            scattered_slices(g, indices),
+        ]
+
+
+@op("TensorScatterAdd", inputs=_INPUTS, outputs="output:T")
+class TensorScatterAdd(TensorScatter):
+    ufunc = np.add
+
+    def grad(
+        self, g: Tensor, out: Tensor, _: Tensor, indices: Tensor, updates: Tensor
+    ) -> list[Tensor | None]:
+        return [g, None, scattered_slices(g, indices)]
+
+
+@op("TensorScatterSub", inputs=_INPUTS, outputs="output:T")
+class TensorScatterSub(TensorScatter):
+    ufunc = np.subtract
+
+    def grad(
+        self, g: Tensor, out: Tensor, _: Tensor, indices: Tensor, updates: Tensor
+    ) -> list[Tensor | None]:
+        return [g, None, -scattered_slices(g, indices)]
+
+
+@op("TensorScatterMax", inputs=_INPUTS, outputs="output:T")
+class TensorScatterMax(TensorScatter):
+    ufunc = np.maximum
+
+    def grad(
+        self, g: Tensor, out: Tensor, tensor: Tensor, indices: Tensor, updates: Tensor
+    ) -> list[Tensor | None]:
+        """Values that tie share the gradient equally."""
+        stayed = apply("Cast", apply("Equal", tensor, out), DstT=g.dtype)
+        won = apply("Cast", apply("Equal", updates, scattered_slices(out, indices)), DstT=g.dtype)
+        share = g / tensor_scatter_nd_add(stayed, indices, won)
+        return [share * stayed, None, scattered_slices(share, indices) * won]
+
+
+@op("TensorScatterMin", inputs=_INPUTS, outputs="output:T")
+class TensorScatterMin(TensorScatterMax):
+    ufunc = np.minimum
+
+
+def tensor_scatter_nd_update(
+    tensor: TensorLike, indices: TensorLike, updates: TensorLike, name: str | None = None
+) -> Tensor:
+    """Return `tensor` with the slices at `indices` replaced by `updates`."""
+    return apply(TensorScatterUpdate, tensor, indices, updates, name=name)
+
+
+def tensor_scatter_nd_add(
+    tensor: TensorLike, indices: TensorLike, updates: TensorLike, name: str | None = None
+) -> Tensor:
+    """Return `tensor` with the slices at `indices` increased by `updates`."""
+    return apply(TensorScatterAdd, tensor, indices, updates, name=name)
+
+
+def tensor_scatter_nd_sub(
+    tensor: TensorLike, indices: TensorLike, updates: TensorLike, name: str | None = None
+) -> Tensor:
+    """Return `tensor` with the slices at `indices` decreased by `updates`."""
+    return apply(TensorScatterSub, tensor, indices, updates, name=name)
+
+
+def tensor_scatter_nd_max(
+    tensor: TensorLike, indices: TensorLike, updates: TensorLike, name: str | None = None
+) -> Tensor:
+    """Return `tensor` with the slices at `indices` raised to at least `updates`."""
+    return apply(TensorScatterMax, tensor, indices, updates, name=name)
+
+
+def tensor_scatter_nd_min(
+    tensor: TensorLike, indices: TensorLike, updates: TensorLike, name: str | None = None
+) -> Tensor:
+    """Return `tensor` with the slices at `indices` lowered to at most `updates`."""
+    return apply(TensorScatterMin, tensor, indices, updates, name=name)

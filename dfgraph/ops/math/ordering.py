@@ -1,0 +1,176 @@
+"""Putting elements in order, and finding places in what is ordered."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dfgraph.core.dtypes import REAL
+from dfgraph.ops.array import measuring
+from dfgraph.ops.array.arguments import one_int
+from dfgraph.ops.array.gathering import check_indices
+from dfgraph.ops.array.reshaping import reshape, transpose
+from dfgraph.ops.kit import (
+    Array,
+    Dims,
+    DType,
+    DTypeLike,
+    Kernel,
+    Op,
+    Tensor,
+    TensorLike,
+    apply,
+    convert_alike,
+    convert_to_tensor,
+    dims,
+    dtypes,
+    index_type,
+    name_scope,
+    no_gradient,
+    one_of,
+    op,
+)
+from dfgraph.ops.math.bitwise import invert
+from dfgraph.ops.math.casts import cast
+from dfgraph.ops.math.logic import equal
+from dfgraph.ops.math.reductions import reduce_all, reduce_sum
+from dfgraph.ops.math.search import top_k
+
+
+def _sorted(values: TensorLike, axis: int, direction: str, name: str | None) -> Sequence[Tensor]:
+    """Return the sorted values, and where they came from."""
+    if direction not in ("ASCENDING", "DESCENDING"):
+        raise ValueError(f"direction must be ASCENDING or DESCENDING, got {direction!r}")
+    with name_scope(name, "sort", [values]):
+        x = convert_to_tensor(values, name="values")
+        if axis != -1 and x.rank is None:
+            raise ValueError("Only the last axis of a tensor of unknown rank can be sorted.")
+
+        def swapped(t: Tensor) -> Tensor:
+            if axis == -1:
+                return t
+            order = list(range(x.rank or 0))
+            index = dims.normalize_axis(axis, len(order))
+            order[index], order[-1] = order[-1], index
+            return transpose(t, order)
+
+        def flipped(t: Tensor) -> Tensor:
+            if direction == "DESCENDING":
+                return t
+            return invert(t) if t.dtype.is_integer else -t  # Negation could overflow.
+
+        ordered, places = top_k(flipped(swapped(x)), measuring.shape(x)[axis])
+        return swapped(flipped(ordered)), swapped(places)
+
+
+def sort(
+    values: TensorLike, axis: int = -1, direction: str = "ASCENDING", name: str | None = None
+) -> Tensor:
+    """Return `values` in order along an axis."""
+    return _sorted(values, axis, direction, name)[0]
+
+
+def argsort(
+    values: TensorLike,
+    axis: int = -1,
+    direction: str = "ASCENDING",
+    stable: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return the positions that would sort `values`. It is always stable."""
+    return _sorted(values, axis, direction, name or "argsort")[1]
+
+
+class Bound(Op):
+    """An op that finds, row by row, where values would go in sorted inputs."""
+
+    out_type: DType = index_type()
+
+    side: ClassVar[Any]
+    fresh = True
+    grad = no_gradient
+
+    def infer_shape(self, sorted_inputs: Tensor, values: Tensor) -> Dims:
+        return _searched_shape(sorted_inputs.dims, values.dims)
+
+    def kernel(self) -> Kernel:
+        def search(sorted_inputs: Array, values: Array) -> Array:
+            _searched_shape(sorted_inputs.shape, values.shape)
+            places = np.empty(values.shape, self.out_type.numpy)
+            for row, sequence in enumerate(sorted_inputs):
+                places[row] = sequence.searchsorted(values[row], self.side)
+            return places
+
+        return search
+
+
+def _searched_shape(sequences: Dims, values: Dims) -> Dims:
+    rows, count = dims.with_rank(values, 2, "the values")
+    return dims.merge_dim(dims.with_rank(sequences, 2)[0], rows, "the numbers of rows"), count
+
+
+@op("LowerBound", inputs="sorted_inputs:T values:T", outputs="output:out_type")
+class LowerBound(Bound):
+    side = "left"
+
+
+@op("UpperBound", inputs="sorted_inputs:T values:T", outputs="output:out_type")
+class UpperBound(Bound):
+    side = "right"
+
+
+def searchsorted(
+    sorted_sequence: TensorLike,
+    values: TensorLike,
+    side: str = "left",
+    out_type: DTypeLike = dtypes.int32,
+    name: str | None = None,
+) -> Tensor:
+    """Return where each value would go along the last axis, on this side of any equal ones."""
+    if side not in ("left", "right"):
+        raise ValueError(f"side must be 'left' or 'right', got {side!r}")
+    with name_scope(name, "searchsorted", [sorted_sequence, values]):
+        inputs = convert_alike(sorted_sequence, values)
+        rows = [reshape(each, [-1, measuring.shape(each)[-1]]) for each in inputs]
+        places = apply(LowerBound if side == "left" else UpperBound, *rows, out_type=out_type)
+        return reshape(places, measuring.shape(inputs[1]))
+
+
+@op("NthElement", inputs="input:T n:int32", outputs="values:T")
+class NthElement(Op):
+    reverse: bool = False
+    T: DType = one_of(REAL)
+
+    def infer_shape(self, input: Tensor, n: Tensor) -> Dims:
+        sizes = dims.at_least_rank(input.dims, 1, "the input")
+        return sizes and sizes[:-1]
+
+    def kernel(self) -> Kernel:
+        def nth(input: Array, n: Array) -> Array:
+            dims.at_least_rank(input.shape, 1, "the input")
+            check_indices(n.ravel(), input.shape[-1], "n")
+            place = ~one_int(n, "n") if self.reverse else one_int(n, "n")
+            return np.partition(input, place)[..., place]
+
+        return nth
+
+    def grad(self, g: Tensor, out: Tensor, input: Tensor, n: Tensor) -> list[Tensor]:
+        """Elements that tie share the gradient equally."""
+        chosen = cast(equal(input, out[..., None]), g.dtype)
+        return [chosen * (g / reduce_sum(chosen, -1))[..., None]]
+
+
+def is_non_decreasing(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return whether no element, in row-major order, is less than the one before."""
+    with name_scope(name, "is_non_decreasing", [x]):
+        flat = reshape(x, [-1])
+        return reduce_all(flat[:-1] <= flat[1:])
+
+
+def is_strictly_increasing(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return whether each element, in row-major order, is more than the one before."""
+    with name_scope(name, "is_strictly_increasing", [x]):
+        flat = reshape(x, [-1])
+        return reduce_all(flat[:-1] < flat[1:])
