@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dfgraph.nn.sparsity import zero_fraction
 from dfgraph.ops.array.reshaping import invert_permutation
 from dfgraph.ops.math.arithmetic import (
     abs,
@@ -128,6 +129,10 @@ from dfgraph.ops.math.trigonometric import (
     tan,
     tanh,
 )
+from dfgraph.ops.nn.activations import softplus, softsign
+from dfgraph.ops.nn.normalization import l2_normalize
+from dfgraph.ops.nn.ranking import in_top_k
+from dfgraph.ops.nn.softmax import log_softmax, softmax
 
 divide_no_nan, mod = div_no_nan, floormod
 
@@ -178,12 +183,14 @@ __all__ = [
     "igamma",
     "igammac",
     "imag",
+    "in_top_k",
     "invert_permutation",
     "is_finite",
     "is_inf",
     "is_nan",
     "is_non_decreasing",
     "is_strictly_increasing",
+    "l2_normalize",
     "lbeta",
     "less",
     "less_equal",
@@ -191,6 +198,7 @@ __all__ = [
     "log",
     "log1p",
     "log_sigmoid",
+    "log_softmax",
     "logical_and",
     "logical_not",
     "logical_or",
@@ -234,6 +242,9 @@ __all__ = [
     "sign",
     "sin",
     "sinh",
+    "softmax",
+    "softplus",
+    "softsign",
     "sqrt",
     "square",
     "squared_difference",
@@ -251,5 +262,6 @@ __all__ = [
     "xdivy",
     "xlog1py",
     "xlogy",
+    "zero_fraction",
     "zeta",
 ]

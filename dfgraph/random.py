@@ -2,6 +2,15 @@
 
 from __future__ import annotations
 
+from dfgraph.ops.nn.candidates import (
+    all_candidate_sampler,
+    fixed_unigram_candidate_sampler,
+    learned_unigram_candidate_sampler,
+    log_uniform_candidate_sampler,
+    uniform_candidate_sampler,
+)
+from dfgraph.ops.random.distributions import random_gamma as gamma
+from dfgraph.ops.random.distributions import random_poisson as poisson
 from dfgraph.ops.random.seeds import get_seed, set_random_seed
 from dfgraph.ops.random.stateful import categorical, multinomial, truncated_normal
 from dfgraph.ops.random.stateful import random_normal as normal
@@ -15,12 +24,21 @@ from dfgraph.ops.random.stateless import (
     stateless_uniform,
 )
 
+set_seed = set_random_seed
+
 __all__ = [
+    "all_candidate_sampler",
     "categorical",
+    "fixed_unigram_candidate_sampler",
+    "gamma",
     "get_seed",
+    "learned_unigram_candidate_sampler",
+    "log_uniform_candidate_sampler",
     "multinomial",
     "normal",
+    "poisson",
     "set_random_seed",
+    "set_seed",
     "shuffle",
     "stateless_categorical",
     "stateless_multinomial",
@@ -29,4 +47,5 @@ __all__ = [
     "stateless_uniform",
     "truncated_normal",
     "uniform",
+    "uniform_candidate_sampler",
 ]

@@ -28,8 +28,11 @@ from dfgraph.ops.kit import (
     Tensor,
     TensorLike,
     apply,
+    convert_to_tensor,
     dims,
+    dtypes,
     index_type,
+    name_scope,
     one_of,
     op,
     renamed_argument,
@@ -263,3 +266,18 @@ def batch_to_space(
     """Like `batch_to_space_nd`, for images and square blocks."""
     side = renamed_argument("block_shape", block_shape, "block_size", block_size)
     return batch_to_space_nd(input, [side, side], crops, name)
+
+
+def required_space_to_batch_paddings(
+    input_shape: TensorLike,
+    block_shape: TensorLike,
+    base_paddings: TensorLike = None,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return the paddings that make blocks fit a spatial shape, and the crops that undo them."""
+    with name_scope(name, "required_space_to_batch_paddings", [input_shape, block_shape]):
+        sizes = convert_to_tensor(input_shape, dtypes.int32, "input_shape")
+        base = convert_to_tensor([[0, 0]] if base_paddings is None else base_paddings, dtypes.int32)
+        extra = -(sizes + base[:, 0] + base[:, 1]) % block_shape
+        crops = extra[:, None] * [0, 1]
+        return base + crops, crops

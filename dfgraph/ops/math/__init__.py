@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dfgraph.ops.math import slopes  # noqa: F401
 from dfgraph.ops.math.arithmetic import (
     abs,
     accumulate_n,
@@ -88,7 +89,7 @@ from dfgraph.ops.math.ordering import (
     searchsorted,
     sort,
 )
-from dfgraph.ops.math.products import batch_matmul, matmul
+from dfgraph.ops.math.products import batch_matmul, matmul, sparse_matmul
 from dfgraph.ops.math.reductions import (
     count_nonzero,
     reduce_all,
@@ -257,6 +258,7 @@ __all__ = [
     "sin",
     "sinh",
     "sort",
+    "sparse_matmul",
     "sqrt",
     "square",
     "squared_difference",

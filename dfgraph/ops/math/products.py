@@ -19,6 +19,7 @@ from dfgraph.ops.kit import (
     apply,
     convert_alike,
     dims,
+    dtypes,
     name_scope,
     one_of,
     op,
@@ -72,6 +73,51 @@ class MatMul(Op):
 
 def _matmul(a: Tensor, b: Tensor, ta: bool, tb: bool, name: str | None = None) -> Tensor:
     return apply(MatMul, a, b, transpose_a=ta, transpose_b=tb, name=name)
+
+
+@op("SparseMatMul", inputs="a:Ta b:Tb", outputs="product:float32")
+class SparseMatMul(Op):
+    """A product of dense matrices, with hints that they hold many zeros."""
+
+    transpose_a: bool = False
+    transpose_b: bool = False
+    a_is_sparse: bool = False
+    b_is_sparse: bool = False
+    Ta: DType = one_of({dtypes.float32, dtypes.bfloat16}, dtypes.float32)
+    Tb: DType = one_of({dtypes.float32, dtypes.bfloat16}, dtypes.float32)
+
+    fresh = True
+
+    @property
+    def plain(self) -> MatMul:
+        flips = {"transpose_a": self.transpose_a, "transpose_b": self.transpose_b}
+        return MatMul.of(T=dtypes.float32, **flips)
+
+    def infer_shape(self, a: Tensor, b: Tensor) -> Dims:
+        return self.plain.infer_shape(a, b)
+
+    def kernel(self) -> Kernel:
+        return in_float32(self.plain.shared_kernel, dtypes.float32)
+
+    def grad(self, g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> list[Tensor]:
+        da, db = self.plain.grad(g, out, cast(a, g.dtype), cast(b, g.dtype))
+        return [cast(da, a.dtype), cast(db, b.dtype)]
+
+
+def sparse_matmul(
+    a: TensorLike,
+    b: TensorLike,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    a_is_sparse: bool = False,
+    b_is_sparse: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return the float32 product of two dense matrices. The sparse hints change no result."""
+    hints = {"a_is_sparse": a_is_sparse, "b_is_sparse": b_is_sparse}
+    return apply(
+        SparseMatMul, a, b, transpose_a=transpose_a, transpose_b=transpose_b, name=name, **hints
+    )
 
 
 class BatchProduct(Op):
