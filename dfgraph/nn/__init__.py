@@ -11,7 +11,11 @@ from dfgraph.nn.convolutions import (
     conv_transpose,
     convolution,
 )
-from dfgraph.nn.embeddings import embedding_lookup, embedding_lookup_sparse
+from dfgraph.nn.embeddings import (
+    embedding_lookup,
+    embedding_lookup_sparse,
+    safe_embedding_lookup_sparse,
+)
 from dfgraph.nn.pooling import (
     avg_pool,
     avg_pool1d,
@@ -25,6 +29,7 @@ from dfgraph.nn.pooling import (
     max_pool_with_argmax,
     pool,
 )
+from dfgraph.nn.sampled_losses import nce_loss, sampled_softmax_loss
 from dfgraph.nn.sparsity import dropout, zero_fraction
 from dfgraph.nn.spatial import with_space_to_batch
 from dfgraph.ops.array import depth_to_space, space_to_batch, space_to_depth
@@ -43,11 +48,25 @@ from dfgraph.ops.nn.activations import (
 )
 from dfgraph.ops.nn.batch_norm import fused_batch_norm
 from dfgraph.ops.nn.bias import bias_add, relu_layer, xw_plus_b
+from dfgraph.ops.nn.candidates import (
+    all_candidate_sampler,
+    compute_accidental_hits,
+    fixed_unigram_candidate_sampler,
+    learned_unigram_candidate_sampler,
+    log_uniform_candidate_sampler,
+    uniform_candidate_sampler,
+)
 from dfgraph.ops.nn.conv import (
     conv2d,
     conv2d_backprop_filter,
     conv2d_backprop_input,
     conv2d_transpose,
+)
+from dfgraph.ops.nn.ctc import ctc_loss, ctc_loss_v2
+from dfgraph.ops.nn.ctc_decoders import (
+    ctc_beam_search_decoder,
+    ctc_beam_search_decoder_v2,
+    ctc_greedy_decoder,
 )
 from dfgraph.ops.nn.depthwise import (
     depthwise_conv2d,
@@ -58,6 +77,7 @@ from dfgraph.ops.nn.depthwise import (
 )
 from dfgraph.ops.nn.losses import (
     l2_loss,
+    log_poisson_loss,
     sigmoid_cross_entropy_with_logits,
     softmax_cross_entropy_with_logits,
     softmax_cross_entropy_with_logits_v2,
@@ -66,10 +86,14 @@ from dfgraph.ops.nn.losses import (
 )
 from dfgraph.ops.nn.morphology import dilation2d, erosion2d
 from dfgraph.ops.nn.normalization import (
+    batch_norm_with_global_normalization,
     batch_normalization,
     l2_normalize,
     local_response_normalization,
     moments,
+    normalize_moments,
+    sufficient_statistics,
+    weighted_moments,
 )
 from dfgraph.ops.nn.ranking import in_top_k
 from dfgraph.ops.nn.softmax import log_softmax, softmax
@@ -81,6 +105,7 @@ depthwise_conv2d_backprop_input = depthwise_conv2d_native_backprop_input
 lrn = local_response_normalization
 
 __all__ = [
+    "all_candidate_sampler",
     "atrous_conv2d",
     "atrous_conv2d_transpose",
     "avg_pool",
@@ -88,8 +113,10 @@ __all__ = [
     "avg_pool2d",
     "avg_pool3d",
     "avg_pool_v2",
+    "batch_norm_with_global_normalization",
     "batch_normalization",
     "bias_add",
+    "compute_accidental_hits",
     "conv1d",
     "conv1d_transpose",
     "conv2d",
@@ -103,6 +130,11 @@ __all__ = [
     "conv_transpose",
     "convolution",
     "crelu",
+    "ctc_beam_search_decoder",
+    "ctc_beam_search_decoder_v2",
+    "ctc_greedy_decoder",
+    "ctc_loss",
+    "ctc_loss_v2",
     "depth_to_space",
     "depthwise_conv2d",
     "depthwise_conv2d_backprop_filter",
@@ -116,14 +148,18 @@ __all__ = [
     "embedding_lookup",
     "embedding_lookup_sparse",
     "erosion2d",
+    "fixed_unigram_candidate_sampler",
     "fused_batch_norm",
     "in_top_k",
     "l2_loss",
     "l2_normalize",
     "leaky_relu",
+    "learned_unigram_candidate_sampler",
     "local_response_normalization",
+    "log_poisson_loss",
     "log_sigmoid",
     "log_softmax",
+    "log_uniform_candidate_sampler",
     "lrn",
     "max_pool",
     "max_pool1d",
@@ -132,10 +168,14 @@ __all__ = [
     "max_pool_v2",
     "max_pool_with_argmax",
     "moments",
+    "nce_loss",
+    "normalize_moments",
     "pool",
     "relu",
     "relu6",
     "relu_layer",
+    "safe_embedding_lookup_sparse",
+    "sampled_softmax_loss",
     "selu",
     "separable_conv2d",
     "sigmoid",
@@ -148,10 +188,13 @@ __all__ = [
     "space_to_batch",
     "space_to_depth",
     "sparse_softmax_cross_entropy_with_logits",
+    "sufficient_statistics",
     "swish",
     "tanh",
     "top_k",
+    "uniform_candidate_sampler",
     "weighted_cross_entropy_with_logits",
+    "weighted_moments",
     "with_space_to_batch",
     "xw_plus_b",
     "zero_fraction",

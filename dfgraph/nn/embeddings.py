@@ -9,6 +9,7 @@ from dfgraph.core.composites import SparseTensor
 from dfgraph.core.operators import Operand
 from dfgraph.nn.spatial import sizes_of
 from dfgraph.ops.array import (
+    boolean_mask,
     concat,
     dynamic_partition,
     dynamic_stitch,
@@ -18,15 +19,20 @@ from dfgraph.ops.array import (
     reshape,
     shape,
     size,
+    where,
 )
 from dfgraph.ops.array import range as arange
 from dfgraph.ops.basic import identity
-from dfgraph.ops.kit import Tensor, TensorLike, apply, convert_to_tensor, dims, dtypes, name_scope
+from dfgraph.ops.kit import Tensor, TensorLike, convert_to_tensor, dims, dtypes, name_scope
 from dfgraph.ops.math import (
     cast,
+    cumprod,
     div_no_nan,
+    equal,
     maximum,
+    minimum,
     reduce_max,
+    reduce_prod,
     reduce_sum,
     rsqrt,
     sqrt,
@@ -78,7 +84,7 @@ def _gather_from_parts(parts: Sequence[Tensor], ids: Tensor, strategy: str) -> T
         total = cast(sum(sizes_of(part, [0])[0] for part in parts), flat.dtype)
         length, longer = total // count, total % count  # The first parts have a row more.
         owners = maximum(flat // (length + 1), (flat - longer) // length)
-        places = flat - owners * length - apply("Minimum", owners, longer)
+        places = flat - owners * length - minimum(owners, longer)
     else:
         raise ValueError(f"partition_strategy must be 'mod' or 'div', got {strategy!r}")
     owners = cast(owners, dtypes.int32)
@@ -100,26 +106,73 @@ def embedding_lookup_sparse(
     max_norm: TensorLike = None,
 ) -> Tensor:
     """Return the weighted "sum", "mean" (the default) or "sqrtn" of each row's embeddings."""
-    if combiner not in (None, "sum", "mean", "sqrtn"):
-        raise ValueError(f"combiner must be 'sum', 'mean' or 'sqrtn', got {combiner!r}")
     if not isinstance(sp_ids, SparseTensor) or not isinstance(sp_weights, SparseTensor | None):
         raise TypeError("sp_ids must be a SparseTensor, and sp_weights a SparseTensor or None")
     with name_scope(name, "embedding_lookup_sparse", [sp_ids.values]) as scope:
         rows = embedding_lookup(params, sp_ids.values, partition_strategy, max_norm=max_norm)
         segments = sp_ids.indices[:, 0]
         count = maximum(reduce_max(segments), -1) + 1
-        if sp_weights is None:
-            weights = ones_like(segments, rows.dtype)
-        else:
-            dims.merge(sp_ids.values.dims, sp_weights.values.dims)
-            weights = cast(sp_weights.values, rows.dtype)
-        weights = reshape(weights, concat([[-1], ones_like(shape(rows)[1:])], 0))
-        result = unsorted_segment_sum(rows * weights, segments, count)
-        if combiner == "sqrtn":
-            result = div_no_nan(
-                result, sqrt(unsorted_segment_sum(square(weights), segments, count))
-            )
-        elif combiner != "sum":
-            result = div_no_nan(result, unsorted_segment_sum(weights, segments, count))
+        weights = ones_like(segments) if sp_weights is None else sp_weights.values
+        dims.merge(sp_ids.values.dims, weights.dims)
+        result = _combined(rows, weights, segments, count, combiner)
         result.set_shape([None, *rows.dims[1:]] if rows.dims else None)
         return identity(result, scope)
+
+
+def safe_embedding_lookup_sparse(
+    embedding_weights: Any,
+    sparse_ids: SparseTensor,
+    sparse_weights: SparseTensor | None = None,
+    combiner: str | None = "mean",
+    default_id: int | None = None,
+    name: str | None = None,
+    partition_strategy: str = "div",
+    max_norm: TensorLike = None,
+) -> Tensor:
+    """Return `embedding_lookup_sparse` over the last axis of ids of any rank.
+
+    Negative ids are dropped. A row with none left gets the embedding of `default_id`, or zeros.
+    """
+    with name_scope(name, "embedding_lookup", [sparse_ids.values]) as scope:
+        ids, leading = sparse_ids.values, sparse_ids.dense_shape[:-1]
+        weights = (
+            ones_like(ids, dtypes.float32) if sparse_weights is None else sparse_weights.values
+        )
+        usable = ids >= 0 if combiner == "sum" else (ids >= 0) & (weights > 0)
+        steps = cumprod(leading, exclusive=True, reverse=True)
+        segments = boolean_mask(reduce_sum(sparse_ids.indices[:, :-1] * steps, 1), usable)
+        ids, weights, count = (
+            boolean_mask(ids, usable),
+            boolean_mask(weights, usable),
+            reduce_prod(leading),
+        )
+        if default_id is not None:
+            empty = where(equal(unsorted_segment_sum(ones_like(segments), segments, count), 0))[
+                :, 0
+            ]
+            segments = concat([segments, empty], 0)
+            ids = concat([ids, default_id * ones_like(empty, ids.dtype)], 0)
+            weights = concat([weights, ones_like(empty, weights.dtype)], 0)
+        rows = embedding_lookup(embedding_weights, ids, partition_strategy, max_norm=max_norm)
+        result = _combined(rows, weights, segments, count, combiner)
+        result = reshape(
+            result, concat([leading, shape(rows, out_type=dtypes.int64)[1:]], 0), scope
+        )
+        result.set_shape(sparse_ids.shape[:-1].concatenate(rows.shape[1:]))
+        return result
+
+
+def _combined(
+    rows: Tensor, weights: Tensor, segments: Tensor, count: Tensor, combiner: str | None
+) -> Tensor:
+    if combiner not in (None, "sum", "mean", "sqrtn"):
+        raise ValueError(f"combiner must be 'sum', 'mean' or 'sqrtn', got {combiner!r}")
+    weights = reshape(cast(weights, rows.dtype), concat([[-1], ones_like(shape(rows)[1:])], 0))
+    sums = unsorted_segment_sum(rows * weights, segments, count)
+    if combiner == "sqrtn":
+        return div_no_nan(sums, sqrt(unsorted_segment_sum(square(weights), segments, count)))
+    return (
+        sums
+        if combiner == "sum"
+        else div_no_nan(sums, unsorted_segment_sum(weights, segments, count))
+    )

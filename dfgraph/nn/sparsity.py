@@ -36,16 +36,16 @@ def dropout(
     if isinstance(rate, Real) and not 0 <= float(rate) < 1:
         raise ValueError(f"rate, which is 1 - keep_prob, must be in [0, 1), got {rate}")
     with name_scope(name, "dropout", [x]):
-        x = convert_to_tensor(x, name="x")
-        if not x.dtype.is_floating:
-            raise ValueError(f"x must be a float tensor, got {x.dtype.name}")
-        rate = convert_to_tensor(rate, x.dtype, "rate")
+        values = convert_to_tensor(x, name="x")
+        if not values.dtype.is_floating:
+            raise ValueError(f"x must be a float tensor, got {values.dtype.name}")
+        rate = convert_to_tensor(rate, values.dtype, "rate")
         dims.with_rank(rate.dims, 0, "rate")
         if constant_value(rate) == 0:
-            return x
-        noise = random_uniform(_noise_shape(x, noise_shape), dtype=x.dtype, seed=seed)
-        result: Tensor = x * (1 / (1 - rate)) * cast(noise >= rate, x.dtype)
-        result.set_shape(x.shape)
+            return values
+        noise = random_uniform(_noise_shape(values, noise_shape), dtype=values.dtype, seed=seed)
+        result: Tensor = values * (1 / (1 - rate)) * cast(noise >= rate, values.dtype)
+        result.set_shape(values.shape)
         return result
 
 

@@ -14,6 +14,7 @@ from dfgraph.ops.kit import (
     Kernel,
     Tensor,
     TensorLike,
+    apply,
     apply_op,
     dims,
     dtypes,
@@ -27,6 +28,16 @@ _FORMATS = FORMATS_2D + FORMATS_3D
 _SMALLEST_EPSILON = 1.001e-5  # `tf.nn` raises a smaller one to this, the least that cuDNN takes.
 
 
+def _fit(x: Dims, vectors: Sequence[Dims], data_format: str) -> tuple[Dims, Dims]:
+    """Return the shape of `x`, and that of a vector with an element for each channel."""
+    shape, axis = list(dims.with_rank(x, len(data_format), "x")), channel_axis(data_format)
+    for vector in vectors:
+        (size,) = dims.with_rank(vector, 1, "each per-channel input")
+        what = "the number of channels and the size of each per-channel input"
+        shape[axis] = dims.merge_dim(shape[axis], size, what)
+    return tuple(shape), (shape[axis],)
+
+
 class BatchNorm(Widening):
     T: DType = one_of({dtypes.float32})
     epsilon: float = 0.0001
@@ -38,13 +49,7 @@ class BatchNorm(Widening):
         return channel_axis(self.data_format)
 
     def fit(self, x: Dims, vectors: Sequence[Dims]) -> tuple[Dims, Dims]:
-        """Return the shape of `x`, and that of a vector with an element for each channel."""
-        shape = list(dims.with_rank(x, len(self.data_format), "x"))
-        for vector in vectors:
-            (size,) = dims.with_rank(vector, 1, "each per-channel input")
-            what = "the number of channels and the size of each per-channel input"
-            shape[self.axis] = dims.merge_dim(shape[self.axis], size, what)
-        return tuple(shape), (shape[self.axis],)
+        return _fit(x, vectors, self.data_format)
 
     def spread(self, vector: Array, x: Array) -> Array:
         return per_channel(vector, x, self.axis)
@@ -141,6 +146,48 @@ class FusedBatchNormGrad(BatchNorm):
         of_x = np.multiply(g, self.spread(scale * inverse, x), centered)
         return [of_x, of_scale, of_offset, np.zeros(0, np.float32), np.zeros(0, np.float32)]
 
+    def grad(self, g: list[Tensor], out: list[Tensor], *inputs: Tensor) -> list[Tensor]:
+        def wide(x: Tensor) -> Tensor:
+            return x if self.T is dtypes.float32 else apply("Cast", x, DstT=dtypes.float32)
+
+        rank = len(self.data_format)
+        axes = [axis for axis in range(rank) if axis != self.axis % rank]
+        shape = [1 if axis in axes else -1 for axis in range(rank)]
+
+        def average(x: Tensor) -> Tensor:
+            return apply("Mean", x, axes, keep_dims=True)
+
+        dy, x, of_dx = wide(inputs[0]), wide(inputs[1]), wide(g[0])
+        vectors = [apply("Reshape", each, shape) for each in (*inputs[2:5], *g[1:3])]
+        scale, mean, variance, of_dscale, of_doffset = vectors
+        if self.is_training:
+            mean = average(x)
+            variance = average(apply("SquaredDifference", x, mean))
+        inverse = apply("Rsqrt", variance + self.epsilon)
+        normal = (x - mean) * inverse
+
+        def projected(v: Tensor) -> Any:
+            """Remove from `v` what the batch's own statistics cancel."""
+            return v - average(v) - normal * average(v * normal) if self.is_training else v
+
+        of_dy = scale * inverse * projected(of_dx) + of_dscale * normal + of_doffset
+        of_x = of_dscale * inverse * projected(dy)
+        along = of_dx * projected(dy)
+        if self.is_training:
+            of_x -= (
+                scale
+                * inverse
+                * inverse
+                * (
+                    normal * average(along)
+                    + projected(of_dx) * average(dy * normal)
+                    + projected(dy) * average(of_dx * normal)
+                )
+            )
+        if self.T is not dtypes.float32:
+            of_dy, of_x = (apply("Cast", each, DstT=self.T) for each in (of_dy, of_x))
+        return [of_dy, of_x, apply("Sum", along * inverse, axes)]
+
 
 _GRAD_INPUTS = "y_backprop:T x:T scale:float32 reserve_space_1:U reserve_space_2:U"
 _GRAD_OUTPUTS = "x_backprop:T scale_backprop:U offset_backprop:U"
@@ -163,6 +210,34 @@ class FusedBatchNormGradV2(FusedBatchNormGrad):
 )
 class FusedBatchNormGradV3(FusedBatchNormGradV2):
     data_format: str = one_of(_FORMATS, "NHWC")
+
+
+@op("BatchNormWithGlobalNormalization", inputs="t:T m:T v:T beta:T gamma:T", outputs="result:T")
+class BatchNormWithGlobalNormalization(Widening):
+    """The oldest form, which the first Inception graphs hold."""
+
+    variance_epsilon: float
+    scale_after_normalization: bool
+
+    def infer_shape(self, t: Tensor, *vectors: Tensor) -> Dims:
+        return _fit(t.dims, [each.dims for each in vectors], "NHWC")[0]
+
+    def compute(self, x: Array, mean: Array, variance: Array, beta: Array, gamma: Array) -> Array:
+        _fit(x.shape, [each.shape for each in (mean, variance, beta, gamma)], "NHWC")
+        scale = gamma if self.scale_after_normalization else 1
+        y: Array = x - per_channel(mean, x, -1)
+        y *= per_channel(scale / np.sqrt(variance + self.variance_epsilon), x, -1)
+        y += per_channel(beta, x, -1)
+        return y
+
+    def grad(self, g: Tensor, out: Tensor, *inputs: Tensor) -> list[Tensor]:
+        x, mean, variance, _, gamma = inputs
+        inverse = apply("Rsqrt", variance + self.variance_epsilon)
+        factor = inverse * gamma if self.scale_after_normalization else inverse
+        of_beta, of_factor = (apply("Sum", each, [0, 1, 2]) for each in (g, g * (x - mean)))
+        of_variance = -0.5 * of_factor * factor * inverse * inverse
+        of_gamma = of_factor * inverse * float(self.scale_after_normalization)
+        return [g * factor, -of_beta * factor, of_variance, of_beta, of_gamma]
 
 
 def fused_batch_norm(

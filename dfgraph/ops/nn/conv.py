@@ -105,8 +105,11 @@ def _zeros(shape: Ints, like: Array) -> Array:
 
 class Forward(Convolution):
     def infer_shape(self, input: Tensor, filter: Tensor) -> Dims:
-        image = self.image_dims(input.dims)
-        weights = dims.with_rank(filter.dims, self.rank, "filter")
+        return self.convolved_dims(input.dims, filter.dims)
+
+    def convolved_dims(self, input: Dims, filter: Dims) -> Dims:
+        image = self.image_dims(input)
+        weights = dims.with_rank(filter, self.rank, "filter")
         return self.output_dims(image, weights[:-2], self.output_channels(image[-1], weights))
 
     def compute(self, x: Array, filter: Array) -> Array:

@@ -170,7 +170,7 @@ def softmax_cross_entropy_with_logits(
     name: str | None = None,
     axis: int | None = None,
 ) -> Tensor:
-    """Return the `_v2` cross-entropy, with no gradient for `labels`. Logits come first, as in 0.x."""
+    """Return the `_v2` cross-entropy, with `labels` held fixed. Logits come first, as in 0.x."""
     _require(logits, labels)
     axis = renamed_argument("axis", axis, "dim", None if dim == -1 else dim)
     with name_scope(name, "softmax_cross_entropy_with_logits_sg", [logits, labels]) as scope:
@@ -194,9 +194,9 @@ def sparse_softmax_cross_entropy_with_logits(
                 f"dimension, got {dims.show(labels.dims)}"
             )
         if logits.rank == 2:
-            return apply(SparseSoftmaxCrossEntropyWithLogits, logits, labels)
+            return apply(SparseSoftmaxCrossEntropyWithLogits, logits, labels, name=name)
         flat = apply("Reshape", labels, [-1])
-        loss = apply(SparseSoftmaxCrossEntropyWithLogits, _as_rows(logits), flat)
+        loss = apply(SparseSoftmaxCrossEntropyWithLogits, _as_rows(logits), flat, name=name)
         return apply("Reshape", loss, apply("Shape", labels))
 
 
@@ -241,3 +241,20 @@ def weighted_cross_entropy_with_logits(
         x, z = _binary_inputs(logits, labels)
         of_positives = z * pos_weight * apply("Softplus", -x)
         return apply("Add", of_positives, (1 - z) * apply("Softplus", x), name=scope)
+
+
+def log_poisson_loss(
+    targets: TensorLike,
+    log_input: TensorLike,
+    compute_full_loss: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return minus the Poisson log-likelihood; the full loss adds Stirling's `log(targets!)`."""
+    with name_scope(name, "log_poisson_loss", [log_input, targets]):
+        x, z = _binary_inputs(log_input, targets)
+        loss: Tensor = apply("Exp", x) - x * z
+        if compute_full_loss:
+            n = apply("Maximum", z, 1)
+            stirling = n * apply("Log", n) - n + 0.5 * apply("Log", 2 * np.pi * n)
+            loss += apply("Select", z > 1, stirling, apply("ZerosLike", z))
+        return loss

@@ -115,6 +115,60 @@ def moments(
         return mean, variance
 
 
+def weighted_moments(
+    x: TensorLike,
+    axes: TensorLike,
+    frequency_weights: TensorLike,
+    name: str | None = None,
+    keep_dims: bool | None = None,
+    keepdims: bool | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return `moments`, with each element counted `frequency_weights` times."""
+    keep = renamed_argument("keepdims", keepdims, "keep_dims", keep_dims)
+    with name_scope(name, "weighted_moments", [x, frequency_weights, axes]):
+        x = convert_to_tensor(x, name="x")
+        weights = _as_type_of(convert_to_tensor(frequency_weights), x) + apply("ZerosLike", x)
+        shares = apply("DivNoNan", weights, apply("Sum", weights, axes, keep_dims=True))
+        mean = apply("Sum", shares * x, axes, keep_dims=True)
+        variance = apply("Sum", shares * apply("SquaredDifference", x, mean), axes, keep_dims=keep)
+        return apply("Sum", mean, axes, keep_dims=keep), variance
+
+
+def sufficient_statistics(
+    x: TensorLike,
+    axes: TensorLike,
+    shift: TensorLike = None,
+    keep_dims: bool | None = None,
+    name: str | None = None,
+    keepdims: bool | None = None,
+) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
+    """Return the count, sum and sum of squares of `x - shift` over `axes`, and `shift`."""
+    keep = renamed_argument("keepdims", keepdims, "keep_dims", keep_dims)
+    with name_scope(name, "sufficient_statistics", [x, shift]):
+        x = convert_to_tensor(x, name="x")
+        sizes = apply("GatherV2", apply("Shape", x), axes % apply("Rank", x), 0)
+        count = _as_type_of(apply("Prod", sizes, 0), x)
+        if shift is not None:
+            shift = convert_to_tensor(shift, x.dtype, "shift")
+            x -= shift
+        sums, squares = (apply("Sum", each, axes, keep_dims=keep) for each in (x, x * x))
+        return count, sums, squares, shift
+
+
+def normalize_moments(
+    counts: TensorLike,
+    mean_ss: TensorLike,
+    variance_ss: TensorLike,
+    shift: TensorLike,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return the mean and variance, given the `sufficient_statistics`."""
+    with name_scope(name, "normalize", [counts, mean_ss, variance_ss, shift]):
+        mean = apply("RealDiv", mean_ss, counts)
+        variance = apply("RealDiv", variance_ss, counts) - mean * mean
+        return mean if shift is None else mean + shift, variance
+
+
 def batch_normalization(
     x: TensorLike,
     mean: TensorLike,
@@ -134,6 +188,27 @@ def batch_normalization(
         scaled = x * _as_type_of(factor, x)
         shift = -(factor * mean) if offset is None else offset - factor * mean
         return scaled + _as_type_of(shift, x)
+
+
+def batch_norm_with_global_normalization(
+    t: TensorLike = None,
+    m: TensorLike = None,
+    v: TensorLike = None,
+    beta: TensorLike = None,
+    gamma: TensorLike = None,
+    variance_epsilon: TensorLike = None,
+    scale_after_normalization: bool | None = None,
+    name: str | None = None,
+    input: TensorLike = None,
+    mean: TensorLike = None,
+    variance: TensorLike = None,
+) -> Tensor:
+    """Return `batch_normalization`, given its arguments in their oldest form."""
+    t = renamed_argument("input", input, "t", t)
+    m = renamed_argument("mean", mean, "m", m)
+    v = renamed_argument("variance", variance, "v", v)
+    scale = gamma if scale_after_normalization else None
+    return batch_normalization(t, m, v, beta, scale, variance_epsilon, name)
 
 
 def _as_type_of(value: Tensor, x: Tensor) -> Tensor:

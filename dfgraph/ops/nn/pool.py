@@ -49,7 +49,7 @@ def _pool(combine: np.ufunc, padded: Array, windows: Windows) -> Array:
             first, *others = [result[(*leading, axis.tap(tap))] for tap in range(axis.taps)]
             result = combine(first, others[0]) if others else first.copy()
             for other in others[1:]:
-                combine(result, other, result)
+                combine(result, other, out=result)
     return result
 
 

@@ -80,6 +80,11 @@ class MaxPoolGradV2(GivenWindow):
 class MaxPoolGradGradV2(GivenWindow):
     fixed = pool.MaxPoolGradGrad
 
+    def grad(self, g: Tensor, out: Tensor, *inputs: Tensor) -> list[Tensor]:
+        x, pooled, _, *window = inputs
+        scattered = apply(MaxPoolGradV2, x, pooled, g, *window, **self.attrs)
+        return [*pool.flat_gradients(x, pooled), scattered]
+
 
 class WithArgmax(pool.Pooling):
     T: DType = one_of(dtypes.REAL)

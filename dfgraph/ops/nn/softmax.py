@@ -27,6 +27,12 @@ def shifted(logits: Array) -> Array:
     return result
 
 
+def log_probabilities(logits: Array) -> Array:
+    result = shifted(logits)
+    result -= np.log(np.exp(result).sum(-1, keepdims=True))
+    return result
+
+
 def row_sums(x: Tensor) -> Tensor:
     return apply("Sum", x, -1, keep_dims=True)
 
@@ -55,9 +61,7 @@ class Softmax(OverClasses):
 @op("LogSoftmax", inputs="logits:T", outputs="logsoftmax:T")
 class LogSoftmax(OverClasses):
     def compute(self, logits: Array) -> Array:
-        result = shifted(logits)
-        result -= np.log(np.exp(result).sum(-1, keepdims=True))
-        return result
+        return log_probabilities(logits)
 
     def grad(self, g: Tensor, out: Tensor, logits: Tensor) -> list[Tensor]:
         return [g - row_sums(g) * apply("Exp", out)]
