@@ -1,0 +1,52 @@
+"""Slots: variables that accompany another, under the names that TensorFlow's checkpoints use."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dfgraph.core.dtypes import DTypeLike
+from dfgraph.core.shapes import ShapeLike
+from dfgraph.core.tensor import Tensor, TensorLike
+from dfgraph.ops import array
+from dfgraph.variables.initializers import Zeros
+from dfgraph.variables.scopes import AUTO_REUSE, variable_scope
+from dfgraph.variables.sharing import get_variable, no_regularizer
+from dfgraph.variables.variable import Variable
+
+
+def create_slot(
+    primary: Variable | Tensor,
+    initializer: Any,
+    name: str,
+    shape: ShapeLike = None,
+    dtype: DTypeLike = None,
+) -> Variable:
+    """Create `<primary>/<name>` from a value or, with `shape` and `dtype`, from an initializer."""
+    with (
+        variable_scope(None, f"{primary.op.name}/{name}", [primary]) as scope,
+        primary.graph.colocate_with(primary),
+    ):
+        # A scope that shares the model's variables must still be able to create their slots.
+        scope.reuse = AUTO_REUSE if scope.reuse else scope.reuse
+        scope.partitioner = None
+        return get_variable(
+            "",
+            shape,
+            dtype,
+            initializer,
+            no_regularizer,
+            trainable=False,
+            validate_shape=primary.shape.is_fully_defined(),
+            use_resource=primary.is_resource if isinstance(primary, Variable) else None,
+        )
+
+
+def create_filled_slot(primary: Variable | Tensor, name: str, value: TensorLike = 0) -> Variable:
+    """Create a slot of the shape and type of `primary`, with `value` in every element."""
+    dtype = primary.dtype.base_dtype
+    if primary.shape.is_fully_defined():
+        zeros = Zeros()
+        start = zeros if value == 0 else lambda shape, dtype: zeros(shape, dtype) + value
+        return create_slot(primary, start, name, primary.shape, dtype)
+    like = primary.initialized_value() if isinstance(primary, Variable) else primary
+    return create_slot(primary, array.zeros(array.shape(like), dtype) + value, name)
