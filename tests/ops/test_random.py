@@ -87,3 +87,10 @@ def test_nodes_have_tensorflows_names():
     tf.random_normal([2])
     parts = ["/shape", "/mean", "/stddev", "/RandomStandardNormal", "/mul", ""]
     assert list(tf.get_default_graph().operations) == [f"random_normal{part}" for part in parts]
+
+
+def test_gamma_draws_move_with_alpha_as_their_mean_does():
+    alpha = tf.constant([0.5, 3.0, 20.0])
+    means = tf.reduce_mean(tf.random_gamma([20_000], alpha, beta=2.0, seed=1), 0)
+    with tf.Session() as session:
+        np.testing.assert_allclose(session.run(tf.gradients(means, alpha))[0], 0.5, rtol=0.03)

@@ -43,9 +43,8 @@ from dfgraph.ops.linalg.matrices import (
 from dfgraph.ops.linalg.solvers import matrix_triangular_solve
 from dfgraph.ops.math.casts import cast
 from dfgraph.ops.math.complex_numbers import real
+from dfgraph.ops.math.division import reciprocal_no_nan
 from dfgraph.ops.math.products import matmul
-
-_TINY = 1e-20
 
 
 @op("Cholesky", inputs="input:T", outputs="output:T")
@@ -58,6 +57,10 @@ class Cholesky(MatrixOp):
         middle = matrix_band_part(matmul(out, g, adjoint_a=True), -1, 0)
         middle = matrix_set_diag(middle, 0.5 * matrix_diag_part(middle))
         return [_hermitian_part(adjoint(inverse) @ middle @ inverse)]
+
+
+def _real_part(x: Tensor) -> Tensor:
+    return cast(real(x), x.dtype)
 
 
 def _hermitian_part(x: Tensor) -> Tensor:
@@ -141,7 +144,7 @@ def _qr_gradient(q: Tensor, r: Tensor, dq: Tensor, dr: Tensor) -> Tensor:
     """Return the gradient of a matrix whose `r` is square."""
     mixed = r @ adjoint(dr) - adjoint(dq) @ q
     lower = matrix_band_part(mixed, -1, 0)
-    mirrored = matrix_set_diag(lower + adjoint(lower), cast(real(matrix_diag_part(mixed)), q.dtype))
+    mirrored = matrix_set_diag(lower + adjoint(lower), _real_part(matrix_diag_part(mixed)))
     return adjoint(matrix_triangular_solve(r, adjoint(dq + q @ mirrored), lower=False))
 
 
@@ -159,8 +162,7 @@ def qr(input: TensorLike, full_matrices: bool = False, name: str | None = None) 
 
 def _inverse_gaps(values: Tensor) -> Tensor:
     """Return `1 / (values[j] - values[i])` at `[i, j]`, and zero where the two are equal."""
-    gaps = values[..., None, :] - values[..., None]
-    return gaps / (gaps * gaps + _TINY)
+    return reciprocal_no_nan(values[..., None, :] - values[..., None])
 
 
 def _weighted(left: Tensor, weights: Tensor, right: Tensor) -> Tensor:
@@ -187,17 +189,22 @@ class Svd(MatrixOp):
     def grad(self, g: list[Tensor], out: list[Tensor], input: Tensor) -> list[Tensor]:
         if not self.compute_uv:
             _, u, v = apply_op(Svd, input).outputs
-            return [_weighted(u, g[0], v)]
+            return [_weighted(u, _real_part(g[0]), v)]
         _, rows, columns = matrix_dims(input.dims)
-        if self.T.is_complex or (self.full_matrices and (rows is None or rows != columns)):
-            raise NotImplementedError("Only real, reduced singular vectors have a gradient.")
-        (ds, du, dv), (s, u, v) = g, out
-        gaps, inverse = _inverse_gaps(s * s), s / (s * s + _TINY)
+        if self.full_matrices and (rows is None or rows != columns):
+            raise NotImplementedError(
+                "The full singular vectors of a matrix that is not square have no gradient."
+            )
+        ds, (du, dv), (s, u, v) = _real_part(g[0]), g[1:], out
+        gaps, inverse = _inverse_gaps(s * s), reciprocal_no_nan(s)
         turn_u, turn_v = adjoint(u) @ du, adjoint(v) @ dv
         within = (turn_u - adjoint(turn_u)) * s[..., None, :] + s[..., None] * (
             turn_v - adjoint(turn_v)
         )
         beyond = _weighted(du - u @ turn_u, inverse, v) + _weighted(u, inverse, dv - v @ turn_v)
+        if self.T.is_complex:
+            phases = matrix_diag_part(turn_u - adjoint(turn_u))
+            ds += 0.5 * phases * inverse
         return [u @ (matrix_diag(ds) + gaps * within) @ adjoint(v) + beyond]
 
 
@@ -227,7 +234,7 @@ class SelfAdjointEigV2(MatrixOp):
 
     def grad(self, g: list[Tensor], out: list[Tensor], input: Tensor) -> list[Tensor]:
         e, v = out if self.compute_v else self_adjoint_eig(input)
-        middle = matrix_diag(g[0])
+        middle = matrix_diag(_real_part(g[0]))
         if self.compute_v:
             middle += _inverse_gaps(e) * (adjoint(v) @ g[1])
         # Only the lower triangle is read, so it answers for the upper one too.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from dfgraph.ops.array.filling import zeros_like
 from dfgraph.ops.array.joining import concat
 from dfgraph.ops.array.reshaping import reshape
 from dfgraph.ops.array.selecting import where_v2
+from dfgraph.ops.flow.looping import while_loop
 from dfgraph.ops.kit import (
     Array,
     DType,
@@ -24,23 +26,29 @@ from dfgraph.ops.kit import (
     one_of,
     op,
 )
-from dfgraph.ops.linalg.bands import matrix_diag_part
+from dfgraph.ops.linalg.bands import eye_like, matrix_diag_part
 from dfgraph.ops.linalg.factorizations import cholesky, svd
-from dfgraph.ops.linalg.matrices import MatrixOp, adjoint, each_matrix, scipy_linalg
+from dfgraph.ops.linalg.matrices import MatrixOp, adjoint, each_matrix, scipy_linalg, square_dims
+from dfgraph.ops.linalg.norms import norm
+from dfgraph.ops.linalg.solvers import matrix_solve
+from dfgraph.ops.math.arithmetic import abs, ceil, maximum
 from dfgraph.ops.math.casts import cast
 from dfgraph.ops.math.complex_numbers import real
 from dfgraph.ops.math.exponential import log
+from dfgraph.ops.math.logic import is_finite
 from dfgraph.ops.math.products import matmul
-from dfgraph.ops.math.reductions import reduce_max, reduce_sum
+from dfgraph.ops.math.reductions import reduce_any, reduce_max, reduce_sum
+
+_PADE = (1, 56, 1512, 25200, 277200, 1995840, 8648640, 17297280)
+"""The numerator of the exponential's approximant of degree 7, highest power first."""
 
 
 @op("MatrixExponential", inputs="input:T", outputs="output:T")
 class MatrixExponential(MatrixOp):
+    """TensorFlow has retired this op type, so `expm` builds none."""
+
     def compute(self, input: Array) -> Any:
         return scipy_linalg().expm(input)
-
-    def grad(self, g: Tensor, out: Tensor, input: Tensor) -> list[Tensor]:
-        return [_slope(MatrixExponential, input, g)]
 
 
 @op("MatrixSquareRoot", inputs="input:T", outputs="output:T")
@@ -53,7 +61,10 @@ class MatrixSquareRoot(MatrixOp):
         return each_matrix(root, input)
 
     def grad(self, g: Tensor, out: Tensor, input: Tensor) -> list[Tensor]:
-        return [_slope(MatrixSquareRoot, input, g)]
+        # A function of the blocks `[[x, g], [0, x]]` has its derivative along `g` at the top right.
+        x, shape = adjoint(input), measuring.shape(input)
+        blocks = concat([concat([x, g], -1), concat([zeros_like(x), x], -1)], -2)
+        return [reshape(matrix_square_root(blocks)[..., : shape[-1], shape[-1] :], shape)]
 
 
 @op("MatrixLogarithm", inputs="input:T", outputs="output:T")
@@ -64,16 +75,26 @@ class MatrixLogarithm(MatrixOp):
         return each_matrix(lambda x: scipy_linalg().logm(x.astype(np.complex128)), input)
 
 
-def _slope(function: type[MatrixOp], x: Tensor, g: Tensor) -> Tensor:
-    """A function of the blocks `[[x, g], [0, x]]` has its derivative along `g` at the top right."""
-    flipped, side = adjoint(x), measuring.shape(x)[-1]
-    blocks = concat([concat([flipped, g], -1), concat([zeros_like(x), flipped], -1)], -2)
-    return reshape(apply(function, blocks)[..., :side, side:], measuring.shape(x))
-
-
 def expm(input: TensorLike, name: str | None = None) -> Tensor:
     """Return the exponential of each square matrix."""
-    return apply(MatrixExponential, input, name=name)
+    with name_scope(name, "matrix_exponential", [input]):
+        x = convert_to_tensor(input, name="input")
+        square_dims(x.dims)
+        # Halve each matrix until a Padé approximant is exact for it, then square as often.
+        size = apply("StopGradient", norm(abs(x), 1, (-2, -1), keepdims=True))
+        halvings = where_v2(is_finite(size), maximum(ceil(log(2 * size) / np.log(2)), 0), 0)
+        small, unit = x * cast(0.5**halvings, x.dtype), eye_like(x)
+        above, below = (
+            reduce(lambda total, c: total @ each + c * unit, _PADE[1:], unit)
+            for each in (small, -small)
+        )
+
+        def square_again(left: Tensor, power: Tensor) -> tuple[Tensor, Tensor]:
+            return left - 1, where_v2(left > 0, power @ power, power)
+
+        start = halvings, matrix_solve(below, above)
+        result: Tensor = while_loop(lambda left, _: reduce_any(left > 0), square_again, start)[1]
+        return result
 
 
 def logm(input: TensorLike, name: str | None = None) -> Tensor:

@@ -16,6 +16,7 @@ from dfgraph.ops.kit import (
     renamed_argument,
 )
 from dfgraph.ops.linalg.factorizations import svd
+from dfgraph.ops.math.arithmetic import abs
 from dfgraph.ops.math.casts import cast
 from dfgraph.ops.math.complex_numbers import conj
 from dfgraph.ops.math.exponential import sqrt

@@ -56,6 +56,10 @@ def _squared_distance(x: Array, y: Array) -> Any:
     return difference * difference.conjugate()
 
 
+def _twice_real(g: Tensor) -> Tensor:
+    return g + conj(g)
+
+
 def _kept_where(condition: Tensor, g: Tensor) -> Tensor:
     return apply("SelectV2", condition, g, 0)
 
@@ -85,8 +89,8 @@ SQUARED_DIFFERENCE = binary(
     "SquaredDifference",
     NUMERIC,
     _squared_difference,
-    lambda g, out, x, y: 2 * g * (x - y),
-    lambda g, out, x, y: 2 * g * (y - x),
+    lambda g, out, x, y: _twice_real(g) * (x - y),
+    lambda g, out, x, y: _twice_real(g) * (y - x),
     special={COMPLEX: _squared_distance},
 )
 MAXIMUM = binary(

@@ -113,7 +113,7 @@ class ComplexAbs(Part):
     function = np.abs
 
     def grad(self, g: Tensor, out: Tensor, x: Tensor) -> list[Tensor]:
-        return [complex(g, 0) * apply("Sign", x)]
+        return [apply("DivNoNan", complex(g, 0) * x, complex(out, 0))]
 
 
 def _part(op_type: type[Part], input: TensorLike, name: str | None) -> Tensor:

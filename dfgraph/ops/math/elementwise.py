@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
@@ -91,19 +92,40 @@ class Binary(Elementwise):
 
 def unbroadcast(grads: Sequence[Tensor | None], inputs: Sequence[Tensor]) -> list[Tensor | None]:
     """Sum each gradient, which has the output's shape, down to the shape of its input."""
-    return [
-        grad if grad is None or len(inputs) == 1 else sum_to_shape_of(grad, input)
-        for grad, input in zip(grads, inputs, strict=True)
-    ]
+    results = []
+    for grad, input in zip(grads, inputs, strict=True):
+        shapes = [x.dims for x in inputs if x is not input]
+        others: Dims = reduce(dims.broadcast, shapes) if shapes else ()
+        results.append(
+            grad if grad is None or others == () else sum_to_shape_of(grad, input, others)
+        )
+    return results
 
 
-def sum_to_shape_of(g: Tensor, x: Tensor) -> Tensor:
-    """Sum `g` over the axes along which `x` was broadcast."""
-    if dims.fully_known(x.dims) and x.dims == g.dims:
+def sum_to_shape_of(g: Tensor, x: Tensor, against: Dims = None) -> Tensor:
+    """Sum `g` over the axes along which `x` was broadcast against some shape."""
+    axes = _broadcast_axes(x.dims, g.dims, against)
+    if axes is None:
+        shape = apply("Shape", x)
+        found = apply_op("BroadcastGradientArgs", shape, apply("Shape", g)).outputs[0]
+        return apply("Reshape", apply("Sum", g, found), shape)
+    if not axes:
         return g
-    shape = apply("Shape", x)
-    axes = apply_op("BroadcastGradientArgs", shape, apply("Shape", g)).outputs[0]
-    return apply("Reshape", apply("Sum", g, axes), shape)
+    summed = apply("Sum", g, axes, keep_dims=g.rank == x.rank)
+    return summed if summed.rank == x.rank else apply("Reshape", summed, apply("Shape", x))
+
+
+def _broadcast_axes(part: Dims, whole: Dims, against: Dims) -> list[int] | None:
+    """Return the axes of `whole` that `part` was stretched along, if static shapes decide that."""
+    if part is None or whole is None:
+        return None
+    axes = list(range(len(whole) - len(part)))
+    for axis in range(-len(part), 0):
+        if part[axis] == 1 and whole[axis] != 1:
+            axes.append(len(whole) + axis)
+        elif part[axis] is None and (against is None or ((1,) * -axis + against)[axis] != 1):
+            return None
+    return axes
 
 
 def unary(

@@ -6,12 +6,19 @@ from collections.abc import Callable
 from typing import Any
 
 from dfgraph.core.dtypes import INEXACT
-from dfgraph.ops.kit import Array, Kernel, Tensor, apply, dims
+from dfgraph.ops.kit import Array, Dims, DType, Kernel, Op, Tensor, apply, dims, one_of, op
 from dfgraph.ops.math.complex_numbers import conj
-from dfgraph.ops.math.elementwise import binary
+from dfgraph.ops.math.elementwise import Elementwise
 
 
-def _times_slope(op_type: str, slope: Kernel, curvature: Callable[[Tensor], Tensor]) -> None:
+class Slope(Elementwise):
+    T: DType = one_of(INEXACT)
+
+    def infer_shape(self, y: Tensor, dy: Tensor) -> Dims:
+        return dims.merge(y.dims, dy.dims)
+
+
+def _register(op_type: str, slope: Kernel, curvature: Callable[[Tensor], Tensor]) -> None:
     """Register an op. `slope` makes a new array from `y`, and `curvature` is its derivative."""
 
     def scale(y: Array, dy: Array) -> Any:
@@ -20,19 +27,16 @@ def _times_slope(op_type: str, slope: Kernel, curvature: Callable[[Tensor], Tens
         result *= dy
         return result
 
-    binary(
-        op_type,
-        INEXACT,
-        scale,
-        lambda g, out, y, dy: conj(g) * dy * conj(curvature(y)),
-        lambda g, out, y, dy: apply(op_type, conj(y), g),
-        inputs="y:T dy:T",
-    )
+    def grad(self: Op, g: Tensor, out: Tensor, y: Tensor, dy: Tensor) -> list[Tensor]:
+        return [conj(g) * dy * conj(curvature(y)), apply(op_type, conj(y), g)]
+
+    fields = {"function": staticmethod(scale), "grad": grad}
+    op(op_type, inputs="y:T dy:T", outputs="z:T")(type(op_type, (Slope,), fields))
 
 
-_times_slope("SigmoidGrad", lambda y: y * (1 - y), lambda y: 1 - 2 * y)
-_times_slope("TanhGrad", lambda y: 1 - y * y, lambda y: -2 * y)
-_times_slope("SqrtGrad", lambda y: 0.5 / y, lambda y: -0.5 / (y * y))
-_times_slope("RsqrtGrad", lambda y: -0.5 * y * y * y, lambda y: -1.5 * y * y)
-_times_slope("ReciprocalGrad", lambda y: -y * y, lambda y: -2 * y)
-_times_slope("InvGrad", lambda y: -y * y, lambda y: -2 * y)
+_register("SigmoidGrad", lambda y: y * (1 - y), lambda y: 1 - 2 * y)
+_register("TanhGrad", lambda y: 1 - y * y, lambda y: -2 * y)
+_register("SqrtGrad", lambda y: 0.5 / y, lambda y: -0.5 / (y * y))
+_register("RsqrtGrad", lambda y: -0.5 * y * y * y, lambda y: -1.5 * y * y)
+_register("ReciprocalGrad", lambda y: -y * y, lambda y: -2 * y)
+_register("InvGrad", lambda y: -y * y, lambda y: -2 * y)

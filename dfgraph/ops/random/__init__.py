@@ -7,6 +7,7 @@ from dfgraph.ops.random.distributions import random_gamma, random_poisson
 from dfgraph.ops.random.seeds import get_seed, set_random_seed
 from dfgraph.ops.random.stateful import (
     multinomial,
+    random_crop,
     random_normal,
     random_shuffle,
     random_uniform,
@@ -16,6 +17,7 @@ from dfgraph.ops.random.stateful import (
 __all__ = [
     "get_seed",
     "multinomial",
+    "random_crop",
     "random_gamma",
     "random_normal",
     "random_poisson",

@@ -167,6 +167,18 @@ def random_shuffle(value: TensorLike, seed: int | None = None, name: str | None 
     return apply(RandomShuffle, value, seed=seed, seed2=seed2, name=name)
 
 
+def random_crop(
+    value: TensorLike, size: TensorLike, seed: int | None = None, name: str | None = None
+) -> Tensor:
+    """Return a block of `value` that has this size, from a random place."""
+    with name_scope(name, "random_crop", [value, size]) as scope:
+        value = convert_to_tensor(value, name="value")
+        size = convert_to_tensor(size, dtypes.int32, "size")
+        places = apply("Maximum", apply("Shape", value) - size + 1, 1)  # `Slice` rejects a misfit.
+        draw = random_uniform(apply("Shape", size), 0, dtypes.int32.max, dtypes.int32, seed)
+        return apply("Slice", value, draw % places, size, name=scope)
+
+
 @op("Multinomial", inputs="logits:T num_samples:int32", outputs="output:output_dtype")
 class Multinomial(Seeded):
     T: DType = one_of(dtypes.REAL)
