@@ -3,15 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 from dfgraph.core import dims as dim_math
 from dfgraph.core import dtypes, registry
+from dfgraph.core.attributes import Function
 from dfgraph.core.building import convert_to_tensor, mismatched_input
 from dfgraph.core.bulk import collector_paused
 from dfgraph.core.dtypes import DType
+from dfgraph.core.errors import OpError
+from dfgraph.core.function_defs import FlatFunction, flatten
 from dfgraph.core.graph import Graph, get_default_graph, user_origin
-from dfgraph.core.library import add_functions
+from dfgraph.core.library import (
+    Body,
+    Call,
+    FunctionGraph,
+    Library,
+    LibraryCall,
+    add_functions,
+    library_of,
+)
 from dfgraph.core.registry import Op, UnknownOp
 from dfgraph.core.tensor import Operation, Tensor, TensorLike
 from dfgraph_proto import GraphDef, NodeDef
@@ -37,7 +50,6 @@ def parse_edge(text: str) -> Edge:
     return (name, int(index)) if index.isdecimal() else (text, 0)
 
 
-@collector_paused()
 def import_graph_def(
     graph_def: GraphDef,
     input_map: Mapping[str, TensorLike] | None = None,
@@ -63,10 +75,24 @@ def import_graph_def(
                 for key, value in (input_map or {}).items()
             }
         importer = Importer(graph, _own_copy(graph_def), prefix, mapped)
-    importer.build()
-    elements = None if return_elements is None else list(map(importer.element, return_elements))
-    importer.commit()
+    with collector_paused():
+        importer.build()
+        elements = None if return_elements is None else list(map(importer.element, return_elements))
+        importer.commit()
     return elements
+
+
+def import_function(library: Library, function: Function, given: Sequence[Tensor] = ()) -> Body:
+    """Return a library function as a graph. Its arguments take their static facts from `given`."""
+    key = (function, *((each.dims, each.contents) for each in given))
+    if key not in library.bodies:
+        library.traits(function.name)  # Refuses recursion.
+        flat = flatten(library, function)
+        try:
+            library.bodies[key] = _FunctionImporter(library, flat, given).body()
+        except ValueError as error:
+            raise ValueError(f"In function {function.name!r}: {error}") from None
+    return library.bodies[key]
 
 
 def _own_copy(graph_def: Any) -> GraphDef:
@@ -90,6 +116,9 @@ class Importer:
         self.graph_def = graph_def
         self.prefix = prefix
         self.mapped = mapped
+        self.library = library_of(graph)
+        if graph_def.library.function:
+            self.library = Library(*self.library.holders, graph_def)
         self.origin = user_origin()
         self.waits = graph.ambient.control_inputs
         self.flow_context = graph.ambient.flow_context
@@ -164,6 +193,8 @@ class Importer:
             try:
                 if cls := registry.find(op_type):
                     self.specs[name] = cls.from_node_def(node, producer)
+                elif op_type in self.library:
+                    self.specs[name] = LibraryCall(node, self.library)
                 else:
                     unknown.append(name)
             except (TypeError, ValueError) as error:
@@ -235,6 +266,9 @@ class Importer:
                 pending.append((len(inputs), edge))
                 inputs.append(self._stand_in(spec))
         self._check_types(name, spec, inputs)
+        if isinstance(spec, Call):
+            with suppress(OpError, ValueError):  # A bad function fails only the runs that need it.
+                spec = spec.within(self.library)
         flow_context = self.flow_context
         edges = flow_context.adopt(spec, inputs, control_inputs) if flow_context else None
         operation = Operation(
@@ -246,7 +280,18 @@ class Importer:
             self.back_edges.append((operation, position, edge))
         if "_output_shapes" in node.attr:
             _apply_recorded_shapes(operation, node)
+        elif isinstance(spec, Call):
+            with suppress(OpError, ValueError):
+                self._infer_through(operation, spec.shaped_by())
         return operation
+
+    def _infer_through(self, call: Operation, functions: Sequence[Function]) -> None:
+        """Give the outputs of a call the shapes that the results of all `functions` have."""
+        given = call.inputs[len(call.inputs) - len(getattr(call.spec, "Tin", call.inputs)) :]
+        bodies = [import_function(self.library, each, given) for each in functions]
+        for tensor, *results in zip(call.outputs, *(each.results for each in bodies), strict=True):
+            if results:
+                tensor.dims = reduce(dim_math.relax, [each.dims for each in results])
 
     def _stand_in(self, spec: Op) -> Tensor:
         """A tensor of unknown shape in place of a loop's next value, which is not built yet."""
@@ -295,7 +340,8 @@ class Importer:
     def _merge_header(self) -> None:
         header, incoming = self.graph.header, self.graph_def
         del incoming.node[:]
-        if not self.graph.operations and not header.HasField("library"):
+        is_empty = not self.graph.operations and not header.HasField("library")
+        if is_empty and not self.graph.building_function:
             header.CopyFrom(incoming)
             return
         add_functions(self.graph, incoming.library)
@@ -303,6 +349,33 @@ class Importer:
         header.versions.producer = min(header.versions.producer, incoming.versions.producer)
         needed = max(header.versions.min_consumer, incoming.versions.min_consumer)
         header.versions.min_consumer = needed
+
+
+class _FunctionImporter(Importer):
+    def __init__(self, library: Library, flat: FlatFunction, given: Sequence[Tensor]) -> None:
+        stored = GraphDef(node=flat.arguments + flat.nodes, versions={"producer": library.producer})
+        super().__init__(FunctionGraph(library), stored, "", {})
+        self.flat = flat
+        names = [node.name for node in flat.arguments]
+        self.given = dict(zip(names, given, strict=bool(given)))
+
+    def body(self) -> Body:
+        self.build()
+        flat, built = self.flat, self.built
+        if missing := set(flat.control_results) - built.keys():
+            raise ValueError(f"the control output {min(missing)!r} is not a node.")
+        results = [self._output(parse_edge(edge), "the result") for edge in flat.results]
+        self.commit()
+        arguments = [built[node.name].outputs[0] for node in flat.arguments]
+        return Body(self.graph, arguments, results, [built[name] for name in flat.control_results])
+
+    def _operation(self, name: str) -> Operation:
+        operation = super()._operation(name)
+        if name in self.given:
+            (argument,), given = operation.outputs, self.given[name]
+            argument.dims = dim_math.merge(argument.dims, given.dims)
+            argument.contents = given.contents
+        return operation
 
 
 def _declared_outputs(node: NodeDef) -> list[DType]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -39,6 +39,14 @@ class SessionState:
             found: _State = self._objects[key]
             return found
 
+    def apart(self, nodes: Iterable[Operation], bind: Callable[[], _State]) -> _State:
+        """Call `bind`, and leave the state that it makes for `nodes` to its kernels alone."""
+        with self._lock:
+            bound = bind()
+            for node in nodes:
+                self._objects.pop(node, None)
+            return bound
+
     def close(self) -> None:
         self.closed = True
         self._objects = {}
@@ -67,12 +75,17 @@ class NodeContext:
     def __init__(self, session: SessionState, node: Operation) -> None:
         self.session = session
         self.node = node
+        self._functions: dict[Function, Callable[..., Sequence[Any]]] = {}
 
     def state(self, create: Callable[[], _State], shared_name: object = None) -> _State:
         return self.session.get(shared_name or self.node, create)
 
     def function(self, function: Function) -> Callable[..., Sequence[Any]]:
-        raise NotImplementedError(f"calls to the library function {function.name} are unsupported")
+        from dfgraph.runtime.functions import compile_function  # Plans need this module.
+
+        if function not in self._functions:
+            self._functions[function] = compile_function(function, self.node, self.session)
+        return self._functions[function]
 
     def check_running(self) -> None:
         self.session.check_running()

@@ -17,6 +17,7 @@ class Limits:
     file_bytes: int = (2 << 30) - 1  # Protobuf parses nothing larger.
     record_bytes: int = (2 << 30) - 1
     loop_nesting: int = 16  # Python compiles at most 20 nested blocks.
+    function_nesting: int = 48  # Also what refuses a recursive function.
 
     def check(self, limit: str, size: int, what: str) -> None:
         """Raise `LimitError` if `size`, a measure of `what`, is past the named limit."""

@@ -25,6 +25,7 @@ from dfgraph.ops.kit import (
     op,
 )
 from dfgraph.ops.lists import elements
+from dfgraph.ops.lists.list_base import element_dims
 from dfgraph.ops.lists.slots import Slots
 
 _OpClass = TypeVar("_OpClass", bound="type[Op]")
@@ -58,10 +59,6 @@ def _generations(verb: str, inputs: str, outputs: str = "") -> Callable[[_OpClas
         return op(f"TensorArray{verb}V3", f"handle:resource {inputs}", outputs)(cls)
 
     return register
-
-
-def _element_dims(handle: Tensor) -> Dims:
-    return handle.contents[0][1] if handle.contents else None
 
 
 @op("TensorArrayV2", inputs="size:int32", outputs="handle:string")
@@ -185,7 +182,7 @@ class TensorArrayWrite(Writing):
 class TensorArrayRead(ArrayOp):
     def infer_shape(self, handle: Tensor, index: Tensor, flow: Tensor) -> Dims:
         dims.with_rank(index.dims, 0, "the index")
-        return _element_dims(handle)
+        return element_dims(handle)
 
     def kernel(self) -> Kernel:
         (dtype,), scalar_index = self.output_dtypes, elements.scalar_index
@@ -252,7 +249,7 @@ class Stacking(ArrayOp):
 class TensorArrayGather(Stacking):
     def infer_shape(self, handle: Tensor, indices: Tensor, flow: Tensor) -> Dims:
         (count,) = dims.with_rank(indices.dims, 1, "the indices")
-        return elements.with_leading(count, dims.merge(_element_dims(handle), self.element_shape))
+        return elements.with_leading(count, dims.merge(element_dims(handle), self.element_shape))
 
     def kernel(self) -> Kernel:
         return lambda slots, indices, flow: self.gather(slots, elements.index_list(indices))
