@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +13,7 @@ from dfgraph.core.graph import Graph
 from dfgraph.core.importer import Importer
 from dfgraph.formats import left_out
 from dfgraph.formats.parsing import Parsed, parse
-from dfgraph_proto import GraphDef
+from dfgraph_proto import GraphDef, MetaGraphDef
 from dfgraph_proto.files import StrPath
 from dfgraph_proto.limits import LimitError, limits
 from dfgraph_proto.records import RecordError
@@ -19,15 +21,24 @@ from dfgraph_proto.records import RecordError
 _GZIP = b"\x1f\x8b"
 _CHUNK_BYTES = 1 << 24
 
+Tags = Collection[str] | str
+"""The tags of a meta graph in a SavedModel; a string may list several, with commas."""
+
 
 @dataclass(frozen=True)
 class StoredModel:
-    """What a file holds. `form` says in words how it was stored, and `size` is in bytes."""
+    """A model on disk. `path` is the file with its graph, and `form` says in words what it is.
+
+    `checkpoint` is the prefix of its variables' values, and `files` are all that it is read from.
+    """
 
     path: Path
     form: str
-    size: int
     graph_def: GraphDef
+    meta_graph: MetaGraphDef
+    checkpoint: str | None
+    files: Sequence[Path]
+    is_saved_model: bool
 
     @cached_property
     def graph(self) -> Graph:
@@ -37,57 +48,101 @@ class StoredModel:
         return _take_over(copy, self.path)
 
     @property
+    def size(self) -> int:
+        """The size of its files, in bytes."""
+        return sum(path.stat().st_size for path in self.files)
+
+    @property
     def left_out(self) -> list[str]:
         """The names of the constants whose values were too large to be logged."""
         return left_out.left_out_names(self.graph_def)
 
 
-def load_graph(path: StrPath) -> Graph:
+def load_graph(path: StrPath, tags: Tags | None = None) -> Graph:
     """Return a new graph with the nodes stored at `path`, under their own names.
 
     See `read_model` for the forms. Constants that were left out of a log become placeholders.
+    The values of variables are no part of a graph: `dfgraph.load` restores those too.
     """
-    return _take_over(load_graph_def(path), path)
+    return _take_over(load_graph_def(path, tags), path)
 
 
-def load_graph_def(path: StrPath) -> GraphDef:
+def load_graph_def(path: StrPath, tags: Tags | None = None) -> GraphDef:
     """Return the GraphDef stored at `path` as it is, without validating its nodes."""
-    return read_model(path).graph_def
+    return read_model(path, tags).graph_def
 
 
-def read_model(path: StrPath) -> StoredModel:
+def read_model(path: StrPath, tags: Tags | None = None) -> StoredModel:
     """Read a model, recognising its form by content.
 
-    The forms are a GraphDef or MetaGraphDef as binary, text or JSON, and the first graph of a
-    binary `saved_model.pb`, each gzipped or not; an event file; and a log directory. Anything else
-    raises a `ValueError` that says what the file is.
+    The forms are a GraphDef or MetaGraphDef as binary, text or JSON, gzipped or not; a checkpoint's
+    prefix, folder or any of its files; a SavedModel or its `saved_model.pb`, where `tags` picks
+    the graph; an event file; and a log directory. Anything else raises a `ValueError` that says
+    what the file is.
     """
-    given = Path(path)
-    try:
-        source, (graph_def, form) = _read(given)
-    except (LimitError, RecordError):  # These name the file themselves.
-        raise
-    except ValueError as error:
-        raise ValueError(f"{given} {error}") from None
-    return StoredModel(source, form, source.stat().st_size, graph_def)
+    from dfgraph.formats import locating, logs  # Loaded on first use, with their codecs.
+
+    with _naming(path):
+        source, checkpoint = locating.locate(Path(path))
+    if source.is_dir():
+        with _naming(source):
+            source, parsed = logs.graph_in_directory(source)
+    else:
+        parsed = read_file(source)
+    graph_def, form, meta_graphs, is_saved_model = parsed
+    meta_graph = meta_graphs[0] if meta_graphs else MetaGraphDef()
+    if is_saved_model:
+        meta_graph = select_meta_graph(meta_graphs, tags)
+        graph_def, checkpoint = meta_graph.graph_def, locating.variables_beside(source)
+    elif tags:
+        raise ValueError(f"{path} is no SavedModel, so it has no tags. Leave them out.")
+    elif meta_graphs:
+        checkpoint = checkpoint or locating.checkpoint_beside(source)
+        form = "checkpoint" if checkpoint else form
+    files = [source, *locating.files_of(checkpoint)]
+    return StoredModel(source, form, graph_def, meta_graph, checkpoint, files, is_saved_model)
 
 
-def _read(path: Path) -> tuple[Path, Parsed]:
-    from dfgraph.formats import logs  # Loaded on first use, with the event reader.
+def select_meta_graph(meta_graphs: Sequence[MetaGraphDef], tags: Tags | None) -> MetaGraphDef:
+    """Return the meta graph with exactly these tags: by default the only one, or that to serve."""
+    if tags is None and len(meta_graphs) == 1:
+        return meta_graphs[0]
+    wanted = ["serve"] if tags is None else tags.split(",") if isinstance(tags, str) else tags
+    for meta_graph in meta_graphs:
+        if set(meta_graph.meta_info_def.tags) == set(wanted):
+            return meta_graph
+    available = " or ".join(repr(",".join(each.meta_info_def.tags)) for each in meta_graphs)
+    raise RuntimeError(
+        f"The SavedModel has no graph with the tags {','.join(wanted)!r}. Choose {available}."
+    )
 
-    if path.is_dir():
-        return logs.graph_in_directory(path)
-    with path.open("rb") as file:
+
+def read_file(path: Path) -> Parsed:
+    """Return what one file holds."""
+    from dfgraph.formats import logs
+
+    with _naming(path), path.open("rb") as file:
         head = file.peek(logs.HEADER_BYTES)
         if logs.is_event_file(head):
             if parsed := logs.graph_in_file(path):
-                return path, parsed
+                return parsed
             raise ValueError("is an event file with no graph. Log one with SummaryWriter.")
         limits.check("file_bytes", path.stat().st_size, str(path))
         if not head.startswith(_GZIP):
-            return path, parse(file.read())
-        graph_def, form = parse(_decompress(file, path))
-        return path, Parsed(graph_def, f"gzipped {form}")
+            return parse(file.read())
+        parsed = parse(_decompress(file, path))
+        return parsed._replace(form=f"gzipped {parsed.form}")
+
+
+@contextmanager
+def _naming(path: StrPath) -> Iterator[None]:
+    """Put the path before an error that is a predicate, such as "is empty"."""
+    try:
+        yield
+    except (LimitError, RecordError):  # These name the file themselves.
+        raise
+    except ValueError as error:
+        raise ValueError(f"{path} {error}") from None
 
 
 def _decompress(file: io.BufferedReader, path: Path) -> bytes:

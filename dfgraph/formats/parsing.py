@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
+import dfgraph_proto
 from dfgraph.formats import foreign
 from dfgraph.formats.encodings import Encoding
 from dfgraph_proto import GraphDef, MetaGraphDef
@@ -22,6 +23,7 @@ _HEAD = 4096
 _AGAIN = "Copy or download it again."
 _CONTROL_CHARACTER = r"[\x00-\x08\x0e-\x1f]"  # Every binary node has one: its op's tag is 0x12.
 _META_GRAPH_FIELD = r"(?m)^\s*(meta_info_def|graph_def)\b"
+_SAVED_MODEL_FIELD = r"(?m)^\s*(saved_model_schema_version|meta_graphs)\b"
 _FLOAT32_FIELDS = {"f", "floatVal", "float_val", "scomplexVal", "scomplex_val"}
 _FLOAT32_LIMITS = {3.4028235e38: 3.4028234663852886e38, -3.4028235e38: -3.4028234663852886e38}
 
@@ -34,10 +36,12 @@ _ONNX_GRAPH = (7, _BYTES)
 
 
 class Parsed(NamedTuple):
-    """A graph, and in words the form that it was found in."""
+    """A graph, in words the form that it was found in, and the meta graphs that came with it."""
 
     graph_def: GraphDef
     form: str
+    meta_graphs: Sequence[MetaGraphDef] = ()
+    is_saved_model: bool = False
 
 
 def parse(data: bytes) -> Parsed:
@@ -61,18 +65,23 @@ def parse(data: bytes) -> Parsed:
 
 
 def _graph_in(message: Any, encoding: Encoding) -> Parsed:
-    graph_def = message.graph_def if isinstance(message, MetaGraphDef) else message
+    kind = message.DESCRIPTOR.name
+    is_saved_model = kind == "SavedModel"
+    metas = list(message.meta_graphs) if is_saved_model else [message] * (kind == "MetaGraphDef")
+    graph_def = metas[0].graph_def if metas else GraphDef() if is_saved_model else message
     if not graph_def.node:
         raise ValueError("holds a graph with no nodes. Build the graph before writing it.")
-    return Parsed(graph_def, f"{encoding.value} {message.DESCRIPTOR.name}")
+    return Parsed(graph_def, f"{encoding.value} {kind}", metas, is_saved_model)
 
 
 def _parse_text(text: str) -> Parsed:
     from google.protobuf import text_format
 
     message = MetaGraphDef() if re.search(_META_GRAPH_FIELD, text[:_HEAD]) else GraphDef()
+    if re.search(_SAVED_MODEL_FIELD, text[:_HEAD]):
+        message = dfgraph_proto.SavedModel()
     try:
-        text_format.Parse(text, message)
+        text_format.Parse(text, message, descriptor_pool=_TensorFlowNames())
     except text_format.ParseError as error:
         line, last = error.GetLine(), text.rstrip().count("\n") + 1
         is_open = text.count("{") > text.count("}") or not text.rstrip().endswith("}")
@@ -82,6 +91,14 @@ def _parse_text(text: str) -> Parsed:
     except RecursionError:
         raise ValueError("is not a valid text GraphDef: it is nested too deeply.") from None
     return _graph_in(message, Encoding.TEXT)
+
+
+class _TensorFlowNames:
+    """Finds our class for a message that text spells out under its `tensorflow.*` type URL."""
+
+    def FindMessageTypeByName(self, name: str) -> Any:
+        pool = GraphDef.DESCRIPTOR.file.pool
+        return pool.FindMessageTypeByName(re.sub(r"^tensorflow\.", "tensorboard.", name))
 
 
 def _parse_json(text: str) -> Parsed:
@@ -135,14 +152,13 @@ def _parse_binary(data: bytes) -> Parsed:
             return _graph_in(meta_graph, Encoding.BINARY)
     fields = list(_fields(data))
     tags = [tag for tag, _ in fields]
-    if tags[:1] == [_SCHEMA_VERSION]:
-        if _ONNX_GRAPH in tags:
-            raise ValueError(foreign.ONNX)
-        if tags[1:2] == [_SAVED_META_GRAPH]:
-            with suppress(DecodeError):
-                meta_graph = MetaGraphDef.FromString(data[fields[1][1]])
-                if _has_nodes(meta_graph.graph_def):
-                    return Parsed(meta_graph.graph_def, "binary SavedModel")
+    if tags[:1] == [_SCHEMA_VERSION] and _ONNX_GRAPH in tags:
+        raise ValueError(foreign.ONNX)
+    if _SAVED_META_GRAPH in tags[:2]:
+        with suppress(DecodeError):
+            saved_model = dfgraph_proto.SavedModel.FromString(data)
+            if any(_has_nodes(each.graph_def) for each in saved_model.meta_graphs):
+                return _graph_in(saved_model, Encoding.BINARY)
     if tags[:1] in ([_NODE], [_SCHEMA_VERSION]) and fields[-1][1].stop > len(data):
         raise ValueError(f"is truncated: it ends mid-way, after {len(data):,} bytes. {_AGAIN}")
     if tags[:1] == [_NODE]:

@@ -18,8 +18,13 @@ from dfgraph_proto.limits import limits
 def write_graph(graph_or_graph_def: Any, logdir: StrPath, name: str, as_text: bool = True) -> str:
     """Write a graph to the file `name` in `logdir`, as text or binary, and return its path."""
     path = os.path.join(logdir, name)
-    _write(_encode(graph_or_graph_def, Encoding.TEXT if as_text else Encoding.BINARY), Path(path))
+    write_message(graph_or_graph_def, path, Encoding.TEXT if as_text else Encoding.BINARY)
     return path
+
+
+def write_message(message: Any, path: StrPath, encoding: Encoding) -> None:
+    """Write a graph, a meta graph or a SavedModel."""
+    _write(_encode(message, encoding), Path(path))
 
 
 def save_graph(graph: Graph | GraphDef, path: StrPath) -> None:

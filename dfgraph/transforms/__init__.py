@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
-from dfgraph.transforms.pruning import prune
+from dfgraph.transforms.freezing import freeze
+from dfgraph.transforms.pruning import prune, remove_training_nodes
 
-__all__ = ["prune"]
+__all__ = ["freeze", "prune", "remove_training_nodes"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from dfgraph.core.importer import parse_edge
 from dfgraph_proto import GraphDef, NodeDef
@@ -29,17 +29,58 @@ def prune(graph_def: GraphDef, outputs: Iterable[str]) -> GraphDef:
         if name in nodes and name not in needed:
             needed.add(name)
             waiting += _needs(nodes[name])
-    pruned = GraphDef()
-    pruned.CopyFrom(graph_def)
-    del pruned.node[:]
-    pruned.node.extend(node for node in graph_def.node if node.name in needed)
-    return pruned
+    return _with_nodes(graph_def, needed.__contains__)
 
 
 def _needs(node: NodeDef) -> Iterator[str]:
     for edge in node.input:
         yield parse_edge(edge)[0]
     # TensorFlow refuses a node that is to share a device with one that is missing.
+    yield from _colocated_with(node)
+
+
+def _colocated_with(node: NodeDef) -> Iterator[str]:
     if "_class" in node.attr:
         for group in node.attr["_class"].list.s:
             yield group.decode(errors="replace").removeprefix("loc:@")
+
+
+def remove_training_nodes(
+    input_graph: GraphDef, protected_nodes: Iterable[str] | None = None
+) -> GraphDef:
+    """Return the graph without its Identity and CheckNumerics nodes; name outputs as protected.
+
+    Those that a control dependency or a colocation involves stay.
+    """
+    kept = set(protected_nodes or ())
+    for node in input_graph.node:
+        waits = [edge[1:] for edge in node.input if edge.startswith("^")]
+        kept.update(waits, [node.name] if waits else [], _colocated_with(node))
+    bypassed = {
+        node.name: node.input[0]
+        for node in input_graph.node
+        if node.op in ("Identity", "CheckNumerics") and node.input and node.name not in kept
+    }
+
+    def source_of(edge: str) -> str:
+        chain = set()
+        while (name := parse_edge(edge)[0]) in bypassed:
+            if name in chain:
+                raise ValueError(f"The graph has a cycle through {name!r}.")
+            chain.add(name)
+            edge = bypassed[name]
+        bypassed.update(dict.fromkeys(chain, edge))
+        return edge
+
+    result = _with_nodes(input_graph, lambda name: name not in bypassed)
+    for node in result.node:
+        node.input[:] = list(map(source_of, node.input))
+    return result
+
+
+def _with_nodes(graph_def: GraphDef, keeps: Callable[[str], bool]) -> GraphDef:
+    result = GraphDef()
+    result.CopyFrom(graph_def)
+    del result.node[:]
+    result.node.extend(node for node in graph_def.node if keeps(node.name))
+    return result

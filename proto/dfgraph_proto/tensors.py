@@ -102,10 +102,16 @@ def encode_tensor(array: Array, data_type: int | None = None) -> TensorProto:
         tensor.tensor_content = flat.tobytes()
         return tensor
     # A lone value is listed, as TensorFlow does, so that it can be read in the text form.
-    field = _ENCODINGS[data_type][1]
-    listed = flat.view(np.uint16) if field == "half_val" else flat.view(flat.real.dtype)
-    getattr(tensor, field).extend(listed.tolist())
+    encode_listed(flat, tensor)
     return tensor
+
+
+def encode_listed(flat: Array, tensor: TensorProto) -> None:
+    """Append a vector to the field that lists the values of the message's type."""
+    field = _ENCODINGS[tensor.dtype][1]
+    if field != "string_val":
+        flat = flat.view(np.uint16 if field == "half_val" else flat.real.dtype)
+    getattr(tensor, field).extend(flat.tolist())
 
 
 def decode_tensor(tensor: TensorProto) -> Array:
@@ -119,7 +125,7 @@ def decode_tensor(tensor: TensorProto) -> Array:
         limits.check("tensor_bytes", size * dtype.itemsize, f"a tensor of shape {list(shape)}")
     if content := tensor.tensor_content:
         return _decode_content(content, dtype, size).reshape(shape)
-    listed = _decode_listed(tensor, dtype)
+    listed = decode_listed(tensor)
     if listed.size >= size:
         return listed[:size].reshape(shape)
     # A short list is continued with its last value.
@@ -163,8 +169,19 @@ def read_varint(data: bytes, position: int) -> tuple[int, int]:
     raise ValueError(f"the integer at byte {position} is truncated or too long")
 
 
-def _decode_listed(tensor: TensorProto, dtype: np.dtype[Any]) -> Array:
-    field = _ENCODINGS[tensor.dtype][1]
+def encode_varint(value: int) -> bytes:
+    """Return an integer that is not negative in base 128, lowest digit first."""
+    digits = bytearray()
+    while value >= 0x80:
+        digits.append(value & 0x7F | 0x80)
+        value >>= 7
+    digits.append(value)
+    return bytes(digits)
+
+
+def decode_listed(tensor: TensorProto) -> Array:
+    """Return the values that a message lists, as a vector."""
+    dtype, field = numpy_dtype(tensor.dtype), _ENCODINGS[tensor.dtype][1]
     values = getattr(tensor, field)[:]
     if field == "half_val":
         return np.array(values, np.int32).astype(np.uint16).view(dtype)

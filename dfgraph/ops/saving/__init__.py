@@ -1,3 +1,3 @@
-"""The ops that write and read checkpoints."""
+"""The ops that write and read checkpoints. `tf.train.Saver` builds them."""
 
-__all__: list[str] = []
+from dfgraph.ops.saving import checkpoints  # noqa: F401

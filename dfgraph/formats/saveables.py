@@ -1,0 +1,130 @@
+"""What a `Saver` saves: named tensors, and the ops that put them back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+from dfgraph.core import dims, dtypes
+from dfgraph.core.building import apply
+from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.ops.basic import ensure_shape
+from dfgraph.ops.state.assignment import ASSIGN, add_update
+from dfgraph.ops.state.storage import read_variable, storage_of, stored_dims
+from dfgraph.variables.variable import Variable
+from dfgraph_proto import SaveSliceInfoDef, VariableDef
+
+VarList = Iterable[Any] | Mapping[str, Any]
+"""Variables and saveable objects, or a dict from names in the checkpoint to variables."""
+
+
+class SaveSpec(NamedTuple):
+    """A tensor that is saved as `name`, or as the slice of it that `slice_spec` gives."""
+
+    tensor: Tensor
+    slice_spec: str
+    name: str
+
+
+@runtime_checkable
+class Saveable(Protocol):
+    """State that a checkpoint can hold, as in the SAVEABLE_OBJECTS collection."""
+
+    name: str
+    specs: Sequence[SaveSpec]
+
+    def restore(self, restored_tensors: Sequence[Tensor], restored_shapes: Any) -> Any:
+        """Return an operation that sets the state, given a tensor for each spec."""
+
+
+class VariableSlice(Variable):
+    """One part of a partitioned variable. A checkpoint holds it under the name of the whole."""
+
+    save_slice_info: SaveSliceInfoDef
+
+    @staticmethod
+    def from_proto(variable_def: VariableDef, import_scope: str | None = None) -> Variable:
+        if not variable_def.HasField("save_slice_info_def"):
+            return Variable.from_proto(variable_def, import_scope)
+        plain = VariableDef.FromString(variable_def.SerializeToString())
+        plain.ClearField("save_slice_info_def")
+        part = VariableSlice(variable_def=plain, import_scope=import_scope)
+        part.save_slice_info = variable_def.save_slice_info_def
+        return part
+
+    def to_proto(self, export_scope: str | None = None) -> VariableDef | None:
+        if proto := super().to_proto(export_scope):
+            proto.save_slice_info_def.CopyFrom(self.save_slice_info)
+        return proto
+
+
+def slice_spec(variable: Any) -> str:
+    """Return which part of a saved tensor a variable is; an empty spec means all of it."""
+    if not isinstance(variable, VariableSlice):
+        return ""
+    info = variable.save_slice_info
+    box = ":".join(map("{},{}".format, info.var_offset, info.var_shape))
+    return " ".join([*map(str, info.full_shape), box])
+
+
+def saved_name(variable: Any) -> str:
+    """Return the name that a variable has in a checkpoint, unless it is given another."""
+    if isinstance(variable, VariableSlice):
+        return str(variable.save_slice_info.full_name)
+    return str(variable.name) if isinstance(variable, Saveable) else _storage(variable).op.name
+
+
+def _storage(variable: Any) -> Tensor:
+    try:
+        return storage_of(variable)
+    except TypeError:
+        raise TypeError(f"Variable to save is not a Variable: {variable!r}") from None
+
+
+class SavedVariable:
+    """The `Saveable` of a variable, or of its ref or handle."""
+
+    def __init__(self, variable: Any, name: str) -> None:
+        self.name = name
+        self.storage = storage = _storage(variable)
+        with storage.graph.device(storage.device or None):
+            value = storage if storage.dtype.is_ref else read_variable(storage)
+        self.specs: Sequence[SaveSpec] = [SaveSpec(value, slice_spec(variable), name)]
+
+    def restore(self, restored_tensors: Sequence[Tensor], restored_shapes: Any) -> Operation:
+        (value,), storage = restored_tensors, self.storage
+        shape = stored_dims(storage)
+        with storage.graph.colocate_with(storage.op):
+            if restored_shapes is not None:
+                value = apply("Reshape", value, restored_shapes[0])
+            elif storage.dtype is dtypes.resource and shape is not None:
+                value = ensure_shape(value, shape)  # Assigning to a resource checks nothing.
+            return add_update(ASSIGN, storage, value, None, validate_shape=dims.fully_known(shape))
+
+
+def as_saveables(var_list: VarList) -> list[Saveable]:
+    """Return what is to be saved, in the order of its names."""
+    if isinstance(var_list, Mapping):
+        if not all(isinstance(name, str) for name in var_list):
+            raise TypeError(f"The names in var_list must be strings, got {list(var_list)}.")
+        named = [
+            (name, item)
+            for name, given in var_list.items()
+            for item in (given if isinstance(given, list | tuple) else [given])
+        ]
+    elif isinstance(var_list, list | tuple | set):
+        named = [(saved_name(item), item) for item in dict.fromkeys(var_list)]
+    else:
+        raise TypeError(f"Variables to save should be passed in a dict or a list: {var_list!r}")
+    named.sort(key=lambda pair: pair[0])
+    places, items = set(), set()
+    for name, item in named:
+        if (name, slice_spec(item)) in places:
+            raise ValueError(f"At least two variables have the same name: {name}")
+        if item in items:
+            raise ValueError(f"The same variable would be restored with two names: {name}")
+        places.add((name, slice_spec(item)))
+        items.add(item)
+    return [
+        item if isinstance(item, Saveable) else SavedVariable(item, name) for name, item in named
+    ]

@@ -1,0 +1,99 @@
+"""What a SavedModel's meta graph says about starting it: assets, variables and an init op."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from dfgraph.core import errors
+from dfgraph.core.importer import parse_edge
+from dfgraph.runtime.session import Session
+from dfgraph_proto import AssetFileDef, GraphDef, MetaGraphDef, NodeDef
+
+ASSETS_DIRECTORY = "assets"
+ASSETS_KEY = "saved_model_assets"
+MAIN_OP_KEY = "saved_model_main_op"
+LEGACY_INIT_OP_KEY = "legacy_init_op"
+INIT_OP_SIGNATURE_KEY = "__saved_model_init_op"
+TRAIN_OP_SIGNATURE_KEY = "__saved_model_train_op"
+
+_WRITERS = ("WriteFile", "Save", "SaveSlices", "SaveV2", "MergeV2Checkpoints")
+
+
+def asset_paths(meta_graph: MetaGraphDef, folder: Path) -> dict[str, bytes]:
+    """Return, by tensor name, the path of each asset file. None may lead out of `folder`."""
+    assets = list(meta_graph.asset_file_def)
+    if not assets and ASSETS_KEY in meta_graph.collection_def:
+        packed = meta_graph.collection_def[ASSETS_KEY].any_list.value
+        assets = [AssetFileDef.FromString(each.value) for each in packed]
+    paths = {}
+    for asset in assets:
+        name = PureWindowsPath(asset.filename)  # This knows both kinds of slash.
+        if name.anchor or ".." in name.parts:
+            raise ValueError(
+                f"The asset {asset.filename!r} is outside the model's folder {folder}."
+            )
+        paths[asset.tensor_info.name] = os.fsencode(folder / ASSETS_DIRECTORY / asset.filename)
+    return paths
+
+
+def init_op_name(meta_graph: MetaGraphDef) -> str | None:
+    """Return the operation to run after restoring, wherever the exporting release recorded it."""
+    if INIT_OP_SIGNATURE_KEY in meta_graph.signature_def:
+        return str(
+            meta_graph.signature_def[INIT_OP_SIGNATURE_KEY].outputs[INIT_OP_SIGNATURE_KEY].name
+        )
+    for key in (MAIN_OP_KEY, LEGACY_INIT_OP_KEY):
+        if key in meta_graph.collection_def:
+            names = meta_graph.collection_def[key].node_list.value
+            if len(names) != 1:
+                raise RuntimeError(f"Expected exactly one operation in {key!r}, got {len(names)}.")
+            return str(names[0])
+    return None
+
+
+def start(
+    session: Session,
+    meta_graph: MetaGraphDef,
+    checkpoint: str | None,
+    assets: Mapping[str, Any],
+    scope: str = "",
+) -> None:
+    """Restore the variables and run the init op of a meta graph that is imported under `scope`."""
+    feeds = {scope + name: path for name, path in assets.items()}
+    if checkpoint and meta_graph.HasField("saver_def"):
+        saver = meta_graph.saver_def
+        restore = session.graph.as_operation(scope + saver.restore_op_name)
+        session.run(restore, feeds | {scope + saver.filename_tensor_name: os.fsencode(checkpoint)})
+    if name := init_op_name(meta_graph):
+        session.run(session.graph.as_operation(scope + name), feeds)
+
+
+def refuse_writing(meta_graph: MetaGraphDef) -> None:
+    """Raise if `start` could write a file, as no honest model's does."""
+    roots = [meta_graph.saver_def.restore_op_name, init_op_name(meta_graph) or ""]
+    for node in _needed_by(roots, meta_graph.graph_def):
+        if node.op in _WRITERS:
+            raise errors.PermissionDeniedError.of(
+                f"Loading this model would write a file, in {node.name!r} (op: {node.op})."
+            )
+
+
+def _needed_by(roots: list[str], graph_def: GraphDef) -> Iterator[NodeDef]:
+    """Yield the nodes that `roots` depend on, and those of the functions that they call."""
+    nodes = {node.name: node for node in graph_def.node}
+    bodies = {each.signature.name: each.node_def for each in graph_def.library.function}
+    edges, inner = list(roots), []
+    while edges or inner:
+        if inner:
+            node = inner.pop()
+        elif node := nodes.pop(parse_edge(edges.pop())[0], None):
+            edges += node.input
+        else:
+            continue
+        yield node
+        called = [each.name for attr in node.attr.values() for each in (attr.func, *attr.list.func)]
+        for name in (node.op, *called):
+            inner += bodies.pop(name, ())

@@ -1,0 +1,73 @@
+"""`tf.graph_util`: preparing a GraphDef for inference."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from dfgraph.core.graph import Graph
+from dfgraph.core.importer import import_graph_def, parse_edge
+from dfgraph.core.shapes import TensorShape
+from dfgraph.core.tensor import Tensor
+from dfgraph.ops.state.storage import read_variable
+from dfgraph.runtime.session import Session
+from dfgraph.transforms import freeze, prune, remove_training_nodes
+from dfgraph.transforms.freezing import VARIABLE_TYPES
+from dfgraph_proto import GraphDef
+
+__all__ = [
+    "convert_variables_to_constants",
+    "extract_sub_graph",
+    "import_graph_def",
+    "remove_training_nodes",
+    "tensor_shape_from_node_def_name",
+]
+
+
+def extract_sub_graph(graph_def: GraphDef, dest_nodes: Iterable[str]) -> GraphDef:
+    """Return the part of a graph that `dest_nodes` depend on."""
+    if not isinstance(graph_def, GraphDef):
+        raise TypeError(f"graph_def must be a GraphDef, got {type(graph_def).__name__}.")
+    try:
+        return prune(graph_def, dest_nodes)
+    except ValueError as error:
+        raise AssertionError(error) from None  # Programs catch TensorFlow's choice of class.
+
+
+def convert_variables_to_constants(
+    sess: Session,
+    input_graph_def: GraphDef,
+    output_node_names: Iterable[str],
+    variable_names_whitelist: Collection[str] | None = None,
+    variable_names_blacklist: Collection[str] | None = None,
+) -> GraphDef:
+    """Return what the outputs need of a graph, with its variables fixed at the session's values."""
+    needed = extract_sub_graph(input_graph_def, output_node_names)
+    names = [node.name for node in needed.node if node.op in VARIABLE_TYPES]
+    if variable_names_whitelist is not None:
+        names = [name for name in names if name in variable_names_whitelist]
+    reads = {
+        name: _value_of(sess.graph.get_operation_by_name(name).outputs[0])
+        for name in names
+        if name not in (variable_names_blacklist or ())
+    }
+    values = sess.run(reads) if reads else {}
+    return freeze(
+        needed, {name: np.asarray(values[name], read.dtype.numpy) for name, read in reads.items()}
+    )
+
+
+def _value_of(storage: Tensor) -> Tensor:
+    """Prefer a read that the graph has, since it may be finalized."""
+    if storage.dtype.is_ref:
+        return storage
+    for consumer in storage.consumers():
+        if consumer.type == "ReadVariableOp" and not consumer.control_inputs:
+            return consumer.outputs[0]
+    return read_variable(storage)
+
+
+def tensor_shape_from_node_def_name(graph: Graph, input_name: str) -> TensorShape:
+    """Return the static shape of the tensor that an input of a NodeDef names."""
+    return graph.get_tensor_by_name("{}:{}".format(*parse_edge(input_name))).shape

@@ -1,0 +1,167 @@
+"""Writing a SavedModel."""
+
+from __future__ import annotations
+
+import filecmp
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from dfgraph.core.collections import GraphKeys
+from dfgraph.core.static import constant_value
+from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.formats.encodings import Encoding
+from dfgraph.formats.locating import variables_prefix
+from dfgraph.formats.saver import Saver
+from dfgraph.formats.writing import write_message
+from dfgraph.runtime.session import Session
+from dfgraph.saved_model import constants, signature_constants, tag_constants
+from dfgraph.saved_model.signature_def_utils import predict_signature_def
+from dfgraph_proto import AssetFileDef, MetaGraphDef, SavedModel, SignatureDef
+from dfgraph_proto.files import StrPath, replacing
+
+Signatures = Mapping[str, SignatureDef]
+
+
+class SavedModelBuilder:
+    """Fills a new or empty folder with meta graphs that share one set of variables and assets.
+
+    The folder becomes a SavedModel only when `save` writes its last file.
+    """
+
+    def __init__(self, export_dir: StrPath) -> None:
+        self._folder = Path(os.fsdecode(export_dir))
+        if self._folder.exists() and any(self._folder.iterdir()):
+            raise AssertionError(
+                f"Export directory already exists, and isn't empty: {self._folder}. "
+                "Choose another, or delete it."
+            )
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._model = SavedModel(saved_model_schema_version=constants.SAVED_MODEL_SCHEMA_VERSION)
+
+    def add_meta_graph_and_variables(
+        self,
+        sess: Session,
+        tags: Iterable[str],
+        signature_def_map: Signatures | None = None,
+        assets_collection: Iterable[Tensor] | None = None,
+        legacy_init_op: Operation | None = None,
+        clear_devices: bool = False,
+        main_op: Operation | None = None,
+        strip_default_attrs: bool = False,
+        saver: Saver | None = None,
+    ) -> None:
+        """Add the session's graph as the first meta graph, and save its variables."""
+        if self._model.meta_graphs:
+            raise AssertionError(
+                "The variables are saved already. Call `add_meta_graph()` instead."
+            )
+        with sess.graph.as_default():
+            saver = saver or Saver(allow_empty=True)
+            meta_graph = saver.export_meta_graph(
+                clear_devices=clear_devices, strip_default_attrs=strip_default_attrs
+            )
+        self._describe(meta_graph, tags, signature_def_map, main_op or legacy_init_op)
+        self._add_assets(meta_graph, assets_collection or ())
+        (self._folder / constants.VARIABLES_DIRECTORY).mkdir(exist_ok=True)
+        saver.save(sess, variables_prefix(self._folder), write_meta_graph=False, write_state=False)
+        self._model.meta_graphs.append(meta_graph)
+
+    def add_meta_graph(
+        self,
+        tags: Iterable[str],
+        signature_def_map: Signatures | None = None,
+        assets_collection: Iterable[Tensor] | None = None,
+        legacy_init_op: Operation | None = None,
+        clear_devices: bool = False,
+        main_op: Operation | None = None,
+        strip_default_attrs: bool = False,
+        saver: Saver | None = None,
+    ) -> None:
+        """Add the default graph as a further meta graph, which restores the same variables."""
+        if not self._model.meta_graphs:
+            raise AssertionError("Call `add_meta_graph_and_variables()` first.")
+        meta_graph = (saver or Saver(allow_empty=True)).export_meta_graph(
+            clear_devices=clear_devices, strip_default_attrs=strip_default_attrs
+        )
+        self._describe(meta_graph, tags, signature_def_map, main_op or legacy_init_op)
+        self._add_assets(meta_graph, assets_collection or ())
+        self._model.meta_graphs.append(meta_graph)
+
+    def save(self, as_text: bool = False) -> bytes:
+        """Write `saved_model.pb` or `saved_model.pbtxt`, and return its path."""
+        name = (
+            constants.SAVED_MODEL_FILENAME_PBTXT if as_text else constants.SAVED_MODEL_FILENAME_PB
+        )
+        write_message(
+            self._model, self._folder / name, Encoding.TEXT if as_text else Encoding.BINARY
+        )
+        return os.fsencode(self._folder / name)
+
+    @staticmethod
+    def _describe(
+        meta_graph: MetaGraphDef,
+        tags: Iterable[str],
+        signatures: Signatures | None,
+        main_op: Operation | None,
+    ) -> None:
+        meta_graph.meta_info_def.tags.extend([tags] if isinstance(tags, str) else tags)
+        for key, signature in (signatures or {}).items():
+            for info in [*signature.inputs.values(), *signature.outputs.values()]:
+                if not (info.WhichOneof("encoding") and info.dtype):
+                    raise AssertionError(f"A tensor of the signature {key!r} lacks a name or type.")
+            meta_graph.signature_def[key].CopyFrom(signature)
+        if main_op is not None:
+            if not isinstance(main_op, Operation):
+                raise TypeError(f"main_op needs to be an Operation: {main_op!r}")
+            meta_graph.collection_def[constants.MAIN_OP_KEY].node_list.value[:] = [main_op.name]
+
+    def _add_assets(self, meta_graph: MetaGraphDef, tensors: Iterable[Tensor]) -> None:
+        # The assets of a model that was loaded into this graph are not this model's.
+        meta_graph.collection_def.pop(constants.ASSETS_KEY, None)
+        for tensor in tensors:
+            value = constant_value(tensor) if isinstance(tensor, Tensor) else None
+            if value is None or value.shape or not isinstance(value.item(), bytes):
+                raise TypeError(f"An asset's path must be a constant string, got {tensor!r}.")
+            name = self._copy_asset(Path(os.fsdecode(value.item())))
+            asset = AssetFileDef(tensor_info={"name": tensor.name}, filename=name)
+            # `Any.Pack` would write the name of our class, which TensorFlow does not know.
+            meta_graph.collection_def[constants.ASSETS_KEY].any_list.value.add(
+                type_url="type.googleapis.com/tensorflow.AssetFileDef",
+                value=asset.SerializeToString(),
+            )
+
+    def _copy_asset(self, source: Path) -> str:
+        """Return the copy's name. Different files of one name are numbered."""
+        target = self._folder / constants.ASSETS_DIRECTORY / source.name
+        target.parent.mkdir(exist_ok=True)
+        numbers = count(1)
+        while target.exists() and not filecmp.cmp(source, target, shallow=False):
+            target = target.with_name(f"{source.name}_{next(numbers)}")
+        with source.open("rb") as original, replacing(target) as copy:
+            shutil.copyfileobj(original, copy)
+        return target.name
+
+
+def simple_save(
+    session: Session,
+    export_dir: StrPath,
+    inputs: Mapping[str, Any],
+    outputs: Mapping[str, Any],
+    legacy_init_op: Operation | None = None,
+) -> None:
+    """Write a SavedModel for serving, with one signature."""
+    signature = predict_signature_def(inputs, outputs)
+    builder = SavedModelBuilder(export_dir)
+    builder.add_meta_graph_and_variables(
+        session,
+        [tag_constants.SERVING],
+        {signature_constants.DEFAULT_SERVING_SIGNATURE_DEF_KEY: signature},
+        session.graph.get_collection(GraphKeys.ASSET_FILEPATHS),
+        main_op=legacy_init_op,
+        clear_devices=True,
+    )
+    builder.save()

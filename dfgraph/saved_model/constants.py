@@ -1,0 +1,29 @@
+"""The names of a SavedModel's files and collections."""
+
+from dfgraph.formats.saved_models import (
+    ASSETS_DIRECTORY,
+    ASSETS_KEY,
+    INIT_OP_SIGNATURE_KEY,
+    LEGACY_INIT_OP_KEY,
+    MAIN_OP_KEY,
+    TRAIN_OP_SIGNATURE_KEY,
+)
+
+SAVED_MODEL_FILENAME_PB = "saved_model.pb"
+SAVED_MODEL_FILENAME_PBTXT = "saved_model.pbtxt"
+SAVED_MODEL_SCHEMA_VERSION = 1
+VARIABLES_DIRECTORY = VARIABLES_FILENAME = "variables"
+
+__all__ = [
+    "ASSETS_DIRECTORY",
+    "ASSETS_KEY",
+    "INIT_OP_SIGNATURE_KEY",
+    "LEGACY_INIT_OP_KEY",
+    "MAIN_OP_KEY",
+    "SAVED_MODEL_FILENAME_PB",
+    "SAVED_MODEL_FILENAME_PBTXT",
+    "SAVED_MODEL_SCHEMA_VERSION",
+    "TRAIN_OP_SIGNATURE_KEY",
+    "VARIABLES_DIRECTORY",
+    "VARIABLES_FILENAME",
+]

@@ -1,0 +1,53 @@
+"""Loading a SavedModel, of TensorFlow 1 or 2, into a session."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from dfgraph.formats import saved_models
+from dfgraph.formats.loading import Tags, read_model
+from dfgraph.formats.locating import saved_model_file
+from dfgraph.formats.meta_graphs import import_scoped_meta_graph
+from dfgraph.runtime.session import Session
+from dfgraph_proto import MetaGraphDef
+from dfgraph_proto.files import StrPath
+
+
+def maybe_saved_model_directory(export_dir: StrPath) -> bool:
+    """Return whether a folder has a `saved_model.pb` or `saved_model.pbtxt`."""
+    return saved_model_file(Path(os.fsdecode(export_dir))) is not None
+
+
+contains_saved_model = maybe_saved_model_directory
+
+
+def load(
+    sess: Session,
+    tags: Tags,
+    export_dir: StrPath,
+    import_scope: str | None = None,
+    clear_devices: bool = False,
+    input_map: Mapping[str, Any] | None = None,
+) -> MetaGraphDef:
+    """Add the meta graph with these tags to the session's graph, start it, and return it.
+
+    Starting restores its variables and runs its init op, which is given the paths of its assets.
+    """
+    folder = Path(os.fsdecode(export_dir))
+    path = saved_model_file(folder)
+    if path is None:
+        raise OSError(
+            f"SavedModel file does not exist at: {folder / '{saved_model.pbtxt|saved_model.pb}'}"
+        )
+    stored = read_model(path, tags)
+    assets = saved_models.asset_paths(stored.meta_graph, folder)
+    saved_models.refuse_writing(stored.meta_graph)
+    with sess.graph.as_default():
+        scope, _ = import_scoped_meta_graph(
+            stored.meta_graph, clear_devices, import_scope, input_map
+        )
+    saved_models.start(sess, stored.meta_graph, stored.checkpoint, assets, scope)
+    return stored.meta_graph

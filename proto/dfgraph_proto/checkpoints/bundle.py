@@ -1,0 +1,225 @@
+"""V2 checkpoints: an index that says where in the data shards each tensor's bytes are."""
+
+from __future__ import annotations
+
+import glob
+import math
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from dfgraph_proto import BundleEntryProto, BundleHeaderProto, types
+from dfgraph_proto.checkpoints.contents import (
+    Checkpoint,
+    Saved,
+    StoredTensor,
+    check_saved,
+    known_shape,
+)
+from dfgraph_proto.checkpoints.slices import Slice
+from dfgraph_proto.checkpoints.table import CorruptCheckpointError, read_table, write_table
+from dfgraph_proto.files import replacing
+from dfgraph_proto.limits import limits
+from dfgraph_proto.records import masked_crc32c
+from dfgraph_proto.tensors import Array, encode_shape, encode_varint, numpy_dtype, read_varint
+
+_VERSION = 1
+_MOST_SHARDS = 99_999
+
+
+def index_path(prefix: str) -> str:
+    return f"{prefix}.index"
+
+
+def _shard_path(prefix: str, shard: int, count: int) -> str:
+    return f"{prefix}.data-{shard:05}-of-{count:05}"
+
+
+def bundle_files(prefix: str) -> list[str]:
+    """Return a bundle's index and its data shards, stale ones included."""
+    return [index_path(prefix), *sorted(glob.glob(f"{glob.escape(prefix)}.data-?????-of-?????"))]
+
+
+@dataclass
+class _Index:
+    shards: int = 0
+    entries: dict[bytes, BundleEntryProto] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, prefix: str) -> _Index:
+        path = index_path(prefix)
+        table = read_table(path)
+        try:
+            header = BundleHeaderProto.FromString(table.pop(b"", b""))
+            entries = {key: BundleEntryProto.FromString(value) for key, value in table.items()}
+        except DecodeError as error:
+            raise CorruptCheckpointError(path, error) from None
+        if not 0 < header.num_shards <= _MOST_SHARDS:
+            raise CorruptCheckpointError(path, f"it claims {header.num_shards} data shards")
+        if header.endianness != header.LITTLE or header.version.min_consumer > _VERSION:
+            raise NotImplementedError(f"{path} is big-endian or of a later format: not supported")
+        return cls(header.num_shards, entries)
+
+    def write(self, prefix: str) -> None:
+        header = BundleHeaderProto(num_shards=self.shards, version={"producer": _VERSION})
+        table = {key: entry.SerializeToString() for key, entry in self.entries.items()}
+        with replacing(index_path(prefix)) as file:
+            write_table(file, table | {b"": header.SerializeToString()})
+
+    def add(self, key: bytes, entry: BundleEntryProto) -> None:
+        """Add an entry. Those that list slices of one tensor are joined."""
+        known = self.entries.setdefault(key, entry)
+        if known is not entry:
+            is_alike = (known.dtype, known.shape) == (entry.dtype, entry.shape)
+            if not (is_alike and known.slices and entry.slices):
+                raise ValueError(f"more than one tensor is saved as {key!r}")
+            known.slices.extend(entry.slices)
+
+    def shard_paths(self, prefix: str) -> list[str]:
+        return [_shard_path(prefix, shard, self.shards) for shard in range(self.shards)]
+
+
+def open_bundle(prefix: str) -> Checkpoint:
+    """Open the bundle whose files begin with `prefix`."""
+    index, tensors = _Index.read(prefix), {}
+    try:
+        for key, entry in index.entries.items():
+            if key.startswith(b"\0"):  # A slice, which its tensor's entry leads to.
+                continue
+            name, shape = key.decode(), known_shape(entry.shape)
+            stored = tensors[name] = StoredTensor(entry.dtype, shape)
+            parts = [Slice.from_proto(shape, each) for each in entry.slices]
+            places = {part: index.entries[part.key(name)] for part in parts}
+            for part, place in (places or {Slice.whole(shape): entry}).items():
+                path = _shard_path(prefix, place.shard_id, index.shards)
+                stored.parts[part] = partial(_read_values, path, name, place, part)
+    except KeyError:
+        raise CorruptCheckpointError(index_path(prefix), "a slice has no entry") from None
+    except ValueError as error:
+        raise CorruptCheckpointError(index_path(prefix), error) from None
+    return Checkpoint(index_path(prefix), tensors)
+
+
+def _read_values(path: str, name: str, entry: BundleEntryProto, part: Slice) -> Array:
+    dtype, count = numpy_dtype(entry.dtype), math.prod(part.shape)
+    limits.check("tensor_bytes", entry.size, f"{name!r} in {path}")
+    with open(path, "rb") as file:
+        try:
+            if not 0 <= entry.offset <= entry.offset + entry.size <= file.seek(0, os.SEEK_END):
+                raise ValueError("the file is truncated")
+            file.seek(entry.offset)
+            data = file.read(entry.size)
+            if dtype.hasobject:
+                values, data = _decode_strings(data, count)
+            elif len(data) == count * dtype.itemsize:
+                values = np.frombuffer(data, dtype)
+            else:
+                raise ValueError(f"{len(data)} bytes are not {count} {dtype.name} values")
+            if masked_crc32c(data) != entry.crc32c:
+                raise ValueError("the checksum does not match")
+        except ValueError as error:
+            raise CorruptCheckpointError(path, f"{error} at the tensor {name!r}") from None
+    return values
+
+
+def _decode_strings(data: bytes, count: int) -> tuple[Array, bytes]:
+    """Undo `_encode_strings`: return the strings, and the bytes that their checksum covers."""
+    lengths, position = [], 0
+    for _ in range(count):
+        length, position = read_varint(data, position)
+        lengths.append(length)
+    bounds = list(accumulate(lengths, initial=position + 4))
+    if bounds[-1] != len(data):
+        raise ValueError("the lengths of the strings do not add up")
+    strings = np.array([data[start:stop] for start, stop in pairwise(bounds)], object)
+    return strings, np.array(lengths, "<u4").tobytes() + data[position:]
+
+
+def _encode_strings(value: Array) -> tuple[bytes, bytes]:
+    """Return the bytes to store (lengths, their checksum, strings), and those to checksum.
+
+    The two differ in the lengths, which are stored as varints but checksummed as 32-bit integers.
+    """
+    strings = np.ravel(value).tolist()
+    lengths = list(map(len, strings))
+    fixed = np.array(lengths, "<u4").tobytes()
+    rest = masked_crc32c(fixed).to_bytes(4, "little") + b"".join(strings)
+    return b"".join(map(encode_varint, lengths)) + rest, fixed + rest
+
+
+def write_bundle(prefix: str, values: Sequence[Saved]) -> None:
+    """Write a bundle of one shard. One of the same name stays whole until this one is."""
+    check_saved(values)
+    index = _Index(shards=1)
+    with _taking_over(prefix, index), replacing(_shard_path(prefix, 0, 1)) as file:
+        for name, data_type, value, part in values:
+            if data_type == types.DT_STRING:
+                data, checked = _encode_strings(value)
+            else:
+                data = checked = value.tobytes()
+            entry = BundleEntryProto(dtype=data_type, shape=encode_shape(value.shape))
+            entry.offset, entry.size, entry.crc32c = file.tell(), len(data), masked_crc32c(checked)
+            file.write(data)
+            if part and part.shape != part.full_shape:
+                index.add(part.key(name), entry)
+                shape = encode_shape(part.full_shape)
+                entry = BundleEntryProto(dtype=data_type, shape=shape, slices=[part.to_proto()])
+            index.add(name.encode(), entry)
+
+
+def merge_bundles(sources: Sequence[str], prefix: str) -> None:
+    """Make one bundle of several, whose files it takes."""
+    if not sources or os.path.abspath(prefix) in map(os.path.abspath, sources):
+        raise ValueError(f"expected checkpoints other than {prefix} to merge, got {list(sources)}")
+    merged, shards = _Index(), []
+    for source in sources:
+        index = _Index.read(source)
+        for key, entry in index.entries.items():
+            entry.shard_id += merged.shards
+            merged.add(key, entry)
+        shards += index.shard_paths(source)
+        merged.shards += index.shards
+    with _taking_over(prefix, merged):
+        for shard, target in zip(shards, merged.shard_paths(prefix), strict=True):
+            os.replace(shard, target)
+    for source in sources:
+        os.remove(index_path(source))
+
+
+@contextmanager
+def _taking_over(prefix: str, index: _Index) -> Iterator[None]:
+    """Let a block put the shards of `index` in place, and then make it the bundle at `prefix`.
+
+    No rename replaces several files at once. But the names of shards include their count, so an
+    older bundle first moves to another count, and is whole until the new index replaces its own.
+    """
+    Path(prefix).parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileNotFoundError, CorruptCheckpointError):  # Then there is nothing to keep.
+        if (older := _Index.read(prefix)).shards == index.shards:
+            paths = older.shard_paths(prefix)
+            older.shards += 1
+            for path, alias in zip(paths, older.shard_paths(prefix), strict=False):
+                _duplicate(path, alias)
+            older.write(prefix)
+    yield
+    index.write(prefix)
+    for stale in set(bundle_files(prefix)[1:]).difference(index.shard_paths(prefix)):
+        os.remove(stale)
+
+
+def _duplicate(path: str, alias: str) -> None:
+    Path(alias).unlink(missing_ok=True)
+    if os.path.exists(path):  # A shard that holds nothing need not exist.
+        try:
+            os.link(path, alias)
+        except OSError:  # Memory sticks and many network drives have no hard links.
+            with open(path, "rb") as source, replacing(alias) as copy:
+                shutil.copyfileobj(source, copy)

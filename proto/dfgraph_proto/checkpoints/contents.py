@@ -1,0 +1,100 @@
+"""What a checkpoint holds, whichever its format."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from dfgraph_proto import TensorShapeProto
+from dfgraph_proto.checkpoints.slices import Slice
+from dfgraph_proto.checkpoints.table import CorruptCheckpointError
+from dfgraph_proto.limits import limits
+from dfgraph_proto.tensors import Array, numpy_dtype
+
+
+class Saved(NamedTuple):
+    """A value to write: all of the tensor `name`, or else `part` of it."""
+
+    name: str
+    data_type: int
+    value: Array
+    part: Slice | None = None
+
+
+@dataclass
+class StoredTensor:
+    """A tensor in a checkpoint. Each of its parts comes with a function that reads it, flat."""
+
+    data_type: int
+    shape: tuple[int, ...]
+    parts: dict[Slice, Callable[[], Array]] = field(default_factory=dict)
+
+
+@dataclass
+class Checkpoint:
+    """An open checkpoint. Values are read when they are asked for."""
+
+    path: str
+    tensors: dict[str, StoredTensor]
+
+    def read(self, name: str, part: Slice | None = None) -> Array:
+        """Return a tensor, or a part of it however it was divided. It may be read-only."""
+        stored = self.tensors[name]
+        wanted = part or Slice.whole(stored.shape)
+        if wanted.full_shape != stored.shape:
+            raise ValueError(
+                f"{name!r} has shape {list(stored.shape)} in the checkpoint, "
+                f"but a slice of shape {list(wanted.full_shape)} was asked for"
+            )
+        dtype = numpy_dtype(stored.data_type)
+        size = math.prod(wanted.shape)
+        limits.check("tensor_bytes", size * dtype.itemsize, f"{name!r} in {self.path}")
+        if wanted in stored.parts:
+            return stored.parts[wanted]().reshape(wanted.shape)
+        result, filled = np.empty(wanted.shape, dtype), np.zeros(wanted.shape, bool)
+        for have, read in stored.parts.items():
+            common = [
+                range(max(a.start, b.start), min(a.stop, b.stop))
+                for a, b in zip(have.ranges, wanted.ranges, strict=True)
+            ]
+            if all(common):
+                target = _within(wanted, common)
+                result[target] = read().reshape(have.shape)[_within(have, common)]
+                filled[target] = True
+        if not filled.all():
+            raise CorruptCheckpointError(self.path, f"some slices of {name!r} are missing")
+        return result
+
+
+def _within(part: Slice, box: Sequence[range]) -> tuple[slice, ...]:
+    return tuple(
+        slice(inner.start - outer.start, inner.stop - outer.start)
+        for inner, outer in zip(box, part.ranges, strict=True)
+    )
+
+
+def known_shape(shape: TensorShapeProto) -> tuple[int, ...]:
+    """Return a stored tensor's shape, which has no unknown size."""
+    sizes = tuple(dim.size for dim in shape.dim)
+    if min(sizes, default=0) < 0:
+        raise ValueError(f"a tensor has the shape {list(sizes)}")
+    return sizes
+
+
+def check_saved(values: Sequence[Saved]) -> None:
+    """Raise `ValueError` unless the values can be in one checkpoint."""
+    kinds: dict[str, object] = {}
+    seen = set()
+    for name, data_type, value, part in values:
+        if not name:
+            raise ValueError("a saved tensor needs a name")
+        if part and part.shape != value.shape:
+            raise ValueError(f"the slice of {name!r} has shape {part.shape}, not {value.shape}")
+        kind = data_type, part and part.full_shape
+        if (name, part) in seen or kinds.setdefault(name, kind) != kind:
+            raise ValueError(f"the name {name!r} is given to more than one tensor")
+        seen.add((name, part))

@@ -1,0 +1,146 @@
+"""LevelDB's sorted table, in which both checkpoint formats keep their entries.
+
+A table is blocks of entries, a block that indexes those, and a footer that points to the index.
+Each block is followed by a byte that says how it is compressed, and a checksum.
+"""
+
+from __future__ import annotations
+
+import os
+import struct
+from collections.abc import Iterable, Iterator, Mapping
+from typing import BinaryIO
+
+from dfgraph_proto.files import StrPath
+from dfgraph_proto.limits import LimitError, limits
+from dfgraph_proto.records import masked_crc32c
+from dfgraph_proto.tensors import encode_varint, read_varint
+
+_MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
+_FOOTER_BYTES = 48
+_BLOCK_BYTES = 1 << 18
+_UINT32 = struct.Struct("<I")
+_PLAIN, _SNAPPY = 0, 1
+
+Entry = tuple[bytes, bytes]
+
+
+class CorruptCheckpointError(ValueError):
+    """A file of a checkpoint is damaged, cut short, or something else altogether."""
+
+    def __init__(self, path: StrPath, problem: object) -> None:
+        super().__init__(path, problem)
+
+    def __str__(self) -> str:
+        return "The checkpoint file {} is damaged: {}. Copy or download it again.".format(
+            *self.args
+        )
+
+
+def is_table(path: StrPath) -> bool:
+    """Whether a file ends as a table does."""
+    with open(path, "rb") as file:
+        return _footer(file).endswith(_MAGIC)
+
+
+def _footer(file: BinaryIO) -> bytes:
+    file.seek(max(0, file.seek(0, os.SEEK_END) - _FOOTER_BYTES))
+    return file.read()
+
+
+def read_table(path: StrPath) -> dict[bytes, bytes]:
+    """Return every entry of a table, having verified its checksums."""
+    with open(path, "rb") as file:
+        footer = _footer(file)
+        if not footer.endswith(_MAGIC):
+            file.seek(0)
+            if file.read(23) == b"version https://git-lfs":
+                raise CorruptCheckpointError(path, "it is a Git LFS pointer (run `git lfs pull`)")
+            raise CorruptCheckpointError(path, "it is truncated, or no checkpoint at all")
+        try:
+            _, position = read_varint(footer, read_varint(footer, 0)[1])  # Past an unused block.
+            entries: dict[bytes, bytes] = {}
+            held = 0
+            for _, handle in _entries(_read_block(file, footer[position:])):
+                block = _read_block(file, handle)
+                held += len(block)
+                limits.check("tensor_bytes", held, f"the content of {path}")
+                entries.update(_entries(block))
+        except LimitError:
+            raise
+        except ValueError as error:
+            raise CorruptCheckpointError(path, error) from None
+    return entries
+
+
+def _read_block(file: BinaryIO, handle: bytes) -> bytes:
+    offset, position = read_varint(handle, 0)
+    size, _ = read_varint(handle, position)
+    if offset + size + 1 + _UINT32.size > file.seek(0, os.SEEK_END):
+        raise ValueError("a block lies past its end")
+    file.seek(offset)
+    stored = file.read(size + 1)
+    if _UINT32.pack(masked_crc32c(stored)) != file.read(_UINT32.size):
+        raise ValueError(f"the checksum of the block at byte {offset:,} does not match")
+    if stored[-1] == _PLAIN:
+        return stored[:-1]
+    if stored[-1] != _SNAPPY:
+        raise ValueError(f"a block has the unknown compression {stored[-1]}")
+    import cramjam
+
+    limits.check("file_bytes", read_varint(stored, 0)[0], f"a block of {file.name}")
+    try:
+        return bytes(cramjam.snappy.decompress_raw(stored[:-1]))
+    except cramjam.DecompressionError as error:
+        raise ValueError(error) from None
+
+
+def _entries(block: bytes) -> Iterator[Entry]:
+    """Each key is stored as how much of the one before it shares, and the rest."""
+    restarts = int.from_bytes(block[-_UINT32.size :], "little")
+    end = len(block) - (restarts + 1) * _UINT32.size
+    key, position = b"", 0
+    while position < end:
+        shared, position = read_varint(block, position)
+        unshared, position = read_varint(block, position)
+        size, position = read_varint(block, position)
+        start = position + unshared
+        key = key[:shared] + block[position:start]
+        position = start + size
+        yield key, block[start:position]
+    if position != end:
+        raise ValueError("the entries of a block do not fit in it")
+
+
+def write_table(file: BinaryIO, entries: Mapping[bytes, bytes]) -> None:
+    """Write a table to an empty file."""
+    index = [(run[-1][0], _write_block(file, run)) for run in _runs(sorted(entries.items()))]
+    handles = _write_block(file, []) + _write_block(file, index)
+    file.write(handles.ljust(_FOOTER_BYTES - len(_MAGIC), b"\0") + _MAGIC)
+
+
+def _runs(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    run: list[Entry] = []
+    size = 0
+    for key, value in entries:
+        run.append((key, value))
+        size += len(key) + len(value)
+        if size >= _BLOCK_BYTES:
+            yield run
+            run, size = [], 0
+    if run:
+        yield run
+
+
+def _write_block(file: BinaryIO, entries: list[Entry]) -> bytes:
+    """Return the block's handle. No key is abridged, so a search may restart at every one."""
+    block, restarts = bytearray(), []
+    for key, value in entries:
+        restarts.append(len(block))
+        block += b"\0" + encode_varint(len(key)) + encode_varint(len(value)) + key + value
+    restarts = restarts or [0]
+    block += struct.pack(f"<{len(restarts) + 1}I", *restarts, len(restarts))
+    handle = encode_varint(file.tell()) + encode_varint(len(block))
+    block.append(_PLAIN)
+    file.write(block + _UINT32.pack(masked_crc32c(bytes(block))))
+    return handle

@@ -1,0 +1,95 @@
+"""V1 checkpoints: tables whose values list the elements of each slice."""
+
+from __future__ import annotations
+
+import glob
+import math
+import os
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from dfgraph_proto import SavedTensorSlices
+from dfgraph_proto.checkpoints.contents import (
+    Checkpoint,
+    Saved,
+    StoredTensor,
+    check_saved,
+    known_shape,
+)
+from dfgraph_proto.checkpoints.slices import Slice
+from dfgraph_proto.checkpoints.table import CorruptCheckpointError, read_table, write_table
+from dfgraph_proto.files import replacing
+from dfgraph_proto.tensors import Array, decode_listed, encode_listed, encode_shape
+
+
+def v1_files(pattern: str) -> list[str]:
+    """Return the file of this name, or the shards that a name such as `m-?????-of-00002` means."""
+    if os.path.isfile(pattern):
+        return [pattern]
+    if not re.search(r"-(\?{5}|\*)-of-[\d?*]+$", pattern):
+        return []
+    base, _, count = pattern.rpartition("-of-")
+    return sorted(glob.glob(f"{glob.escape(base.rpartition('-')[0])}-?????-of-{count}"))
+
+
+def open_v1(paths: Sequence[str]) -> Checkpoint:
+    """Open the checkpoint whose shards are `paths`."""
+    tensors: dict[str, StoredTensor] = {}
+    for path in paths:
+        table = read_table(path)
+        try:
+            header = SavedTensorSlices.FromString(table[b""])
+            if not header.HasField("meta"):
+                raise ValueError("it has no V1 header; a V2 checkpoint goes by its prefix")
+            for meta in header.meta.tensor:
+                shape = known_shape(meta.shape)
+                stored = tensors.setdefault(meta.name, StoredTensor(meta.type, shape))
+                for proto in meta.slice:
+                    part = Slice.from_proto(stored.shape, proto)
+                    data = table[part.key(meta.name)]
+                    stored.parts[part] = partial(_decode, path, data, stored.data_type, part)
+        except KeyError:
+            raise CorruptCheckpointError(path, "an entry is missing") from None
+        except (DecodeError, ValueError) as error:
+            raise CorruptCheckpointError(path, error) from None
+    return Checkpoint(paths[0], tensors)
+
+
+def _decode(path: str, data: bytes, data_type: int, part: Slice) -> Array:
+    try:
+        saved = SavedTensorSlices.FromString(data).data
+    except DecodeError as error:
+        raise CorruptCheckpointError(path, error) from None
+    saved.data.dtype = data_type
+    values = decode_listed(saved.data)
+    if values.size != math.prod(part.shape):
+        problem = f"{saved.name!r} has {values.size} values for the shape {list(part.shape)}"
+        raise CorruptCheckpointError(path, problem)
+    return values
+
+
+def write_v1(path: str, values: Sequence[Saved]) -> None:
+    """Write a V1 checkpoint, whole or not at all."""
+    check_saved(values)
+    header = SavedTensorSlices(meta={"versions": {"producer": 1}})
+    table, metas = {}, {}
+    for name, data_type, value, given in values:
+        part = given or Slice.whole(value.shape)
+        if name not in metas:
+            shape = encode_shape(part.full_shape)
+            metas[name] = header.meta.tensor.add(name=name, shape=shape, type=data_type)
+        metas[name].slice.append(part.to_proto())
+        entry = SavedTensorSlices(
+            data={"name": name, "slice": part.to_proto(), "data": {"dtype": data_type}}
+        )
+        encode_listed(np.ravel(value), entry.data.data)
+        table[part.key(name)] = entry.SerializeToString()
+    table[b""] = header.SerializeToString()
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as file:
+        write_table(file, table)
