@@ -268,6 +268,44 @@ def batch_to_space(
     return batch_to_space_nd(input, [side, side], crops, name)
 
 
+class SquareBlocks(Op):
+    """The first version of a `BatchBlocks` op, which is for images and square blocks."""
+
+    T: DType
+    block_size: int
+
+    general: ClassVar[type[BatchBlocks]]
+
+    @property
+    def spec(self) -> BatchBlocks:
+        return self.general.of(T=self.T)
+
+    def infer_shape(self, input: Tensor, border: Tensor) -> Any:
+        extra = known_margins(border, 2, "paddings or crops") or ()
+        return self.spec.output_shape(dims.with_rank(input.dims, 4), [self.block_size] * 2, extra)
+
+    def kernel(self) -> Kernel:
+        move, block = self.spec.shared_kernel, np.array([self.block_size] * 2)
+        return lambda input, border: move(input, block, border)
+
+    def grad(self, g: Tensor, out: Tensor, input: Tensor, border: Tensor) -> list[Tensor]:
+        return [apply(self.general.inverse, g, [self.block_size] * 2, border)]
+
+
+@op("SpaceToBatch", inputs="input:T paddings:Tpaddings", outputs="output:T")
+class SpaceToBatch(SquareBlocks):
+    Tpaddings: DType = index_type()
+
+    general = SpaceToBatchND
+
+
+@op("BatchToSpace", inputs="input:T crops:Tidx", outputs="output:T")
+class BatchToSpace(SquareBlocks):
+    Tidx: DType = index_type()
+
+    general = BatchToSpaceND
+
+
 def required_space_to_batch_paddings(
     input_shape: TensorLike,
     block_shape: TensorLike,

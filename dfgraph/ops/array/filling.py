@@ -212,3 +212,18 @@ def one_hot(
             dtype = next((each.dtype for each in (on, off) if each is not None), dtypes.float32)
         values = (1 if on is None else on, 0 if off is None else off)
         return apply(OneHot, indices, depth, *values, axis=axis, T=dtype, name=scope)
+
+
+@op("Empty", inputs="shape:int32", outputs="output:dtype")
+class Empty(Op):
+    dtype: DType
+    init: bool = False  # Without it any values would do, and zeros are among them.
+
+    fresh = True
+    grad = no_gradient
+
+    def infer_shape(self, shape: Tensor) -> Dims:
+        return constant_dims(shape)
+
+    def kernel(self) -> Kernel:
+        return lambda shape: filled(int_vector(shape, "the shape"), zero_of(self.dtype))

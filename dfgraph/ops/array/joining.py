@@ -35,6 +35,7 @@ from dfgraph.ops.kit import (
     TensorLike,
     apply,
     apply_op,
+    constant_int,
     convert_to_tensor,
     dims,
     dtypes,
@@ -157,6 +158,12 @@ class Pack(Op):
             return None
         axis = dims.normalize_axis(self.axis, len(common) + 1)
         return (*common[:axis], len(values), *common[axis:])
+
+    def known_value(self, *values: Tensor) -> Array | None:
+        """Beside a scalar, a size of unknown rank must be one too, as in `[batch_size, 128]`."""
+        if self.T.is_integer and {each.dims for each in values} == {(), None}:
+            return np.array([constant_int(each) for each in values], object)
+        return None
 
     def kernel(self) -> Kernel:
         axis = self.axis
@@ -360,7 +367,9 @@ class Tile(Op):
     def _tiled(sizes: Dims, counts: Sequence[Dim]) -> Ranked:
         require_sizes(counts, "multiples")
         sizes = dims.with_rank(sizes, len(counts), f"an input with {len(counts)} multiples")
-        return tuple(map(dims.product, zip(sizes, counts, strict=True)))
+        return tuple(
+            [0 if 0 in pair else dims.product(pair) for pair in zip(sizes, counts, strict=True)]
+        )
 
     def kernel(self) -> Kernel:
         def tile(input: Array, multiples: Array) -> Array:

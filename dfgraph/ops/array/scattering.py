@@ -14,7 +14,19 @@ from dfgraph.ops.array.gathering import (
     as_rows,
     scattered_slices,
 )
-from dfgraph.ops.kit import Array, Dims, Kernel, Tensor, TensorLike, apply, dims, op
+from dfgraph.ops.kit import (
+    Array,
+    Dims,
+    DType,
+    Kernel,
+    Op,
+    Tensor,
+    TensorLike,
+    apply,
+    dims,
+    dtypes,
+    op,
+)
 
 _INPUTS = "tensor:T indices:Tindices updates:T"
 
@@ -79,7 +91,7 @@ class TensorScatterSub(TensorScatter):
 
 @op("TensorScatterMax", inputs=_INPUTS, outputs="output:T")
 class TensorScatterMax(TensorScatter):
-    ufunc = np.maximum
+    ufunc: ClassVar[np.ufunc] = np.maximum
 
     def grad(
         self, g: Tensor, out: Tensor, tensor: Tensor, indices: Tensor, updates: Tensor
@@ -94,6 +106,32 @@ class TensorScatterMax(TensorScatter):
 @op("TensorScatterMin", inputs=_INPUTS, outputs="output:T")
 class TensorScatterMin(TensorScatterMax):
     ufunc = np.minimum
+
+
+@op("InplaceUpdate", inputs="x:T i:int32 v:T", outputs="y:T")
+class InplaceUpdate(Op):
+    """TensorFlow changes the rows of `x` itself. Here, as everywhere, the input stays as it was."""
+
+    T: DType
+
+    scatter: ClassVar[type[TensorScatter]] = TensorScatterUpdate
+    fresh = True
+
+    def infer_shape(self, x: Tensor, i: Tensor, v: Tensor) -> Dims:
+        return x.dims
+
+    def kernel(self) -> Kernel:
+        return self.scatter.of(T=self.T, Tindices=dtypes.int32).shared_kernel
+
+
+@op("InplaceAdd", inputs="x:T i:int32 v:T", outputs="y:T")
+class InplaceAdd(InplaceUpdate):
+    scatter = TensorScatterAdd
+
+
+@op("InplaceSub", inputs="x:T i:int32 v:T", outputs="y:T")
+class InplaceSub(InplaceUpdate):
+    scatter = TensorScatterSub
 
 
 def tensor_scatter_nd_update(

@@ -119,8 +119,8 @@ class ReverseV2(Reversing):
 @op("Reverse", inputs="tensor:T dims:bool", outputs="output:T")
 class Reverse(Reversing):
     def infer_shape(self, tensor: Tensor, flags: Tensor) -> Dims:
-        dims.merge(flags.dims, (tensor.rank,))
-        return tensor.dims
+        (count,) = dims.with_rank(flags.dims, 1, "the flags")
+        return dims.merge(tensor.dims, unknown_sizes(count))
 
     def kernel(self) -> Kernel:
         def flip(x: Array, flags: Array) -> Array:

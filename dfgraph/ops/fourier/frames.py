@@ -12,7 +12,7 @@ from dfgraph.ops.array.filling import zeros_like
 from dfgraph.ops.array.gathering import gather
 from dfgraph.ops.array.joining import concat, stack
 from dfgraph.ops.array.padding import pad
-from dfgraph.ops.array.reshaping import reshape, transpose
+from dfgraph.ops.array.reshaping import expand_dims, reshape, transpose
 from dfgraph.ops.array.selecting import where_v2
 from dfgraph.ops.fourier.transforms import irfft, rfft
 from dfgraph.ops.kit import DTypeLike, Tensor, TensorLike, convert_to_tensor, dtypes, name_scope
@@ -62,7 +62,7 @@ Window = Callable[..., Tensor]
 
 def _positions(count: Tensor, length: TensorLike, step: TensorLike) -> Tensor:
     """Return, in a row for each frame, the positions of its samples in the signal."""
-    return ranges.range(count)[:, None] * step + ranges.range(length)
+    return expand_dims(ranges.range(count), 1) * convert_to_tensor(step) + ranges.range(length)
 
 
 def _padded_end(x: Tensor, axis: int, amount: TensorLike, value: TensorLike = 0) -> Tensor:

@@ -150,18 +150,18 @@ class ToReal(FromReal):
         return [self.resized(scaled, self.sizes(input))]
 
 
-def _register(stem: str, base: type[Fourier], inputs: str, outputs: str) -> None:
+def _register(stem: str, base: type[Fourier], inputs: str, outputs: str, **fields: Any) -> None:
     for rank, suffix in _SUFFIXES.items():
-        op(stem + suffix, inputs, outputs)(type(stem + suffix, (base,), {"rank": rank}))
+        op(stem + suffix, inputs, outputs)(type(stem + suffix, (base,), {"rank": rank, **fields}))
 
 
 _register("FFT", Forward, "input:Tcomplex", "output:Tcomplex")
 _register("IFFT", Inverse, "input:Tcomplex", "output:Tcomplex")
 _register("RFFT", FromReal, "input:Treal fft_length:int32", "output:Tcomplex")
 _register("IRFFT", ToReal, "input:Tcomplex fft_length:int32", "output:Treal")
-# The 0.x names.
-_register("BatchFFT", Forward, "input:complex64", "output:complex64")
-_register("BatchIFFT", Inverse, "input:complex64", "output:complex64")
+# The 0.x names, which have no gradient.
+_register("BatchFFT", Forward, "input:complex64", "output:complex64", grad=Op.grad)
+_register("BatchIFFT", Inverse, "input:complex64", "output:complex64", grad=Op.grad)
 
 
 def _from_real(rank: int, signal: TensorLike, fft_length: TensorLike, name: str) -> Tensor:

@@ -105,9 +105,9 @@ def adjoint(matrix: TensorLike, name: str | None = None) -> Tensor:
 
 
 def old_names(*op_types: type[Op]) -> None:
-    """Register op types a second time, as 0.x called them when they took batches."""
+    """Register op types a second time, under their 0.x names, which have no gradient."""
     for cls in op_types:
         name = f"Batch{cls.signature.type}"
-        twin = op(name)(type(name, (cls,), {}))
+        twin: type[Op] = op(name)(type(name, (cls,), {"grad": Op.grad}))
         twin.signature = copy.copy(cls.signature)
         twin.signature.type, twin.signature.shared = name, {}

@@ -104,7 +104,8 @@ class MatrixSolve(MatrixOp):
         return matrix
 
     def grad(self, g: Tensor, out: Tensor, matrix: Tensor, rhs: Tensor) -> list[Tensor | None]:
-        d_rhs = apply(type(self), matrix, g, **self.attrs | {"adjoint": not self.adjoint})
+        flipped: dict[str, Any] = {**self.attrs, "adjoint": not self.adjoint}
+        d_rhs = apply(type(self), matrix, g, **flipped)
         left, right = (out, d_rhs) if self.adjoint else (d_rhs, out)
         d_matrix = self.part_read(-matmul(left, right, adjoint_b=True))
         return unbroadcast([d_matrix, d_rhs], [matrix, rhs])
@@ -158,7 +159,8 @@ class MatrixSolveLs(MatrixOp):
 
     def compute(self, matrix: Array, rhs: Array, l2_regularizer: Array) -> Any:
         if not self.fast:  # As in TensorFlow, this way has no regularizer.
-            return np.linalg.pinv(matrix, rtol=None) @ rhs
+            noise = max(matrix.shape[-2:]) * float(np.finfo(matrix.dtype).eps)
+            return np.linalg.pinv(matrix, noise) @ rhs
         flipped, ridge = adjoint_array(matrix), l2_regularizer * np.eye(min(matrix.shape[-2:]))
         if matrix.shape[-2] >= matrix.shape[-1]:
             return np.linalg.solve(flipped @ matrix + ridge, flipped @ rhs)

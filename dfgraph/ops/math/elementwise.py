@@ -21,6 +21,7 @@ from dfgraph.ops.kit import (
     apply_op,
     dims,
     dtypes,
+    no_gradient,
     one_of,
     op,
 )
@@ -51,7 +52,7 @@ class Elementwise(Op):
 
     function: ClassVar[Kernel]
     special: ClassVar[Special] = {}
-    gradients: ClassVar[Sequence[Gradient]] = ()
+    gradients: ClassVar[Sequence[Gradient]]
     fresh = True
 
     def kernel(self) -> Kernel:
@@ -75,8 +76,6 @@ class Elementwise(Op):
         return overwrite
 
     def grad(self, g: Tensor, out: Tensor, *inputs: Tensor) -> Sequence[Tensor | None]:
-        if not self.gradients:
-            return super().grad()  # type: ignore[no-any-return]
         return unbroadcast([gradient(g, out, *inputs) for gradient in self.gradients], inputs)
 
 
@@ -164,6 +163,8 @@ def _row(
     gradients: Sequence[Gradient],
 ) -> type[Op]:
     fields = {"T": one_of(types), "function": staticmethod(function), "gradients": gradients}
+    if set(gradients) <= {NO_GRADIENT}:
+        fields["grad"] = no_gradient if gradients else Op.grad
     return type(op_type, (base,), {**fields, "special": special or {}})
 
 

@@ -71,7 +71,7 @@ XLOG1PY = binary(
     lambda g, out, x, y: g * conj(xlog1py(cast(_nonzero(x), x.dtype), y)),
     lambda g, out, x, y: g * conj(xdivy(x, 1 + y)),
 )
-SIGMOID = unary("Sigmoid", INEXACT, _sigmoid, lambda g, out, x: apply("SigmoidGrad", out, g))
+SIGMOID = unary("Sigmoid", INEXACT, _sigmoid, lambda g, out, x: apply("SigmoidGrad", conj(out), g))
 
 
 def pow(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:

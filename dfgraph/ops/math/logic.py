@@ -45,7 +45,7 @@ class Equality(Binary):
     incompatible_shape_error: bool = True
 
     if_incompatible: ClassVar[np.bool_]
-    gradients = (NO_GRADIENT, NO_GRADIENT)
+    grad = no_gradient
 
     def infer_shape(self, x: Tensor, y: Tensor) -> Dims:
         if self.incompatible_shape_error or () in (x.dims, y.dims):

@@ -148,7 +148,7 @@ class BatchProduct(Op):
             return x.swapaxes(-1, -2) if adjoint else x
 
         def multiply(x: Array, y: Array) -> Any:
-            shape = self._shape(x.shape, y.shape)
+            shape: Any = self._shape(x.shape, y.shape)
             x, y = operand(x, self.adj_x), operand(y, self.adj_y)
             if y.ndim == 2 and x.size:  # One large product is faster than many small ones.
                 x = x.reshape(-1, len(y))

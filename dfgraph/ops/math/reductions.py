@@ -24,6 +24,7 @@ from dfgraph.ops.kit import (
     Tensor,
     TensorLike,
     apply,
+    constant_int,
     constant_ints,
     convert_to_tensor,
     dims,
@@ -60,7 +61,7 @@ class Reduction(Op):
         if len(reduction_indices.dims or ()) > 1:
             raise ValueError(f"the axes must be at most rank 1, got rank {reduction_indices.rank}")
         if input.dims is None:
-            return None
+            return () if _is_every_axis(reduction_indices, input) and not self.keep_dims else None
         rank, axes = len(input.dims), constant_ints(reduction_indices)
         if axes is None:
             return (None,) * rank if self.keep_dims else None
@@ -88,6 +89,15 @@ class Reduction(Op):
         if not self.keep_dims and reduced.dims != ():
             reduced = _with_axes_back(reduced, input, axes)
         return broadcast_to(reduced, measuring.shape(input))
+
+
+def _is_every_axis(axes: Tensor, x: Tensor) -> bool:
+    """Whether `axes` is `range(rank(x))`, which is how a reduction of unknown rank is written."""
+    if axes.op.type != "Range":
+        return False
+    start, limit, step = axes.op.inputs
+    is_rank = limit.op.type == "Rank" and limit.op.inputs[0] is x
+    return is_rank and (constant_int(start), constant_int(step)) == (0, 1)
 
 
 def _with_axes_back(reduced: Tensor, input: Tensor, axes: Tensor) -> Tensor:

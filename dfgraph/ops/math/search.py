@@ -141,16 +141,10 @@ class Top(Op):
 
     def take(self, input: Array, k: int) -> tuple[Array, Array]:
         _top_shape(input.shape, k)
-        keys = input.astype(np.float32) if self.T in HALVES else input
+        keys: Array = input.astype(np.float32) if self.T in HALVES else input
         # `~` reverses the order of integers, where `-` would overflow.
         order = _smallest(~keys if self.T.is_integer else -keys, k)
         return np.take_along_axis(input, order, -1), order.astype(self.output_dtypes[1].numpy)
-
-    def grad(self, g: list[Tensor], out: list[Tensor], input: Tensor, *_: Tensor) -> list[Tensor]:
-        sizes, count = measuring.shape(input), measuring.size(input)
-        row_starts = reshape(ranges.range(0, count, sizes[-1]), concat([sizes[:-1], [1]], 0))
-        places = row_starts + cast(out[1], dtypes.int32)
-        return [reshape(unsorted_segment_sum(g[0], places, count), sizes)]
 
 
 def _smallest(keys: Array, k: int) -> Array:
@@ -201,6 +195,12 @@ class TopKV2(Top):
             return self.take(input, int(k))
 
         return top
+
+    def grad(self, g: list[Tensor], out: list[Tensor], input: Tensor, k: Tensor) -> list[Tensor]:
+        sizes, count = measuring.shape(input), measuring.size(input)
+        row_starts = reshape(ranges.range(0, count, sizes[-1]), concat([sizes[:-1], [1]], 0))
+        places = row_starts + cast(out[1], dtypes.int32)
+        return [reshape(unsorted_segment_sum(g[0], places, count), sizes)]
 
 
 class TopElements(NamedTuple):

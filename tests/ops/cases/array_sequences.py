@@ -34,7 +34,25 @@ def block_paddings(tf, n):
     return [required(n, [2, 3]), required(n, [2, 3], [[1, 1], [0, 2]])]
 
 
+def square_blocks(tf, x):
+    batched = tf.raw_ops.SpaceToBatch(input=x, paddings=[[1, 0], [0, 2]], block_size=2)
+    return [batched, tf.raw_ops.BatchToSpace(input=batched, crops=[[0, 1], [1, 1]], block_size=2)]
+
+
+def rows_changed(op_type):
+    def build(tf, rows):
+        blank = tf.raw_ops.Empty(shape=[3, 2], dtype=rows.dtype, init=True)
+        return getattr(tf.raw_ops, op_type)(x=blank, i=[2, 0], v=rows)
+
+    return build
+
+
 CASES = [
+    case("square_blocks", square_blocks, X[..., None]),
+    *(
+        case(name, rows_changed(name), ints(2, 2))
+        for name in ("InplaceUpdate", "InplaceAdd", "InplaceSub")
+    ),
     case("unique", lambda tf, i: [tf.unique(i), tf.unique_with_counts(i, tf.int64)], REPEATED),
     case("unique_strings", lambda tf, s: tf.unique_with_counts(s), WORDS),
     case("unique_nan", lambda tf, x: tf.unique(x), np.float32([np.nan, 1, np.nan, 1]), grad=False),
