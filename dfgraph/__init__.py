@@ -24,6 +24,7 @@ from dfgraph.ops.linalg import *
 from dfgraph.ops.lists import *
 from dfgraph.ops.lookup import *
 from dfgraph.ops.math import *
+from dfgraph.ops.nn import *
 from dfgraph.ops.parsing import *
 from dfgraph.ops.quantized import *
 from dfgraph.ops.queues import *
