@@ -1,7 +1,10 @@
 """`tf.summary`: the ops that make summaries, and the writer that logs them for TensorBoard."""
 
+from dfgraph.ops.summary.media import audio, image
 from dfgraph.ops.summary.merging import merge, merge_all
 from dfgraph.ops.summary.numbers import histogram, scalar
+from dfgraph.ops.summary.tensors import tensor_summary, text
+from dfgraph.ops.summary.writers import FileWriterCache
 from dfgraph_proto import Event, SessionLog, Summary, TaggedRunMetadata
 from dfgraph_writer import SummaryWriter
 
@@ -10,11 +13,16 @@ FileWriter = SummaryWriter
 __all__ = [
     "Event",
     "FileWriter",
+    "FileWriterCache",
     "SessionLog",
     "Summary",
     "TaggedRunMetadata",
+    "audio",
     "histogram",
+    "image",
     "merge",
     "merge_all",
     "scalar",
+    "tensor_summary",
+    "text",
 ]

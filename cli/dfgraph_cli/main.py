@@ -5,13 +5,13 @@ from __future__ import annotations
 import click
 
 import dfgraph
-from dfgraph_cli import export, import_, run, view
+from dfgraph_cli import events, export, import_, run, view
 from dfgraph_cli.reporting import debug_option
 
 
 @click.group(
     "dfg",
-    commands=[export.export, import_.import_, run.run, view.view],
+    commands=[events.events, export.export, import_.import_, run.run, view.view],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(dfgraph.__version__, prog_name="dfg")

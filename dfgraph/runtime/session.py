@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -21,6 +21,7 @@ from dfgraph.runtime.placement import place
 from dfgraph.runtime.plan import Observer, Plan
 from dfgraph.runtime.requests import Feeds, Fetches
 from dfgraph.runtime.state import SessionState
+from dfgraph.runtime.tracing import measured, recording
 from dfgraph_proto import ConfigProto, GraphDef, OptimizerOptions, RunMetadata, RunOptions
 
 _PLANS_KEPT = 256
@@ -89,19 +90,24 @@ class Session:
 
         A fetch is a tensor, a variable, an operation (whose value is None), the name of one, or a
         list, tuple or dict of fetches. `feed_dict` gives values to any tensors for this run.
+        With a `trace_level` in `options`, `run_metadata` gets each node's time and memory.
         """
         feed_dict = feed_dict or _NO_FEEDS
         is_nested = type(fetches) is not Tensor and nest.is_nested(fetches)
         leaves = nest.flatten(fetches) if is_nested else (fetches,)
         key = (self._graph.edits, len(leaves), *leaves, *feed_dict)
+        observer = None
+        if options is not None and options.trace_level and run_metadata is not None:
+            key, observer = (*key, measured), measured
         try:
             prepared = self._prepared[key]
         except (KeyError, TypeError):  # Not yet planned, or no fetch at all: `_prepare` says so.
-            prepared = self._remember(key, self._prepare(leaves, feed_dict))
+            prepared = self._remember(key, self._prepare(leaves, feed_dict, observer))
         if options is None and not self._timeout_ms:
             results = prepared.run(feed_dict)
         else:
-            results = self._run_with(options or RunOptions(), prepared, feed_dict)
+            with recording(run_metadata) if observer else nullcontext():
+                results = self._run_with(options or RunOptions(), prepared, feed_dict)
         return nest.refill(fetches, iter(results)) if is_nested else results[0]
 
     @collector_paused()
@@ -128,8 +134,6 @@ class Session:
     def _run_with(
         self, options: RunOptions, prepared: _Prepared, feed_dict: Mapping[Any, Any]
     ) -> list[Any]:
-        if options.trace_level != RunOptions.NO_TRACE:
-            raise NotImplementedError("RunOptions.trace_level is not supported.")
         deadline, timeout_ms = self._state.deadline, options.timeout_in_ms or self._timeout_ms
         outer, deadline.at = (
             deadline.at,

@@ -6,10 +6,12 @@ the checksum of the data in 4.
 
 from __future__ import annotations
 
+import os
+import re
 import struct
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Protocol
+from typing import BinaryIO, NamedTuple, Protocol
 
 from google_crc32c import value as crc32c
 
@@ -19,6 +21,8 @@ _LENGTH = struct.Struct("<Q")
 _CHECKSUM = struct.Struct("<I")
 _HEADER = struct.Struct("<QI")
 _CHUNK_BYTES = 1 << 18
+# The high half of a length is zero, and the checksum after it is not.
+_LIKELY_HEADER = rb"(?s)(?=.{4}\0{4}(?!\0{4}).{4})"
 
 FRAMING_BYTES = _HEADER.size + _CHECKSUM.size
 """How much longer a record is than its data."""
@@ -48,6 +52,16 @@ class TruncatedRecordError(RecordError):
 
 class CorruptRecordError(RecordError):
     """A record is not what was written."""
+
+
+class Gap(NamedTuple):
+    """Bytes of a file that hold no sound record."""
+
+    offset: int
+    size: int
+    problem: str
+    is_torn_tail: bool = False
+    """The file ends inside its last record, as a live or a killed writer leaves it."""
 
 
 def masked_crc32c(data: bytes) -> int:
@@ -99,7 +113,58 @@ def read_records(file: Readable, offset: int = 0) -> Iterator[bytes]:
         raise TruncatedRecordError("truncated record", offset)
 
 
+def salvage_records(file: BinaryIO, offset: int = 0) -> Iterator[bytes | Gap]:
+    """Yield the data of every sound record from `offset` on, and a `Gap` for what lies between."""
+    while True:
+        try:
+            file.seek(offset)
+            yield from read_records(file, offset)
+            return
+        except TruncatedRecordError as error:
+            start, end = error.offset, file.tell()
+            offset = _find_header(file, start + 1, end)
+            yield Gap(start, offset - start, error.problem, is_torn_tail=offset == end)
+            if offset == end:
+                return
+        except CorruptRecordError as error:
+            offset = _end_of_corrupt_record(file, error.offset)
+            yield Gap(error.offset, offset - error.offset, error.problem)
+
+
+def _end_of_corrupt_record(file: BinaryIO, start: int) -> int:
+    end = file.seek(0, os.SEEK_END)
+    # A sound length may still be wrong: records can have been appended after a torn one.
+    if (length := _length_at(file, start)) is not None:
+        after = start + length + FRAMING_BYTES
+        if after == end or _length_at(file, after) is not None:
+            return after
+    return _find_header(file, start + 1, end)
+
+
+def _length_at(file: BinaryIO, offset: int) -> int | None:
+    file.seek(offset)
+    header = file.read(_HEADER.size)
+    if len(header) == _HEADER.size and _is_sound(*_HEADER.unpack(header)):
+        return int(_LENGTH.unpack_from(header)[0])
+    return None
+
+
+def _find_header(file: BinaryIO, start: int, end: int) -> int:
+    """Return the offset of the first sound header from `start` on, or else `end`."""
+    for offset in range(start, end, _CHUNK_BYTES):
+        file.seek(offset)
+        chunk = file.read(min(_CHUNK_BYTES + _HEADER.size, end - offset))
+        for match in re.finditer(_LIKELY_HEADER, chunk):
+            if _is_sound(*_HEADER.unpack_from(chunk, match.start())):
+                return offset + match.start()
+    return end
+
+
+def _is_sound(length: int, checksum: int) -> bool:
+    return masked_crc32c(_LENGTH.pack(length)) == checksum
+
+
 def _check_header(length: int, checksum: int, offset: int) -> None:
-    if masked_crc32c(_LENGTH.pack(length)) != checksum:
+    if not _is_sound(length, checksum):
         raise CorruptRecordError("corrupted record (bad length)", offset)
     limits.check("record_bytes", length, f"the record at offset {offset}")

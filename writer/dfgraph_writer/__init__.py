@@ -1,6 +1,9 @@
-"""TensorBoard event files, written and read. Knows no Graph class."""
+"""TensorBoard event files, written and read. Knows no Graph class.
 
-from dfgraph_writer.reader import summary_iterator
+`points` streams the values of a log, and `rewriting` merges and repairs logs.
+"""
+
+from dfgraph_writer.reader import Damage, read_events, summary_iterator
 from dfgraph_writer.writer import SummaryWriter
 
-__all__ = ["SummaryWriter", "summary_iterator"]
+__all__ = ["Damage", "SummaryWriter", "read_events", "summary_iterator"]

@@ -15,6 +15,7 @@ from contextlib import ExitStack, suppress
 from dfgraph_proto import Event
 from dfgraph_proto.records import frame_record
 
+_VERSION = "brain.Event:2"
 _BUFFER_BYTES = 1 << 16
 _LONGEST_WAIT_SECS = 1.0
 
@@ -37,6 +38,10 @@ class EventFile:
         self._wait_secs = min(flush_secs / 2, _LONGEST_WAIT_SECS)
         self._start_afresh()
         _event_files.add(self)
+
+    def __reduce__(self) -> tuple[type[EventFile], tuple[str, str, float]]:
+        """A copy, as another process receives it, writes a file of its own."""
+        return type(self), (self._directory, self._suffix, self._wait_secs * 2)
 
     def _start_afresh(self) -> None:
         self._lock = threading.RLock()  # A signal handler may flush in the middle of a flush.
@@ -97,10 +102,9 @@ class EventFile:
         # Never an existing file: TensorBoard reads nothing that follows a torn record.
         while self._file is None:
             with suppress(FileExistsError):
-                path = os.path.join(self._directory, _new_file_name() + self._suffix)
+                path = os.path.join(self._directory, new_file_name() + self._suffix)
                 self._file = io.FileIO(path, "x")
-        version = Event(wall_time=time.time(), file_version="brain.Event:2")
-        self._buffer[:0] = frame_record(version.SerializeToString())
+        self._buffer[:0] = first_record()
         self._buffer_offset = 0
         return self._file
 
@@ -135,13 +139,27 @@ class EventFile:
             inherited.close()
 
 
+class NoFile:
+    """Takes the place of an `EventFile` where nothing is to be written."""
+
+    def append(self, event: bytes) -> None: ...
+    def open(self) -> None: ...
+    def flush(self) -> None: ...
+    def close(self) -> None: ...
+
+
 def host_name() -> str:
     import socket  # Slow to import.
 
     return socket.gethostname()
 
 
-def _new_file_name() -> str:
+def first_record() -> bytes:
+    """Return what an event file starts with. Without it, TensorBoard guesses at restarts."""
+    return frame_record(Event(wall_time=time.time(), file_version=_VERSION).SerializeToString())
+
+
+def new_file_name() -> str:
     # TensorBoard loads files in the order of their names, so the numbers are padded.
     unique = f"{os.getpid():07d}.{next(_file_numbers):06d}"
     return f"events.out.tfevents.{int(time.time()):010d}.{host_name()}.{unique}"

@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from dfgraph_proto import GraphDef, NodeDef
+import numpy as np
+
+from dfgraph_proto import GraphDef, NodeDef, RunMetadata, Summary
+from dfgraph_writer.plugins import tensor_value
+from dfgraph_writer.values import is_message
+
+NO_TRACING = "Tracing PyTorch and ONNX models is not supported."
 
 # The dashboard downloads a graph as text, where a few megabytes of weights take it many seconds.
 _LARGEST_CONSTANT_BYTES = 1024
@@ -16,11 +22,8 @@ def encode_graph(graph: Any, keep_constants: bool = False) -> bytes:
     A Graph gives the shapes of its edges. Large constant values are left out unless kept.
     """
     graph_def = graph.as_graph_def(add_shapes=True) if hasattr(graph, "as_graph_def") else graph
-    if getattr(getattr(graph_def, "DESCRIPTOR", None), "name", None) != "GraphDef":
-        raise TypeError(
-            f"Expected a Graph or a GraphDef, got {type(graph).__name__}. "
-            "Tracing PyTorch and ONNX models is not supported."
-        )
+    if not is_message(graph_def, "GraphDef"):
+        raise TypeError(f"Expected a Graph or a GraphDef, got {type(graph).__name__}. {NO_TRACING}")
     encoded: bytes = graph_def.SerializeToString()
     if keep_constants:
         return encoded
@@ -31,6 +34,14 @@ def encode_graph(graph: Any, keep_constants: bool = False) -> bytes:
                 _drop_large_value(node)
     stripped: bytes = copy.SerializeToString()
     return stripped
+
+
+def named_graph(name: str, encoded: bytes) -> Summary.Value:
+    """Return the value that lists a serialized GraphDef under its own name in the dashboard."""
+    holder = RunMetadata()
+    holder.function_graphs.add().pre_optimization_graph.ParseFromString(encoded)
+    blob = np.array(holder.SerializeToString(), object)
+    return tensor_value(name, blob, "graph_run_metadata_graph", content=b"1")
 
 
 def _drop_large_value(constant: NodeDef) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfgraph_proto import HistogramProto
+from dfgraph_writer.values import as_float, as_numbers
 
 _LARGEST = sys.float_info.max
 _TRAILING_BITS = 48
@@ -52,6 +53,17 @@ def histogram(
         bucket_limit=limits[kept].tolist(),
         bucket=counts[kept].tolist(),
     )
+
+
+def counted_histogram(limits: Any, counts: Any, **totals: Any) -> HistogramProto:
+    """Return a histogram from its buckets' upper limits and counts, and its other fields."""
+    limits, counts = as_numbers(limits).ravel(), as_numbers(counts).ravel()
+    if limits.size != counts.size:
+        raise ValueError(
+            f"Expected one upper limit for each bucket, got {limits.size} for {counts.size}."
+        )
+    fields = {name: as_float(total) for name, total in totals.items()}
+    return HistogramProto(bucket_limit=limits.tolist(), bucket=counts.tolist(), **fields)
 
 
 def _blocks(values: NDArray[Any]) -> Iterator[NDArray[np.float64]]:

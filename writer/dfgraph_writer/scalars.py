@@ -6,7 +6,7 @@ import math
 import struct
 from functools import lru_cache
 
-from dfgraph_proto import Event, Summary
+from dfgraph_proto import Event, Summary, SummaryMetadata, types
 
 _pack_float = struct.Struct("<f").pack
 # Each packs the key and value of `wall_time`, then the key of `step` and a varint of some length.
@@ -37,6 +37,24 @@ def scalar_event(tag: str, value: float, step: int, wall_time: float) -> bytes:
     except OverflowError:
         number = _pack_float(math.copysign(math.inf, value))
     return start + _summary_up_to_number(tag) + number
+
+
+def described_scalar(
+    tag: str, number: float, name: str, description: str, as_tensor: bool, is_double: bool
+) -> Summary.Value:
+    """Return a scalar with a name and a description to display, or in the form of a tensor."""
+    metadata = SummaryMetadata(
+        plugin_data={"plugin_name": "scalars"},
+        display_name=name,
+        summary_description=description,
+        data_class="DATA_CLASS_SCALAR",
+    )
+    if not (as_tensor or is_double):
+        return Summary.Value(tag=tag, metadata=metadata, simple_value=number)
+    # TensorBoard's fast loader shows only float32, so the full number rides in a spare field.
+    exact = [number] if is_double else []
+    tensor = {"dtype": types.DT_FLOAT, "float_val": [number], "double_val": exact}
+    return Summary.Value(tag=tag, metadata=metadata, tensor=tensor)
 
 
 @lru_cache(maxsize=1 << 14)

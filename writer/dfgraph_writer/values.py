@@ -11,14 +11,24 @@ from numpy.typing import NDArray
 
 def as_numbers(value: Any) -> NDArray[Any]:
     """Return `value` as an array of booleans, integers or floats."""
-    if hasattr(value, "detach"):  # PyTorch converts neither tracked nor device tensors.
-        value = value.detach().cpu().double()
-    array = np.asarray(value)
+    array = np.asarray(value if type(value) is np.ndarray else _on_host(value))
     if array.dtype.kind in "biuf":
         return array
     if array.dtype.kind in "cSUmM" or (array.dtype == object and None in array.ravel().tolist()):
         raise TypeError(f"Expected real numbers, got {value!r:.80}.")
     return array.astype(np.float64)  # Such as bfloat16, fractions and integers past 64 bits.
+
+
+def _on_host(value: Any) -> Any:
+    """NumPy cannot read tensors that track gradients, are on a device, or are PyTorch's bfloat16."""
+    if isinstance(value, list | tuple) and value and hasattr(value[0], "detach"):
+        return list(map(_on_host, value))
+    if str(getattr(value, "dtype", "")) == "torch.bfloat16":
+        value = value.float()
+    for method in ("detach", "cpu", "numpy"):
+        if hasattr(value, method):
+            value = getattr(value, method)()
+    return value
 
 
 def as_float(value: Any) -> float:
@@ -37,3 +47,28 @@ def as_step(step: Any) -> int:
         return operator.index(step)
     except TypeError:
         return int(as_float(step))
+
+
+def as_message(message_class: Any, value: Any) -> Any:
+    """Return a new message from its bytes, or from a message of dfgraph's or TensorFlow's."""
+    name = message_class.DESCRIPTOR.name
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if is_message(value, name):
+        value = value.SerializeToString()
+    if not isinstance(value, bytes):
+        hint = " Pass what Session.run returns for it." if hasattr(value, "eval") else ""
+        raise TypeError(f"Expected {name} or its bytes, got {type(value).__name__}.{hint}")
+    return message_class.FromString(value)
+
+
+def is_message(value: Any, name: str) -> bool:
+    """Whether `value` is a message with this name, in any protobuf package."""
+    return getattr(getattr(value, "DESCRIPTOR", None), "name", None) == name
+
+
+def either(name: str, value: Any, other_name: str, other: Any) -> Any:
+    """Return the one that was given of two spellings of an argument."""
+    if value is not None and other is not None:
+        raise ValueError(f"Pass {name} or {other_name}, not both.")
+    return other if value is None else value

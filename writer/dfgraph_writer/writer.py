@@ -1,87 +1,84 @@
-"""`SummaryWriter`: the methods that programs call, over the encoders and the event file."""
+"""`SummaryWriter`: a method for each kind of value that TensorBoard shows."""
 
 from __future__ import annotations
 
 import os
 import time
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from dfgraph_proto import Event, SessionLog, Summary
-from dfgraph_proto.files import StrPath
-from dfgraph_writer.event_file import EventFile, host_name
-from dfgraph_writer.graphs import encode_graph
-from dfgraph_writer.histograms import histogram
-from dfgraph_writer.scalars import scalar_event
-from dfgraph_writer.values import as_float, as_numbers, as_step
+from dfgraph_proto import Summary
+from dfgraph_proto.files import StrPath, write_whole
+from dfgraph_writer import audio, images, plugins
+from dfgraph_writer.histograms import counted_histogram, histogram
+from dfgraph_writer.run_writer import RunWriter
+from dfgraph_writer.scalars import described_scalar, scalar_event
+from dfgraph_writer.values import as_float, as_numbers, either
 
 _PLAIN_NUMBERS = frozenset({float, np.float32, np.float64, np.int32, np.int64})
 
 
-class SummaryWriter:
-    """Writes an event file for TensorBoard, as `tf.summary.FileWriter` and tensorboardX do.
+class SummaryWriter(RunWriter):
+    """Writes a log for TensorBoard, as `tf.summary.FileWriter`, tensorboardX and PyTorch do.
 
     Events reach the file within a second, or within `flush_secs` if that is less, and at exit.
-    Threads may share a writer, and a forked child writes a file of its own.
-
-    Args:
-        logdir: The run's directory, also spelled `log_dir`. By default a new one under `runs/`.
-        graph: A graph to log, also spelled `graph_def`. A string here is taken as `comment`.
-        comment: The end of the default directory's name.
-        purge_step: Hides what earlier writers logged in this directory from this step on.
-        max_queue: Has no effect, since waiting events are bounded by size and by time.
-        flush_secs: The longest that an event may wait. With 0, each is written at once.
-        filename_suffix: The end of the event file's name.
-        keep_constants: Whether `graph` is logged with the values of its large constants.
+    Threads may share a writer, and a child process writes a file of its own. `RunWriter` lists the
+    constructor's arguments.
     """
 
-    def __init__(
-        self,
-        logdir: StrPath | None = None,
-        graph: Any = None,
-        *,
-        comment: str = "",
-        purge_step: int | None = None,
-        max_queue: int = 10,
-        flush_secs: float = 120,
-        filename_suffix: str | None = None,
-        graph_def: Any = None,
-        log_dir: StrPath | None = None,
-        keep_constants: bool = False,
-    ) -> None:
-        if isinstance(graph, str):
-            graph, comment = None, graph
-        graph = _either("graph", graph, "graph_def", graph_def)
-        # Encoded first, so that a bad argument leaves no empty run behind.
-        encoded_graph = None if graph is None else encode_graph(graph, keep_constants)
-        suffix = filename_suffix or ""
-        if os.path.basename(suffix) != suffix:
-            raise ValueError(f"filename_suffix must not hold a directory, got {suffix!r}.")
-        directory = _either("logdir", logdir, "log_dir", log_dir) or _default_logdir(comment)
-        self.logdir = self.log_dir = os.fsdecode(directory)
-        self._next_graph_step = as_step(purge_step)
-        self._file = EventFile(os.path.abspath(self.logdir), suffix, flush_secs)
-        self._file.open()
-        if purge_step is not None:
-            # TensorBoard takes a run's first START for its beginning, and purges on later ones.
-            for _ in range(2):
-                self._add(purge_step, None, session_log=SessionLog(status=SessionLog.START))
-        if encoded_graph is not None:
-            self._add_encoded_graph(encoded_graph, None)
-
-    def get_logdir(self) -> str:
-        """Return the run's directory."""
-        return self.logdir
-
     def add_scalar(
-        self, tag: str, scalar_value: Any, global_step: Any = None, walltime: float | None = None
+        self,
+        tag: str,
+        scalar_value: Any,
+        global_step: Any = None,
+        walltime: float | None = None,
+        display_name: str | bool = "",
+        summary_description: str | bool = "",
+        new_style: bool = False,
+        double_precision: bool = False,
     ) -> None:
-        """Log one number, as a float32."""
-        value = scalar_value if type(scalar_value) in _PLAIN_NUMBERS else as_float(scalar_value)
-        step = global_step if type(global_step) is int else as_step(global_step)
-        when = time.time() if walltime is None else float(walltime)
-        self._file.append(scalar_event(tag, value, step, when))
+        """Log one number. TensorBoard shows a float32; `double_precision` also stores the rest."""
+        number = scalar_value if type(scalar_value) in _PLAIN_NUMBERS else as_float(scalar_value)
+        step = global_step if type(global_step) is int else self._step(global_step)
+        if display_name or summary_description or new_style or double_precision:
+            if isinstance(display_name, bool):  # PyTorch has `new_style` in this place.
+                display_name, new_style = "", display_name
+            if isinstance(summary_description, bool):
+                summary_description, double_precision = "", summary_description
+            value = described_scalar(
+                tag, float(number), display_name, summary_description, new_style, double_precision
+            )
+            self._add_values([value], step, walltime)
+            return
+        is_now = walltime is None and self._default_walltime is None
+        when = time.time() if is_now else self._when(walltime)
+        self._file.append(scalar_event(tag, number, step, when))
+        self._last_steps[tag] = step
+
+    def add_scalars(
+        self,
+        main_tag: str,
+        tag_scalar_dict: Mapping[str, Any],
+        global_step: Any = None,
+        walltime: float | None = None,
+    ) -> None:
+        """Log several lines of the chart `main_tag`. Each is a run, in the folder main_tag/key."""
+        numbers = {str(key): as_float(value) for key, value in tag_scalar_dict.items()}
+        step, when = self._step(global_step), self._when(walltime)
+        for key, number in numbers.items():
+            self._side_run(main_tag, key).add_scalar(main_tag, number, step, when)
+            line = os.path.join(self.logdir, main_tag, key)
+            self._lines.setdefault(line, []).append((when, step, number))
+
+    def export_scalars_to_json(self, path: StrPath) -> None:
+        """Save what `add_scalars` logged since the last export, as {run: [[time, step, value]]}."""
+        import json
+
+        write_whole(path, json.dumps(self._lines).encode())
+        self._lines.clear()
 
     def add_histogram(
         self,
@@ -93,86 +90,263 @@ class SummaryWriter:
         max_bins: int | None = None,
     ) -> None:
         """Log the distribution of the finite `values`. `bins` may be as `numpy.histogram` takes."""
-        value = Summary.Value(tag=tag, histo=histogram(as_numbers(values), bins, max_bins))
-        self._add(global_step, walltime, summary=Summary(value=[value]))
+        counted = histogram(as_numbers(values), bins, max_bins)
+        self._add_values([Summary.Value(tag=tag, histo=counted)], global_step, walltime)
 
-    def add_summary(
-        self, summary: Any, global_step: Any = None, walltime: float | None = None
-    ) -> None:
-        """Log a `Summary`, or the bytes that running a summary op gives."""
-        self._add(global_step, walltime, summary=_as_message(Summary, summary))
-
-    def add_graph(
+    def add_histogram_raw(
         self,
-        graph: Any = None,
+        tag: str,
+        min: Any,
+        max: Any,
+        num: Any,
+        sum: Any,
+        sum_squares: Any,
+        bucket_limits: Any,
+        bucket_counts: Any,
         global_step: Any = None,
-        graph_def: Any = None,
-        *,
-        keep_constants: bool = False,
+        walltime: float | None = None,
     ) -> None:
-        """Log a Graph or a GraphDef, in place of any that this writer logged before.
+        """Log a histogram that is already counted. Each limit is the upper edge of its bucket."""
+        totals = {"min": min, "max": max, "num": num, "sum": sum, "sum_squares": sum_squares}
+        counted = counted_histogram(bucket_limits, bucket_counts, **totals)
+        self._add_values([Summary.Value(tag=tag, histo=counted)], global_step, walltime)
 
-        Constants over a kilobyte lose their values in the log, unless `keep_constants` is set.
+    def add_image(
+        self,
+        tag: str,
+        img_tensor: Any,
+        global_step: Any = None,
+        walltime: float | None = None,
+        dataformats: str = "CHW",
+    ) -> None:
+        """Log an image. Floats run from 0 to 1, and integers from 0 to 255."""
+        picture = images.png(images.tiled(images.as_pixels(img_tensor, dataformats)))
+        self._add_values([Summary.Value(tag=tag, image=picture)], global_step, walltime)
+
+    def add_images(
+        self,
+        tag: str,
+        img_tensor: Any,
+        global_step: Any = None,
+        walltime: float | None = None,
+        dataformats: str = "NCHW",
+    ) -> None:
+        """Log a batch as one image, in rows of eight. For a list, `dataformats` may leave out N."""
+        if isinstance(img_tensor, list | tuple) and "N" not in dataformats.upper():
+            dataformats = "N" + dataformats
+        self.add_image(tag, img_tensor, global_step, walltime, dataformats)
+
+    def add_image_with_boxes(
+        self,
+        tag: str,
+        img_tensor: Any,
+        box_tensor: Any,
+        global_step: Any = None,
+        walltime: float | None = None,
+        *positional: Any,
+        dataformats: str = "CHW",
+        labels: str | Sequence[Any] | None = None,
+        rescale: float = 1,
+    ) -> None:
+        """Log an image with boxes, each (left, top, right, bottom) in pixels.
+
+        `rescale`, `dataformats` and `labels` may be positional, and are then told apart by type.
         """
-        graph = _either("graph", graph, "graph_def", graph_def)
-        self._add_encoded_graph(encode_graph(graph, keep_constants), global_step)
+        rest = list(positional)
+        if rest and not isinstance(rest[0], str):
+            rescale = rest.pop(0)
+        if len(rest) > 2:
+            raise TypeError("Only rescale, dataformats and labels may follow walltime.")
+        dataformats, labels = *rest, *(dataformats, labels)[len(rest) :]
+        pixels = images.tiled(images.as_pixels(img_tensor, dataformats))
+        picture = images.png_with_boxes(pixels, box_tensor, labels, rescale)
+        self._add_values([Summary.Value(tag=tag, image=picture)], global_step, walltime)
 
-    def add_event(self, event: Any, step: Any = None, walltime: float | None = None) -> None:
-        """Log a copy of an `Event`, with this step and time if they are given."""
-        copy = _as_message(Event, event)
-        if step is not None:
-            copy.step = as_step(step)
-        copy.wall_time = (copy.wall_time or time.time()) if walltime is None else walltime
-        self._file.append(copy.SerializeToString())
+    def add_figure(
+        self,
+        tag: str,
+        figure: Any,
+        global_step: Any = None,
+        close: bool = True,
+        walltime: float | None = None,
+    ) -> None:
+        """Log a Matplotlib figure, or a list of them, as an image."""
+        batch = images.rendered(figure if isinstance(figure, list | tuple) else [figure], close)
+        self.add_image(tag, batch, global_step, walltime, "NHWC")
 
-    def flush(self) -> None:
-        """Write the events that are waiting. They then survive even if the process is killed."""
-        self._file.flush()
+    def add_video(
+        self,
+        tag: str,
+        vid_tensor: Any,
+        global_step: Any = None,
+        fps: float = 4,
+        walltime: float | None = None,
+        dataformats: str = "NTCHW",
+    ) -> None:
+        """Log a batch of videos as one animation, which the Images dashboard shows."""
+        animation = images.gif(images.as_pixels(vid_tensor, dataformats, "NTHWC"), fps)
+        self._add_values([Summary.Value(tag=tag, image=animation)], global_step, walltime)
 
-    def close(self) -> None:
-        """Flush and close the file. Anything logged later goes to a new one."""
-        self._file.close()
+    def add_audio(
+        self,
+        tag: str,
+        snd_tensor: Any,
+        global_step: Any = None,
+        sample_rate: float = 44100,
+        walltime: float | None = None,
+    ) -> None:
+        """Log a clip of one or more channels. Samples run from -1 to 1, unless they are int16."""
+        clip = audio.wav(audio.as_frames(snd_tensor), as_float(sample_rate))
+        self._add_values([Summary.Value(tag=tag, audio=clip)], global_step, walltime)
 
-    def reopen(self) -> None:
-        """Start a new file in the same directory, if the writer is closed."""
-        self._file.open()
+    def add_text(
+        self, tag: str, text_string: Any, global_step: Any = None, walltime: float | None = None
+    ) -> None:
+        """Log Markdown, or a list or a table of it, under the tag `tag/text_summary`."""
+        self._add_values([plugins.text(f"{tag}/text_summary", text_string)], global_step, walltime)
 
-    def __enter__(self) -> Self:
-        return self
+    def add_tensor(
+        self, tag: str, tensor: Any, global_step: Any = None, walltime: float | None = None
+    ) -> None:
+        """Log an array as it is. No dashboard shows it, but `read_points` gives it back."""
+        value = plugins.tensor_value(tag, as_numbers(tensor), "tensor")
+        self._add_values([value], global_step, walltime)
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def add_embedding(
+        self,
+        mat: Any,
+        metadata: Any = None,
+        label_img: Any = None,
+        global_step: Any = None,
+        tag: str = "default",
+        metadata_header: Sequence[str] | None = None,
+    ) -> None:
+        """Log the rows of `mat` for the projector, each with its labels and its NCHW thumbnail."""
+        from dfgraph_writer.projector import write_embedding  # Not at start-up.
 
-    def _add(self, step: Any, walltime: float | None, **what: Any) -> None:
-        when = time.time() if walltime is None else walltime
-        self._file.append(Event(wall_time=when, step=as_step(step), **what).SerializeToString())
+        if self._settings["write_to_disk"]:
+            step = self._step(global_step)
+            write_embedding(self._directory, tag, step, mat, metadata, metadata_header, label_img)
 
-    def _add_encoded_graph(self, encoded: bytes, global_step: Any) -> None:
-        # Of several graphs at one step, TensorBoard's Python loader shows the first.
-        step = self._next_graph_step if global_step is None else as_step(global_step)
-        self._next_graph_step = max(self._next_graph_step, step + 1)
-        self._add(step, None, graph_def=encoded)
-        self.flush()
+    def add_pr_curve(
+        self,
+        tag: str,
+        labels: Any,
+        predictions: Any,
+        global_step: Any = None,
+        num_thresholds: int = 127,
+        weights: Any = None,
+        walltime: float | None = None,
+    ) -> None:
+        """Log precision against recall, for true or false `labels` and `predictions` of 0 to 1."""
+        rows = plugins.count_pr_curve(labels, predictions, num_thresholds, weights)
+        self._add_values([plugins.pr_curve(tag, rows)], global_step, walltime)
 
+    def add_pr_curve_raw(
+        self,
+        tag: str,
+        true_positive_counts: Any,
+        false_positive_counts: Any,
+        true_negative_counts: Any,
+        false_negative_counts: Any,
+        precision: Any,
+        recall: Any,
+        global_step: Any = None,
+        num_thresholds: int = 127,
+        weights: Any = None,
+        walltime: float | None = None,
+    ) -> None:
+        """Log a PR curve that is already counted. Its rows overrule `num_thresholds`."""
+        if weights is not None:
+            raise ValueError("weights cannot apply to a counted curve. Use add_pr_curve.")
+        positives = true_positive_counts, false_positive_counts
+        negatives = true_negative_counts, false_negative_counts
+        value = plugins.pr_curve(tag, [*positives, *negatives, precision, recall])
+        self._add_values([value], global_step, walltime)
 
-def _default_logdir(comment: str) -> str:
-    return os.path.join("runs", f"{time.strftime('%b%d_%H-%M-%S')}_{host_name()}{comment}")
+    def add_mesh(
+        self,
+        tag: str,
+        vertices: Any,
+        colors: Any = None,
+        faces: Any = None,
+        config_dict: Mapping[str, Any] | None = None,
+        global_step: Any = None,
+        walltime: float | None = None,
+    ) -> None:
+        """Log meshes, or without `faces` point clouds. Arrays have shape (batch, count, 3)."""
+        values = plugins.mesh(tag, vertices, colors, faces, config_dict)
+        self._add_values(values, global_step, walltime)
 
+    def add_custom_scalars(self, layout: plugins.Layout) -> None:
+        """Add charts to Custom Scalars: {category: {title: ["Multiline" or "Margin", tags]}}."""
+        whole = self._layout | {
+            category: {**self._layout.get(category, {}), **charts}
+            for category, charts in layout.items()
+        }
+        step = self._step_after(plugins.LAYOUT_TAG, None)
+        self._add_values([plugins.custom_scalars(whole)], step)
+        self._layout.update(whole)
 
-def _either(name: str, value: Any, other_name: str, other: Any) -> Any:
-    if value is not None and other is not None:
-        raise ValueError(f"Pass {name} or {other_name}, not both.")
-    return other if value is None else value
+    def add_custom_scalars_multilinechart(
+        self, tags: Sequence[str], category: str = "default", title: str = "untitled"
+    ) -> None:
+        """Add a chart with a line for each scalar that matches one of these regular expressions."""
+        self.add_custom_scalars({category: {title: ["Multiline", tags]}})
 
+    def add_custom_scalars_marginchart(
+        self, tags: Sequence[str], category: str = "default", title: str = "untitled"
+    ) -> None:
+        """Add a chart of three scalars: a value, and its lower and upper bounds."""
+        self.add_custom_scalars({category: {title: ["Margin", tags]}})
 
-def _as_message(message_class: Any, value: Any) -> Any:
-    """Return a new message from its bytes, or from a message of dfgraph's or TensorFlow's."""
-    name = message_class.DESCRIPTOR.name
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value.item()
-    if getattr(getattr(value, "DESCRIPTOR", None), "name", None) == name:
-        value = value.SerializeToString()
-    if not isinstance(value, bytes):
-        hint = " Pass what Session.run returns for it." if hasattr(value, "eval") else ""
-        raise TypeError(f"Expected {name} or its bytes, got {type(value).__name__}.{hint}")
-    return message_class.FromString(value)
+    def add_hparams(
+        self,
+        hparam_dict: Mapping[str, Any],
+        metric_dict: Mapping[str, Any] | None = None,
+        name: str | Mapping[str, Sequence[Any]] | None = None,
+        global_step: Any = None,
+        *,
+        hparam_domain_discrete: Mapping[str, Sequence[Any]] | None = None,
+        run_name: str | None = None,
+    ) -> None:
+        """Log this run's hyperparameters and results, or those of the run `name` below it.
+
+        A run has one set of hyperparameters, so each further set gets a run of its own.
+        """
+        if isinstance(name, Mapping):  # PyTorch has the domains in this place, and then the name.
+            name, hparam_domain_discrete = None, name
+        if isinstance(global_step, str):
+            global_step, run_name = None, global_step
+        chosen = plugins.as_hparams(hparam_dict, hparam_domain_discrete)
+        metrics = {tag: as_float(value) for tag, value in (metric_dict or {}).items()}
+        name = either("name", name, "run_name", run_name)
+        run = self._run_for(chosen, name)
+        with run.use_metadata(global_step=self._default_step, walltime=self._default_walltime):
+            for tag, number in metrics.items():
+                run.add_scalar(tag, number, run._step_after(tag, global_step))
+
+    def _run_for(self, chosen: plugins.Hparams, name: str | None) -> SummaryWriter:
+        """Return the run that has these hyperparameters, giving them to a new one if need be."""
+        trials = self._trials.setdefault(name, [])
+        is_new = chosen not in trials
+        number = len(trials) if is_new else trials.index(chosen)
+        if number:
+            name = f"{name or 'hparams'}_{number + 1}"
+        run = self._side_run(name) if name else self
+        if is_new:
+            run._add_values(plugins.hparams(chosen), 0)
+            trials.append(chosen)
+        return run
+
+    @cached_property
+    def _trials(self) -> dict[str | None, list[plugins.Hparams]]:
+        return {}
+
+    @cached_property
+    def _layout(self) -> dict[str, dict[str, Sequence[Any]]]:
+        return {}
+
+    @cached_property
+    def _lines(self) -> dict[str, list[tuple[float, int, float]]]:
+        return {}

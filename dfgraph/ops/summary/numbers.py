@@ -18,8 +18,16 @@ from dfgraph.ops.kit import (
     one_of,
     op,
 )
-from dfgraph.ops.summary.common import CollectionKeys, SummaryOp, collect, serialized, summary_scope
+from dfgraph.ops.summary.common import (
+    CollectionKeys,
+    SummaryOp,
+    collect,
+    scalar_item,
+    serialized,
+    summary_scope,
+)
 from dfgraph_proto import Summary
+from dfgraph_writer.histograms import histogram as count_into_buckets
 
 
 @op("ScalarSummary", inputs="tags:string values:T", outputs="summary:string")
@@ -65,12 +73,8 @@ class HistogramSummary(SummaryOp):
     T: DType = one_of(dtypes.REAL, dtypes.float32)
 
     def kernel(self) -> Kernel:
-        from dfgraph_writer.histograms import histogram as count_into_buckets  # Not at start-up.
-
         def summarize(tag: Array, values: Array) -> Array:
-            if tag.shape != ():
-                raise ValueError(f"tag must be a scalar, got shape {dims.show(tag.shape)}")
-            value = Summary.Value(tag=tag.item(), histo=count_into_buckets(values))
+            value = Summary.Value(tag=scalar_item("tag", tag), histo=count_into_buckets(values))
             if value.histo.num != values.size:  # Only finite values are counted.
                 found = "Nan" if np.isnan(values).any() else "Infinity"
                 raise ValueError(f"{found} in summary histogram for: {value.tag}")

@@ -1,0 +1,201 @@
+"""A log as a stream of points: every logged value, with its run, tag and dashboard."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dfgraph_proto import Event, HistogramProto, Summary
+from dfgraph_proto.files import StrPath, write_whole
+from dfgraph_proto.tensors import decode_tensor
+from dfgraph_writer.paths import safe_path
+from dfgraph_writer.plugins import tensor_value
+from dfgraph_writer.reader import OnDamage, find_runs, read_run, refuse_corruption
+from dfgraph_writer.resuming import is_purge_mark
+
+GRAPH_TAG = "__run_graph__"
+
+Globs = str | Iterable[str] | None
+"""Patterns such as `train/*`. None, or none at all, means everything."""
+
+_PLUGINS_OF_FIELDS = {
+    "simple_value": "scalars",
+    "histo": "histograms",
+    "image": "images",
+    "audio": "audio",
+}
+_ENDINGS = {
+    b"\x89PNG": ".png",
+    b"GIF8": ".gif",
+    b"\xff\xd8": ".jpg",
+    b"RIFF": ".wav",
+    b"{": ".json",
+}
+
+
+class Point(NamedTuple):
+    """One logged value. `plugin` is TensorBoard's name for its dashboard, or empty."""
+
+    run: str
+    tag: str
+    plugin: str
+    step: int
+    wall_time: float
+    message: Summary.Value
+
+    @property
+    def value(self) -> Any:
+        """The value in one form for each plugin, whichever program wrote it.
+
+        A scalar is a float. A histogram has a row of left edge, right edge and count per bucket.
+        Images, audio, graphs and layouts are lists of encoded files or messages. Text is a string,
+        or nested lists of several. Hyperparameters are a dict, and the rest are arrays.
+        """
+        message, plugin = self.message, self.plugin
+        match message.WhichOneof("value"):
+            case "simple_value":
+                return message.simple_value
+            case "histo":
+                return _buckets(message.histo)
+            case "image":
+                return [message.image.encoded_image_string]
+            case "audio":
+                return [message.audio.encoded_audio_string]
+        if plugin == "hparams":
+            return _hparams(message.metadata.plugin_data.content)
+        array = decode_tensor(message.tensor)
+        if plugin == "scalars" and array.size == 1:
+            return float(next(iter(message.tensor.double_val), array.item()))
+        if not array.dtype.hasobject:
+            return array
+        if plugin == "images":
+            return array.ravel()[2:].tolist()  # After the width and the height.
+        if plugin == "audio":
+            return array.ravel()[::2].tolist()  # Each clip is followed by its label.
+        if plugin == "text":
+            texts = np.array([item.decode(errors="replace") for item in array.flat], object)
+            return texts.item() if texts.size == 1 else texts.reshape(array.shape).tolist()
+        return array.ravel().tolist() if plugin.startswith(("graph", "custom_scalars")) else array
+
+    @property
+    def files(self) -> list[bytes] | None:
+        """The value, if it is a list of encoded files or messages."""
+        value = self.value
+        return value if isinstance(value, list) and self.plugin != "text" else None
+
+
+def _buckets(histogram: HistogramProto) -> Any:
+    counts = np.array(histogram.bucket)
+    occupied = np.flatnonzero(counts)
+    if not occupied.size:
+        return np.zeros((0, 3))
+    first, last = occupied[0], occupied[-1]
+    edges = [histogram.min, *histogram.bucket_limit[first:last], histogram.max]
+    return np.column_stack([edges[:-1], edges[1:], counts[first : last + 1]])
+
+
+def _hparams(content: bytes) -> dict[str, Any]:
+    from google.protobuf.json_format import MessageToDict
+    from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
+
+    data = HParamsPluginData.FromString(content)
+    if not data.HasField("session_start_info"):
+        return MessageToDict(data, preserving_proto_field_name=True)
+    chosen = sorted(data.session_start_info.hparams.items())
+    return {name: getattr(x, x.WhichOneof("kind") or "null_value") for name, x in chosen}
+
+
+def matcher(globs: Globs) -> Callable[[str], bool]:
+    """Return a test of whether a name is one of `globs`, or matches one."""
+    patterns = [globs] if isinstance(globs, str) else list(globs or ["*"])
+    return lru_cache(1 << 14)(
+        lambda name: name in patterns or any(fnmatchcase(name, each) for each in patterns)
+    )
+
+
+def values_in(event: Event) -> Iterable[Summary.Value]:
+    """Return the values of an event. A graph or a profile is one, as it is to TensorBoard."""
+    match event.WhichOneof("what"):
+        case "summary":
+            return list(event.summary.value)
+        case "graph_def":
+            return [tensor_value(GRAPH_TAG, np.array(event.graph_def, object), "graphs")]
+        case "tagged_run_metadata":
+            tag, encoded = event.tagged_run_metadata.tag, event.tagged_run_metadata.run_metadata
+            return [tensor_value(tag, np.array(encoded, object), "graph_tagged_run_metadata")]
+    return ()
+
+
+def plugin_of(value: Summary.Value, earlier: dict[str, str]) -> str:
+    """Return a value's plugin. Only a tag's first tensor need name it, so `earlier` keeps track."""
+    plugin = _PLUGINS_OF_FIELDS.get(value.WhichOneof("value"))
+    if plugin := plugin or value.metadata.plugin_data.plugin_name:
+        earlier[value.tag] = plugin
+    return plugin or earlier.get(value.tag, "")
+
+
+def read_points(
+    log: StrPath,
+    tags: Globs = None,
+    plugins: Globs = None,
+    runs: Globs = None,
+    on_damage: OnDamage = refuse_corruption,
+) -> Iterator[Point]:
+    """Yield every point of an event file or a directory tree, run by run, in the order written.
+
+    Nothing is sampled or purged, and memory does not grow with the number of points.
+    """
+    wants_tag, wants_plugin, wants_run = matcher(tags), matcher(plugins), matcher(runs)
+    for run, files in find_runs(log).items():
+        earlier: dict[str, str] = {}
+        for event in read_run(files, on_damage) if wants_run(run) else ():
+            for value in values_in(event):
+                tag = value.tag or value.node_name
+                is_wanted = wants_tag(tag) and not is_purge_mark(value)
+                if is_wanted and wants_plugin(plugin := plugin_of(value, earlier)):
+                    yield Point(run, tag, plugin, event.step, event.wall_time, value)
+
+
+@dataclass
+class Series:
+    """The points of one tag in one run."""
+
+    run: str
+    tag: str
+    plugin: str
+    points: int
+    first_step: int
+    last_step: int
+
+
+def list_series(points: Iterable[Point]) -> list[Series]:
+    """Count points by run, plugin and tag, and sort them so."""
+    found: dict[tuple[str, str, str], Series] = {}
+    for run, tag, plugin, step, _, _ in points:
+        if (key := (run, plugin, tag)) not in found:
+            found[key] = Series(run, tag, plugin, 0, step, step)
+        found[key].points += 1
+        found[key].last_step = step
+    return [found[key] for key in sorted(found)]
+
+
+def save_files(point: Point, directory: StrPath) -> list[Path]:
+    """Save a point's `files` as directory/run/tag/step.png and the like. None is overwritten."""
+    folder = Path(directory, safe_path(*([] if point.run == "." else [point.run]), point.tag))
+    paths = []
+    for content in point.files or ():
+        ending = next((end for mark, end in _ENDINGS.items() if content.startswith(mark)), ".pb")
+        names = (f"{point.step}-{copy}" if copy else str(point.step) for copy in count())
+        path = next(each for name in names if not os.path.lexists(each := folder / (name + ending)))
+        folder.mkdir(parents=True, exist_ok=True)
+        write_whole(path, content)
+        paths.append(path)
+    return paths

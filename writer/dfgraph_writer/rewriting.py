@@ -1,0 +1,194 @@
+"""Making a new log from old ones: merging, and repairing. Inputs are never changed."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from dfgraph_proto import Event, Summary, SummaryMetadata
+from dfgraph_proto.files import StrPath, replacing
+from dfgraph_proto.records import frame_record
+from dfgraph_writer.event_file import first_record, new_file_name
+from dfgraph_writer.points import GRAPH_TAG, Globs, matcher, plugin_of, values_in
+from dfgraph_writer.reader import (
+    Damage,
+    OnDamage,
+    event_files,
+    find_runs,
+    read_events,
+    read_run,
+    refuse_corruption,
+)
+from dfgraph_writer.resuming import is_purge_mark
+
+# These describe a whole run, whichever step they were logged at.
+_TIMELESS_PLUGINS = ("graphs", "graph_run_metadata_graph", "hparams", "custom_scalars")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which values a merge keeps, and under which tags. The steps at both ends are kept.
+
+    `renames` maps a tag, or the leading parts of tags, to what replaces it.
+    """
+
+    tags: Globs = None
+    exclude: Globs = None
+    plugins: Globs = None
+    min_step: int | None = None
+    max_step: int | None = None
+    renames: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        first, last = self.min_step, self.max_step
+        if first is not None and last is not None and first > last:
+            raise ValueError(f"No step is between {first} and {last}.")
+
+    def apply(self, events: Iterable[Event]) -> Iterator[Event]:
+        """Yield what is kept of one run's events, which are changed in place."""
+        wants_graphs = matcher(self.plugins)("graphs")
+        plugins: dict[str, str] = {}
+        unwritten: dict[str, SummaryMetadata] = {}
+        for event in events:
+            kind = event.WhichOneof("what")
+            if kind == "summary":
+                kept = []
+                for value in event.summary.value:
+                    if self._keeps(value, event.step, plugins):
+                        _restore_metadata(value, unwritten)
+                        value.tag = self._renamed(value.tag)
+                        kept.append(value)
+                    elif value.HasField("metadata"):
+                        unwritten.setdefault(value.tag, SummaryMetadata()).CopyFrom(value.metadata)
+                if kept:
+                    yield Event(wall_time=event.wall_time, step=event.step, summary={"value": kept})
+            elif all(self._keeps(value, event.step, plugins) for value in values_in(event)):
+                if kind == "tagged_run_metadata":
+                    event.tagged_run_metadata.tag = self._renamed(event.tagged_run_metadata.tag)
+                if kind != "meta_graph_def" or wants_graphs:
+                    yield event
+
+    @cached_property
+    def _tests(self) -> tuple[Any, Any, Any]:
+        is_excluded = matcher(self.exclude) if self.exclude else lambda tag: False
+        return matcher(self.tags), is_excluded, matcher(self.plugins)
+
+    def _keeps(self, value: Summary.Value, step: int, plugins: dict[str, str]) -> bool:
+        wants_tag, is_excluded, wants_plugin = self._tests
+        tag, plugin = value.tag, plugin_of(value, plugins)
+        if not (wants_tag(tag) or tag == GRAPH_TAG) or is_excluded(tag) or not wants_plugin(plugin):
+            return False
+        is_early = self.min_step is not None and step < self.min_step
+        is_late = self.max_step is not None and step > self.max_step
+        return not (is_early or is_late) or plugin in _TIMELESS_PLUGINS or is_purge_mark(value)
+
+    def _renamed(self, tag: str) -> str:
+        for old, new in self.renames.items():
+            if tag == old or tag.startswith(f"{old}/"):
+                return new + tag.removeprefix(old)
+        return tag
+
+
+def _restore_metadata(value: Summary.Value, unwritten: dict[str, SummaryMetadata]) -> None:
+    """Often only a tag's first value names its dashboard, and trimming drops that one."""
+    metadata = None if is_purge_mark(value) else unwritten.pop(value.tag, None)
+    if metadata is not None and not value.HasField("metadata"):
+        value.metadata.CopyFrom(metadata)
+
+
+@dataclass(frozen=True)
+class Written:
+    """A new event file, and how many events were copied to it."""
+
+    path: Path
+    events: int
+
+
+def merge_logs(
+    logs: Sequence[StrPath],
+    output: StrPath,
+    selection: Selection | None = None,
+    runs: Globs = None,
+    separate: bool = False,
+    on_damage: OnDamage = refuse_corruption,
+) -> list[Written]:
+    """Write one file for each run of `logs` into a new log, with events in the order of time.
+
+    Runs of one name become one run, unless `separate` gives each log a folder of its own name.
+    If anything fails, no file is left.
+    """
+    top, wants_run, chosen = Path(output), matcher(runs), selection or Selection()
+    if event_files(top):
+        raise ValueError(f"{top} already holds a log. Choose a new directory.")
+    sources: dict[Path, list[list[Path]]] = {}
+    seen: set[Path] = set()
+    for log, folder in zip(logs, _folders(logs) if separate else [""] * len(logs), strict=True):
+        for run, files in find_runs(log).items():
+            if wants_run(run) and (new := [each for each in files if each.resolve() not in seen]):
+                seen.update(each.resolve() for each in new)
+                sources.setdefault(top / folder / run, []).append(new)
+    if not sources:
+        raise ValueError("No run matches. `dfg events list` shows their names.")
+    written = []
+    with ExitStack() as undo:
+        for directory, parts in sources.items():
+            streams = [chosen.apply(read_run(files, on_damage)) for files in parts]
+            events = heapq.merge(*streams, key=attrgetter("wall_time"))
+            written.append(_write(directory / new_file_name(), events))
+            undo.callback(written[-1].path.unlink)
+        undo.pop_all()
+    return written
+
+
+def _folders(logs: Sequence[StrPath]) -> list[str]:
+    """Return a different name for each log: that of its directory, with a number if need be."""
+    names: list[str] = []
+    for path in (Path(log).resolve() for log in logs):
+        name = stem = (path if path.is_dir() else path.parent).name
+        while name in names:
+            name = f"{stem}_{len(names) + 1}" if name == stem else f"{name}_"
+        names.append(name)
+    return names
+
+
+def repair_file(path: StrPath, output: StrPath) -> tuple[Written, list[Damage]]:
+    """Copy every intact event of a file into the directory `output`, and say what was lost."""
+    source, directory = Path(path), Path(output)
+    if source.is_dir():
+        raise IsADirectoryError(f"{source} is a folder. Name one event file in it.")
+    if directory.resolve() == source.absolute().parent.resolve():
+        raise ValueError(
+            f"{source} is in {directory}, and would show twice. Choose a new directory."
+        )
+    # Keeping the name keeps the file's place among the others of its run.
+    target = directory / (source.name if "tfevents" in source.name else new_file_name())
+    if target.exists():
+        raise FileExistsError(f"{target} exists already. Choose a new directory.")
+    lost: list[Damage] = []
+    events = read_events(source, lost.append)
+    if (first := next(events, None)) is None:
+        raise ValueError(f"{source} holds no intact event. Is it an event file?")
+    return _write(target, chain([first], events)), lost
+
+
+def _write(path: Path, events: Iterable[Event]) -> Written:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    copied = 0
+    with replacing(path) as file:
+        for event in events:
+            is_version = event.HasField("file_version")
+            if not copied and not is_version:
+                file.write(first_record())
+            if not (copied and is_version):
+                file.write(frame_record(event.SerializeToString()))
+                copied += 1
+        if not copied:
+            file.write(first_record())
+    return Written(path, copied)

@@ -1,0 +1,254 @@
+"""The part of `SummaryWriter` that `tf.summary.FileWriter` has: files, events and graphs."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+from dfgraph_proto import Event, MetaGraphDef, RunMetadata, SessionLog, Summary, TaggedRunMetadata
+from dfgraph_proto.files import StrPath
+from dfgraph_writer.event_file import EventFile, NoFile, host_name
+from dfgraph_writer.graphs import NO_TRACING, encode_graph, named_graph
+from dfgraph_writer.paths import safe_path
+from dfgraph_writer.resuming import purge_events, step_after_last_graph
+from dfgraph_writer.values import as_message, as_step, either
+
+
+class RunWriter:
+    """Writes the events of one run.
+
+    Args:
+        logdir: The run's directory, also spelled `log_dir`. By default a new one under `runs/`.
+        graph: A graph to log, also spelled `graph_def`. A string here is taken as `comment`.
+        comment: The end of the default directory's name.
+        purge_step: Hides what earlier writers logged in this directory from this step on.
+        max_queue: Has no effect, since waiting events are bounded by size and by time.
+        flush_secs: The longest that an event may wait. With 0, each is written at once.
+        filename_suffix: The end of the event file's name.
+        write_to_disk: False makes a writer that checks its input and writes nothing.
+        keep_constants: Whether `graph` is logged with the values of its large constants.
+        session: Has no effect, since any number of writers can share a directory.
+        comet_config: Must leave Comet disabled.
+    """
+
+    def __init__(
+        self,
+        logdir: StrPath | None = None,
+        graph: Any = None,
+        *,
+        comment: str = "",
+        purge_step: int | None = None,
+        max_queue: int = 10,
+        flush_secs: float = 120,
+        filename_suffix: str | None = None,
+        write_to_disk: bool = True,
+        graph_def: Any = None,
+        log_dir: StrPath | None = None,
+        keep_constants: bool = False,
+        session: Any = None,
+        comet_config: Mapping[str, Any] | None = None,
+    ) -> None:
+        if comet_config is not None and not comet_config.get("disabled"):
+            raise NotImplementedError("Logging to Comet is not supported.")
+        if isinstance(graph, str):
+            graph, comment = None, graph
+        graph = either("graph", graph, "graph_def", graph_def)
+        # Encoded first, so that a bad argument leaves no empty run behind.
+        encoded_graph = None if graph is None else encode_graph(graph, keep_constants)
+        suffix = filename_suffix or ""
+        if os.path.basename(suffix) != suffix:
+            raise ValueError(f"filename_suffix must not hold a directory, got {suffix!r}.")
+        directory = either("logdir", logdir, "log_dir", log_dir) or _default_logdir(comment)
+        self.logdir = self.log_dir = os.fsdecode(directory)
+        self._directory = Path(os.path.abspath(self.logdir))
+        self._settings: dict[str, Any] = {
+            "purge_step": None if purge_step is None else as_step(purge_step),
+            "flush_secs": flush_secs,
+            "filename_suffix": suffix,
+            "write_to_disk": write_to_disk,
+        }
+        self._default_step = 0
+        self._default_walltime: float | None = None
+        self._last_steps: dict[str, int] = {}  # By tag.
+        self._profile_tags: set[str] = set()
+        self._last_graph_step: int | None = None
+        self._side_runs: dict[tuple[str, ...], Self] = {}
+        self._file = (
+            EventFile(str(self._directory), suffix, flush_secs) if write_to_disk else NoFile()
+        )
+        self._file.open()
+        if purge_step is not None:
+            for event in purge_events(self._directory, as_step(purge_step), time.time()):
+                self._file.append(event.SerializeToString())
+        if encoded_graph is not None:
+            self._add_encoded_graph(encoded_graph, None)
+
+    def get_logdir(self) -> str:
+        """Return the run's directory."""
+        return self.logdir
+
+    def add_summary(
+        self, summary: Any, global_step: Any = None, walltime: float | None = None
+    ) -> None:
+        """Log a `Summary`, or the bytes that running a summary op gives."""
+        self._add_summary(as_message(Summary, summary), global_step, walltime)
+
+    def add_event(self, event: Any, step: Any = None, walltime: float | None = None) -> None:
+        """Log a copy of an `Event`, with this step and time if they are given."""
+        copy = as_message(Event, event)
+        if step is not None:
+            copy.step = as_step(step)
+        copy.wall_time = self._when((copy.wall_time or None) if walltime is None else walltime)
+        self._file.append(copy.SerializeToString())
+
+    def add_session_log(self, session_log: Any, global_step: Any = None) -> None:
+        """Log that a session started, stopped or saved a checkpoint."""
+        self._add(global_step, None, session_log=as_message(SessionLog, session_log))
+
+    def add_graph(
+        self,
+        graph: Any = None,
+        global_step: Any = None,
+        graph_def: Any = None,
+        *,
+        name: str | None = None,
+        keep_constants: bool = False,
+        model: Any = None,
+        input_to_model: Any = None,
+        verbose: bool = False,
+        use_strict_trace: bool = True,
+    ) -> None:
+        """Log a Graph or a GraphDef, in place of the run's graph or beside it under `name`.
+
+        Constants over a kilobyte lose their values in the log, unless `keep_constants` is set.
+        `model` is another spelling of `graph`. The arguments after it concern tracing, which is
+        not supported: they are here so that a call made for PyTorch is told so.
+        """
+        graph = either("graph", graph, "model", model)
+        encoded = encode_graph(graph_def if graph is None else graph, keep_constants)
+        either("graph", graph, "graph_def", graph_def)
+        if input_to_model is not None:
+            raise TypeError(f"A graph needs no input_to_model. {NO_TRACING}")
+        if name is None:
+            self._add_encoded_graph(encoded, global_step)
+        else:
+            self._add_values([named_graph(name, encoded)], self._step_after(name, global_step))
+            self.flush()
+
+    def add_onnx_graph(self, onnx_model_file: Any) -> NoReturn:
+        """Not supported."""
+        raise NotImplementedError(NO_TRACING)
+
+    def add_openvino_graph(self, xmlname: Any) -> NoReturn:
+        """Not supported."""
+        raise NotImplementedError("Drawing OpenVINO models is not supported.")
+
+    def add_meta_graph(self, meta_graph_def: Any, global_step: Any = None) -> None:
+        """Log a `MetaGraphDef`. TensorBoard draws its graph if this writer has logged no other."""
+        meta_graph = as_message(MetaGraphDef, meta_graph_def)
+        if self._last_graph_step is None and meta_graph.graph_def.node:
+            self._add_encoded_graph(encode_graph(meta_graph.graph_def), global_step)
+        self._add(global_step, None, meta_graph_def=meta_graph.SerializeToString())
+
+    def add_run_metadata(self, run_metadata: Any, tag: str, global_step: Any = None) -> None:
+        """Log the profile of one `Session.run`, by which TensorBoard can colour the graph."""
+        encoded = as_message(RunMetadata, run_metadata).SerializeToString()
+        if tag in self._profile_tags:
+            raise ValueError(f"A profile is already tagged {tag!r}. Give each its own tag.")
+        # TensorBoard would put it in the series that has this tag, and then fail to show that.
+        shown = f"{tag} (profile)" if tag in self._last_steps else tag
+        tagged = TaggedRunMetadata(tag=shown, run_metadata=encoded)
+        self._add(global_step, None, tagged_run_metadata=tagged)
+        self._profile_tags.add(tag)
+
+    @contextmanager
+    def use_metadata(
+        self, *, global_step: Any = None, walltime: float | None = None
+    ) -> Iterator[Self]:
+        """Give a step and a time to whatever is logged without them in a block."""
+        outer = self._default_step, self._default_walltime
+        self._default_step = self._step(global_step)
+        if walltime is not None:
+            self._default_walltime = float(walltime)
+        try:
+            yield self
+        finally:
+            self._default_step, self._default_walltime = outer
+
+    def flush(self) -> None:
+        """Write the events that are waiting. They then survive even if the process is killed."""
+        with ExitStack() as flushes:  # Each is tried, even if another fails.
+            for writer in (self, *self._side_runs.values()):
+                flushes.callback(writer._file.flush)
+
+    def close(self) -> None:
+        """Flush and close the file. Anything logged later goes to a new one."""
+        with ExitStack() as closes:
+            for writer in (self, *self._side_runs.values()):
+                closes.callback(writer._file.close)
+
+    def reopen(self) -> None:
+        """Start a new file in the same directory, if the writer is closed."""
+        self._file.open()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _step(self, global_step: Any) -> int:
+        return self._default_step if global_step is None else as_step(global_step)
+
+    def _step_after(self, tag: str, global_step: Any) -> int:
+        """Return the given step, or else one at which a value erases none of its tag's points."""
+        if global_step is None and tag in self._last_steps:
+            return max(self._default_step, self._last_steps[tag] + 1)
+        return self._step(global_step)
+
+    def _when(self, walltime: float | None) -> float:
+        if walltime is not None:
+            return float(walltime)
+        return time.time() if self._default_walltime is None else self._default_walltime
+
+    def _add(self, global_step: Any, walltime: float | None, **what: Any) -> None:
+        event = Event(wall_time=self._when(walltime), step=self._step(global_step), **what)
+        self._file.append(event.SerializeToString())
+
+    def _add_summary(self, summary: Summary, global_step: Any, walltime: float | None) -> None:
+        step = self._step(global_step)
+        self._add(step, walltime, summary=summary)
+        for value in summary.value:
+            self._last_steps[value.tag] = step
+
+    def _add_values(
+        self, values: list[Summary.Value], global_step: Any, walltime: float | None = None
+    ) -> None:
+        self._add_summary(Summary(value=values), global_step, walltime)
+
+    def _add_encoded_graph(self, encoded: bytes, global_step: Any) -> None:
+        # Of several graphs, TensorBoard's Python loader shows the first at the highest step.
+        if global_step is not None:
+            step = as_step(global_step)
+        elif self._last_graph_step is not None:
+            step = self._last_graph_step + 1
+        else:
+            step = step_after_last_graph(self._directory)
+        self._add(step, None, graph_def=encoded)
+        self._last_graph_step = max(step, self._last_graph_step or 0)
+        self.flush()
+
+    def _side_run(self, *tags: str) -> Self:
+        """Return the writer of a run in a folder below this one, which is named after `tags`."""
+        if tags not in self._side_runs:
+            writer = type(self)(self._directory / safe_path(*tags), **self._settings)
+            self._side_runs.setdefault(tags, writer)  # Another thread may have been quicker.
+        return self._side_runs[tags]
+
+
+def _default_logdir(comment: str) -> str:
+    return os.path.join("runs", f"{time.strftime('%b%d_%H-%M-%S')}_{host_name()}{comment}")
