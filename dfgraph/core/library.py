@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
@@ -12,7 +13,7 @@ from dfgraph.core import dtypes, errors, registry
 from dfgraph.core.attributes import Function
 from dfgraph.core.dtypes import DType
 from dfgraph.core.graph import Graph
-from dfgraph.core.registry import Arg, Contents, Context, Kernel, Op, Signature
+from dfgraph.core.registry import Arg, Contents, Context, Kernel, Op, Signature, UnknownOp
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph_proto import (
     AttrValue,
@@ -121,8 +122,8 @@ class Library:
         if cls is None:
             yield node.op
             return
-        for name, attribute in cls.signature.attributes.items():
-            if attribute.kind.field == "func" and name in node.attr:
+        for name in _function_attributes(cls):
+            if name in node.attr:
                 value = node.attr[name]
                 yield from (each.name for each in value.list.func or [value.func])
 
@@ -202,10 +203,16 @@ def functions_of(spec: Op) -> list[Function]:
     if isinstance(spec, LibraryCall):
         return [spec.function]
     found: list[Function] = []
-    for name, attribute in spec.signature.attributes.items():
-        if attribute.kind.field == "func":
-            found += getattr(spec, name) if attribute.is_list else [getattr(spec, name)]
+    for name in _function_attributes(type(spec)):
+        value = getattr(spec, name)
+        found += [value] if isinstance(value, Function) else value
     return found
+
+
+@cache
+def _function_attributes(cls: type[Op]) -> list[str]:
+    declared = {} if cls is UnknownOp else cls.signature.attributes
+    return [name for name, attribute in declared.items() if attribute.kind.field == "func"]
 
 
 class Call(Op):

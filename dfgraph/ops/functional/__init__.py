@@ -1,5 +1,7 @@
-"""Ops that call the graph's library of functions."""
+"""Ops that call the graph's library of functions, and builders that take Python functions."""
 
-from dfgraph.ops.functional import calls  # noqa: F401
+from dfgraph.ops.functional import calls as calls
+from dfgraph.ops.functional.choosing import case, switch_case
+from dfgraph.ops.functional.mapping import foldl, foldr, map_fn, scan
 
-__all__: list[str] = []
+__all__ = ["case", "foldl", "foldr", "map_fn", "scan", "switch_case"]

@@ -6,6 +6,7 @@ flow orders the ops, and is the path along which gradients travel.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -44,9 +45,14 @@ class ArrayOp(Op):
     def gradient_handle(self, out: Tensor, handle: Tensor, flow: Tensor) -> Tensor:
         """Return the handle of the array that holds the gradient of this one."""
         # Each call of tf.gradients has an array of its own, named after the call's scope.
-        scope = out.graph.get_name_scope()
-        source = scope.rpartition(f"/{out.op.name}_grad")[0] or scope.partition("/")[0]
-        return apply(self.sibling("Grad"), handle, flow, source=source)
+        scope = out.graph.get_name_scope().rpartition(f"/{out.op.name}_grad")[0]
+        call = re.match(r"(.*/)?gradients[^/]*", scope)
+        if call is None:
+            raise ValueError(
+                f"Through a TensorArray, the name of tf.gradients must begin with 'gradients', "
+                f"but its scope is {scope!r}."
+            )
+        return apply(self.sibling("Grad"), handle, flow, source=call[0])
 
 
 def _generations(verb: str, inputs: str, outputs: str = "") -> Callable[[_OpClass], _OpClass]:
