@@ -1,4 +1,4 @@
-"""Resizing images by bilinear interpolation or by nearest neighbour."""
+"""Resizing images by nearest neighbour, by area, or by bilinear or bicubic interpolation."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dfgraph.ops.image.sampling import Taps, add_along, checked_size, resized_dims
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -15,32 +16,21 @@ from dfgraph.ops.kit import (
     Tensor,
     TensorLike,
     apply,
-    constant_dims,
-    convert_to_tensor,
     dims,
     dtypes,
-    name_scope,
     one_of,
     op,
 )
-from dfgraph_proto.limits import limits
+
+_CUBIC_STEPS = 1024  # TensorFlow reads its cubic weights from a table with this many rows.
 
 
-def _resized_dims(images: Tensor, size: Tensor) -> Dims:
-    batch, _, _, channels = dims.with_rank(images.dims, 4, "images")
-    dims.merge(size.dims, (2,))
-    return (batch, *dims.with_rank(constant_dims(size), 2, "the shape in size"), channels)
+def _scale(old: int, new: int, align_corners: bool) -> np.float32:
+    ends = int(align_corners and new > 1)
+    return np.float32(old - ends) / np.float32(new - ends)
 
 
-def _add_along(values: Array, positions: Array, size: int, axis: int) -> Array:
-    """Undo `take` for gradients: sum the slices of `values` that share one of sorted `positions`."""
-    total = np.zeros((*values.shape[:axis], size, *values.shape[axis + 1 :]), values.dtype)
-    targets, starts = np.unique(positions, return_index=True)
-    total[(slice(None),) * axis + (targets,)] = np.add.reduceat(values, starts, axis)
-    return total
-
-
-class Resize(Op):
+class Resizing(Op):
     """Positions are worked out in float32, since TensorFlow's rounding decides between pixels."""
 
     T: DType = one_of(dtypes.REAL)
@@ -59,21 +49,11 @@ class Resize(Op):
         """Return the height and width in `size`, once they and the images are found valid."""
         if self.align_corners and self.half_pixel_centers:
             raise ValueError("align_corners and half_pixel_centers cannot both be set")
-        dims.with_rank(images.shape, 4, "images")
-        if size.shape != (2,) or size.min() < 1:
-            raise ValueError(f"size must be two positive numbers, got {size.tolist()}")
-        if not all(images.shape[1:]):
-            raise ValueError(f"images must not be empty, got shape {dims.show(images.shape)}")
-        height, width = size.tolist()
-        pixels = max(height, images.shape[1]) * max(width, images.shape[2])
-        needed = max(len(images), 1) * pixels * images.shape[3] * max(images.itemsize, 4)
-        limits.check("tensor_bytes", needed, "a resized image")
-        return [height, width]
+        return checked_size(images, size)
 
     def centers(self, old: int, new: int) -> Array:
         """Return where each new pixel lies along an axis of the old image."""
-        ends = int(self.align_corners and new > 1)
-        scale = np.float32(old - ends) / np.float32(new - ends)
+        scale = _scale(old, new, self.align_corners)
         return (np.arange(new, dtype=np.float32) + 0.5 * self.half_pixel_centers) * scale
 
     def neighbours(self, old: int, new: int, axis: int) -> tuple[Array, Array, Array]:
@@ -83,15 +63,28 @@ class Resize(Op):
         lower, upper = np.clip([below, np.ceil(centers)], 0, old - 1).astype(np.intp)
         return lower, upper, (centers - below).reshape((new,) + (1,) * (3 - axis))
 
+    def cubic(self, old: int, new: int) -> Taps:
+        """Return the four old pixels around each new one, with their weights."""
+        centers = self.centers(old, new)[:, None] - 0.5 * self.half_pixel_centers
+        below, around = np.floor(centers), np.arange(-1, 3)
+        x = abs(np.rint((centers - below) * _CUBIC_STEPS) / _CUBIC_STEPS - around)
+        a = -0.5 if self.half_pixel_centers else -0.75
+        weights = np.where(x <= 1, ((a + 2) * x - a - 3) * x * x + 1, a * (x - 1) * (x - 2) ** 2)
+        sources = below + around
+        if self.half_pixel_centers:  # Pixels past the edge are left out, not repeated.
+            weights *= (sources >= 0) & (sources < old)
+            weights /= weights.sum(1, keepdims=True)
+        return Taps(old, sources, weights)
+
     def nearest(self, old: int, new: int) -> Array:
         centers = self.centers(old, new).astype(np.float64) + 0.5 * self.align_corners
         return np.minimum(centers.astype(np.intp), old - 1)
 
 
 @op("ResizeBilinear", inputs="images:T size:int32", outputs="resized_images:float32")
-class ResizeBilinear(Resize):
+class ResizeBilinear(Resizing):
     def infer_shape(self, images: Tensor, size: Tensor) -> Dims:
-        return _resized_dims(images, size)
+        return resized_dims(images, size)
 
     def compute(self, images: Array, size: Array) -> Array:
         height, width = self.check(images, size)
@@ -110,9 +103,13 @@ class ResizeBilinear(Resize):
         return [apply(ResizeBilinearGrad, g, images, **self.attrs)] if self.T.is_floating else []
 
 
-@op("ResizeBilinearGrad", inputs="grads:float32 original_image:T", outputs="output:T")
-class ResizeBilinearGrad(Resize):
+class Unresizing(Resizing):
+    """The gradient of an interpolation, which hands each new pixel back to its sources."""
+
     T: DType = one_of(dtypes.FLOAT)
+
+    def taps(self, old: int, new: int) -> Taps:
+        raise NotImplementedError
 
     def infer_shape(self, grads: Tensor, original_image: Tensor) -> Dims:
         return original_image.dims
@@ -121,16 +118,21 @@ class ResizeBilinearGrad(Resize):
         dims.with_rank(original.shape, 4, "original_image")
         dims.merge(g.shape, (len(original), None, None, original.shape[3]))
         for axis, old in enumerate(self.check(g, np.array(original.shape[1:3])), 1):
-            lower, upper, weight = self.neighbours(old, g.shape[axis], axis)
-            to_lower = _add_along(g * (1 - weight), lower, old, axis)
-            g = to_lower + _add_along(g * weight, upper, old, axis)
+            g = self.taps(old, g.shape[axis]).scatter(g, axis)
         return g.astype(original.dtype, copy=False)
 
 
+@op("ResizeBilinearGrad", inputs="grads:float32 original_image:T", outputs="output:T")
+class ResizeBilinearGrad(Unresizing):
+    def taps(self, old: int, new: int) -> Taps:
+        lower, upper, weight = self.neighbours(old, new, axis=2)
+        return Taps(old, np.stack([lower, upper], 1), np.hstack([1 - weight, weight]))
+
+
 @op("ResizeNearestNeighbor", inputs="images:T size:int32", outputs="resized_images:T")
-class ResizeNearestNeighbor(Resize):
+class ResizeNearestNeighbor(Resizing):
     def infer_shape(self, images: Tensor, size: Tensor) -> Dims:
-        return _resized_dims(images, size)
+        return resized_dims(images, size)
 
     def compute(self, images: Array, size: Array) -> Array:
         height, width = self.check(images, size)
@@ -142,14 +144,82 @@ class ResizeNearestNeighbor(Resize):
 
 
 @op("ResizeNearestNeighborGrad", inputs="grads:T size:int32", outputs="output:T")
-class ResizeNearestNeighborGrad(Resize):
+class ResizeNearestNeighborGrad(Resizing):
     def infer_shape(self, grads: Tensor, size: Tensor) -> Dims:
-        return _resized_dims(grads, size)
+        return resized_dims(grads, size)
 
     def compute(self, g: Array, size: Array) -> Array:
         for axis, old in enumerate(self.check(g, size), 1):
-            g = _add_along(g, self.nearest(old, g.shape[axis]), old, axis)
+            g = add_along(g, self.nearest(old, g.shape[axis]), old, axis)
         return g
+
+
+@op("ResizeBicubic", inputs="images:T size:int32", outputs="resized_images:float32")
+class ResizeBicubic(Resizing):
+    def infer_shape(self, images: Tensor, size: Tensor) -> Dims:
+        return resized_dims(images, size)
+
+    def compute(self, images: Array, size: Array) -> Array:
+        for axis, new in enumerate(self.check(images, size), 1):
+            images = self.cubic(images.shape[axis], new).gather(images, axis)
+        return images
+
+    def grad(self, g: Tensor, out: Tensor, images: Tensor, size: Tensor) -> list[Tensor]:
+        differentiable = self.T in (dtypes.float32, dtypes.float64)
+        return [apply(ResizeBicubicGrad, g, images, **self.attrs)] if differentiable else []
+
+
+@op("ResizeBicubicGrad", inputs="grads:float32 original_image:T", outputs="output:T")
+class ResizeBicubicGrad(Unresizing):
+    def taps(self, old: int, new: int) -> Taps:
+        return self.cubic(old, new)
+
+
+@op("ResizeArea", inputs="images:T size:int32", outputs="resized_images:float32")
+class ResizeArea(Op):
+    T: DType = one_of(dtypes.REAL)
+    align_corners: bool = False
+
+    fresh = True
+
+    def infer_shape(self, images: Tensor, size: Tensor) -> Dims:
+        return resized_dims(images, size)
+
+    def kernel(self) -> Kernel:
+        def resize(images: Array, size: Array) -> Array:
+            for axis, new in enumerate(checked_size(images, size), 1):
+                images = self._shares(images.shape[axis], new).gather(images, axis)
+            return images
+
+        return resize
+
+    def _shares(self, old: int, new: int) -> Taps:
+        """Weigh each old pixel by how much of a new one it covers."""
+        scale = _scale(old, new, self.align_corners)
+        edges = np.arange(new + 1, dtype=np.float32)[:, None] * scale
+        starts, stops = edges[:-1], edges[1:]
+        sources = np.floor(starts) + np.arange(int(scale) + 2)
+        covered = np.minimum(sources + 1, stops) - np.maximum(sources, starts)
+        return Taps(old, sources, np.maximum(covered, 0) / scale)
+
+
+def resize_area(
+    images: TensorLike, size: TensorLike, align_corners: bool = False, name: str | None = None
+) -> Tensor:
+    """Return a batch of images at `size`, each pixel the mean of the area that it covers."""
+    return apply(ResizeArea, images, size, align_corners=align_corners, name=name)
+
+
+def resize_bicubic(
+    images: TensorLike,
+    size: TensorLike,
+    align_corners: bool = False,
+    name: str | None = None,
+    half_pixel_centers: bool = False,
+) -> Tensor:
+    """Return a batch of images interpolated to `size` by cubics, as float32."""
+    attrs = {"align_corners": align_corners, "half_pixel_centers": half_pixel_centers}
+    return apply(ResizeBicubic, images, size, name=name, **attrs)
 
 
 def resize_bilinear(
@@ -174,58 +244,3 @@ def resize_nearest_neighbor(
     """Return a batch of images brought to `size` by repeating or dropping pixels."""
     attrs = {"align_corners": align_corners, "half_pixel_centers": half_pixel_centers}
     return apply(ResizeNearestNeighbor, images, size, name=name, **attrs)
-
-
-class ResizeMethod:
-    """The values of `method` in `resize_images`."""
-
-    BILINEAR = 0
-    NEAREST_NEIGHBOR = 1
-    BICUBIC = 2
-    AREA = 3
-
-
-_OP_TYPE_OF_METHOD = {
-    ResizeMethod.BILINEAR: "ResizeBilinear",
-    ResizeMethod.NEAREST_NEIGHBOR: "ResizeNearestNeighbor",
-    ResizeMethod.BICUBIC: "ResizeBicubic",
-    ResizeMethod.AREA: "ResizeArea",
-}
-
-
-def resize_images(
-    images: TensorLike,
-    size: TensorLike,
-    method: Any = ResizeMethod.BILINEAR,
-    align_corners: bool = False,
-    preserve_aspect_ratio: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    """Return an image or a batch of them at `size`. The 0.x `(images, height, width)` works too."""
-    if isinstance(size, int | np.integer):  # The later arguments then sit one place further on.
-        size, method = [size, method], int(align_corners)
-        align_corners, preserve_aspect_ratio = preserve_aspect_ratio, False
-    if method not in _OP_TYPE_OF_METHOD:
-        raise ValueError(f"method must be one of ResizeMethod's, got {method!r}")
-    with name_scope(name, "resize", [images, size]):
-        images = convert_to_tensor(images, name="images")
-        if images.rank not in (3, 4):
-            raise ValueError(f"images must have rank 3 or 4, got shape {dims.show(images.dims)}")
-        size = convert_to_tensor(size, dtypes.int32, "size")
-        if not dims.compatible(size.dims, (2,)):
-            raise ValueError(f"size must be a height and a width, got shape {dims.show(size.dims)}")
-        if preserve_aspect_ratio:
-            size = _largest_within(apply("Shape", images)[-3:-1], size)
-        wanted = constant_dims(size)
-        if dims.fully_known(wanted) and wanted == images.dims[-3:-1]:
-            return images  # type: ignore[no-any-return]
-        batch = images if images.rank == 4 else apply("ExpandDims", images, 0)
-        resized = apply(_OP_TYPE_OF_METHOD[method], batch, size, align_corners=align_corners)
-        return resized if images.rank == 4 else apply("Squeeze", resized, squeeze_dims=[0])
-
-
-def _largest_within(size: Tensor, bounds: Tensor) -> Tensor:
-    """Scale a height and a width alike, until one meets its bound."""
-    size, bounds = (apply("Cast", each, DstT=dtypes.float32) for each in (size, bounds))
-    scaled = size * apply("Min", bounds / size, 0)
-    return apply("Cast", apply("Round", scaled), DstT=dtypes.int32)

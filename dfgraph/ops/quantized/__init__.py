@@ -1,3 +1,27 @@
 """Quantization, real and simulated."""
 
-__all__: list[str] = []
+from dfgraph.ops.quantized import arithmetic as arithmetic
+from dfgraph.ops.quantized import round_trip as round_trip
+from dfgraph.ops.quantized.conversion import dequantize, quantize, quantize_v2
+from dfgraph.ops.quantized.layers import quantized_concat
+from dfgraph.ops.quantized.simulated import (
+    fake_quant_with_min_max_args,
+    fake_quant_with_min_max_args_gradient,
+    fake_quant_with_min_max_vars,
+    fake_quant_with_min_max_vars_gradient,
+    fake_quant_with_min_max_vars_per_channel,
+    fake_quant_with_min_max_vars_per_channel_gradient,
+)
+
+__all__ = [
+    "dequantize",
+    "fake_quant_with_min_max_args",
+    "fake_quant_with_min_max_args_gradient",
+    "fake_quant_with_min_max_vars",
+    "fake_quant_with_min_max_vars_gradient",
+    "fake_quant_with_min_max_vars_per_channel",
+    "fake_quant_with_min_max_vars_per_channel_gradient",
+    "quantize",
+    "quantize_v2",
+    "quantized_concat",
+]
