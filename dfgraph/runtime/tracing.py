@@ -104,7 +104,7 @@ def recording(run_metadata: RunMetadata) -> Iterator[None]:
 def costs_by(
     key: Callable[[Operation], str], run_metadata: RunMetadata, graph: Graph
 ) -> dict[str, Cost]:
-    """Sum a profile over the nodes of `graph` that share a key, such as their type. Slowest first."""
+    """Sum a profile over the nodes that share a key, such as their type. Slowest first."""
     costs: dict[str, Cost] = {}
     for device in run_metadata.step_stats.dev_stats:
         for stats in device.node_stats:

@@ -120,33 +120,14 @@ def salvage_records(file: BinaryIO, offset: int = 0) -> Iterator[bytes | Gap]:
             file.seek(offset)
             yield from read_records(file, offset)
             return
-        except TruncatedRecordError as error:
-            start, end = error.offset, file.tell()
-            offset = _find_header(file, start + 1, end)
-            yield Gap(start, offset - start, error.problem, is_torn_tail=offset == end)
+        except RecordError as error:
+            is_cut = isinstance(error, TruncatedRecordError)
+            end = file.tell() if is_cut else file.seek(0, os.SEEK_END)  # A live file grows.
+            # Not even a sound length is trusted: records can have been appended after a torn one.
+            offset = _find_header(file, error.offset + 1, end)
+            yield Gap(error.offset, offset - error.offset, error.problem, is_cut and offset == end)
             if offset == end:
                 return
-        except CorruptRecordError as error:
-            offset = _end_of_corrupt_record(file, error.offset)
-            yield Gap(error.offset, offset - error.offset, error.problem)
-
-
-def _end_of_corrupt_record(file: BinaryIO, start: int) -> int:
-    end = file.seek(0, os.SEEK_END)
-    # A sound length may still be wrong: records can have been appended after a torn one.
-    if (length := _length_at(file, start)) is not None:
-        after = start + length + FRAMING_BYTES
-        if after == end or _length_at(file, after) is not None:
-            return after
-    return _find_header(file, start + 1, end)
-
-
-def _length_at(file: BinaryIO, offset: int) -> int | None:
-    file.seek(offset)
-    header = file.read(_HEADER.size)
-    if len(header) == _HEADER.size and _is_sound(*_HEADER.unpack(header)):
-        return int(_LENGTH.unpack_from(header)[0])
-    return None
 
 
 def _find_header(file: BinaryIO, start: int, end: int) -> int:

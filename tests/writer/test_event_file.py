@@ -63,6 +63,20 @@ def test_events_reach_the_file_without_a_later_call(tmp_path):
             assert_logged_once(tmp_path, "a", count=count)
 
 
+def test_an_idle_process_that_ends_abruptly_has_written_everything(tmp_path):
+    program = """
+        import time
+        from dfgraph_writer.points import read_points
+        writer = SummaryWriter('.', flush_secs=0.05)
+        log(writer, 'a')
+        while len(list(read_points('.'))) < 50:
+            time.sleep(0.01)
+        os._exit(0)
+    """
+    run(tmp_path, program)
+    assert_logged_once(tmp_path, "a")
+
+
 def test_threads_share_a_writer_that_is_flushed_and_closed_under_them(tmp_path):
     def log(tag):
         for step in range(5000):
@@ -148,3 +162,43 @@ def test_a_signal_handler_may_flush_at_any_moment(tmp_path):
     """
     run(tmp_path, program)
     assert_logged_once(tmp_path, "a", count=10_000)
+
+
+def test_processes_given_one_writer_keep_all_their_events_and_embeddings(tmp_path):
+    program = """
+        import multiprocessing
+
+        def work(writer, tag):
+            log(writer, tag)
+            for step in range(10):
+                writer.add_scalars('lines', {'shared': 1}, step)
+                writer.add_embedding([[1.0]])
+
+        if __name__ == '__main__':
+            writer = SummaryWriter('.')
+            Process = multiprocessing.get_context('spawn').Process
+            children = [Process(target=work, args=(writer, tag)) for tag in 'ab']
+            for method in (Process.start, Process.join):
+                list(map(method, children))
+    """
+    run(tmp_path, program)
+    assert_logged_once(tmp_path, "a", "b")
+    assert len(logs.scalars(tmp_path / "lines" / "shared")) == 20
+    config = (tmp_path / "projector_config.pbtxt").read_text().splitlines()
+    assert len({line for line in config if "tensor_path" in line}) == 20
+
+
+@posix
+def test_a_full_disk_leaves_the_projector_as_it_was(tmp_path):
+    program = """
+        import resource
+        writer = SummaryWriter('.')
+        writer.add_embedding([[1.0]], tag='kept')
+        size = os.path.getsize('projector_config.pbtxt')
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size + 9, size + 9))
+        try:
+            writer.add_embedding([[1.0]], tag='refused')
+        except OSError:
+            print(os.path.getsize('projector_config.pbtxt') - size, *os.listdir('00000'))
+    """
+    assert run(tmp_path, program).split() == ["0", "kept"]

@@ -69,11 +69,15 @@ class Selection:
                         unwritten.setdefault(value.tag, SummaryMetadata()).CopyFrom(value.metadata)
                 if kept:
                     yield Event(wall_time=event.wall_time, step=event.step, summary={"value": kept})
-            elif all(self._keeps(value, event.step, plugins) for value in values_in(event)):
+            elif kind == "meta_graph_def":
+                if wants_graphs:
+                    yield event
+            elif kind != "file_version" and all(
+                self._keeps(value, event.step, plugins) for value in values_in(event)
+            ):
                 if kind == "tagged_run_metadata":
                     event.tagged_run_metadata.tag = self._renamed(event.tagged_run_metadata.tag)
-                if kind != "meta_graph_def" or wants_graphs:
-                    yield event
+                yield event
 
     @cached_property
     def _tests(self) -> tuple[Any, Any, Any]:
@@ -183,12 +187,10 @@ def _write(path: Path, events: Iterable[Event]) -> Written:
     copied = 0
     with replacing(path) as file:
         for event in events:
-            is_version = event.HasField("file_version")
-            if not copied and not is_version:
+            if not copied and not event.HasField("file_version"):
                 file.write(first_record())
-            if not (copied and is_version):
-                file.write(frame_record(event.SerializeToString()))
-                copied += 1
+            file.write(frame_record(event.SerializeToString()))
+            copied += 1
         if not copied:
             file.write(first_record())
     return Written(path, copied)

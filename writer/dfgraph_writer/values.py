@@ -20,7 +20,7 @@ def as_numbers(value: Any) -> NDArray[Any]:
 
 
 def _on_host(value: Any) -> Any:
-    """NumPy cannot read tensors that track gradients, are on a device, or are PyTorch's bfloat16."""
+    """NumPy cannot read tensors that track gradients or are on a device, nor PyTorch's bfloat16."""
     if isinstance(value, list | tuple) and value and hasattr(value[0], "detach"):
         return list(map(_on_host, value))
     if str(getattr(value, "dtype", "")) == "torch.bfloat16":
