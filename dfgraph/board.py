@@ -15,6 +15,8 @@ from pathlib import Path
 from dfgraph.core.graph import Graph
 from dfgraph.formats import load_graph
 from dfgraph.formats.left_out import restore_constants
+from dfgraph.formats.loading import Tags
+from dfgraph.formats.locating import saved_model_file
 from dfgraph.formats.logs import event_files
 from dfgraph_proto.files import StrPath
 from dfgraph_writer import SummaryWriter
@@ -55,16 +57,22 @@ def log_graph(graph: Graph, logdir: StrPath) -> None:
 
 
 @contextmanager
-def view(source: Graph | StrPath, port: int = DEFAULT_PORT) -> Iterator[Board]:
-    """Serve a graph, a model file or a log directory for the length of a block."""
-    if not isinstance(source, Graph) and Path(source).is_dir() and event_files(Path(source)):
+def view(
+    source: Graph | StrPath, port: int = DEFAULT_PORT, tags: Tags | None = None
+) -> Iterator[Board]:
+    """Serve a graph, a model or a log directory for the length of a block."""
+    if not (isinstance(source, Graph) or tags) and _is_log(Path(source)):
         with serve(source, port) as board:
             yield board
         return
     with tempfile.TemporaryDirectory(prefix="dfgraph-") as logdir:
-        log_graph(source if isinstance(source, Graph) else load_graph(source), logdir)
+        log_graph(source if isinstance(source, Graph) else load_graph(source, tags), logdir)
         with serve(logdir, port) as board:
             yield board
+
+
+def _is_log(path: Path) -> bool:
+    return path.is_dir() and not saved_model_file(path) and bool(event_files(path))
 
 
 @contextmanager

@@ -10,10 +10,10 @@ from dfgraph.core.graph import Graph
 from dfgraph.core.importer import import_graph_def, parse_edge
 from dfgraph.core.shapes import TensorShape
 from dfgraph.core.tensor import Tensor
+from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.ops.state.storage import read_variable
 from dfgraph.runtime.session import Session
 from dfgraph.transforms import freeze, prune, remove_training_nodes
-from dfgraph.transforms.freezing import VARIABLE_TYPES
 from dfgraph_proto import GraphDef
 
 __all__ = [

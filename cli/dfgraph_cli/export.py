@@ -30,12 +30,24 @@ from dfgraph_cli.reporting import Command
     callback=options.split_names,
     help="Keep only what these nodes need.",
 )
+@click.option("--freeze", is_flag=True, help="Turn variables into constants.")
+@options.signature
+@options.tags
+@options.allow_files
 @options.logdir
 @options.as_json
 def export(
-    source: str, output: Path, outputs: list[str], logdir: Path | None, as_json: bool
+    source: str,
+    output: Path,
+    outputs: list[str],
+    freeze: bool,
+    signature: str | None,
+    tags: str | None,
+    allow_files: bool,
+    logdir: Path | None,
+    as_json: bool,
 ) -> None:
-    """Save the graph of SOURCE, a Python script or a model file.
+    """Save the graph of SOURCE, a Python script or a model.
 
     A script is run, and its default graph is saved. `script.py:name` picks a Graph in it, or a
     function that builds one.
@@ -44,10 +56,13 @@ def export(
     Example:
       dfg export model.py -o model.pb
       dfg export model.pb -o model.pbtxt --outputs logits
+      dfg export checkpoints/ -o frozen.pb --outputs logits --freeze
     """
     with redirect_stdout(sys.stderr):  # What a script prints is no result of this command.
-        nodes = len(export_graph(source, output, outputs, logdir).node)
-    size = output.stat().st_size
+        graph_def = export_graph(
+            source, output, outputs, logdir, freeze, signature, tags, allow_files
+        )
+    nodes, size = len(graph_def.node), output.stat().st_size
     if logdir:
         printing.note(f"Logged the graph in {logdir}")
     if as_json:

@@ -9,7 +9,7 @@ import click
 
 from dfgraph.board import log_graph
 from dfgraph.formats import read_model
-from dfgraph.inference import read_feeds, run_graph
+from dfgraph.inference import Model, read_feeds
 from dfgraph.inspection import Overview, TensorFacts, describe
 from dfgraph_cli import options, printing
 from dfgraph_cli.printing import count, say, say_table
@@ -25,6 +25,9 @@ from dfgraph_cli.view import serve_until_stopped
 @options.feed
 @options.fetch
 @options.init
+@options.signature
+@options.tags
+@options.allow_files
 @options.as_json
 def import_(
     path: Path,
@@ -34,6 +37,9 @@ def import_(
     feeds: options.Feeds,
     fetches: list[str],
     init: list[str],
+    signature: str | None,
+    tags: str | None,
+    allow_files: bool,
     as_json: bool,
 ) -> None:
     """Load and validate MODEL, and print its inputs, likely outputs, scopes and unsupported ops.
@@ -45,8 +51,8 @@ def import_(
       dfg import model.pb
       dfg import model.pb --logdir runs/model --view
     """
-    model = read_model(path)
-    overview = describe(model)
+    model = read_model(path, tags)
+    overview = describe(model, signature)
     if not as_json:
         _say_overview(path, overview)
     if logdir:
@@ -54,7 +60,8 @@ def import_(
         printing.note(f"Logged the graph in {logdir}")
     results = {}
     if feeds or fetches or init:
-        results = run_graph(model.graph, fetches, read_feeds(model.graph, feeds), init)
+        with Model(model, signature, allow_files) as loaded:
+            results = loaded.run(fetches, read_feeds(loaded, feeds), init)
     if as_json:
         ran = {"results": printing.json_results(results)} if results else {}
         printing.say_json(asdict(overview) | ran)
@@ -70,8 +77,16 @@ def _say_overview(path: Path, overview: Overview) -> None:
     if overview.functions:
         facts.append(count(overview.functions, "function"))
     say(f"{path}: {', '.join(facts)}")
-    say_table("Inputs", list(map(_tensor_row, overview.inputs)))
-    say_table("Likely outputs", list(map(_tensor_row, overview.outputs)))
+    if overview.signatures:
+        title = f"Signatures (tags: {','.join(overview.tags) or 'none'})"
+        say_table(title, [[name] for name in overview.signatures])
+    if overview.signature:
+        for title, tensors in (("Inputs", overview.inputs), ("Outputs", overview.outputs)):
+            rows = [[tensor.key, *_tensor_row(tensor)] for tensor in tensors]
+            say_table(f"{title} of {overview.signature}", rows)
+    elif not overview.signatures:
+        say_table("Inputs", list(map(_tensor_row, overview.inputs)))
+        say_table("Likely outputs", list(map(_tensor_row, overview.outputs)))
     say_table("Scopes", _count_rows(overview.scopes))
     say_table("Unsupported ops", _count_rows(overview.unsupported_ops))
     if overview.left_out_constants:

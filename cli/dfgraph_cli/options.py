@@ -43,7 +43,7 @@ fetch = click.option(
     metavar="NAME",
     multiple=True,
     callback=split_names,
-    help="A tensor to compute; by default, the likely outputs. Repeatable.",
+    help="A tensor to compute; by default, the signature's or the likely outputs. Repeatable.",
 )
 init = click.option(
     "--init",
@@ -51,6 +51,17 @@ init = click.option(
     multiple=True,
     callback=split_names,
     help="An operation to run first, such as the variables' initializer. Repeatable.",
+)
+signature = click.option(
+    "--signature", metavar="NAME", help="A SavedModel's signature; by default, serving_default."
+)
+tags = click.option(
+    "--tags", metavar="A,B", help="Which graph of a SavedModel; by default, the only one, or serve."
+)
+allow_files = click.option(
+    "--allow-files",
+    is_flag=True,
+    help="Let the model's ops write files, and read those outside its folder.",
 )
 logdir = click.option(
     "--logdir", metavar="DIR", type=PATH, help="Also write the graph here, for TensorBoard."

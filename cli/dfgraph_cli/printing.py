@@ -10,7 +10,7 @@ from typing import Any
 import click
 import numpy as np
 
-from dfgraph.inference import to_json_value
+from dfgraph.inference import split_composites, to_json_value
 
 
 def plain(text: str) -> str:
@@ -47,7 +47,7 @@ def say_table(title: str, rows: Sequence[Sequence[str]], most: int = 20) -> None
 
 def say_results(results: Mapping[str, Any]) -> None:
     """Print fetched values under their names. Long arrays are abridged."""
-    for name, value in results.items():
+    for name, value in split_composites(results).items():
         if value is None:
             say(f"{name}  ran")
             continue

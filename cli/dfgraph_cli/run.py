@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from dfgraph import inference
-from dfgraph.formats import check_output, load_graph
+from dfgraph.formats import check_output, read_model
 from dfgraph_cli import options, printing
 from dfgraph_cli.reporting import Command
 
@@ -17,6 +17,9 @@ from dfgraph_cli.reporting import Command
 @options.feed
 @options.fetch
 @options.init
+@options.signature
+@options.tags
+@options.allow_files
 @click.option(
     "-o",
     "--output",
@@ -30,6 +33,9 @@ def run(
     feeds: options.Feeds,
     fetches: list[str],
     init: list[str],
+    signature: str | None,
+    tags: str | None,
+    allow_files: bool,
     output: Path | None,
     as_json: bool,
 ) -> None:
@@ -39,13 +45,15 @@ def run(
     Example:
       dfg run model.pb --feed 'x=[[1, 2, 3]]' --fetch y --json
       dfg run model.pb --feed image=cat.jpg --feed mask=@mask.npy -o out.npz
+      dfg run exported/ --signature predict --feed x=@x.npy
     """
+    stored = read_model(path, tags)
     if output:
         files = filter(None, [inference.feed_file(text) for _, text in feeds])
-        check_output(output, [path, *files])
+        check_output(output, [path, *stored.files, *files])
         inference.check_results_path(output)
-    graph = load_graph(path)
-    results = inference.run_graph(graph, fetches, inference.read_feeds(graph, feeds), init)
+    with inference.Model(stored, signature, allow_files) as model:
+        results = model.run(fetches, inference.read_feeds(model, feeds), init)
     if output:
         inference.save_results(results, output)
         printing.note(f"Saved {', '.join(results)} in {output}")

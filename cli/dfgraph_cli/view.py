@@ -17,8 +17,9 @@ from dfgraph_cli.reporting import Command
 @click.command(cls=Command, short_help="Show a model or a log directory in TensorBoard.")
 @click.argument("path", metavar="MODEL|LOGDIR", type=options.PATH)
 @options.port
+@options.tags
 @options.as_json
-def view(path: Path, port: int, as_json: bool) -> None:
+def view(path: Path, port: int, tags: str | None, as_json: bool) -> None:
     """Serve a model's graph, or a log directory, with TensorBoard on localhost until Ctrl-C.
 
     \b
@@ -27,15 +28,17 @@ def view(path: Path, port: int, as_json: bool) -> None:
       dfg view runs --port 6007
     """
     announce = (lambda url: printing.say_json({"url": url})) if as_json else printing.say
-    serve_until_stopped(path, port, announce)
+    serve_until_stopped(path, port, announce, tags)
 
 
-def serve_until_stopped(source: Graph | Path, port: int, announce: Callable[[str], None]) -> None:
+def serve_until_stopped(
+    source: Graph | Path, port: int, announce: Callable[[str], None], tags: str | None = None
+) -> None:
     """Serve `source`, announce the address of its graph, and wait for Ctrl-C."""
     # Being terminated must stop TensorBoard too.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with suppress(KeyboardInterrupt), board.view(source, port) as running:
+        with suppress(KeyboardInterrupt), board.view(source, port, tags) as running:
             printing.note("TensorBoard is running; Ctrl-C stops it. The graph is at:")
             announce(running.graphs_url)
             running.wait()

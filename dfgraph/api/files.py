@@ -3,5 +3,6 @@
 from __future__ import annotations
 
 from dfgraph.formats import load_graph, load_graph_def, save_graph
+from dfgraph.inference import Model, load
 
-__all__ = ["load_graph", "load_graph_def", "save_graph"]
+__all__ = ["Model", "load", "load_graph", "load_graph_def", "save_graph"]

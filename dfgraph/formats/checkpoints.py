@@ -11,7 +11,7 @@ from dfgraph.core.building import apply
 from dfgraph.core.default_graph import init_scope
 from dfgraph.core.shapes import as_dims
 from dfgraph.formats.checkpoint_state import latest_checkpoint
-from dfgraph.formats.saveables import saved_name, slice_spec
+from dfgraph.formats.saveables import parts_of, saved_name, slice_spec
 from dfgraph.ops.saving.checkpoints import RestoreV2
 from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph.ops.state.assignment import ASSIGN, add_update
@@ -75,7 +75,7 @@ def init_from_checkpoint(ckpt_dir_or_file: StrPath, assignment_map: Mapping[str,
 def _assigned(key: str, target: Any) -> list[tuple[str, Variable]]:
     """Return the variables that one entry of the map stands for, each with its saved name."""
     if not isinstance(target, str):
-        return [(key, each) for each in (target if isinstance(target, list | tuple) else [target])]
+        return [(key, each) for each in parts_of(target)]
     named = [(saved_name(each), each) for each in global_variables() + local_variables()]
     if exact := [(key, each) for name, each in named if name == target]:
         return exact

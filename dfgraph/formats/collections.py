@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 
 from dfgraph.core.collections import GraphKeys
 from dfgraph.core.graph import Graph
-from dfgraph.formats.saveables import VariableSlice
+from dfgraph.variables.variable import Variable
 from dfgraph_proto import CollectionDef, CondContextDef, VariableDef, WhileContextDef
 
 _VARIABLE_KEYS = (
@@ -50,7 +50,7 @@ class Rescoping:
         return name and self.new + name.removeprefix(self.old)
 
     def message(self, message: Any) -> Any:
-        """Return a renamed copy of a message whose strings are all names, or None if out of scope."""
+        """Return a renamed copy of a message whose strings are names; None if out of scope."""
         names = [value for _, value in message.ListFields() if isinstance(value, str)]
         if not all(map(self.covers, names)):
             return None
@@ -99,7 +99,7 @@ def register_proto_function(
 
 for _key in _VARIABLE_KEYS:
     register_proto_function(
-        _key, VariableDef, lambda item, scope: item.to_proto(scope), VariableSlice.from_proto
+        _key, VariableDef, lambda item, scope: item.to_proto(scope), Variable.from_proto
     )
 # TensorFlow needs these to differentiate an imported loop or branch. They are only passed on.
 for _key, _type in (

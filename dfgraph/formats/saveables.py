@@ -11,8 +11,9 @@ from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.ops.basic import ensure_shape
 from dfgraph.ops.state.assignment import ASSIGN, add_update
 from dfgraph.ops.state.storage import read_variable, storage_of, stored_dims
-from dfgraph.variables.variable import Variable
-from dfgraph_proto import SaveSliceInfoDef, VariableDef
+from dfgraph.variables.partitioned import PartitionedVariable
+
+VARIABLE_TYPES = ("Variable", "VariableV2", "VarHandleOp")
 
 VarList = Iterable[Any] | Mapping[str, Any]
 """Variables and saveable objects, or a dict from names in the checkpoint to variables."""
@@ -37,40 +38,24 @@ class Saveable(Protocol):
         """Return an operation that sets the state, given a tensor for each spec."""
 
 
-class VariableSlice(Variable):
-    """One part of a partitioned variable. A checkpoint holds it under the name of the whole."""
-
-    save_slice_info: SaveSliceInfoDef
-
-    @staticmethod
-    def from_proto(variable_def: VariableDef, import_scope: str | None = None) -> Variable:
-        if not variable_def.HasField("save_slice_info_def"):
-            return Variable.from_proto(variable_def, import_scope)
-        plain = VariableDef.FromString(variable_def.SerializeToString())
-        plain.ClearField("save_slice_info_def")
-        part = VariableSlice(variable_def=plain, import_scope=import_scope)
-        part.save_slice_info = variable_def.save_slice_info_def
-        return part
-
-    def to_proto(self, export_scope: str | None = None) -> VariableDef | None:
-        if proto := super().to_proto(export_scope):
-            proto.save_slice_info_def.CopyFrom(self.save_slice_info)
-        return proto
+def parts_of(given: Any) -> list[Any]:
+    """Return the variables that are saved as one tensor, given one, a list or a partitioned one."""
+    return list(given) if isinstance(given, list | tuple | PartitionedVariable) else [given]
 
 
 def slice_spec(variable: Any) -> str:
     """Return which part of a saved tensor a variable is; an empty spec means all of it."""
-    if not isinstance(variable, VariableSlice):
+    info = getattr(variable, "save_slice_info", None)
+    if info is None:
         return ""
-    info = variable.save_slice_info
     box = ":".join(map("{},{}".format, info.var_offset, info.var_shape))
     return " ".join([*map(str, info.full_shape), box])
 
 
 def saved_name(variable: Any) -> str:
     """Return the name that a variable has in a checkpoint, unless it is given another."""
-    if isinstance(variable, VariableSlice):
-        return str(variable.save_slice_info.full_name)
+    if info := getattr(variable, "save_slice_info", None):
+        return str(info.full_name)
     return str(variable.name) if isinstance(variable, Saveable) else _storage(variable).op.name
 
 
@@ -107,15 +92,10 @@ def as_saveables(var_list: VarList) -> list[Saveable]:
     if isinstance(var_list, Mapping):
         if not all(isinstance(name, str) for name in var_list):
             raise TypeError(f"The names in var_list must be strings, got {list(var_list)}.")
-        named = [
-            (name, item)
-            for name, given in var_list.items()
-            for item in (given if isinstance(given, list | tuple) else [given])
-        ]
-    elif isinstance(var_list, list | tuple | set):
-        named = [(saved_name(item), item) for item in dict.fromkeys(var_list)]
+        named = [(name, item) for name, given in var_list.items() for item in parts_of(given)]
     else:
-        raise TypeError(f"Variables to save should be passed in a dict or a list: {var_list!r}")
+        parts = dict.fromkeys(item for given in var_list for item in parts_of(given))
+        named = [(saved_name(item), item) for item in parts]
     named.sort(key=lambda pair: pair[0])
     places, items = set(), set()
     for name, item in named:

@@ -9,6 +9,7 @@ from typing import Any
 
 from dfgraph.core import errors
 from dfgraph.core.importer import parse_edge
+from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.runtime.session import Session
 from dfgraph_proto import AssetFileDef, GraphDef, MetaGraphDef, NodeDef
 
@@ -63,6 +64,11 @@ def start(
 ) -> None:
     """Restore the variables and run the init op of a meta graph that is imported under `scope`."""
     feeds = {scope + name: path for name, path in assets.items()}
+    has_variables = any(node.op in VARIABLE_TYPES for node in meta_graph.graph_def.node)
+    if meta_graph.HasField("saver_def") and has_variables and not checkpoint:
+        raise errors.NotFoundError.of(
+            "The SavedModel lacks variables/variables.index. Copy its whole folder."
+        )
     if checkpoint and meta_graph.HasField("saver_def"):
         saver = meta_graph.saver_def
         restore = session.graph.as_operation(scope + saver.restore_op_name)

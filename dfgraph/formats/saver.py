@@ -54,6 +54,8 @@ class Saver:
         save_relative_paths: bool = False,
         filename: str | None = None,
     ) -> None:
+        if isinstance(var_list, Operand):
+            raise TypeError(f"Variables to save should be passed in a dict or a list: {var_list!r}")
         if builder is not None:
             raise NotImplementedError("A Saver's builder cannot be replaced.")
         if defer_build and var_list:
@@ -67,7 +69,7 @@ class Saver:
             keep_checkpoint_every_n_hours=keep_checkpoint_every_n_hours,
             version=write_version,
         )
-        self._var_list = var_list
+        self._var_list = var_list if isinstance(var_list, Mapping | None) else list(var_list)
         self._name = name
         self._filename = filename or "model"
         self._reshape = reshape
@@ -88,16 +90,14 @@ class Saver:
         if self._var_list is None:
             keys = GraphKeys.GLOBAL_VARIABLES, GraphKeys.SAVEABLE_OBJECTS
             self._var_list = [item for key in keys for item in get_collection(key)]
-        if isinstance(self._var_list, list | tuple | set | Mapping) and not self._var_list:
-            if not self._allow_empty:
-                raise ValueError("No variables to save")
-        else:
+        if self._var_list:
             self.saver_def = self._add_nodes(self._var_list)
+        elif not self._allow_empty:
+            raise ValueError("No variables to save")
         self._is_built = True
 
     def _add_nodes(self, var_list: VarList) -> SaverDef:
-        given = var_list.values() if isinstance(var_list, Mapping) else var_list
-        members = given if isinstance(given, Iterable) and not isinstance(given, Operand) else ()
+        members = var_list.values() if isinstance(var_list, Mapping) else var_list
         with name_scope(self._name, "save", members), init_scope():
             saveables, saver_def = as_saveables(var_list), self._settings
             filename = save_ops.add_filename(self._filename)
@@ -195,7 +195,7 @@ class Saver:
     def _remove(self, expired: Mapping[str, float], meta_graph_suffix: str) -> None:
         period = self.as_saver_def().keep_checkpoint_every_n_hours * _HOUR
         for prefix, saved_at in expired.items():
-            if period and saved_at > self._last_preserved + period:
+            if saved_at > self._last_preserved + period:
                 self._last_preserved += period
             else:
                 checkpoint_state.remove_checkpoint(prefix, meta_graph_suffix=meta_graph_suffix)

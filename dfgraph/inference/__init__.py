@@ -1,17 +1,25 @@
-"""Running a stored graph by the names of its tensors, with values from and to files."""
+"""Running a stored model by the names of its tensors, with values from and to files."""
 
 from __future__ import annotations
 
 from dfgraph.inference.feeds import feed_file, read_feed, read_feeds
-from dfgraph.inference.results import check_results_path, save_results, to_json_value
-from dfgraph.inference.running import run_graph
+from dfgraph.inference.model import Function, Model, load
+from dfgraph.inference.results import (
+    check_results_path,
+    save_results,
+    split_composites,
+    to_json_value,
+)
 
 __all__ = [
+    "Function",
+    "Model",
     "check_results_path",
     "feed_file",
+    "load",
     "read_feed",
     "read_feeds",
-    "run_graph",
     "save_results",
+    "split_composites",
     "to_json_value",
 ]

@@ -13,21 +13,20 @@ from typing import Any
 import numpy as np
 
 from dfgraph.core import dtypes
-from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Tensor
-from dfgraph.inspection import find_element
+from dfgraph.inference.model import Function
 from dfgraph_proto.tensors import Array
 
 _IMAGE_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
 
-def read_feeds(graph: Graph, texts: Iterable[tuple[str, str]]) -> dict[str, Any]:
+def read_feeds(model: Function, texts: Iterable[tuple[str, str]]) -> dict[str, Any]:
     """Return values by tensor name, given pairs of a name and a text for `read_feed`."""
     feeds = {}
     for name, text in texts:
-        tensor = find_element(graph, name)
+        tensor = model.input(name)
         if not isinstance(tensor, Tensor):
-            raise ValueError(f"Cannot feed {name!r}: it has no output. Name a tensor.")
+            raise ValueError(f"Cannot feed {name!r}: it is no dense tensor. Name one.")
         if tensor.name in feeds:
             raise ValueError(f"{tensor.name!r} is fed twice. Give it one value.")
         feeds[tensor.name] = read_feed(text, tensor)

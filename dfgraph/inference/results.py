@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,8 @@ def to_json_value(value: Any) -> Any:
     """
     if value is None:
         return None
+    if isinstance(value, tuple):  # The parts of a sparse or ragged tensor.
+        return list(map(to_json_value, value))
     array = _as_array(value)
     if array.dtype.hasobject:
         texts = [item.decode(errors="backslashreplace") for item in array.flat]
@@ -35,6 +36,18 @@ def to_json_value(value: Any) -> Any:
     return spelled.tolist()
 
 
+def split_composites(results: Mapping[str, Any]) -> dict[str, Any]:
+    """Return results with an entry for each part of a sparse one, such as `y/indices`."""
+    split = {}
+    for name, value in results.items():
+        if isinstance(value, tuple):
+            fields = getattr(value, "_fields", range(len(value)))
+            split |= {f"{name}/{field}": part for field, part in zip(fields, value, strict=True)}
+        else:
+            split[name] = value
+    return split
+
+
 def check_results_path(path: StrPath) -> None:
     """Raise `ValueError` unless `save_results` can write a file of this name."""
     if Path(path).suffix.lower() not in (".npz", ".npy"):
@@ -43,8 +56,11 @@ def check_results_path(path: StrPath) -> None:
 
 def save_results(results: Mapping[str, Any], path: StrPath) -> None:
     """Write fetched values by name to a `.npz` file, or a single one to a `.npy` file."""
+    import zipfile
+
     check_results_path(path)
-    arrays = {name: _storable(name, value) for name, value in results.items() if value is not None}
+    parts = split_composites(results)
+    arrays = {name: _storable(name, value) for name, value in parts.items() if value is not None}
     target = Path(path)
     is_single = target.suffix.lower() == ".npy"
     if is_single and len(arrays) != 1:

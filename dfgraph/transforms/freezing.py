@@ -11,8 +11,6 @@ from dfgraph.core.importer import CONTROL, parse_edge
 from dfgraph_proto import AttrValue, GraphDef, NodeDef, types
 from dfgraph_proto.tensors import Array, encode_tensor
 
-VARIABLE_TYPES = ("Variable", "VariableV2", "VarHandleOp")
-
 # Ops that pass a variable on. What they pass is a value, once it is frozen.
 _CARRIERS = ("Identity", "Switch", "Enter", "Merge", "NextIteration", "Exit")
 # Ops that look at a variable: the op that does the same to a value, and its type attribute.

@@ -22,9 +22,9 @@ def test_overview(dfg, model):
 def test_json_with_a_run_and_a_log(dfg, model):
     facts = json.loads(dfg("import model.pb --json --feed x=[[1,2]] --logdir log").stdout)
     assert facts["inputs"] == [
-        {"name": "x:0", "dtype": "float32", "shape": [None, 2], "op": "Placeholder"}
+        {"key": "x", "name": "x:0", "dtype": "float32", "shape": [None, 2], "op": "Placeholder"}
     ]
-    assert facts["results"] == {"y:0": [[3, 5]]}
+    assert facts["results"] == {"y": [[3, 5]]}
     assert tf.load_graph("log").operations.keys() == model.operations.keys()
 
 

@@ -17,7 +17,7 @@ def test_json_is_keyed_by_the_fetch_as_typed(dfg, model):
 
 
 def test_fetches_default_to_the_likely_outputs(dfg, model):
-    assert dfg("run model.pb --feed x:0=[[1,2]]").stdout == "y:0  float32  [1, 2]\n[[3. 5.]]\n"
+    assert dfg("run model.pb --feed x:0=[[1,2]]").stdout == "y  float32  [1, 2]\n[[3. 5.]]\n"
 
 
 def test_numpy_files_in_and_out(dfg, model):
@@ -50,7 +50,7 @@ def test_numpy_files_in_and_out(dfg, model):
 )
 def test_literals(dfg, echo, dtype, text, expected):
     echo(dtype)
-    assert json.loads(dfg(f"run echo.pb --feed 'x={text}' --json").stdout) == {"y:0": expected}
+    assert json.loads(dfg(f"run echo.pb --feed 'x={text}' --json").stdout) == {"y": expected}
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_image_takes_the_layout_of_its_tensor(dfg, echo, shape, fed_shape, first
 def test_string_tensor_takes_the_bytes_of_a_file(dfg, echo):
     echo(tf.string, [None])
     Path("in.txt").write_bytes(b"a\x1b\xff")
-    assert dfg("run echo.pb --feed x=@in.txt").stdout == "y:0  string  [1]\n[b'a\\x1b\\xff']\n"
+    assert dfg("run echo.pb --feed x=@in.txt").stdout == "y  string  [1]\n[b'a\\x1b\\xff']\n"
 
 
 @pytest.mark.parametrize(
@@ -119,4 +119,4 @@ def test_variables_need_their_initializer(dfg):
     tf.global_variables_initializer()
     save_graph(tf.get_default_graph(), "model.pb")
     assert "--init" in dfg("run model.pb", 1).stderr
-    assert json.loads(dfg("run model.pb --init init --json").stdout) == {"y:0": 3}
+    assert json.loads(dfg("run model.pb --init init --json").stdout) == {"y": 3}

@@ -1,0 +1,158 @@
+"""`load`: any stored model as a function from arrays to arrays."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+from dfgraph.core import errors
+from dfgraph.core.collections import GraphKeys
+from dfgraph.core.tensor import Tensor
+from dfgraph.formats import StoredModel, read_model, saved_models
+from dfgraph.formats.left_out import refuse_left_out
+from dfgraph.formats.loading import Tags
+from dfgraph.formats.saveables import VARIABLE_TYPES
+from dfgraph.inspection import Signature, default_signature, find_element, signatures
+from dfgraph.ops.saving.reading import CheckpointReader
+from dfgraph.runtime.session import Session
+from dfgraph_proto import ConfigProto
+from dfgraph_proto.files import StrPath
+
+
+def load(
+    path: StrPath, signature: str | None = None, tags: Tags | None = None, allow_files: bool = False
+) -> Model:
+    """Load a graph file, a checkpoint or a SavedModel, ready to call: `load(path)(x=array)`.
+
+    Stored devices are ignored. Unless `allow_files` is set, the model's ops can write no file, and
+    can read only those in its own folder.
+    """
+    return Model(read_model(path, tags), signature, allow_files)
+
+
+class Function:
+    """One signature of a loaded model. Calling it with inputs gives a dict of all its outputs."""
+
+    def __init__(self, session: Session, signature: Signature) -> None:
+        self.session = session
+        self.graph = session.graph
+        self.signature = signature
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        """The tensors to feed, by the names that a call takes."""
+        return self.signature.inputs
+
+    @property
+    def outputs(self) -> dict[str, Any]:
+        """The tensors that a call computes, by the names that it returns them under."""
+        return self.signature.outputs
+
+    def __call__(self, given: Any = None, /, **named: Any) -> dict[str, Any]:
+        """Take inputs by keyword, as one dict, or, if there is just one, by position."""
+        if given is None or isinstance(given, Mapping):
+            return self.run(feeds={**(given or {}), **named})
+        free = [key for key in self.signature.required if key not in named]
+        if len(free) != 1:
+            raise TypeError(f"Give the inputs by name: they are {list(self.inputs)}.")
+        return self.run(feeds={free[0]: given, **named})
+
+    def run(
+        self,
+        fetches: Sequence[str] = (),
+        feeds: Mapping[Any, Any] | None = None,
+        init: Iterable[str] = (),
+    ) -> dict[str, Any]:
+        """Return the value of each fetch, keyed as given; with no fetches, of all the outputs.
+
+        A name is an input's or an output's, or that of any tensor, where `y` stands for `y:0`.
+        The operations in `init` run first, one by one.
+        """
+        names = [fetches] if isinstance(fetches, str) else fetches
+        wanted = {name: self._find(name, self.outputs) for name in names} or self.outputs
+        if not wanted:
+            raise ValueError(self.signature.why_no_outputs)
+        feed_dict = {self.input(key): value for key, value in (feeds or {}).items()}
+        if len(feed_dict) < len(feeds or ()):
+            raise ValueError(f"One tensor is fed twice, among {list(feeds or ())}.")
+        for name in init:
+            self.session.run(self.graph.as_operation(find_element(self.graph, name)), feed_dict)
+        return dict(self.session.run(wanted, feed_dict))
+
+    def input(self, name: str | Tensor) -> Any:
+        """Return what feeding `name` feeds."""
+        return self._find(name, self.inputs) if isinstance(name, str) else name
+
+    def _find(self, name: str, known: Mapping[str, Any]) -> Any:
+        if name in known:
+            return known[name]
+        try:
+            return find_element(self.graph, name)
+        except ValueError as error:
+            if self.signature.name is None:
+                raise
+            raise ValueError(
+                f"{error} The signature {self.signature.name!r} takes {list(self.inputs)} "
+                f"and gives {list(self.outputs)}."
+            ) from None
+
+    def __repr__(self) -> str:
+        return f"<dfgraph.{type(self).__name__} {list(self.inputs)} -> {list(self.outputs)}>"
+
+
+class Model(Function):
+    """A model in a session of its own, with its variables restored and its tables filled.
+
+    Calling it calls the chosen signature; `signatures` has a function for each one.
+    """
+
+    def __init__(
+        self, stored: StoredModel, signature: str | None = None, allow_files: bool = False
+    ) -> None:
+        refuse_left_out(stored.left_out, "run")
+        session = Session(graph=stored.graph, config=ConfigProto(allow_soft_placement=True))
+        if not allow_files:
+            session.restrict_files([stored.path.parent])
+        super().__init__(session, default_signature(stored, signature))
+        self.signatures = {key: Function(session, each) for key, each in signatures(stored).items()}
+        if stored.is_saved_model:
+            assets = saved_models.asset_paths(stored.meta_graph, stored.path.parent)
+            saved_models.start(session, stored.meta_graph, stored.checkpoint, assets)
+        elif stored.checkpoint:
+            self._restore(stored, stored.checkpoint)
+            self._fill_tables(stored)
+
+    def _restore(self, stored: StoredModel, checkpoint: str) -> None:
+        """Use the graph's own saver, or else match its variables to the checkpoint by name."""
+        from dfgraph.formats.saver import Saver
+
+        if stored.meta_graph.HasField("saver_def"):
+            saver = Saver(saver_def=stored.meta_graph.saver_def)
+        else:
+            is_saved = CheckpointReader(checkpoint).has_tensor
+            nodes = [each for each in self.graph.get_operations() if each.type in VARIABLE_TYPES]
+            saver = Saver(
+                [each.outputs[0] for each in nodes if is_saved(each.name)], allow_empty=True
+            )
+        saver.restore(self.session, checkpoint)
+
+    def _fill_tables(self, stored: StoredModel) -> None:
+        """A training graph's tables may serve only an input pipeline whose files are gone."""
+        listed = stored.meta_graph.collection_def.get(GraphKeys.TABLE_INITIALIZERS)
+        for name in listed.node_list.value if listed else ():
+            try:
+                self.session.run(name)
+            except errors.OpError as error:
+                cause = error.message.partition("\n")[0]
+                warnings.warn(f"The table of {name!r} stays empty: {cause}", stacklevel=2)
+
+    def close(self) -> None:
+        """Free the model's variables."""
+        self.session.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
