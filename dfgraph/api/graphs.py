@@ -2,7 +2,7 @@
 
 from google.protobuf import text_format
 
-from dfgraph.core import dtypes, errors, nest
+from dfgraph.core import errors, nest
 from dfgraph.core.building import convert_to_tensor
 from dfgraph.core.collections import GraphKeys
 from dfgraph.core.composites import IndexedSlices, SparseTensor, SparseTensorValue
@@ -121,7 +121,6 @@ __all__ = [
     "convert_to_tensor",
     "device",
     "double",
-    "dtypes",
     "errors",
     "float16",
     "float32",

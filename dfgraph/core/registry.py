@@ -207,6 +207,10 @@ class Op:
         """Return the first output if static facts decide it, with None for unknown elements."""
         return None
 
+    def known_output(self, index: int, *inputs: Tensor) -> Any:
+        """Like `known_value`, for an op that knows more than its first output."""
+        return self.known_value(*inputs) if index == 0 else None
+
     def kernel(self) -> Kernel:
         """Return the function that computes the outputs, specialised to the attributes."""
         raise NotImplementedError(f"{self.signature.type} has no kernel")

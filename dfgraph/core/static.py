@@ -86,7 +86,7 @@ def _partial_value(tensor: Tensor, depth: int) -> Array | None:
 def _evaluate(tensor: Tensor, depth: int) -> Any:
     operation = tensor.op
     spec = operation.spec
-    if tensor.value_index == 0 and (value := spec.known_value(*operation.inputs)) is not None:
+    if (value := spec.known_output(tensor.value_index, *operation.inputs)) is not None:
         return value
     sizes = [dim_math.product(each.dims) for each in (*operation.outputs, *operation.inputs)]
     if spec.stateful or not operation.inputs or tensor.dtype.is_handle:
