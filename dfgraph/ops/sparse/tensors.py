@@ -7,14 +7,21 @@ from dfgraph.core.shapes import as_dims
 from dfgraph.ops.basic import placeholder
 from dfgraph.ops.kit import DTypeLike, Tensor, TensorLike, convert_to_tensor, dims, dtypes
 
+SparseLike = SparseTensor | SparseTensorValue
 
-def as_sparse_tensor(value: SparseTensor | SparseTensorValue) -> SparseTensor:
+
+def as_sparse_tensor(value: SparseLike) -> SparseTensor:
     """Convert the sparse argument of a public function."""
     if isinstance(value, SparseTensorValue):
         return SparseTensor.from_value(value)
     if not isinstance(value, SparseTensor):
         raise TypeError(f"Input must be a SparseTensor, got {type(value).__name__}.")
     return value
+
+
+def parts_of(value: SparseLike) -> list[Tensor]:
+    """Return the indices, values and shape of a sparse argument."""
+    return as_sparse_tensor(value).components()
 
 
 def sparse_placeholder(

@@ -1,0 +1,42 @@
+"""Rows of different lengths, laid end to end. "Splits" are the offsets of their edges."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dfgraph.ops.kit import (
+    Array,
+    dims,
+)
+from dfgraph_proto.limits import limits
+
+
+def splits_of(lengths: Sequence[int] | Array, dtype: Any = np.int64) -> Array:
+    """Return the splits of rows of these lengths."""
+    splits = np.zeros(len(lengths) + 1, dtype)
+    splits[1:] = np.cumsum(lengths)
+    return splits
+
+
+def check_splits(splits: Array, count: int) -> None:
+    """Raise unless `splits` divides `count` values into rows."""
+    dims.with_rank(splits.shape, 1, "row splits")
+    if not splits.size or splits[0] != 0 or splits[-1] != count or (np.diff(splits) < 0).any():
+        raise ValueError(f"row splits must rise from 0 to the number of values, {count}")
+
+
+def coordinates(lengths: Sequence[int] | Array) -> tuple[Array, Array]:
+    """Return the row and the column of each value in rows of these lengths."""
+    counts = np.asarray(lengths, np.int64)
+    limits.check("tensor_bytes", int(8 * counts.sum(dtype=float)), "the list of values")
+    rows = np.repeat(np.arange(len(counts), dtype=np.int64), counts)
+    return rows, np.arange(len(rows), dtype=np.int64) - splits_of(counts)[rows]
+
+
+def sparse_rows(lengths: Sequence[int] | Array) -> tuple[Array, Array]:
+    """Return the indices and the shape of a sparse matrix whose rows have these lengths."""
+    shape = np.array([len(lengths), np.max(lengths, initial=0)], np.int64)
+    return np.stack(coordinates(lengths), 1), shape
