@@ -46,7 +46,7 @@ def _parse_float(text: bytes) -> float:
         return -math.inf if text.lstrip().startswith(b"-") else math.inf
 
 
-def _parser(dtype: DType) -> Callable[[bytes], float]:
+def number_parser(dtype: DType) -> Callable[[bytes], float]:
     """Return a function that reads one number, which must fit `dtype` if that is an integer."""
     read = _parse_float if dtype.is_floating else int
     allowed = None if dtype.is_floating else range(int(dtype.min), int(dtype.max) + 1)
@@ -76,7 +76,7 @@ class StringToNumber(Op):
         return string_tensor.dims
 
     def kernel(self) -> Kernel:
-        parse, dtype = _parser(self.out_type), self.out_type.numpy
+        parse, dtype = number_parser(self.out_type), self.out_type.numpy
 
         def convert(string_tensor: Array) -> Array:
             texts = np.asarray(string_tensor, object)

@@ -1,0 +1,132 @@
+"""Regular expressions, by RE2 as in TensorFlow: no pattern in a model can take long to match."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from dfgraph.ops.kit import (
+    Array,
+    Kernel,
+    Tensor,
+    TensorLike,
+    apply,
+    op,
+)
+from dfgraph.ops.strings.elementwise import EachElement, mapped, scalar, utf8_characters
+
+
+@functools.lru_cache(256)
+def _compiled(pattern: bytes) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        raise ValueError(f"invalid pattern {pattern!r}: {error}") from None
+
+
+def _matcher(pattern: bytes) -> Callable[[bytes], bool]:
+    fullmatch = _compiled(pattern).fullmatch
+    return lambda text: fullmatch(text) is not None
+
+
+def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[bytes], bytes]:
+    compiled = _compiled(pattern)
+    # Odd places hold what follows a backslash: a group's number, or another backslash.
+    parts = re.split(rb"(?s)\\(.?)", rewrite)
+    if any(part.isdigit() and int(part) > compiled.groups for part in parts[1::2]):
+        return bytes  # RE2 replaces nothing if the rewrite names a group that is not there.
+    if any(not part.isdigit() and part != b"\\" for part in parts[1::2]):
+        raise ValueError(f"in the rewrite {rewrite!r}, a backslash needs a digit or a backslash")
+
+    def expand(match: Any) -> Iterator[bytes]:
+        for place, part in enumerate(parts):
+            yield (match.group(int(part)) or b"") if place % 2 and part != b"\\" else part
+
+    def replace(text: bytes) -> bytes:
+        pieces: list[bytes] = []
+        position, last_end = 0, -1
+        while position <= len(text) and (match := compiled.search(text, position)):
+            start, end = match.span()
+            if start == end == last_end:  # An empty match may not touch the one before it.
+                skipped = b"".join(utf8_characters(text[position : position + 4])[:1])
+                pieces.append(skipped)
+                position += len(skipped) or 1
+                continue
+            pieces += [text[position:start], *expand(match)]
+            position = last_end = end
+            if not everywhere:
+                break
+        return b"".join(pieces) + text[position:]
+
+    return replace
+
+
+@op("StaticRegexFullMatch", inputs="input:string", outputs="output:bool")
+class StaticRegexFullMatch(EachElement):
+    pattern: bytes
+
+    def transform(self) -> Callable[[bytes], bool]:
+        return _matcher(self.pattern)
+
+
+@op("RegexFullMatch", inputs="input:string pattern:string", outputs="output:bool")
+class RegexFullMatch(EachElement):
+    def kernel(self) -> Kernel:
+        return lambda input, pattern: mapped(
+            _matcher(scalar(pattern, "pattern")), input, dtype=bool
+        )
+
+
+@op("StaticRegexReplace", inputs="input:string", outputs="output:string")
+class StaticRegexReplace(EachElement):
+    pattern: bytes
+    rewrite: bytes
+    replace_global: bool = True
+
+    def transform(self) -> Callable[[bytes], bytes]:
+        return _replacer(self.pattern, self.rewrite, self.replace_global)
+
+
+@op("RegexReplace", inputs="input:string pattern:string rewrite:string", outputs="output:string")
+class RegexReplace(EachElement):
+    replace_global: bool = True
+
+    def kernel(self) -> Kernel:
+        def replace(input: Array, pattern: Array, rewrite: Array) -> Array:
+            texts = scalar(pattern, "pattern"), scalar(rewrite, "rewrite")
+            return mapped(_replacer(*texts, self.replace_global), input)
+
+        return replace
+
+
+def regex_full_match(input: TensorLike, pattern: TensorLike, name: str | None = None) -> Tensor:
+    """Return whether the whole of each string matches `pattern`, in RE2's syntax."""
+    if isinstance(pattern, str | bytes):
+        return apply(StaticRegexFullMatch, input, pattern=pattern, name=name)
+    return apply(RegexFullMatch, input, pattern, name=name)
+
+
+def regex_replace(
+    input: TensorLike,
+    pattern: TensorLike,
+    rewrite: TensorLike,
+    replace_global: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    r"""Replace the matches of `pattern` by `rewrite`, in which `\1` to `\9` stand for groups."""
+    if isinstance(pattern, str | bytes) and isinstance(rewrite, str | bytes):
+        return apply(
+            StaticRegexReplace,
+            input,
+            pattern=pattern,
+            rewrite=rewrite,
+            replace_global=replace_global,
+            name=name,
+        )
+    return apply(RegexReplace, input, pattern, rewrite, replace_global=replace_global, name=name)
