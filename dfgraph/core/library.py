@@ -122,7 +122,7 @@ class Library:
         if cls is None:
             yield node.op
             return
-        for name in _function_attributes(cls):
+        for name in _function_attributes(cls.signature):
             if name in node.attr:
                 value = node.attr[name]
                 yield from (each.name for each in value.list.func or [value.func])
@@ -203,16 +203,15 @@ def functions_of(spec: Op) -> list[Function]:
     if isinstance(spec, LibraryCall):
         return [spec.function]
     found: list[Function] = []
-    for name in _function_attributes(type(spec)):
+    for name in () if isinstance(spec, UnknownOp) else _function_attributes(spec.signature):
         value = getattr(spec, name)
         found += [value] if isinstance(value, Function) else value
     return found
 
 
 @cache
-def _function_attributes(cls: type[Op]) -> list[str]:
-    declared = {} if cls is UnknownOp else cls.signature.attributes
-    return [name for name, attribute in declared.items() if attribute.kind.field == "func"]
+def _function_attributes(signature: Signature) -> list[str]:
+    return [name for name, each in signature.attributes.items() if each.kind.field == "func"]
 
 
 class Call(Op):

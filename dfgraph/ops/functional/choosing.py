@@ -72,7 +72,7 @@ def switch_case(
     name: str = "switch_case",
 ) -> Any:
     """Return the result of the function with this index, or else of `default` or the last."""
-    given = list(branch_fns.items() if isinstance(branch_fns, Mapping) else branch_fns)
+    given: list[Any] = list(branch_fns.items() if isinstance(branch_fns, Mapping) else branch_fns)
     numbered = list(enumerate(given)) if all(map(callable, given)) else given
     numbered.sort(key=lambda pair: pair[0])
     branches = [branch for _, branch in numbered]

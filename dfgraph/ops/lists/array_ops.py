@@ -223,7 +223,10 @@ class TensorArrayScatter(Writing):
     def grad(self, g: Tensor, out: Tensor, *inputs: Tensor) -> list[Tensor | None]:
         handle, indices, value, _ = inputs
         source = self.gradient_handle(out, handle, g)
-        attrs = {"dtype": self.T, "element_shape": elements.without_leading(value.dims)}
+        attrs: dict[str, Any] = {
+            "dtype": self.T,
+            "element_shape": elements.without_leading(value.dims),
+        }
         return [None, None, apply(self.sibling("Gather"), source, indices, g, **attrs), g]
 
 

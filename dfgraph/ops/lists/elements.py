@@ -37,6 +37,8 @@ def zeros(shape: Dims, dtype: DType, what: str) -> Array:
     """Return the value of an element that was never set. `what` names it in errors."""
     if not dims.fully_known(shape):
         raise ValueError(f"{what} was never set, and its shape {dims.show(shape)} is not known")
+    if dtype.is_handle:
+        raise ValueError(f"{what} was never set, and a {dtype.name} has no zeros")
     limits.check("tensor_bytes", math.prod(shape) * dtype.size, what)
     return np.full(shape, b"", object) if dtype is dtypes.string else np.zeros(shape, dtype.numpy)
 
@@ -46,8 +48,8 @@ def rows(value: Array, count: int | None = None) -> list[Array]:
     dims.at_least_rank(value.shape, 1, "the value to unstack")
     if count is not None and count != len(value):
         raise ValueError(f"there are {count} indices for {len(value)} rows")
-    if value.dtype.hasobject:  # Iterating would give bare `bytes`.
-        return [value[index, ...] for index in range(len(value))]
+    if value.dtype.hasobject:
+        return [np.array(row, object) if isinstance(row, bytes) else row for row in value]
     return list(value)
 
 
@@ -60,14 +62,15 @@ def pieces(value: Array, lengths: Array) -> list[Array]:
     return np.split(value, np.cumsum(sizes[:-1], dtype=np.int64)) if sizes else []
 
 
-def stacked(items: Sequence[Array], dtype: DType) -> Array:
+def stacked(items: Sequence[Array]) -> Array:
     """Return a new array whose rows are `items`, of which there is at least one."""
     shapes = {item.shape for item in items}
     if len(shapes) > 1:
         listed = " and ".join(map(dims.show, sorted(shapes)[:2]))
         raise ValueError(f"cannot stack elements of the different shapes {listed}")
-    limits.check("tensor_bytes", len(items) * items[0].size * dtype.size, "the stacked elements")
-    return np.stack(items) if dtype.numpy.hasobject else np.array(items, dtype.numpy)
+    stored = items[0].dtype
+    limits.check("tensor_bytes", len(items) * items[0].size * stored.itemsize, "the stacked list")
+    return np.stack(items) if stored.hasobject else np.array(items, stored)
 
 
 def concatenated(items: Sequence[Array]) -> tuple[Array, Array]:

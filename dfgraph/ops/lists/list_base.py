@@ -13,8 +13,6 @@ from dfgraph.ops.lists.variants import TensorList
 
 
 def as_list(value: Any) -> TensorList:
-    if isinstance(value, np.ndarray) and not value.ndim:  # A row of a tensor of lists.
-        value = value[()]
     if not isinstance(value, TensorList):
         raise ValueError("the input is not a TensorList")
     return value
@@ -73,7 +71,7 @@ class ListOp(Op):
         wanted = dims.merge(source.element_dims, partial_dims(element_shape))
         if not items:
             return self.empty(wanted)
-        value = elements.stacked(self.filled(source, items, wanted), self.element_dtype)
+        value = elements.stacked(self.filled(source, items, wanted))
         dims.merge(value.shape[1:], wanted)
         return value
 

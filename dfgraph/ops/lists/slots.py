@@ -99,7 +99,7 @@ class Slots:
             return self._empty(self.element_dims)
         size = len(indices) * (dims.product(self.element_dims) or 1) * self.dtype.size
         limits.check("tensor_bytes", size, "the gathered elements")
-        return elements.stacked(list(map(self.take, indices)), self.dtype)
+        return elements.stacked(list(map(self.take, indices)))
 
     def concat(self, row_dims: Dims) -> tuple[Array, Array]:
         if not self.count:
