@@ -76,7 +76,7 @@ def _sip_rounds(v: list[int], count: int) -> None:
 
 def _siphash24(key: Sequence[int], data: bytes) -> int:
     constants = struct.unpack(">4Q", b"somepseudorandomlygeneratedbytes")
-    v = [constant ^ key[index % 2] & MASK for index, constant in enumerate(constants)]
+    v: list[int] = [constant ^ key[index % 2] & MASK for index, constant in enumerate(constants)]
     words, rest = _words(data)
     for word in (*words, rest | len(data) % 256 << 56):
         v[3] ^= word
