@@ -45,7 +45,13 @@ def test_list(dfg, log):
     assert "scalars     train/loss         4 points  steps 0 to 3" in dfg("events list runs").stdout
     listed = json.loads(dfg("events list runs --json").stdout)
     assert listed["runs"] == ["a", "empty"]
-    assert [x["plugin"] for x in listed["tags"]] == "graphs histograms images scalars text".split()
+    assert [x["plugin"] for x in listed["tags"]] == [
+        "graphs",
+        "histograms",
+        "images",
+        "scalars",
+        "text",
+    ]
 
 
 def test_export_streams_scalars_by_default(dfg, log, exported):

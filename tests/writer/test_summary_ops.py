@@ -80,8 +80,9 @@ def test_a_traced_run_records_each_node_and_changes_no_result():
 
 def test_a_node_in_a_loop_is_recorded_once():
     end = tf.while_loop(lambda i: i < 5, lambda i: tf.add(i, 1, name="next"), [0])
+    profile = tf.RunMetadata()
     with tf.Session() as session:
-        assert session.run(end, None, FULL_TRACE, profile := tf.RunMetadata()) == 5
+        assert session.run(end, None, FULL_TRACE, profile) == 5
     names = [node.node_name for node in profile.step_stats.dev_stats[0].node_stats]
     assert names.count("while/next") == 1
 

@@ -154,6 +154,19 @@ def test_histograms_count_only_finite_values(tmp_path):
     assert (sum(mixed.bucket), none.num, sum(extreme.bucket)) == (3, 0, 2)
 
 
+@pytest.mark.parametrize("values", [[1e30, 1e30], [sys.float_info.max, -sys.float_info.max]])
+def test_histograms_of_a_range_that_cannot_be_divided(tmp_path, values):
+    with SummaryWriter(tmp_path) as writer:
+        writer.add_histogram("h", values, bins=10)
+    assert sum(logs.values(tmp_path)[0].histo.bucket) == 2
+
+
+def test_a_new_writers_graph_replaces_an_earlier_writers(tmp_path):
+    for name in ("first", "second"):
+        SummaryWriter(tmp_path, GraphDef(node=[{"name": name}])).close()
+    assert loaded_by_tensorboard(tmp_path).Graph().node[0].name == "second"
+
+
 def test_max_bins_joins_neighbours(tmp_path):
     with SummaryWriter(tmp_path) as writer:
         writer.add_histogram("h", np.arange(10), bins=np.arange(-5, 15), max_bins=3)

@@ -32,7 +32,10 @@ def histogram(
     finite = values.ravel("K") if is_finite.all() else values[is_finite]
     if not finite.size:
         return HistogramProto(min=_LARGEST, max=-_LARGEST, bucket_limit=[_LARGEST], bucket=[0])
-    if isinstance(bins, str) and bins == "tensorflow":
+    lowest, highest = float(finite.min()), float(finite.max())
+    # What a diverged model holds may have no range that NumPy can divide.
+    is_divisible = np.ndim(bins) > 0 or 0 < highest - lowest < _LARGEST
+    if (isinstance(bins, str) and bins == "tensorflow") or not is_divisible:
         counts, limits = _count_in_tensorflow_buckets(finite), _tensorflow_limits()
     else:
         counts, edges = np.histogram(finite.astype(np.float64, copy=False), bins)
@@ -45,8 +48,8 @@ def histogram(
     kept[-1] = True
     total, squares = _sums(finite)
     return HistogramProto(
-        min=float(finite.min()),
-        max=float(finite.max()),
+        min=lowest,
+        max=highest,
         num=finite.size,
         sum=total,
         sum_squares=squares,

@@ -42,7 +42,7 @@ def _as_bytes(array: NDArray[Any]) -> Pixels:
     if array.dtype == np.uint8:
         return array
     if array.dtype.kind == "f" or array.max() <= 1:  # Integers up to 1 are a mask.
-        return (np.nan_to_num(array).clip(0, 1) * 255.0).astype(np.uint8)
+        array = np.nan_to_num(array).clip(0, 1) * 255.0
     return array.clip(0, 255).astype(np.uint8)
 
 
@@ -77,7 +77,7 @@ def png_with_boxes(
     size = [max(1, int(side * rescale)) for side in picture.size]
     picture = picture.resize(size, Image.Resampling.LANCZOS)
     pen = ImageDraw.Draw(picture)
-    for index in np.flatnonzero(np.isfinite(corners).all((1, 2))):
+    for index in np.flatnonzero(np.isfinite(corners).all((1, 2))).tolist():
         left, top, right, bottom = np.sort(corners[index], 0).ravel().tolist()
         pen.rectangle((left, top, right, bottom), outline="red", width=2)
         if labels is not None:

@@ -168,7 +168,7 @@ def hparams(chosen: Hparams) -> list[Summary.Value]:
     """
     from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 
-    fields = {bool: "bool_value", float: "number_value"}
+    fields: dict[type, str] = {bool: "bool_value", float: "number_value"}
     typed = {name: {fields.get(type(x), "string_value"): x} for name, x in chosen.items()}
     records = {
         "session_start_info": {"hparams": typed, "start_time_secs": time.time()},

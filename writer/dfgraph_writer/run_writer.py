@@ -13,7 +13,6 @@ from dfgraph_proto import Event, MetaGraphDef, RunMetadata, SessionLog, Summary,
 from dfgraph_proto.files import StrPath
 from dfgraph_writer.event_file import EventFile, NoFile, host_name
 from dfgraph_writer.graphs import NO_TRACING, encode_graph, named_graph
-from dfgraph_writer.paths import safe_path
 from dfgraph_writer.resuming import purge_events, step_after_last_graph
 from dfgraph_writer.values import as_message, as_step, either
 
@@ -76,7 +75,7 @@ class RunWriter:
         self._last_steps: dict[str, int] = {}  # By tag.
         self._profile_tags: set[str] = set()
         self._last_graph_step: int | None = None
-        self._side_runs: dict[tuple[str, ...], Self] = {}
+        self._side_runs: dict[tuple[str, ...], Any] = {}  # Writers of runs below this one.
         self._file = (
             EventFile(str(self._directory), suffix, flush_secs) if write_to_disk else NoFile()
         )
@@ -241,13 +240,6 @@ class RunWriter:
         self._add(step, None, graph_def=encoded)
         self._last_graph_step = max(step, self._last_graph_step or 0)
         self.flush()
-
-    def _side_run(self, *tags: str) -> Self:
-        """Return the writer of a run in a folder below this one, which is named after `tags`."""
-        if tags not in self._side_runs:
-            writer = type(self)(self._directory / safe_path(*tags), **self._settings)
-            self._side_runs.setdefault(tags, writer)  # Another thread may have been quicker.
-        return self._side_runs[tags]
 
 
 def _default_logdir(comment: str) -> str:

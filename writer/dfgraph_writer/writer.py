@@ -14,6 +14,7 @@ from dfgraph_proto import Summary
 from dfgraph_proto.files import StrPath, write_whole
 from dfgraph_writer import audio, images, plugins
 from dfgraph_writer.histograms import counted_histogram, histogram
+from dfgraph_writer.paths import safe_path
 from dfgraph_writer.run_writer import RunWriter
 from dfgraph_writer.scalars import described_scalar, scalar_event
 from dfgraph_writer.values import as_float, as_numbers, either
@@ -45,9 +46,9 @@ class SummaryWriter(RunWriter):
         step = global_step if type(global_step) is int else self._step(global_step)
         if display_name or summary_description or new_style or double_precision:
             if isinstance(display_name, bool):  # PyTorch has `new_style` in this place.
-                display_name, new_style = "", display_name
+                new_style, display_name = display_name or new_style, ""
             if isinstance(summary_description, bool):
-                summary_description, double_precision = "", summary_description
+                double_precision, summary_description = summary_description or double_precision, ""
             value = described_scalar(
                 tag, float(number), display_name, summary_description, new_style, double_precision
             )
@@ -157,7 +158,7 @@ class SummaryWriter(RunWriter):
             rescale = rest.pop(0)
         if len(rest) > 2:
             raise TypeError("Only rescale, dataformats and labels may follow walltime.")
-        dataformats, labels = *rest, *(dataformats, labels)[len(rest) :]
+        dataformats, labels = rest + [dataformats, labels][len(rest) :]
         pixels = images.tiled(images.as_pixels(img_tensor, dataformats))
         picture = images.png_with_boxes(pixels, box_tensor, labels, rescale)
         self._add_values([Summary.Value(tag=tag, image=picture)], global_step, walltime)
@@ -338,6 +339,14 @@ class SummaryWriter(RunWriter):
             run._add_values(plugins.hparams(chosen), 0)
             trials.append(chosen)
         return run
+
+    def _side_run(self, *tags: str) -> SummaryWriter:
+        """Return the writer of a run in a folder below this one, which is named after `tags`."""
+        if tags not in self._side_runs:
+            new = SummaryWriter(self._directory / safe_path(*tags), **self._settings)
+            self._side_runs.setdefault(tags, new)  # Another thread may have been quicker.
+        writer: SummaryWriter = self._side_runs[tags]
+        return writer
 
     @cached_property
     def _trials(self) -> dict[str | None, list[plugins.Hparams]]:
