@@ -43,7 +43,13 @@ _skip_damage = click.option("--skip-damage", is_flag=True, help="Only warn of co
 
 @click.group(short_help="List, export, merge and repair TensorBoard logs.")
 def events() -> None:
-    """Read TensorBoard logs, whichever program wrote them. LOG is an event file or a directory."""
+    """Read TensorBoard logs, whichever program wrote them. LOG is an event file or a directory.
+
+    \b
+    Example:
+      dfg events list runs
+      dfg events export runs --tag loss > loss.csv
+    """
 
 
 @events.command("list", cls=Command, short_help="Show the runs and tags of a log.")
