@@ -120,6 +120,10 @@ class Op:
     """Its one output is its first input, untouched."""
     fresh: ClassVar[bool] = False
     """Its outputs are new arrays that share memory with nothing else."""
+    parallel: ClassVar[bool] = False
+    """Its kernel shares large inputs among the `workers`."""
+    passes = 0
+    """If it has `independent_axes`, roughly how many passes over its input the kernel costs."""
     rearranges: ClassVar[tuple[int, ...] | slice] = ()
     """The inputs whose elements it only moves, so that a partly known shape can pass through."""
     takes_raw_grads: ClassVar[bool] = False
@@ -214,6 +218,10 @@ class Op:
     def kernel(self) -> Kernel:
         """Return the function that computes the outputs, specialised to the attributes."""
         raise NotImplementedError(f"{self.signature.type} has no kernel")
+
+    def independent_axes(self, rank: int) -> int:
+        """Return how many leading axes it may be cut along, to compute each part by itself."""
+        return 0
 
     def kernel_in_place(self, position: int) -> Kernel | None:
         """Return a kernel that may overwrite one input, if the op can gain by that."""

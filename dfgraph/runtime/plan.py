@@ -6,13 +6,16 @@ from collections.abc import Callable, Sequence
 from types import TracebackType
 from typing import Any
 
+import numpy as np
+
+from dfgraph.core import workers
 from dfgraph.core.errors import OpError
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.runtime import buffers
 from dfgraph.runtime.blame import blame
 from dfgraph.runtime.codegen import generate
 from dfgraph.runtime.draft import Draft, Step
-from dfgraph.runtime.rewrites import PASSES
+from dfgraph.runtime.passes import PASSES
 from dfgraph.runtime.schedule import schedule
 from dfgraph.runtime.state import NodeContext, SessionState
 
@@ -28,8 +31,9 @@ class Plan:
 
     def __init__(self, draft: Draft, state: SessionState, observer: Observer | None = None) -> None:
         rewrites = state.rewrites and observer is None
-        for rewrite in PASSES if rewrites else ():
-            rewrite(draft)
+        with np.errstate(all="ignore"):
+            for rewrite in PASSES if rewrites else ():
+                rewrite(draft)
         top = schedule(draft)
         private = buffers.private_values(draft)
         if rewrites:
@@ -43,9 +47,14 @@ class Plan:
         source = generate(draft, top, kernel_for)
         self._function = source.compile()
         self._line_at = source.line_at
+        self._threads = state.threads
+        self._needs_team = any(step.spec.parallel for step in draft.steps)
 
     def __call__(self, *feeds: Any) -> Sequence[Any]:
         try:
+            if self._needs_team:
+                with workers.team(self._threads):
+                    return self._function(*feeds)  # type: ignore[no-any-return]
             return self._function(*feeds)  # type: ignore[no-any-return]
         except Exception as error:
             explained = self._explain(error, error.__traceback__)

@@ -65,7 +65,8 @@ class Session:
         self._config = ConfigProto()
         self._config.CopyFrom(config or self._config)
         level = self._config.graph_options.optimizer_options.opt_level
-        self._state = SessionState(rewrites=level != OptimizerOptions.L0)
+        threads = self._config.intra_op_parallelism_threads
+        self._state = SessionState(level != OptimizerOptions.L0, max(threads, 0))
         self._timeout_ms = self._config.operation_timeout_in_ms
         self._prepared: dict[object, _Prepared] = {}
         self._preparing = threading.RLock()

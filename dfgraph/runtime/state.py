@@ -23,8 +23,10 @@ class _Deadline(threading.local):
 class SessionState:
     """The variables, queues and random streams of one session."""
 
-    def __init__(self, rewrites: bool = True) -> None:
+    def __init__(self, rewrites: bool = True, threads: int = 0) -> None:
         self.rewrites = rewrites
+        self.threads = threads
+        """How many threads one kernel may use; 0 leaves it to the environment."""
         self.closed = False
         self.deadline = _Deadline()
         self.readable_folders: list[Path] | None = None

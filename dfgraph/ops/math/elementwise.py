@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, ClassVar
 
 import numpy as np
@@ -33,6 +33,7 @@ Special = Mapping[frozenset[DType], Kernel]
 """The kernels that take the place of an op's usual one for some types."""
 
 HALVES = frozenset({dtypes.float16, dtypes.bfloat16})
+_QUICK = (np.add, np.subtract, np.multiply, np.divide, np.negative, np.square, np.abs, np.floor)
 
 
 def NO_GRADIENT(*_: Tensor) -> None:
@@ -54,6 +55,13 @@ class Elementwise(Op):
     special: ClassVar[Special] = {}
     gradients: ClassVar[Sequence[Gradient]]
     fresh = True
+
+    @cached_property
+    def passes(self) -> int:  # type: ignore[override]
+        return 1 if type(self).function in _QUICK else 8
+
+    def independent_axes(self, rank: int) -> int:
+        return rank
 
     def kernel(self) -> Kernel:
         found = (kernel for types, kernel in self.special.items() if self.T in types)

@@ -24,6 +24,7 @@ from dfgraph.ops.kit import (
     one_of,
     op,
 )
+from dfgraph.ops.math.blas import batch_product, product
 from dfgraph.ops.math.casts import cast
 from dfgraph.ops.math.complex_numbers import conj
 from dfgraph.ops.math.elementwise import HALVES, in_float32, unbroadcast
@@ -43,7 +44,7 @@ class MatMul(Op):
     transpose_b: bool = False
     T: DType = one_of(NUMERIC)
 
-    fresh = True
+    fresh = parallel = True
 
     def infer_shape(self, a: Tensor, b: Tensor) -> Dims:
         return self._shape(a.dims, b.dims)
@@ -59,7 +60,7 @@ class MatMul(Op):
             left, right = a.T if transpose_a else a, b.T if transpose_b else b
             if a.ndim != 2 or b.ndim != 2 or left.shape[1] != len(right):
                 self._shape(a.shape, b.shape)  # Raises, and says what is wrong.
-            return left @ right
+            return product(left, right)
 
         return in_float32(multiply, self.T) if self.T in HALVES else multiply
 
@@ -125,7 +126,7 @@ class BatchProduct(Op):
     adj_y: bool = False
 
     broadcasts: ClassVar[bool] = True
-    fresh = True
+    fresh = parallel = True
 
     def infer_shape(self, x: Tensor, y: Tensor) -> Dims:
         return self._shape(x.dims, y.dims)
@@ -148,11 +149,9 @@ class BatchProduct(Op):
             return x.swapaxes(-1, -2) if adjoint else x
 
         def multiply(x: Array, y: Array) -> Any:
-            shape: Any = self._shape(x.shape, y.shape)
+            self._shape(x.shape, y.shape)
             x, y = operand(x, self.adj_x), operand(y, self.adj_y)
-            if y.ndim == 2 and x.size:  # One large product is faster than many small ones.
-                x = x.reshape(-1, len(y))
-            return (x @ y).reshape(shape).astype(dtype, copy=False)
+            return batch_product(x, y).astype(dtype, copy=False)
 
         return multiply
 

@@ -31,7 +31,14 @@ _FROM_FEATURES = {"inputs": "gradients:T features:T", "outputs": "backprops:T"}
 _FROM_OUTPUTS = {"inputs": "gradients:T outputs:T", "outputs": "backprops:T"}
 
 
-class Activation(Widening):
+class Pointwise(Widening):
+    passes = 4
+
+    def independent_axes(self, rank: int) -> int:
+        return rank
+
+
+class Activation(Pointwise):
     """Its gradient is the op of the same name with `Grad` added."""
 
     def infer_shape(self, features: Tensor) -> Dims:
@@ -51,11 +58,13 @@ class FromOutputs(Activation):
 class Clamp(FromOutputs):
     T: DType = one_of(dtypes.REAL | {dtypes.qint8})
 
+    passes = 1
+
     def kernel_in_place(self, position: int) -> Kernel | None:
         return None if self.T in NARROW else lambda x: self.compute(x, x if x.ndim else None)
 
 
-class Slope(Widening):
+class Slope(Pointwise):
     """The gradient of an activation: `gradients` times `slope` of the second input."""
 
     def infer_shape(self, gradients: Tensor, at: Tensor) -> Dims:
@@ -83,6 +92,8 @@ def _where_negative(at: Tensor, value: Tensor) -> Tensor:
 @op("Relu", **_FEATURES)
 class Relu(Clamp):
     def compute(self, x: Array, out: Array | None = None) -> Any:
+        if x.dtype.kind == "f":  # NumPy's `maximum` is three times slower against a scalar.
+            return x.clip(0, np.inf, out)
         return np.maximum(x, 0, out=out)
 
 

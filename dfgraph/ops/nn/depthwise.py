@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from dfgraph.core import workers
 from dfgraph.ops.kit import (
     Array,
     Dim,
@@ -19,10 +21,14 @@ from dfgraph.ops.kit import (
     op,
     renamed_argument,
 )
+from dfgraph.ops.math.blas import ALL, Finish
 from dfgraph.ops.nn import conv
 from dfgraph.ops.nn.channels import channel_sums
 from dfgraph.ops.nn.conv import convolution_attrs
-from dfgraph.ops.nn.windows import Ints, Windows, per_axis
+from dfgraph.ops.nn.tiles import Tile, tiles
+from dfgraph.ops.nn.windows import Ints, Windows, allocate, per_axis
+
+_TILE_ELEMENTS = 1 << 17
 
 
 def _lines(x: Array, windows: Windows) -> Array:
@@ -34,15 +40,34 @@ def _lines(x: Array, windows: Windows) -> Array:
     return patches.reshape(*patches.shape[:4], -1)
 
 
-def _convolve(x: Array, weights: Array, windows: Windows) -> Array:
-    """Convolve with `weights` of shape (height, width, channels)."""
-    out = np.empty((len(x), *windows.steps, x.shape[-1]), x.dtype)
-    if windows.axes[1].stride > 1:
-        np.einsum("nhwijc,ijc->nhwc", windows.patches(windows.pad(x)), weights, out=out)
-    else:
-        tiled = np.tile(weights, windows.steps[1])
-        np.einsum("nhijx,ijx->nhx", _lines(x, windows), tiled, out=out.reshape(*out.shape[:2], -1))
+def along_lines(weights: Array, windows: Windows) -> Array:
+    """Return weights of shape (height, width, channels) in the form that `convolve` takes."""
+    return weights if windows.axes[1].stride > 1 else np.tile(weights, windows.steps[1])
+
+
+def convolve(x: Array, weights: Array, windows: Windows, finish: Finish | None = None) -> Array:
+    """Convolve each channel with its own weights, as given by `along_lines`."""
+    channels = x.shape[-1]
+    out = allocate((len(x), *windows.steps, channels), x.dtype)
+    is_strided = windows.axes[1].stride > 1
+
+    def compute(tile: Tile) -> None:
+        target = out[tile.target]
+        if is_strided:
+            np.einsum("nhwijc,ijc->nhwc", tile.patches(x), weights, out=target)
+        else:
+            lines = _lines(x[tile.source], tile.windows)
+            np.einsum("nhijx,ijx->nhx", lines, weights, out=target.reshape(*target.shape[:2], -1))
+        if finish:
+            finish(target.reshape(-1, channels), tile.rows, ALL)
+
+    work = math.prod(windows.window) * channels
+    workers.each(compute, tiles(len(x), windows, max(_TILE_ELEMENTS // channels, 1), work))
     return out
+
+
+def _convolve(x: Array, weights: Array, windows: Windows) -> Array:
+    return convolve(x, along_lines(weights, windows), windows)
 
 
 def _repeated(x: Array, multiplier: int) -> Array:

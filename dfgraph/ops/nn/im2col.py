@@ -6,60 +6,72 @@ Images are (batch, *space, channels) and filters (*window, input channels, outpu
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import numpy as np
 
+from dfgraph.core import workers
 from dfgraph.ops.kit import Array
+from dfgraph.ops.math.blas import ALL, PRODUCTS_PER_PASS, Finish, product
+from dfgraph.ops.nn.tiles import Tile, tiles
 from dfgraph.ops.nn.windows import Windows, allocate
 
 # A tile of patches should stay in cache, yet be tall enough to repay BLAS for packing the filter.
-_TILE_ELEMENTS = 1 << 18
-_MIN_TILE_ROWS = 768
+_TILE_ELEMENTS = 1 << 17
+_MIN_TILE_PIXELS = 512
 
 
-def _tiles(batch: int, windows: Windows, patch_size: int) -> Iterator[tuple[slice, ...]]:
-    """Split the output into runs of whole images, or else of lines of one image."""
-    rows = max(_TILE_ELEMENTS // patch_size, _MIN_TILE_ROWS)
-    lines, per_image = windows.steps[0], math.prod(windows.steps)
-    if per_image <= rows:
-        images = rows // per_image
-        for start in range(0, batch, images):
-            yield (slice(start, start + images),)
-        return
-    height = math.ceil(lines / math.ceil(per_image / rows))
-    for image in range(batch):
-        for start in range(0, lines, height):
-            yield slice(image, image + 1), slice(start, start + height)
+def _tiles(batch: int, windows: Windows, patch_size: int, channels: int) -> Sequence[Tile]:
+    pixels = max(_TILE_ELEMENTS // (patch_size + channels), _MIN_TILE_PIXELS)
+    return tiles(batch, windows, pixels, patch_size * (1 + channels // PRODUCTS_PER_PASS) // 4)
 
 
-def _matrix(patches: Array, patch_size: int) -> Array:
+def _matrix(patches: Array) -> Array:
+    """Return a row for each patch."""
+    pixel_axes = patches.ndim // 2
+    rows = math.prod(patches.shape[:pixel_axes])
+    if patches.shape[-1] == 1 and patches.shape[-2] < patches.shape[pixel_axes - 1]:
+        # With one channel, lines of the image are longer runs to copy than lines of a patch.
+        order = (*range(pixel_axes, patches.ndim), *range(pixel_axes))
+        return np.ascontiguousarray(patches.transpose(order)).reshape(-1, rows).T
     # A plain reshape may leave rows that overlap, which BLAS cannot take.
-    return np.ascontiguousarray(patches).reshape(-1, patch_size)
+    return np.ascontiguousarray(patches).reshape(rows, -1)
 
 
-def convolve(x: Array, filter: Array, windows: Windows) -> Array:
+def convolve(x: Array, filter: Array, windows: Windows, finish: Finish | None = None) -> Array:
     """Return the products of `filter` with each window of `x`."""
     channels = filter.shape[-1]
-    weights = filter.reshape(-1, channels)
-    out = allocate((len(x), *windows.steps, channels), x.dtype)
+    weights, shape = filter.reshape(-1, channels), (len(x), *windows.steps, channels)
+    pixels = math.prod(shape[:-1])
     if windows.is_pointwise:
-        np.matmul(x.reshape(-1, len(weights)), weights, out.reshape(-1, channels))
-        return out
-    patches = windows.patches(windows.pad(x))
-    for tile in _tiles(len(x), windows, len(weights)):
-        np.matmul(_matrix(patches[tile], len(weights)), weights, out[tile].reshape(-1, channels))
-    return out
+        return product(x.reshape(pixels, -1), weights, finish).reshape(shape)
+    if pixels * 2 < channels:  # The filter is the larger matrix, so it is the one to share out.
+        return product(_matrix(windows.patches(windows.pad(x))), weights, finish).reshape(shape)
+    out = allocate((pixels, channels), x.dtype)
+
+    def compute(tile: Tile) -> None:
+        block = np.matmul(_matrix(tile.patches(x)), weights, out[tile.rows])
+        if finish:
+            finish(block, tile.rows, ALL)
+
+    workers.each(compute, _tiles(len(x), windows, *weights.shape))
+    return out.reshape(shape)
 
 
 def filter_gradient(x: Array, g: Array, windows: Windows) -> Array:
     """Return the gradient of `convolve` for its filter, given `g` for its output."""
     patch_size, channels = math.prod(windows.window) * x.shape[-1], g.shape[-1]
-    patches = windows.patches(windows.pad(x))
-    total = np.zeros((patch_size, channels), x.dtype)
-    for tile in _tiles(len(x), windows, patch_size):
-        total += _matrix(patches[tile], patch_size).T @ g[tile].reshape(-1, channels)
-    return total.reshape(*windows.window, x.shape[-1], channels)
+    every_tile, g = _tiles(len(x), windows, patch_size, channels), g.reshape(-1, channels)
+    # A sum for each share, added in order, so that the result does not depend on timing.
+    shares = workers.cut(len(every_tile), workers.shares(len(every_tile) * workers.SHARE))
+    totals = np.zeros((len(shares), patch_size, channels), x.dtype)
+
+    def add_up(index: int) -> None:
+        for tile in every_tile[shares[index]]:
+            totals[index] += _matrix(tile.patches(x)).T @ g[tile.rows]
+
+    workers.each(add_up, range(len(shares)))
+    return np.asarray(totals.sum(0, x.dtype)).reshape(*windows.window, x.shape[-1], channels)
 
 
 def input_gradient(filter: Array, g: Array, windows: Windows) -> Array:
@@ -71,10 +83,18 @@ def input_gradient(filter: Array, g: Array, windows: Windows) -> Array:
     weights = filter.reshape(-1, channels).T
     padded = windows.padded_zeros(len(g), depth, g.dtype)
     patches = windows.patches(padded)
-    for tile in _tiles(len(g), windows, weights.shape[1]):
-        targets = patches[tile]
-        shares = (g[tile].reshape(-1, channels) @ weights).reshape(targets.shape)
+
+    def scatter(tile: Tile) -> None:
+        targets = patches[tile.target]
+        shares = product(g[tile.target].reshape(-1, channels), weights).reshape(targets.shape)
         for tap in windows.taps():
             target = targets[tap]
             target += shares[tap]
+
+    every_tile = _tiles(len(g), windows, *weights.T.shape)
+    if len(every_tile) <= len(g):
+        workers.each(scatter, every_tile)
+    else:  # The bands of one image overlap, so they take turns.
+        for tile in every_tile:
+            scatter(tile)
     return windows.crop(padded)

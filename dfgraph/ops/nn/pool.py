@@ -125,7 +125,14 @@ class Pooling(Sliding):
         return self.output_dims(image, self.window, image[-1])
 
 
-class Largest(Pooling):
+class PerImage(Pooling):
+    passes = 4
+
+    def independent_axes(self, rank: int) -> int:
+        return 1
+
+
+class Largest(PerImage):
     def infer_shape(self, input: Tensor) -> Dims:
         return self.pooled_dims(input.dims)
 
@@ -179,7 +186,7 @@ class MaxPool3D(Volumetric, Largest):
     T: DType = one_of(UP_TO_FLOAT32)
 
 
-class LargestGrad(Pooling):
+class LargestGrad(PerImage):
     images = (0, 1, 2)
 
     def infer_shape(self, orig_input: Tensor, orig_output: Tensor, grad: Tensor) -> Dims:
@@ -252,7 +259,7 @@ class MaxPool3DGradGrad(Volumetric, LargestGradGrad):
     pass
 
 
-class Average(Pooling):
+class Average(PerImage):
     def infer_shape(self, value: Tensor) -> Dims:
         return self.pooled_dims(value.dims)
 

@@ -42,6 +42,11 @@ def softmax_gradient(g: Tensor, probabilities: Tensor) -> Tensor:
 
 
 class OverClasses(Widening):
+    passes = 16
+
+    def independent_axes(self, rank: int) -> int:
+        return rank - 1
+
     def infer_shape(self, logits: Tensor) -> Dims:
         return dims.at_least_rank(logits.dims, 1, "logits")
 

@@ -65,16 +65,23 @@ class Windows:
         self.is_dense = all(axis.stride == 1 for axis in axes)
         self.is_pointwise = self.is_dense and not self.is_padded and math.prod(self.window) == 1
         self.interior = (slice(None), *[slice(a.before, a.before + a.size) for a in axes])
+        self.margins = [
+            (*[slice(None)] * position, side)
+            for position, axis in enumerate(axes, 1)
+            for side, amount in (
+                (slice(axis.before), axis.before),
+                (slice(axis.before + axis.size, None), axis.after),
+            )
+            if amount
+        ]
 
     def pad(self, x: Array, fill: Any = 0) -> Array:
         """Return `x` with its padding: `x` itself if there is none."""
         if not self.is_padded:
             return x
         padded = allocate((len(x), *self.padded_sizes, x.shape[-1]), x.dtype)
-        for position, axis in enumerate(self.axes, 1):
-            leading = (slice(None),) * position
-            padded[(*leading, slice(axis.before))] = fill
-            padded[(*leading, slice(axis.before + axis.size, None))] = fill
+        for margin in self.margins:
+            padded[margin] = fill
         padded[self.interior] = x
         return padded
 
@@ -95,7 +102,10 @@ class Windows:
         between = [stride * axis.stride for stride, axis in pairs]
         within = [stride * axis.dilation for stride, axis in pairs]
         shape = (len(padded), *self.steps, *self.window, padded.shape[-1])
-        return as_strided(padded, shape, (batch, *between, *within, channel))
+        strides = (batch, *between, *within, channel)
+        if padded.flags.c_contiguous and all(shape):  # Several times quicker to set up.
+            return np.ndarray(shape, padded.dtype, padded, 0, strides)
+        return as_strided(padded, shape, strides)
 
     def taps(self) -> Iterator[tuple[Any, ...]]:
         """Yield the index into `patches` of each element of the window, in row-major order."""
@@ -166,6 +176,7 @@ class Sliding(Widening):
     rank: ClassVar[int] = 4
     images: ClassVar[Ints] = (0,)
     returns_image: ClassVar[bool] = True
+    parallel = True
 
     def __init__(self, attrs: Mapping[str, Any]) -> None:
         super().__init__(attrs)

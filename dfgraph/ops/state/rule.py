@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
+from dfgraph.core import workers
 from dfgraph.ops.array.gathering import check_indices
 from dfgraph.ops.kit import Array, Dims, DType, Kernel, Tensor, dims, dtypes, one_of, op
 from dfgraph.ops.state.assignment import Update, check_same_shape
@@ -27,6 +29,7 @@ class Rule(Update):
 
     variable_count: ClassVar[int]
     gradient_position: ClassVar[int]
+    parallel = True
 
     def coefficients(self, *scalars: Any, **_: Any) -> Sequence[Any]:
         """Turn the scalar inputs into those that `update` takes, once in each run."""
@@ -65,8 +68,8 @@ class Rule(Update):
             if flat[0].size <= piece:
                 update(*flat, *factors)
                 return
-            for start in range(0, flat[0].size, piece):
-                update(*[each[start : start + piece] for each in flat], *factors)
+            pieces = workers.cut(flat[0].size, 2 * math.ceil(flat[0].size / piece / 2))
+            workers.each(lambda some: update(*[each[some] for each in flat], *factors), pieces)
 
         return apply_to
 

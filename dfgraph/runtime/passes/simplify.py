@@ -1,17 +1,23 @@
-"""Passes that make a draft cheaper to run without changing its results."""
+"""Passes that take needless work out of a draft."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
-from dfgraph.core import dims
+from dfgraph.core import dims, dtypes
 from dfgraph.core.errors import OpError
+from dfgraph.core.registry import Kernel
 from dfgraph.ops.flow.frames import FlowOp
+from dfgraph.ops.math.exponential import POW
 from dfgraph.runtime.draft import Draft, Step, Value
 
 _FOLDED_ELEMENTS = 1 << 18  # A plan keeps no result larger than this and than its own inputs.
+_WIDE_FLOATS = (dtypes.float32, dtypes.float64)
+_POWERS: dict[float, Kernel] = {
+    2: lambda x, _: x * x,
+    3: lambda x, _: x * x * x,
+    4: lambda x, _: np.square(x * x),
+}
 
 
 def bypass_identities(draft: Draft) -> None:
@@ -52,8 +58,7 @@ def _fold(step: Step) -> None:
     ):
         return
     try:
-        with np.errstate(all="ignore"):
-            result = (step.kernel or step.spec.shared_kernel)(*arrays)
+        result = (step.kernel or step.spec.shared_kernel)(*arrays)
     except (ArithmeticError, IndexError, MemoryError, OpError, RuntimeError, TypeError, ValueError):
         return  # The run reports it, unless the step is in a branch that is not taken.
     results = result if step.spec.signature.returns_list else [result]
@@ -85,4 +90,10 @@ def drop_unused(draft: Draft) -> None:
     draft.steps = [step for step in draft.steps if step in needed]
 
 
-PASSES: tuple[Callable[[Draft], None], ...] = (bypass_identities, fold_constants, drop_unused)
+def expand_powers(draft: Draft) -> None:
+    """Multiply in place of raising to a small whole power, which is many times slower."""
+    for step in draft.steps:
+        if type(step.spec) is POW and step.inputs and step.outputs[0].dtype in _WIDE_FLOATS:
+            exponent = step.inputs[1].constant
+            if exponent is not None and not exponent.ndim:
+                step.kernel = _POWERS.get(exponent.item())

@@ -1,0 +1,161 @@
+"""The threads that share the work of one kernel. NumPy lets go of the GIL, so they run at once.
+
+While a run has a team, BLAS is held to one thread. Each worker then takes a whole tile through
+copy, product and activation within its own cache, which BLAS's own threads could not.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import queue
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, lru_cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+_Item = TypeVar("_Item")
+
+SHARE = 1 << 16
+"""The least work that repays waking a thread, in elements passed over once."""
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    from threadpoolctl import ThreadpoolController
+
+    # Freeing one large block makes glibc keep later ones, whose pages would fault in every run.
+    np.empty(30 << 20, np.uint8)
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+class _Job:
+    """One worker's part in a call of `each`. Whoever takes `claim` first decides if it runs."""
+
+    def __init__(self, drain: Callable[[], None]) -> None:
+        self.drain: Callable[[], None] | None = drain
+        self.claim = threading.Lock()
+        self.error: BaseException | None = None
+
+    def run(self) -> None:
+        if self.claim.acquire(blocking=False):
+            try:
+                if self.drain is not None:
+                    self.drain()
+            except BaseException as error:
+                self.error = error
+            finally:
+                self.claim.release()
+
+
+class _Pool:
+    """Lighter than `ThreadPoolExecutor`, whose futures cost as much as a small tile."""
+
+    def __init__(self) -> None:
+        self.jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
+        self.lock = threading.Lock()
+        self.workers = 0
+        self.teams = 0
+        self.blas_threads: list[int] = []
+
+    def grow(self, workers: int) -> None:
+        with self.lock:
+            for _ in range(self.workers, workers):
+                threading.Thread(target=self._serve, name="dfgraph-worker", daemon=True).start()
+                self.workers += 1
+
+    def _serve(self) -> None:
+        np.seterr(all="ignore")
+        while True:
+            self.jobs.get().run()
+
+    def hold_blas(self) -> int:
+        """Return how many threads BLAS had, which follows the user's environment."""
+        with self.lock:
+            if not self.teams:
+                self.blas_threads = [library.num_threads for library in _blas_libraries()]
+                for library in _blas_libraries():
+                    library.set_num_threads(1)
+            self.teams += 1
+            return max(self.blas_threads, default=os.cpu_count() or 1)
+
+    def release_blas(self) -> None:
+        with self.lock:
+            self.teams -= 1
+            if not self.teams:
+                for library, count in zip(_blas_libraries(), self.blas_threads, strict=True):
+                    library.set_num_threads(count)
+
+
+class _Current(threading.local):
+    size = 1
+
+
+_pool, _current = _Pool(), _Current()
+
+
+def _start_afresh() -> None:
+    global _pool
+    _pool = _Pool()
+
+
+if hasattr(os, "register_at_fork"):  # A forked child has none of the threads.
+    os.register_at_fork(after_in_child=_start_afresh)
+
+
+@contextlib.contextmanager
+def team(threads: int = 0) -> Iterator[None]:
+    """Let this thread's kernels use `threads` threads or, given 0, as many as BLAS would."""
+    pool, outer = _pool, _current.size
+    available = pool.hold_blas()
+    _current.size = threads or available
+    try:
+        yield
+    finally:
+        _current.size = outer
+        pool.release_blas()
+
+
+def shares(work: int) -> int:
+    """Return how many threads should share `work`, which is measured as `SHARE` is."""
+    return max(1, min(_current.size, work // SHARE))
+
+
+@lru_cache(maxsize=1024)
+def cut(count: int, parts: int) -> tuple[slice, ...]:
+    """Divide `count` items into at most `parts` runs of nearly equal length."""
+    parts = max(1, min(parts, count))
+    return tuple([slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)])
+
+
+def each(task: Callable[[_Item], object], items: Sequence[_Item]) -> None:
+    """Call `task` on every item, in any order, on the threads of the team."""
+    size = _current.size
+    helpers = min(size, len(items)) - 1
+    remaining = iter(items)
+
+    def drain() -> None:
+        for item in remaining:
+            task(item)
+
+    if helpers < 1:
+        return drain()
+    if _pool.workers < helpers:
+        _pool.grow(helpers)
+    jobs = [_Job(drain) for _ in range(helpers)]
+    for job in jobs:
+        _pool.jobs.put(job)
+    _current.size = 1  # The team is busy, so a task works alone.
+    try:
+        drain()
+    finally:
+        _current.size = size
+        for job in jobs:
+            job.claim.acquire()
+            job.drain = None  # The queue may hold the job for a while, but not its arrays.
+    for job in jobs:
+        if job.error is not None:
+            raise job.error
+    return None

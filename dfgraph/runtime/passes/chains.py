@@ -1,0 +1,122 @@
+"""Running a chain of steps on large arrays one cache-sized tile at a time, on all the workers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dfgraph.core import dtypes, workers
+from dfgraph.core.errors import OpError
+from dfgraph.runtime.blame import blame
+from dfgraph.runtime.draft import Draft, Step, Value
+from dfgraph.runtime.passes.fusing import Fuser
+from dfgraph_proto.tensors import Array
+
+_TILE_ELEMENTS = 1 << 16
+_GUESSED_SIZE = 16  # Of a dimension that is unknown until the run.
+_LEAST_PASSES = 4  # Tiles are copied into the result, which a cheaper chain does not repay.
+
+
+def fuse_chains(draft: Draft) -> None:
+    """Join the steps that work on large arrays slice by slice, and whose results stay among them."""
+    members = [step for step in draft.steps if step.spec.passes and _is_large(step)]
+    if not members:
+        return
+    fuser = Fuser(draft)
+    last_of: dict[Step, Step] = {}
+    chains: dict[Step, list[Step]] = {}
+    for step in reversed(members):
+        ends = {last_of.get(user) for user in fuser.users.get(step.outputs[0], ())}
+        end = ends.pop() if len(ends) == 1 else None
+        last_of[step] = end if end and fuser.can_defer(step, end) else step
+        chains.setdefault(last_of[step], []).append(step)
+    for steps in chains.values():
+        if sum(step.spec.passes for step in steps) >= _LEAST_PASSES:
+            chain = _Chain(steps[::-1])
+            fuser.join(steps[::-1], chain.inputs, chain.kernel)
+    fuser.finish()
+
+
+def _is_large(step: Step) -> bool:
+    if step.is_constant or step.outputs[0].dtype not in dtypes.FLOAT:
+        return False
+    for value in step.inputs:
+        if math.prod(size or _GUESSED_SIZE for size in value.dims or ()) >= 2 * _TILE_ELEMENTS:
+            return True
+    return False
+
+
+class _Chain:
+    """Steps as a list of calls, whose arguments are the inputs and the results so far."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        made = [step.outputs[0] for step in steps]
+        taken = dict.fromkeys(value for step in steps for value in step.inputs)
+        self.inputs: list[Value] = [value for value in taken if value not in made]
+        slots = {value: index for index, value in enumerate(self.inputs + made)}
+        last_reader = {value: step for step in steps for value in step.inputs}
+        self._specs = [step.spec for step in steps]
+        self._dtype = made[-1].dtype.numpy
+        self._calls = [
+            (
+                step.kernel or step.spec.shared_kernel,
+                [slots[value] for value in step.inputs],
+                [slots[value] for value in step.inputs if last_reader[value] is step],
+                step.source,
+            )
+            for step in steps
+        ]
+
+    def _whole(self, inputs: Sequence[Any]) -> Array:
+        values = list(inputs)
+        for kernel, arguments, finished, source in self._calls:
+            operands = [values[index] for index in arguments]
+            try:
+                values.append(kernel(*operands))
+            except (OpError, ValueError) as error:
+                if source is self._calls[-1][-1]:
+                    raise
+                raise blame(error, source, operands) from None
+            for index in finished:
+                values[index] = None
+        result: Array = values[-1]
+        return result
+
+    def kernel(self, *inputs: Array) -> Array:
+        largest = max(inputs, key=_extent)
+        rank = largest.ndim
+        axis = next((axis for axis, size in enumerate(largest.shape) if size > 1), rank)
+        if largest.size < 2 * _TILE_ELEMENTS or any(
+            axis >= spec.independent_axes(rank) for spec in self._specs
+        ):
+            return self._whole(inputs)
+        count, back = largest.shape[axis], axis - rank
+        sizes = [each.shape[back] if each.ndim >= -back else 1 for each in inputs]
+        if not {1, count}.issuperset(sizes):
+            return self._whole(inputs)  # Which says what is wrong.
+        rest = (slice(None),) * (rank - axis - 1)
+        outs: dict[None, Array] = {}
+
+        def compute(some: slice) -> None:
+            part = (..., some, *rest)
+            pieces = [x if size == 1 else x[part] for x, size in zip(inputs, sizes, strict=True)]
+            tile = self._whole(pieces)
+            if not outs:  # The first tile shows the result's shape.
+                shape = (*tile.shape[:axis], count, *tile.shape[axis + 1 :])
+                outs.setdefault(None, np.empty(shape, self._dtype))
+            outs[None][part] = tile
+
+        shares = workers.shares(largest.size)
+        rounds = math.ceil(largest.size / _TILE_ELEMENTS / shares)
+        try:
+            workers.each(compute, workers.cut(count, shares * rounds))
+        except (OpError, ValueError):
+            return self._whole(inputs)  # Fails too, and names the real shapes.
+        return outs[None]
+
+
+def _extent(array: Array) -> tuple[int, int]:
+    return array.ndim, array.size

@@ -1,0 +1,136 @@
+"""The kernel of a joined layer: a product whose tiles get their bias and rectifier at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+
+import numpy as np
+
+from dfgraph.core.registry import Kernel, Op
+from dfgraph.ops.math.blas import ALL, Finish, product
+from dfgraph.ops.math.products import MatMul
+from dfgraph.ops.nn import depthwise, im2col, winograd
+from dfgraph.ops.nn.conv import Convolution
+from dfgraph.ops.nn.windows import Windows
+from dfgraph_proto.tensors import Array
+
+Bounds = tuple[float, float]
+Shape = tuple[int, ...]
+Route = tuple[Shape, Callable[[Array, Array, Finish], Array]]
+"""For inputs of one shape: the result's shape, and a function of the input, weights and finish."""
+
+_LONG_ROW = 4096  # Elements. NumPy adds a short vector to each row several times more slowly.
+_SHAPES_KEPT = 4
+
+
+def layer_kernel(
+    head: Op, fixed: Array | None, scale: Array | None, bias: Array | None, bounds: Bounds | None
+) -> Kernel:
+    """Return a kernel of the input, the weights unless they are `fixed`, and any addends."""
+    if fixed is not None and scale is not None:
+        fixed = fixed * _along_outputs(head, fixed, scale)
+    plain, routes = head.shared_kernel, _router(head, fixed)
+    biases = [] if bias is None else [bias]
+    adders = [_row_adder(bias) for bias in biases]
+
+    def layer(x: Array, *addends: Array) -> Array:
+        weights = fixed
+        if weights is None:
+            weights, addends = addends[0], addends[1:]
+        route = routes(x.shape, weights.shape)
+        if route is None or any(a.shape not in (route[0], route[0][-1:]) for a in addends):
+            result = sum([*biases, *addends], plain(x, weights))
+            return result if bounds is None else result.clip(*bounds)
+        stages = adders + [_row_adder(a) if a.ndim == 1 else _block_adder(a) for a in addends]
+
+        def finish(block: Array, rows: slice, columns: slice) -> None:
+            for stage in stages:
+                stage(block, rows, columns)
+            if bounds is not None:
+                block.clip(*bounds, block)
+
+        return route[1](x, weights, finish)
+
+    return layer
+
+
+def _along_outputs(head: Op, weights: Array, vector: Array) -> Array:
+    """Shape a value per output channel so that it broadcasts against the weights."""
+    if isinstance(head, depthwise.Depthwise):
+        return vector.reshape(weights.shape[2:])
+    return vector[:, None] if isinstance(head, MatMul) and head.transpose_b else vector
+
+
+def _router(head: Op, fixed: Array | None) -> Callable[[Shape, Shape], Route | None]:
+    """Return what picks a route by the shapes. Unusual and wrong shapes get none."""
+
+    @cache
+    def transformed() -> winograd.Winograd:
+        assert fixed is not None
+        return winograd.Winograd(fixed)
+
+    @lru_cache(_SHAPES_KEPT)
+    def route(image: Shape, filter: Shape) -> Route | None:
+        if isinstance(head, MatMul):
+            return _matrix_route(head, image, filter)
+        assert isinstance(head, Convolution)
+        if len(image) != 4 or len(filter) != 4 or image[-1] != filter[2]:
+            return None
+        windows, channels = head.fit(image, filter)
+        shape = (image[0], *windows.steps, channels)
+        if not all(shape + image):
+            return None
+        if isinstance(head, depthwise.Depthwise):
+            return (shape, _depthwise(fixed, windows)) if filter[3] == 1 else None
+        if fixed is not None and winograd.suits(image[0], fixed, windows):
+            return shape, lambda x, _, finish: transformed()(x, windows, finish)
+        return shape, lambda x, weights, finish: im2col.convolve(x, weights, windows, finish)
+
+    return route
+
+
+def _matrix_route(head: MatMul, a: Shape, b: Shape) -> Route | None:
+    flip = head.transpose_b
+    if head.transpose_a or len(a) != 2 or len(b) != 2 or a[1] != b[flip]:
+        return None
+    return (a[0], b[not flip]), lambda x, w, finish: product(x, w.T if flip else w, finish)
+
+
+def _depthwise(fixed: Array | None, windows: Windows) -> Callable[[Array, Array, Finish], Array]:
+    ready = None if fixed is None else depthwise.along_lines(fixed[..., 0], windows)
+
+    def convolve(x: Array, weights: Array, finish: Finish) -> Array:
+        lines = depthwise.along_lines(weights[..., 0], windows) if ready is None else ready
+        return depthwise.convolve(x, lines, windows, finish)
+
+    return convolve
+
+
+def _block_adder(addend: Array) -> Finish:
+    matrix = addend.reshape(-1, addend.shape[-1])
+
+    def add(block: Array, rows: slice, columns: slice) -> None:
+        block += matrix[rows, columns]
+
+    return add
+
+
+def _row_adder(vector: Array) -> Finish:
+    most = max(_LONG_ROW // len(vector), 1)
+    repeated = vector[None].repeat(most, 0).ravel()
+
+    def add(block: Array, rows: slice, columns: slice) -> None:
+        if columns is not ALL:
+            block += vector[columns]
+            return
+        length = _largest_divisor(len(block), most) * len(vector)
+        long_rows = block.reshape(-1, length)
+        long_rows += repeated[:length]
+
+    return add
+
+
+@lru_cache(maxsize=1024)
+def _largest_divisor(number: int, most: int) -> int:
+    return next(each for each in range(most, 0, -1) if number % each == 0)

@@ -1,0 +1,133 @@
+"""Joining a convolution or matrix product with its batch norm, bias, shortcut and rectifier."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dfgraph.core import dtypes
+from dfgraph.ops.nn.batch_norm import FusedBatchNorm
+from dfgraph.runtime.draft import Draft, Step, Value
+from dfgraph.runtime.passes.fusing import Fuser
+from dfgraph.runtime.passes.layer_kernels import Bounds, layer_kernel
+from dfgraph.runtime.passes.simplify import drop_unused
+from dfgraph_proto.tensors import Array
+
+_LINEAR = frozenset({"Conv2D", "DepthwiseConv2dNative", "MatMul"})
+_ADDS = frozenset({"Add", "AddV2", "BiasAdd", "BiasAddV1"})
+_BOUNDS = {"Relu": (0.0, np.inf), "Relu6": (0.0, 6.0)}
+_LEAST_PRODUCT_WEIGHTS = 1 << 13  # Below this, a joined step costs more to set up than it saves.
+
+
+def fuse_layers(draft: Draft) -> None:
+    """Finish each tile of a product while it is in cache, and fold scales into fixed weights."""
+    heads = [step for step in draft.steps if step.source.type in _LINEAR and _can_head(step)]
+    if not heads:
+        return
+    fuser = Fuser(draft)
+    taken: set[Step] = set()
+    for head in heads:
+        layer = _Layer(head)
+        while (step := _next_step(fuser, layer.steps[-1])) and step not in taken:
+            if not layer.absorb(step):
+                break
+            layer.steps.append(step)
+        taken.update(layer.steps)
+        layer.install(fuser)
+    fuser.finish()
+    drop_unused(draft)
+
+
+def _can_head(step: Step) -> bool:
+    if step.is_constant or step.outputs[0].dtype not in (dtypes.float32, dtypes.float64):
+        return False
+    weights = step.inputs[1].dims
+    if weights is None or None in weights or 0 in weights:
+        return False
+    if step.source.type == "MatMul":
+        return bool(np.prod(weights) >= _LEAST_PRODUCT_WEIGHTS)
+    return _is_channels_last(step)
+
+
+def _is_channels_last(step: Step) -> bool:
+    return getattr(step.spec, "data_format", "NHWC") == "NHWC"
+
+
+def _next_step(fuser: Fuser, step: Step) -> Step | None:
+    users = fuser.users.get(step.outputs[0], [])
+    if len(users) != 1 or not fuser.can_defer(step, users[0]):
+        return None
+    return None if fuser.gives_more_than_one(users[0]) else users[0]
+
+
+class _Layer:
+    """A head and the steps after it, as `clip(head * scale + bias + addends, *bounds)`."""
+
+    def __init__(self, head: Step) -> None:
+        self.steps = [head]
+        self.head, self.source = head.spec, head.source
+        self.x, self.weights = head.inputs
+        self.rank = 2 if head.source.type == "MatMul" else 4
+        shape = head.outputs[0].dims
+        self.channels = shape[-1] if shape else None
+        self.scale: Array | None = None
+        self.bias: Array | None = None
+        self.addends: list[Value] = []
+        self.bounds: Bounds | None = None
+
+    def absorb(self, step: Step) -> bool:
+        """Take in a step that reads the layer's result, if it is of a kind that fits."""
+        kind, result = step.source.type, self.steps[-1].outputs[0]
+        if self.bounds or not _is_channels_last(step):
+            return False
+        if kind in _BOUNDS:
+            self.bounds = _BOUNDS[kind]
+            return True
+        others = [value for value in step.inputs if value is not result]
+        vectors = [vector for vector in map(self._per_channel, others) if vector is not None]
+        is_first = step.inputs[0] is result
+        if kind.startswith("BiasAdd") and not (is_first and others[0].dims == (self.channels,)):
+            return False
+        if len(vectors) < len(others):
+            fits = kind in _ADDS and others[0].dims in (result.dims, (self.channels,))
+            self.addends += others if fits else []
+            return fits
+        if kind in _ADDS or (kind == "Sub" and is_first):
+            return self._apply(None, -vectors[0] if kind == "Sub" else vectors[0])
+        if kind == "Mul" or (kind == "RealDiv" and is_first):
+            return self._apply(vectors[0] if kind == "Mul" else 1 / vectors[0], None)
+        spec = step.spec
+        if isinstance(spec, FusedBatchNorm) and not spec.is_training and is_first and self.rank == 4:
+            scale, offset, mean, variance = vectors
+            factor = scale / np.sqrt(variance + spec.epsilon)
+            return self._apply(factor, offset - mean * factor)
+        return False
+
+    def _per_channel(self, value: Value) -> Array | None:
+        """Return a constant that varies along the channels at most, as a vector."""
+        array = value.constant
+        if array is None or self.channels is None or array.ndim > self.rank:
+            return None
+        if array.size != 1 and not array.size == array.shape[-1] == self.channels:
+            return None
+        return np.broadcast_to(array.ravel().astype(np.float64), self.channels)
+
+    def _apply(self, scale: Array | None, shift: Array | None) -> bool:
+        if scale is not None:
+            if self.weights.constant is None or self.addends or not np.isfinite(scale).all():
+                return False
+            self.scale = scale if self.scale is None else self.scale * scale
+            self.bias = None if self.bias is None else self.bias * scale
+        if shift is not None:
+            self.bias = shift if self.bias is None else self.bias + shift
+        return True
+
+    def install(self, fuser: Fuser) -> None:
+        weights = self.weights.constant
+        if weights is None and len(self.steps) == 1:
+            return
+        dtype = self.steps[-1].outputs[0].dtype.numpy
+        scale, bias = (None if x is None else x.astype(dtype) for x in (self.scale, self.bias))
+        inputs = [self.x, *([self.weights] if weights is None else []), *self.addends]
+        kernel = layer_kernel(self.head, weights, scale, bias, self.bounds)
+        fuser.join(self.steps, inputs, kernel)
+        self.steps[-1].source = self.source  # The head is the one that can fail.
