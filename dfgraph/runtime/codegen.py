@@ -17,6 +17,25 @@ from dfgraph.runtime.guards import ALWAYS, Flags, Guard, condition
 from dfgraph.runtime.schedule import Frame
 from dfgraph.runtime.source import Name, Source
 
+_PLAIN = (dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64, dtypes.bool)
+# On NumPy scalars, such as a loop's counter, an operator is many times quicker than its ufunc.
+_OPERATORS: dict[Kernel, str] = {
+    np.add: "+",
+    np.subtract: "-",
+    np.multiply: "*",
+    np.less: "<",
+    np.less_equal: "<=",
+    np.greater: ">",
+    np.greater_equal: ">=",
+    np.logical_and: "&",
+    np.logical_or: "|",
+}
+
+
+def _operator(kernel: Kernel, step: Step) -> str | None:
+    is_plain = isinstance(kernel, np.ufunc) and step.inputs[0].dtype in _PLAIN
+    return _OPERATORS.get(kernel) if is_plain else None
+
 
 def _as_strings(value: Any) -> Any:
     """NumPy gives bare `bytes` for a lone string, which kernels could not treat as an array."""
@@ -103,12 +122,24 @@ class _Generator:
         self.source.add("%s = %s.read()", [array], [name], when, step)
         return array
 
+    def scalar(self, value: Value, when: str, step: Step) -> Name:
+        """As `read`, but a constant is a NumPy scalar, which operators take without a detour."""
+        if value.constant is None:
+            return self.read(value, when, step)
+        return self.source.share(value.constant[()])
+
     def pass_on(self, value: Value, result: Value, when: str, step: Step) -> Name:
         return self.name_of(value) if result.dtype.is_ref else self.read(value, when, step)
 
     def emit_call(self, step: Step, when: str) -> None:
         source, spec = self.source, step.spec
-        reads = [source.share(self.kernel_for(step))]
+        kernel = self.kernel_for(step)
+        if step.outputs and step.outputs[0].dims == () and (symbol := _operator(kernel, step)):
+            operands = [self.scalar(value, when, step) for value in step.inputs]
+            result = self.names[step.outputs[0]] = source.local()
+            source.add(f"%s = %s {symbol} %s", [result], operands, when, step)
+            return
+        reads = [source.share(kernel)]
         for position, value in enumerate(step.inputs):
             name = self.name_of(value)
             takes_ref = step.spec is step.source.spec and spec.input_dtypes[position].is_ref
@@ -135,8 +166,12 @@ class _Generator:
             name = self.pass_on(value, result, when, step)
             self.names[result] = Name(self.source.depth - 1, name.is_ref)
             self.source.add("%s = %s", [self.names[result]], [name], when, step)
-        elif self.shares_the_variable(step):
+        elif self.shares_the_variable(step) and self.name_of(value).is_ref:
             self.names[result] = self.name_of(value)
+        elif isinstance(step.spec, Enter) and value.dims == () and value.dtype in _PLAIN:
+            operand = self.read(value, when, step)
+            self.names[result] = self.source.local()
+            self.source.add("%s = %s[()]", [self.names[result]], [operand], when, step)
         else:
             self.names[result] = self.pass_on(value, result, when, step)
 

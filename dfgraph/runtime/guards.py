@@ -39,7 +39,7 @@ class Flags:
         """Test a predicate that exists under `guard`; return the guards for false and true."""
         if_false, if_true = self._new(guard), self._new(guard)
         given = f"{condition(guard)} and " if guard else ""
-        truth = self._source.share(_truth).text
+        truth = "not not " if step.inputs[1].dims == () else self._source.share(_truth).text
         read = "%s.read()" if predicate.is_ref else "%s"
         self._source.add(f"{if_true} = {given}{truth}({read})", reads=[predicate], step=step)
         self._source.add(f"{if_false} = {given}not {if_true}")
