@@ -37,8 +37,15 @@ def apply_op(
         raise TypeError(f"{signature.type} takes {len(signature.inputs)} inputs, got {len(inputs)}")
     graph = graph_of(inputs)
     full_name = graph.claim_name(name or signature.type)
+    kinds = None
     if attrs:
         attrs = {key: value for key, value in attrs.items() if value is not None}
+    else:  # The types of the tensors then decide the spec, which was checked when it was made.
+        kinds = tuple([each.dtype if type(each) is Tensor else type(each) for each in inputs])
+        if spec := signature.by_input_kinds.get(kinds):
+            if float in kinds:
+                inputs = _with_constants(graph, full_name, spec, inputs)
+            return graph.add_operation(full_name, spec, inputs)
     tensors = _convert_inputs(graph, full_name, signature, inputs, attrs)
     try:
         spec = cls.of(**attrs)
@@ -46,7 +53,20 @@ def apply_op(
         raise type(error)(f"{error} for {full_name!r} (op: {signature.type!r}).") from None
     if problem := mismatched_input(spec, tensors):
         raise TypeError(f"{problem} for {full_name!r} (op: {signature.type!r}).")
+    if kinds and all(kind is float or isinstance(kind, DType) for kind in kinds):
+        signature.by_input_kinds[kinds] = spec
     return graph.add_operation(full_name, spec, tensors)
+
+
+def _with_constants(graph: Graph, scope: str, spec: Op, inputs: Sequence[Any]) -> tuple[Any, ...]:
+    """Return `inputs` with a constant in place of each Python float."""
+    tensors = list(inputs)
+    for position, value in enumerate(inputs):
+        if type(value) is float:
+            literal = Literal.from_array(*to_array(value, spec.input_dtypes[position]))
+            name = f"{scope}/{spec.signature.inputs[position].name}"
+            tensors[position] = _add_constant(graph, literal, graph.unique_full_name(name))
+    return tuple(tensors)
 
 
 def mismatched_input(spec: Op, inputs: Sequence[Tensor], need_refs: bool = True) -> str | None:
@@ -182,8 +202,12 @@ def _convert(
 
 def add_constant(graph: Graph, value: Literal, name: str | None = None) -> Tensor:
     """Add a `Const` node."""
+    return _add_constant(graph, value, graph.claim_name(name or "Const"))
+
+
+def _add_constant(graph: Graph, value: Literal, full_name: str) -> Tensor:
     spec = registry.lookup("Const")({"value": value, "dtype": value.dtype})
-    return graph.add_operation(graph.claim_name(name or "Const"), spec).outputs[0]
+    return graph.add_operation(full_name, spec).outputs[0]
 
 
 def renamed_argument(new_name: str, new: Any, old_name: str, old: Any) -> Any:

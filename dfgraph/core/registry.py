@@ -103,6 +103,7 @@ class Signature:
                     self.attributes[name] = Attribute(name, annotation)
         self.shareable = all(each.kind.field != "tensor" for each in self.attributes.values())
         self.shared: dict[tuple[Any, ...], Any] = {}
+        self.by_input_kinds: dict[tuple[Any, ...], Op] = {}
 
 
 class Op:

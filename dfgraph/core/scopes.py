@@ -63,7 +63,9 @@ class Scopes:
 
     def unique_name(self, name: str, mark_as_used: bool = True) -> str:
         """Return `name` in the current scope, numbered if it is taken. Case does not count."""
-        name = self.ambient.prefix + name
+        return self.unique_full_name(self.ambient.prefix + name, mark_as_used)
+
+    def unique_full_name(self, name: str, mark_as_used: bool = True) -> str:
         key, counts = name.lower(), self._name_counts
         with self._naming:
             number = counts.get(key, 0)
@@ -89,9 +91,10 @@ class Scopes:
             if not _TOP_LEVEL_NAME.fullmatch(name):
                 raise ValueError(f"{name!r} is not a valid scope name")
             return name[:-1]
-        if not (_NESTED_NAME if self.ambient.prefix else _TOP_LEVEL_NAME).fullmatch(name):
+        prefix = self.ambient.prefix
+        if not (_NESTED_NAME if prefix else _TOP_LEVEL_NAME).fullmatch(name):
             raise ValueError(f"{name!r} is not a valid scope name")
-        return self.unique_name(name)
+        return self.unique_full_name(prefix + name)
 
     def get_name_scope(self) -> str:
         return self.ambient.prefix.removesuffix("/")
