@@ -40,7 +40,9 @@ def product(a: Array, b: Array, finish: Finish | None = None) -> Array:
     if rows * 2 < columns and shares > 1:
         workers.each(by_columns, workers.cut(columns, shares))
     else:
-        rounds = min(out.size // _BLOCK_ELEMENTS, rows // _MIN_BLOCK_ROWS) // shares if finish else 1
+        rounds = (
+            min(out.size // _BLOCK_ELEMENTS, rows // _MIN_BLOCK_ROWS) // shares if finish else 1
+        )
         workers.each(by_rows, workers.cut(rows, shares * max(rounds, 1)))
     return out
 

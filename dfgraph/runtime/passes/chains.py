@@ -21,7 +21,7 @@ _LEAST_PASSES = 4  # Tiles are copied into the result, which a cheaper chain doe
 
 
 def fuse_chains(draft: Draft) -> None:
-    """Join the steps that work on large arrays slice by slice, and whose results stay among them."""
+    """Join steps that work on large arrays slice by slice and whose results stay among them."""
     members = [step for step in draft.steps if step.spec.passes and _is_large(step)]
     if not members:
         return

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache, lru_cache
 
-import numpy as np
-
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.ops.math.blas import ALL, Finish, product
 from dfgraph.ops.math.products import MatMul

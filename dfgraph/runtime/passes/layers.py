@@ -96,7 +96,12 @@ class _Layer:
         if kind == "Mul" or (kind == "RealDiv" and is_first):
             return self._apply(vectors[0] if kind == "Mul" else 1 / vectors[0], None)
         spec = step.spec
-        if isinstance(spec, FusedBatchNorm) and not spec.is_training and is_first and self.rank == 4:
+        if (
+            isinstance(spec, FusedBatchNorm)
+            and not spec.is_training
+            and is_first
+            and self.rank == 4
+        ):
             scale, offset, mean, variance = vectors
             factor = scale / np.sqrt(variance + spec.epsilon)
             return self._apply(factor, offset - mean * factor)

@@ -1,0 +1,179 @@
+"""Each pass fires, declines, and agrees with a plan that is not rewritten."""
+
+import threading
+
+import numpy as np
+import pytest
+import threadpoolctl
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dfgraph as tf
+from dfgraph.core import workers
+from dfgraph.runtime.draft import prune
+from dfgraph.runtime.passes import PASSES
+from tests.ops.harness import floats
+
+
+def config(threads, rewrites=True):
+    options = {"optimizer_options": {"opt_level": "L1" if rewrites else "L0"}}
+    return tf.ConfigProto(intra_op_parallelism_threads=threads, graph_options=options)
+
+
+def run(fetches, feeds, threads=3, rewrites=True):
+    with tf.Session(config=config(threads, rewrites)) as session:
+        session.run(tf.global_variables_initializer())
+        return session.run(fetches, feeds)
+
+
+def assert_agrees(fetches, feeds):
+    originals = [value.copy() for value in feeds.values()]
+    for got, want in zip(run(fetches, feeds), run(fetches, feeds, 1, False), strict=True):
+        np.testing.assert_allclose(got, want, rtol=0, atol=1e-4 * np.abs(want).max(), strict=True)
+    for value, original in zip(feeds.values(), originals, strict=True):
+        np.testing.assert_array_equal(value, original)
+
+
+def steps_left(fetches, feeds):
+    draft = prune(list(feeds), fetches, [])
+    for rewrite in PASSES:
+        rewrite(draft)
+    return [step.spec.signature.type for step in draft.steps if not step.is_constant]
+
+
+def fed(*shape, static=None):
+    x = tf.placeholder(tf.float32, static or shape)
+    return x, {x: floats(*shape)}
+
+
+def normalized(x):
+    scale, offset, mean = (floats(x.shape[-1].value, seed=seed) for seed in range(3))
+    return tf.nn.fused_batch_norm(x, scale, offset, mean, 1 + mean**2, is_training=False)[0]
+
+
+def test_a_residual_block_is_one_step():
+    x, feeds = fed(1, 30, 27, 48)
+    y = tf.nn.relu(normalized(tf.nn.conv2d(x, floats(3, 3, 48, 48), 1, "SAME")) + x)
+    assert steps_left([y], feeds) == ["Fused"]
+    assert_agrees([y], feeds)
+
+
+def test_a_value_that_is_fetched_or_shared_ends_a_layer():
+    x, feeds = fed(1, 5, 5, 2)
+    product = tf.nn.conv2d(x, floats(1, 1, 2, 2), 1, "SAME")
+    y = tf.nn.relu(product)
+    assert steps_left([y, product], feeds) == ["Fused", "Relu"]
+    assert steps_left([y + product], feeds) == ["Fused", "Relu", "AddV2"]
+
+
+def test_an_infinite_scale_is_not_folded_into_weights():
+    x, feeds = fed(1, 2, 2, 2)
+    y = tf.nn.conv2d(x, floats(1, 1, 2, 2), 1, "SAME") * np.inf
+    assert np.isinf(run(y, feeds)).all()
+
+
+def test_an_addend_may_turn_out_to_broadcast():
+    x, feeds = fed(1, 4, 4, 2, static=[None, 4, 4, 2])
+    other, more = fed(3, 4, 4, 2, static=[None, 4, 4, 2])
+    y = tf.nn.relu(tf.nn.conv2d(x, floats(1, 1, 2, 2), 1, "SAME") + other)
+    assert steps_left([y], feeds | more) == ["Fused"]
+    assert_agrees([y], feeds | more)
+
+
+def test_a_chain_on_large_arrays_is_one_step_and_on_small_ones_is_left():
+    for rows, expected in ((600, 1), (6, 5)):
+        x, feeds = fed(rows, 300)
+        y = tf.nn.softmax(x * tf.tanh(x**3 + floats(300)))
+        assert len(steps_left([y], feeds)) == expected
+        assert_agrees([y], feeds)
+
+
+def test_an_error_within_a_chain_names_its_node_and_the_whole_shapes():
+    x, feeds = fed(600, 300)
+    other, more = fed(600, 7, static=[600, None])
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"'culprit'.*\[600, ?300\]"):
+        run(tf.tanh(tf.add(x, other, name="culprit")), feeds | more)
+
+
+def test_joining_does_not_move_a_read_past_an_update():
+    v = tf.Variable(np.ones((600, 300), np.float32))
+    before = tf.exp(v - 1)
+    np.testing.assert_array_equal(run(before + tf.assign(v, 5 * tf.ones_like(v)), {}), 6)
+
+
+def random_layer(draw, x):
+    def weights(*shape):
+        values = floats(*shape, seed=draw(st.integers(0, 9))) / np.sqrt(np.prod(shape[:-1]))
+        return draw(st.sampled_from([tf.constant, tf.Variable]))(values.astype(np.float32))
+
+    size, stride = draw(st.sampled_from([1, 2, 3, 3, 5])), draw(st.sampled_from([1, 1, 2]))
+    fits = min(x.shape.as_list()[1:3]) >= size
+    padding = draw(st.sampled_from(["SAME", "VALID"] if fits else ["SAME"]))
+    depth, strides = x.shape[-1].value, [1, stride, stride, 1]
+    kind = draw(st.sampled_from(["plain", "plain", "padded", "depthwise", "pool"]))
+    if kind == "pool":
+        y = tf.nn.avg_pool(x, [1, size, size, 1], strides, padding)
+    elif kind == "depthwise":
+        y = tf.nn.depthwise_conv2d(x, weights(size, size, depth, 1), strides, padding)
+    else:
+        padding = [[0, 0], [6, 5], [4, 0], [0, 0]] if kind == "padded" else padding
+        channels = draw(st.sampled_from([1, 8, 48, 130]))
+        y = tf.nn.conv2d(x, weights(size, size, depth, channels), strides, padding)
+    endings = [
+        normalized,
+        tf.nn.relu,
+        tf.nn.relu6,
+        tf.tanh,
+        lambda y: 0.5 - y,
+        lambda y: (y - 0.25) / 3,
+        lambda y: y * weights(y.shape[-1].value),
+        lambda y: tf.nn.bias_add(y, weights(y.shape[-1].value)),
+        lambda y: y + x if y.shape.is_compatible_with(x.shape) else y * y,
+    ]
+    for ending in draw(st.lists(st.sampled_from(endings), max_size=4)):
+        y = ending(y)
+    return y
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(st.data())
+def test_random_networks_agree(data):
+    with tf.Graph().as_default():
+        sides = st.sampled_from([1, 7, 24, 45])
+        shape = data.draw(
+            st.tuples(st.sampled_from([1, 3]), sides, sides, st.sampled_from([1, 48]))
+        )
+        x, feeds = fed(*shape)
+        layers = [x]
+        for _ in range(data.draw(st.integers(1, 3))):
+            layers.append(random_layer(data.draw, layers[-1]))
+        assert_agrees(layers[-data.draw(st.integers(1, 2)) :], feeds)
+
+
+@pytest.mark.parametrize(("batch", "stride"), [(1, 1), (1, 2), (9, 1), (9, 2)])
+def test_threads_share_the_gradients_of_a_convolution(batch, stride):
+    x, feeds = fed(batch, 60, 50, 8)
+    filter = tf.constant(floats(3, 3, 8, 16))
+    assert_agrees(tf.gradients(tf.nn.conv2d(x, filter, stride, "SAME") ** 2, [x, filter]), feeds)
+
+
+@pytest.mark.parametrize(("rows", "flip"), [(1, False), (700, False), (40, True)])
+def test_threads_share_a_dense_layer(rows, flip):
+    x, feeds = fed(rows, 400)
+    y = tf.nn.relu(tf.matmul(x, floats(400, 400), transpose_b=flip) * floats(400) + 1)
+    assert steps_left([y], feeds) == ["Fused"]
+    assert_agrees([y], feeds)
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_a_team_has_the_threads_asked_for_and_gives_blas_back(size):
+    before, meeting, seen = threadpoolctl.threadpool_info(), threading.Barrier(size), set()
+
+    def task(_):
+        seen.add(threading.get_ident())
+        meeting.wait(30)
+
+    with workers.team(size):
+        workers.each(task, range(2 * size))
+    assert len(seen) == size
+    assert threadpoolctl.threadpool_info()[0] == before[0]
