@@ -58,7 +58,7 @@ class Elementwise(Op):
 
     @cached_property
     def passes(self) -> int:  # type: ignore[override]
-        return 1 if type(self).function in _QUICK else 8
+        return 1 if getattr(type(self), "function", None) in _QUICK else 8
 
     def independent_axes(self, rank: int) -> int:
         return rank
