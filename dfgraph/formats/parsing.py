@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from google.protobuf.message import DecodeError
 
@@ -81,7 +81,7 @@ def _parse_text(text: str) -> Parsed:
     if re.search(_SAVED_MODEL_FIELD, text[:_HEAD]):
         message = dfgraph_proto.SavedModel()
     try:
-        text_format.Parse(text, message, descriptor_pool=_TensorFlowNames())
+        text_format.Parse(text, message, descriptor_pool=cast(Any, _TensorFlowNames()))
     except text_format.ParseError as error:
         line, last = error.GetLine(), text.rstrip().count("\n") + 1
         is_open = text.count("{") > text.count("}") or not text.rstrip().endswith("}")

@@ -91,7 +91,8 @@ def _needed_by(roots: list[str], graph_def: GraphDef) -> Iterator[NodeDef]:
     """Yield the nodes that `roots` depend on, and those of the functions that they call."""
     nodes = {node.name: node for node in graph_def.node}
     bodies = {each.signature.name: each.node_def for each in graph_def.library.function}
-    edges, inner = list(roots), []
+    edges = list(roots)
+    inner: list[NodeDef] = []
     while edges or inner:
         if inner:
             node = inner.pop()

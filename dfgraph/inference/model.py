@@ -70,15 +70,19 @@ class Function:
         The operations in `init` run first, one by one.
         """
         names = [fetches] if isinstance(fetches, str) else fetches
-        wanted = {name: self._find(name, self.outputs) for name in names} or self.outputs
-        if not wanted:
-            raise ValueError(self.signature.why_no_outputs)
+        wanted = {name: self._find(name, self.outputs) for name in names}
         feed_dict = {self.input(key): value for key, value in (feeds or {}).items()}
         if len(feed_dict) < len(feeds or ()):
             raise ValueError(f"One tensor is fed twice, among {list(feeds or ())}.")
+        wanted = wanted or self._outputs_given(frozenset(feed_dict))
+        if not wanted:
+            raise ValueError(self.signature.why_no_outputs)
         for name in init:
             self.session.run(self.graph.as_operation(find_element(self.graph, name)), feed_dict)
         return dict(self.session.run(wanted, feed_dict))
+
+    def _outputs_given(self, fed: frozenset[Any]) -> dict[str, Any]:
+        return self.outputs
 
     def input(self, name: str | Tensor) -> Any:
         """Return what feeding `name` feeds."""
@@ -116,12 +120,28 @@ class Model(Function):
             session.restrict_files([stored.path.parent])
         super().__init__(session, default_signature(stored, signature))
         self.signatures = {key: Function(session, each) for key, each in signatures(stored).items()}
+        self._is_checkpoint = bool(stored.checkpoint) and not stored.meta_graph.signature_def
+        self._reachable: dict[frozenset[Any], dict[str, Any]] = {}
         if stored.is_saved_model:
             assets = saved_models.asset_paths(stored.meta_graph, stored.path.parent)
             saved_models.start(session, stored.meta_graph, stored.checkpoint, assets)
         elif stored.checkpoint:
             self._restore(stored, stored.checkpoint)
             self._fill_tables(stored)
+
+    def _outputs_given(self, fed: frozenset[Any]) -> dict[str, Any]:
+        """A training graph ends in losses. With no labels, the predictions are what is wanted."""
+        if not (self._is_checkpoint and fed and fed.issubset(self.inputs.values())):
+            return self.outputs
+        if fed not in self._reachable:
+            missing = [key for key in self.signature.required if self.inputs[key] not in fed]
+            found = self._reachable[fed] = self.signature.outputs_without(missing) or self.outputs
+            if found.keys() != self.outputs.keys():
+                warnings.warn(
+                    f"With no value for {', '.join(missing)}, the results are {', '.join(found)}.",
+                    stacklevel=4,
+                )
+        return self._reachable[fed]
 
     def _restore(self, stored: StoredModel, checkpoint: str) -> None:
         """Use the graph's own saver, or else match its variables to the checkpoint by name."""

@@ -38,7 +38,7 @@ def to_json_value(value: Any) -> Any:
 
 def split_composites(results: Mapping[str, Any]) -> dict[str, Any]:
     """Return results with an entry for each part of a sparse one, such as `y/indices`."""
-    split = {}
+    split: dict[str, Any] = {}
     for name, value in results.items():
         if isinstance(value, tuple):
             fields = getattr(value, "_fields", range(len(value)))

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from operator import attrgetter
 
+from dfgraph.core import dtypes
 from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.formats.left_out import is_left_out
 
-_PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
+_INPUT_TYPES = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault", "IteratorGetNext")
+_MEASURES = ("Shape", "ShapeN", "Size", "Rank")
 # Ops that train, save or report on a model, and so are no part of computing its results.
 _UPKEEP_TYPE = re.compile(
     r"(Resource)?(Sparse)?Apply.*|(Ref)?Assign.*|.*Summary(V\d)?|Save(V2|Slices)?|Restore(V2|Slice)?"
@@ -20,32 +23,43 @@ _UPKEEP_SCOPE = re.compile(r"(^|/)(gradients|save|Initializer|report_uninitializ
 # Ops whose unused outputs are leftovers.
 _NO_RESULT_TYPE = re.compile(
     r"Const|Placeholder.*|Variable(V2)?|VarHandleOp|ReadVariableOp"
-    r"|(Ref)?(Switch|Enter|NextIteration)|LoopCond"
+    r"|(Ref)?(Switch|Enter|NextIteration)|LoopCond|Iterator.*"
 )
 
 
 def inputs(graph: Graph) -> list[Tensor]:
-    """Return the graph's placeholders, with or without a default, except a saver's."""
+    """Return the graph's placeholders, except a saver's, and what its iterators give."""
     return [
-        operation.outputs[0]
+        tensor
         for operation in graph.get_operations()
-        if operation.type in _PLACEHOLDERS and not (_is_upkeep(operation) or is_left_out(operation))
+        if operation.type in _INPUT_TYPES and not (_is_upkeep(operation) or is_left_out(operation))
+        for tensor in operation.outputs
     ]
 
 
-def likely_outputs(graph: Graph) -> list[Tensor]:
-    """Return the results that nothing uses but savers, initializers, gradients and summaries."""
+def likely_outputs(graph: Graph, without: Collection[Tensor] = ()) -> list[Tensor]:
+    """Return the results that nothing uses but savers, initializers, gradients and summaries.
+
+    Given inputs to do `without`, such as labels, return the last results that do not need them.
+    """
     upkeep: set[Operation] = set()
     fed = {tensor.op for tensor in inputs(graph)}
+    valued = set(fed)  # What depends on the values of an input, and not just on its shape.
     used: set[Operation] = set()
     for operation in sorted(graph.get_operations(), key=attrgetter("serial")):
         sources = [tensor.op for tensor in operation.inputs]
-        if _is_upkeep(operation) or not upkeep.isdisjoint(sources):
+        if operation in fed:  # An input is cut off from whatever would compute it.
+            used.update(sources)
+            continue
+        lacks_input = bool(without) and any(tensor in without for tensor in operation.inputs)
+        if lacks_input or _is_upkeep(operation) or not upkeep.isdisjoint(sources):
             upkeep.add(operation)
         elif operation.outputs:
             used.update(sources, operation.control_inputs)
             if not fed.isdisjoint(sources):
                 fed.add(operation)
+            if not (valued.isdisjoint(sources) or operation.type in _MEASURES):
+                valued.add(operation)
     ends = [
         operation
         for operation in graph.get_operations()
@@ -53,7 +67,22 @@ def likely_outputs(graph: Graph) -> list[Tensor]:
     ]
     # Where some ends depend on an input, the others are initial values and the like.
     ends = [operation for operation in ends if operation in fed] or ends
+    used_loops = {_scope(each) for each in used if each.type == "Exit"}
+    ends = [each for each in ends if not _is_leftover(each, each in valued, used_loops)] or ends
     return [tensor for each in ends for tensor in each.outputs if not tensor.dtype.is_handle]
+
+
+def _scope(operation: Operation) -> str:
+    return operation.name.rpartition("/")[0]
+
+
+def _is_leftover(operation: Operation, is_valued: bool, used_loops: Collection[str]) -> bool:
+    """Whether it is a loop's spare result, or a size or a check that a library function made."""
+    if operation.type == "Exit" and _scope(operation) in used_loops:
+        return True
+    tensor = operation.outputs[0]
+    is_count = tensor.dtype in (dtypes.int32, dtypes.bool) and (tensor.rank == 0 or not is_valued)
+    return is_count and bool(_scope(operation))
 
 
 def find_element(graph: Graph, name: str) -> Tensor | Operation:

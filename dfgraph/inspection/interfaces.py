@@ -39,6 +39,10 @@ class Signature:
             return _by_name(ends.likely_outputs(self.graph))
         return self._resolve(self.declared.outputs)
 
+    def outputs_without(self, missing: Iterable[str]) -> dict[str, Any]:
+        """Return the last results that can be computed without some of the inputs."""
+        return _by_name(ends.likely_outputs(self.graph, {self.inputs[key] for key in missing}))
+
     @cached_property
     def required(self) -> list[str]:
         """The inputs that have no default; all of them, if every one has."""

@@ -96,3 +96,27 @@ def test_freezing_a_script(dfg):
     )
     assert "initial values" in dfg("export s.py -o frozen.pb --freeze").stderr
     assert answer(dfg, "frozen.pb") == {"y": 5}
+
+
+def test_without_labels_a_training_graph_gives_its_predictions(dfg):
+    y = tf.get_default_graph().get_tensor_by_name("y:0")
+    loss = tf.square(y - tf.placeholder(tf.float32, name="label"), name="loss")
+    tf.train.GradientDescentOptimizer(0.1).minimize(loss)
+    tf.train.export_meta_graph("run/m-10.meta")
+    assert json.loads(dfg("run run --feed x=1 --feed label=7 --json").stdout) == {"loss": 9}
+    result = dfg("run run --feed x=1 --json")
+    assert json.loads(result.stdout) == {"y": 10}
+    assert "no value for label" in result.stderr
+
+
+def test_a_loops_leftovers_are_no_outputs(dfg):
+    with tf.Graph().as_default() as graph:
+        x = tf.placeholder(tf.float32, name="x")
+        with tf.name_scope("layer"):
+            tf.shape(x)
+            _, doubled, _ = tf.while_loop(
+                lambda i, *_: i < 2, lambda i, a, b: (i + 1, a * 2, b), [0, x, x]
+            )
+        tf.identity(doubled, name="y")
+    tf.save_graph(graph, "loop.pb")
+    assert answer(dfg, "loop.pb") == {"y": 4}

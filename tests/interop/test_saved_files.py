@@ -79,6 +79,7 @@ def test_tensorflow_resumes_adam_and_serves_our_model(tensorflow, tmp_path, monk
 
 
 def test_a_partitioned_variable_goes_both_ways(tensorflow, tmp_path):
+    (tmp_path / "theirs").mkdir()
     tensorflow(WRITE_THEIRS)
     with tf.Session() as session:
         tf.train.import_meta_graph(tmp_path / "theirs/m.meta").restore(
