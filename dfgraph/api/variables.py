@@ -29,6 +29,11 @@ from dfgraph.variables.listing import (
     trainable_variables,
     variables_initializer,
 )
+from dfgraph.variables.partitioned import (
+    fixed_size_partitioner,
+    min_max_variable_partitioner,
+    variable_axis_size_partitioner,
+)
 from dfgraph.variables.scopes import (
     AUTO_REUSE,
     VariableScope,
@@ -49,6 +54,7 @@ __all__ = [
     "all_variables",
     "assert_variables_initialized",
     "constant_initializer",
+    "fixed_size_partitioner",
     "get_local_variable",
     "get_variable",
     "get_variable_scope",
@@ -62,6 +68,7 @@ __all__ = [
     "local_variables",
     "local_variables_initializer",
     "make_template",
+    "min_max_variable_partitioner",
     "model_variables",
     "moving_average_variables",
     "no_regularizer",
@@ -73,6 +80,7 @@ __all__ = [
     "trainable_variables",
     "truncated_normal_initializer",
     "uniform_unit_scaling_initializer",
+    "variable_axis_size_partitioner",
     "variable_op_scope",
     "variable_scope",
     "variables_initializer",

@@ -18,6 +18,7 @@ from dfgraph.core.operators import Operand
 from dfgraph.core.shapes import ShapeLike, TensorShape
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.ops import array, basic, math
+from dfgraph.variables.partitioned import PartitionedVariable
 from dfgraph.variables.scopes import Regularizer, Reuse, VariableScope, variable_scope
 from dfgraph.variables.sharing import get_variable
 from dfgraph.variables.variable import Constraint, Variable
@@ -158,10 +159,11 @@ class Layer:
                 use_resource=use_resource,
                 constraint=constraint,
             )
-        self._variables[variable] = None
-        if regularizer is not None and len(created) > count:
-            with init_scope(), name_scope(f"{name}/Regularizer"):
-                self.add_loss(regularizer(variable))
+        for part in variable if isinstance(variable, PartitionedVariable) else [variable]:
+            self._variables[part] = None
+            if regularizer is not None and len(created) > count:
+                with init_scope(), name_scope(f"{name}/Regularizer"):
+                    self.add_loss(regularizer(part))
         return variable
 
     add_variable = add_weight

@@ -111,14 +111,12 @@ class BatchNormalization(Layer):
         shape = self.moving_mean.shape
         gamma = array.ones(shape) if self.gamma is None else self.gamma
         beta = array.zeros(shape) if self.beta is None else self.beta
-        mean, variance = (None, None) if training else (self.moving_mean, self.moving_variance)
         layout = "NCHW" if self.axis == [1] else "NHWC"
-        output, mean, variance = fused_batch_norm(
-            x, gamma, beta, mean, variance, self.epsilon, layout, training
-        )
         if training:
-            return output, mean, variance
-        return output, self.moving_mean.value(), self.moving_variance.value()
+            return fused_batch_norm(x, gamma, beta, epsilon=self.epsilon, data_format=layout)
+        mean, variance = self.moving_mean.value(), self.moving_variance.value()
+        output, _, _ = fused_batch_norm(x, gamma, beta, mean, variance, self.epsilon, layout, False)
+        return output, mean, variance
 
     def _normalize(self, x: Tensor, training: bool) -> Normalized:
         wide = math.cast(x, self.moving_mean.dtype.base_dtype)

@@ -1,5 +1,8 @@
 """`tf.nn`: the building blocks of neural networks."""
 
+import importlib
+from typing import Any
+
 from dfgraph.nn.convolutions import (
     atrous_conv2d,
     atrous_conv2d_transpose,
@@ -199,3 +202,21 @@ __all__ = [
     "xw_plus_b",
     "zero_fraction",
 ]
+
+_RECURRENT = (
+    "bidirectional_dynamic_rnn",
+    "bidirectional_rnn",
+    "dynamic_rnn",
+    "raw_rnn",
+    "rnn",
+    "rnn_cell",
+    "static_bidirectional_rnn",
+    "static_rnn",
+)
+
+
+def __getattr__(name: str) -> Any:
+    """Load the recurrent networks on first use: they are layers, which are built on this module."""
+    if name in _RECURRENT:
+        return getattr(importlib.import_module("dfgraph.rnn"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,5 +1,6 @@
 """Recurrent networks: cells, and the functions that run one over time."""
 
+from dfgraph.rnn import rnn_cell
 from dfgraph.rnn.cell import RNNCell
 from dfgraph.rnn.cells import (
     BasicLSTMCell,
@@ -20,6 +21,10 @@ from dfgraph.rnn.wrappers import (
     ResidualWrapper,
 )
 
+# The 0.x spellings.
+rnn = static_rnn
+bidirectional_rnn = static_bidirectional_rnn
+
 __all__ = [
     "BasicLSTMCell",
     "BasicRNNCell",
@@ -35,8 +40,11 @@ __all__ = [
     "RNNCell",
     "ResidualWrapper",
     "bidirectional_dynamic_rnn",
+    "bidirectional_rnn",
     "dynamic_rnn",
     "raw_rnn",
+    "rnn",
+    "rnn_cell",
     "static_bidirectional_rnn",
     "static_rnn",
 ]

@@ -143,8 +143,8 @@ class LSTMCell(UnitsCell):
         dtype: DTypeLike = None,
         **kwargs: Any,
     ) -> None:
-        if max(num_unit_shards or 1, num_proj_shards or 1) > 1:
-            raise NotImplementedError("num_unit_shards and num_proj_shards are unsupported.")
+        if num_unit_shards or num_proj_shards:
+            raise NotImplementedError("To shard a cell, give its variable scope a partitioner.")
         super().__init__(num_units, activation, reuse, name, dtype, **kwargs)
         self._use_peepholes = use_peepholes
         self._cell_clip = cell_clip

@@ -95,7 +95,9 @@ def dynamic_rnn(
 
 def _nested_like(cell: RNNCell, state: Any) -> Any:
     """Return a state in the cell's own containers: programs often give lists for its tuples."""
-    return nest.pack_sequence_as(cell.state_size, nest.flatten(state))
+    leaves = nest.flatten(state)
+    fits = len(leaves) == len(nest.flatten(cell.state_size))
+    return nest.pack_sequence_as(cell.state_size, leaves) if fits else state
 
 
 def bidirectional_dynamic_rnn(

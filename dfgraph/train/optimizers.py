@@ -41,7 +41,7 @@ class RuleOptimizer(Optimizer):
         return math.cast(self._scalars[name], var.dtype.base_dtype)
 
     def _apply_rule(
-        self, rule: str, var: Variable, slots: str, *operands: str | Gradient, **attrs: bool
+        self, rule: str, var: Variable, slots: str, *operands: str | Gradient, **attrs: Any
     ) -> Operation:
         """Add the right form of `Apply<rule>`. An operand that is a string names a setting."""
         held = [var, *(self._slots[name][var] for name in slots.split())]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from math import pi
 
+from dfgraph.core import dtypes
 from dfgraph.core.building import convert_to_tensor
 from dfgraph.core.default_graph import name_scope
 from dfgraph.core.tensor import Tensor, TensorLike
@@ -21,7 +22,7 @@ def _schedule(
     if step is None:
         raise ValueError(f"{default_name} needs a global_step.")
     with name_scope(name, default_name, [rate, step, *others]) as scope:
-        rate = convert_to_tensor(rate, name="learning_rate")
+        rate = convert_to_tensor(rate, name="learning_rate", preferred_dtype=dtypes.float32)
         yield scope, [rate, *(math.cast(each, rate.dtype.base_dtype) for each in (step, *others))]
 
 

@@ -16,6 +16,7 @@ from dfgraph.core.graph import get_default_graph
 from dfgraph.core.scopes import DeviceRule
 from dfgraph.core.shapes import ShapeLike, as_dims
 from dfgraph.variables.initializers import GlorotUniform, Zeros
+from dfgraph.variables.partitioned import PartitionedVariable, Partitioner, partition
 from dfgraph.variables.scopes import (
     AUTO_REUSE,
     CustomGetter,
@@ -29,6 +30,8 @@ from dfgraph.variables.variable import (
     VariableAggregation,
     VariableSynchronization,
 )
+
+Shared = Variable | PartitionedVariable
 
 _STORE = ("__variable_store",)  # A collection's key that is no string is never exported.
 
@@ -52,7 +55,8 @@ def get_variable(
 ) -> Variable:
     """Create a variable in the open variable scope or, if the scope reuses, return the one there.
 
-    `initializer` is an initializer or a value. Arguments left as None come from the scope.
+    `initializer` is an initializer or a value. Arguments left as None come from the scope. With
+    a `partitioner`, the result is a `PartitionedVariable`.
     """
     scope, graph = get_variable_scope(), get_default_graph()
     inheritable = {
@@ -73,7 +77,7 @@ def get_variable(
     with graph.name_scope(None):
         if dtype is not None and initializer is not None and not callable(initializer):
             _check_value_type(initializer, dtypes.as_dtype(dtype))
-        return getter(
+        variable: Variable = getter(
             name=scope.full_name(name),
             shape=shape,
             reuse=scope.reuse,
@@ -84,6 +88,7 @@ def get_variable(
             aggregation=aggregation,
             **settings,
         )
+    return variable
 
 
 def get_local_variable(
@@ -143,18 +148,14 @@ def _get_or_create(
     trainable: bool | None = None,
     collections: Iterable[Hashable] | None = None,
     caching_device: DeviceRule | None = None,
-    partitioner: object = None,
+    partitioner: Partitioner | None = None,
     validate_shape: bool = True,
     use_resource: bool | None = None,
     constraint: Constraint | None = None,
     synchronization: VariableSynchronization = VariableSynchronization.AUTO,
     aggregation: VariableAggregation = VariableAggregation.NONE,
-) -> Variable:
+) -> Any:
     """The getter that a custom getter receives. `name` is a full name."""
-    if partitioner is not None:
-        raise NotImplementedError(
-            f"{name} has a partitioner; partitioned variables are unsupported"
-        )
     wanted_dims, wanted_dtype = as_dims(shape), dtypes.as_dtype(dtype).base_dtype
     is_value = initializer is not None and not callable(initializer)
     if is_value and shape is not None:
@@ -170,6 +171,22 @@ def _get_or_create(
         )
     if not is_value:
         initializer = _bind_initializer(name, initializer, wanted_dims, wanted_dtype)
+    if partitioner is not None:
+        whole_dims = convert_to_tensor(initializer).dims if is_value else wanted_dims
+        if whole_dims and dims.fully_known(whole_dims):
+            get_part = partial(
+                _get_or_create,
+                dtype=wanted_dtype,
+                regularizer=regularizer,
+                trainable=trainable,
+                collections=collections,
+                caching_device=caching_device,
+                use_resource=use_resource,
+                constraint=constraint,
+            )
+            start = (lambda: initializer) if is_value else initializer
+            store[name] = partition(name, whole_dims, wanted_dtype, partitioner, start, get_part)
+            return store[name]
     variable = store[name] = Variable(
         initializer,
         trainable,
@@ -192,17 +209,17 @@ def _get_or_create(
     return variable
 
 
-def _store() -> dict[str, Variable]:
+def _store() -> dict[str, Shared]:
     """Return the default graph's shareable variables by name."""
-    holder: list[dict[str, Variable]] = get_default_graph().get_collection_ref(_STORE)
+    holder: list[dict[str, Shared]] = get_default_graph().get_collection_ref(_STORE)
     if not holder:
         holder.append({})
     return holder[0]
 
 
-def _check_sharing(name: str, found: Variable, reuse: Reuse, shape: Dims, dtype: DType) -> None:
+def _check_sharing(name: str, found: Shared, reuse: Reuse, shape: Dims, dtype: DType) -> None:
     if not reuse:
-        file, line = found.op.origin
+        file, line = (found if isinstance(found, Variable) else next(iter(found))).op.origin
         raise ValueError(
             f"Variable {name} already exists, from {file}:{line}. "
             "To share it, open its scope with reuse=True or reuse=tf.AUTO_REUSE."

@@ -35,7 +35,7 @@ from dfgraph.ops.state.storage import (
     stored_dtype,
 )
 from dfgraph.variables.initial_values import current_or, on_initialized_values
-from dfgraph_proto import VariableDef
+from dfgraph_proto import SaveSliceInfoDef, VariableDef
 from dfgraph_proto.tensors import encode_shape
 
 Constraint = Callable[[Tensor], Tensor]
@@ -71,6 +71,8 @@ class Variable(Operand):
 
     initializer: Operation
     trainable: bool
+    save_slice_info: SaveSliceInfoDef | None = None
+    """For a part of a partitioned variable, its place in the whole."""
 
     def __init__(
         self,
@@ -139,7 +141,7 @@ class Variable(Operand):
     def _adopt(self, saved: VariableDef, import_scope: str | None) -> None:
         """Stand for nodes that the default graph has already."""
         if saved.HasField("save_slice_info_def"):
-            raise NotImplementedError(f"{saved.variable_name} is partitioned, which is unsupported")
+            self.save_slice_info = saved.save_slice_info_def
         graph = get_default_graph()
         prefix = f"{import_scope.removesuffix('/')}/" if import_scope else ""
         self._storage = graph.get_tensor_by_name(prefix + saved.variable_name)
@@ -169,6 +171,7 @@ class Variable(Operand):
             initial_value_name="" if start is None else start.name.removeprefix(prefix),
             initializer_name=self.initializer.name.removeprefix(prefix),
             snapshot_name=self._snapshot.name.removeprefix(prefix),
+            save_slice_info_def=self.save_slice_info,
             is_resource=self.is_resource,
             trainable=self.trainable,
             synchronization=f"VARIABLE_SYNCHRONIZATION_{self.synchronization.name}",

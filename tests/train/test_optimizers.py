@@ -106,3 +106,30 @@ def test_averages_are_restored_in_place_of_their_variables():
 def test_piecewise_constant_needs_a_value_for_each_piece():
     with pytest.raises(ValueError, match="need 3 values"):
         tf.train.piecewise_constant(0, [1, 2], [0.1, 0.2])
+
+
+def test_an_average_can_be_made_and_updated_in_a_branch():
+    x, training = tf.placeholder(tf.float32, [None]), tf.placeholder(tf.bool)
+    mean, ema = tf.reduce_mean(x), tf.train.ExponentialMovingAverage(0.5)
+
+    def updated():
+        with tf.control_dependencies([ema.apply([mean])]):
+            return tf.identity(mean)
+
+    chosen = tf.cond(training, updated, lambda: ema.average(mean))
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        seen = [session.run(chosen, {x: [8], training: on}) for on in (True, False, True, False)]
+    assert seen == [8, 4, 8, 6]
+
+
+def test_steps_can_be_taken_in_a_loop():
+    w = tf.Variable(8.0, use_resource=True)
+
+    def body(count):
+        with tf.control_dependencies([count]):
+            step = tf.train.MomentumOptimizer(0.5, 0.0).apply_gradients([(w.read_value(), w)])
+        with tf.control_dependencies([step]):
+            return count + 1
+
+    assert after(tf.while_loop(lambda count: count < 3, body, [0]), w) == 1

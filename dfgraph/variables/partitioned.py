@@ -1,0 +1,146 @@
+"""Variables that are split along one axis into several, and the rules for splitting them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from typing import Any
+
+from dfgraph.core import dims, dtypes
+from dfgraph.core.building import convert_to_tensor
+from dfgraph.core.default_graph import name_scope
+from dfgraph.core.dtypes import DType
+from dfgraph.core.graph import Graph
+from dfgraph.core.operators import Operand
+from dfgraph.core.shapes import TensorShape
+from dfgraph.core.tensor import Tensor
+from dfgraph.ops import array, basic
+from dfgraph.variables.variable import Variable
+from dfgraph_proto import SaveSliceInfoDef
+
+Partitioner = Callable[..., Sequence[int]]
+"""Given a `shape` and a `dtype`, returns the number of parts along each axis."""
+
+
+class PartitionedVariable(Operand):
+    """Iterates over its parts, and is their concatenation to an op."""
+
+    def __init__(self, name: str, shape: Sequence[int], axis: int, parts: list[Variable]) -> None:
+        self.name = name
+        self.shape = TensorShape(shape)
+        self._axis = axis
+        self._parts = parts
+
+    @property
+    def graph(self) -> Graph:
+        return self._parts[0].graph
+
+    @property
+    def dtype(self) -> DType:
+        return self._parts[0].dtype.base_dtype
+
+    def get_shape(self) -> TensorShape:
+        return self.shape
+
+    def as_tensor(self, as_ref: bool = False) -> Tensor:
+        with name_scope(f"{self.name}/", values=self._parts):
+            return basic.identity(array.concat(self._parts, self._axis), "whole")
+
+    def __iter__(self) -> Iterator[Variable]:  # type: ignore[override]
+        return iter(self._parts)
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+
+def partition(
+    name: str,
+    shape: tuple[int, ...],
+    dtype: DType,
+    partitioner: Partitioner,
+    initial_value: Any,
+    get_part: Callable[..., Variable],
+) -> PartitionedVariable:
+    """Split a variable. `get_part` takes a name, a shape and an `initializer`."""
+    counts = list(partitioner(shape=TensorShape(shape), dtype=dtype))
+    if len(counts) != len(shape) or min(counts) < 1 or math.prod(counts) != max(counts):
+        raise ValueError(
+            f"{name}, of shape {list(shape)}, must be split on one axis, got {counts}."
+        )
+    count = max(counts)
+    axis = counts.index(count)
+    size, longer = divmod(shape[axis], count)
+    # All parts are cut from one value, so that an initializer sees the whole shape.
+    whole = cache(lambda: convert_to_tensor(initial_value(), dtype))
+    parts, offset = [], [0] * len(shape)
+    for index in range(count):
+        sizes = [*shape[:axis], size + (index < longer), *shape[axis + 1 :]]
+        start = partial(_cut, whole, tuple(offset))
+        part = get_part(f"{name}/part_{index}", sizes, initializer=start)
+        part.save_slice_info = SaveSliceInfoDef(
+            full_name=name, full_shape=shape, var_offset=offset, var_shape=sizes
+        )
+        parts.append(part)
+        offset[axis] += sizes[axis]
+    return PartitionedVariable(name, shape, axis, parts)
+
+
+def _cut(
+    whole: Callable[[], Tensor], offset: Sequence[int], shape: Sequence[int], dtype: DType
+) -> Tensor:
+    return array.slice(whole(), offset, shape)
+
+
+def _along(axis: int, count: Callable[[int, DType, int], int]) -> Partitioner:
+    """Return a partitioner, given `count(axis's size, dtype, number of elements)`."""
+
+    def partitioner(shape: TensorShape, dtype: DType) -> list[int]:
+        sizes: Any = shape.as_list()
+        index = dims.normalize_axis(axis, len(sizes))
+        parts = max(1, min(count(sizes[index], dtype, math.prod(sizes)), sizes[index]))
+        return [parts if each == index else 1 for each in range(len(sizes))]
+
+    return partitioner
+
+
+def _item_bytes(dtype: DType, bytes_per_string: int) -> int:
+    return bytes_per_string if dtype is dtypes.string else dtype.numpy.itemsize
+
+
+def fixed_size_partitioner(num_shards: int, axis: int = 0) -> Partitioner:
+    """Return a partitioner that makes `num_shards` parts."""
+    return _along(axis, lambda *_: num_shards)
+
+
+def variable_axis_size_partitioner(
+    max_shard_bytes: int,
+    axis: int = 0,
+    bytes_per_string_element: int = 16,
+    max_shards: int | None = None,
+) -> Partitioner:
+    """Return a partitioner that keeps each part under `max_shard_bytes`, where it can."""
+    if max_shard_bytes < 1 or (max_shards is not None and max_shards < 1):
+        raise ValueError("max_shard_bytes and max_shards must be positive.")
+
+    def count(length: int, dtype: DType, elements: int) -> int:
+        total = max(1, elements * _item_bytes(dtype, bytes_per_string_element))
+        slices_per_part = max(1, max_shard_bytes * length // total)
+        return min(math.ceil(length / slices_per_part), max_shards or length)
+
+    return _along(axis, count)
+
+
+def min_max_variable_partitioner(
+    max_partitions: int = 1,
+    axis: int = 0,
+    min_slice_size: int = 256 << 10,
+    bytes_per_string_element: int = 16,
+) -> Partitioner:
+    """Return a partitioner that makes a part for each `min_slice_size` bytes, up to a limit."""
+
+    def count(length: int, dtype: DType, elements: int) -> int:
+        total = elements * _item_bytes(dtype, bytes_per_string_element)
+        return min(math.ceil(total / min_slice_size), max_partitions)
+
+    return _along(axis, count)
