@@ -17,7 +17,8 @@ from dfgraph.ops.random import random_uniform
 def _random_flip(image: TensorLike, axis: int, seed: int | None, name: str) -> Tensor:
     with name_scope(None, name, [image]) as scope:
         image = as_images(image)
-        flips = random_uniform(array.shape(image)[:-3], seed=seed) < 0.5
+        draws = random_uniform(array.shape(image)[:-3], seed=seed)
+        flips = draws < 0.5 if image.rank == 3 else draws > 0.5  # So seeds act as in TensorFlow.
         return array.where(flips, array.reverse(image, [axis]), image, scope)
 
 

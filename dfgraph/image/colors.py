@@ -23,8 +23,9 @@ from dfgraph.ops.kit import (
 _LUMA = [0.2989, 0.5870, 0.1140]
 # A row for each channel of the result.
 _YIQ = np.array(
-    [[0.299, 0.587, 0.114], [0.595901, -0.274557, -0.321344], [0.211537, -0.522736, 0.311200]]
+    [[0.299, 0.587, 0.114], [0.595901, -0.274557, -0.321344], [0.211500, -0.522736, 0.311200]]
 )
+_FROM_YIQ = np.array([[1, 0.955986, 0.620825], [1, -0.272013, -0.647204], [1, -1.106740, 1.704231]])
 _YUV = np.array(
     [[0.299, 0.587, 0.114], [-0.147141, -0.288869, 0.436010], [0.614975, -0.514965, -0.100010]]
 )
@@ -157,7 +158,7 @@ def rgb_to_yiq(images: TensorLike) -> Tensor:
 
 def yiq_to_rgb(images: TensorLike) -> Tensor:
     """Undo `rgb_to_yiq`."""
-    return _mixed(images, np.linalg.inv(_YIQ))
+    return _mixed(images, _FROM_YIQ)
 
 
 def rgb_to_yuv(images: TensorLike) -> Tensor:

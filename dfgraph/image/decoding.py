@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from dfgraph.image.colors import convert_image_dtype
 from dfgraph.ops import math
 from dfgraph.ops.image.codecs import DecodeImage
@@ -26,7 +28,7 @@ def decode_image(
     wanted = dtypes.as_dtype(dtype)
     native = wanted in (dtypes.uint8, dtypes.uint16, dtypes.float32)
     with name_scope(name, "decode_image", [contents]):
-        attrs = {"channels": channels, "expand_animations": expand_animations}
+        attrs: dict[str, Any] = {"channels": channels, "expand_animations": expand_animations}
         image = apply(DecodeImage, contents, dtype=wanted if native else dtypes.uint16, **attrs)
         return image if native else convert_image_dtype(image, wanted)
 

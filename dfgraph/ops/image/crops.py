@@ -193,7 +193,8 @@ class CropAndResizeGradBoxes(Op):
             g, (a, b, c, d) = grid.masked(g), grid.read(image)
             y = to_edges((g * _blend(c - a, d - b, grid.right)).sum((2, 3)), image.shape[1])
             x = to_edges((g * _blend(b - a, d - c, grid.down)).sum((1, 3)), image.shape[2])
-            return np.stack([y, x], 2).reshape(-1, 4).astype(np.float32)
+            edges: Array = np.stack([y, x], 2, dtype=np.float32).reshape(-1, 4)
+            return edges
 
         return differentiate
 

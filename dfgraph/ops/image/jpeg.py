@@ -44,6 +44,8 @@ def decode(data: bytes, channels: int, settings: Settings) -> Array:
     limits.check("tensor_bytes", image.height * image.width * 4, "the image")
     grey = channels == 1 or image.mode == "L"
     ratio, halving = settings.ratio, _chroma_halving(image)
+    if ratio > 1 and halving == (2, 2):  # A smaller image has chroma enough for every pixel.
+        halving = _FULL_CHROMA
     # Pillow's quick mode has TensorFlow's default DCT, but does not smooth the chroma that it
     # enlarges. That step is made up for here where it can be; or else the other mode is used.
     wants_quick = settings.dct_method != "INTEGER_ACCURATE"
@@ -76,7 +78,8 @@ def _doubled(plane: Array, axis: int, biases: tuple[int, int]) -> Array:
         thrice + plane.take(np.arange(size) + side, axis, mode="clip") + bias
         for side, bias in zip((-1, 1), biases, strict=True)
     ]
-    return np.stack(pair, axis + 1).reshape(len(plane) * (2 - axis), -1)
+    woven: Array = np.stack(pair, axis + 1).reshape(len(plane) * (2 - axis), -1)
+    return woven
 
 
 def _smoothed_rgb(ycbcr: Array, rows_halved: bool) -> Array:

@@ -23,6 +23,7 @@ from dfgraph.ops.kit import (
     one_of,
     op,
 )
+from dfgraph.ops.math.casts import cast
 
 
 class Filter(NamedTuple):
@@ -103,7 +104,9 @@ class ScaleAndTranslate(Filtering):
     def grad(
         self, g: Tensor, out: Tensor, images: Tensor, size: Tensor, *motion: Tensor
     ) -> list[Tensor]:
-        return [apply(ScaleAndTranslateGrad, g, images, *motion, **self.attrs)]
+        original = cast(images, dtypes.float32)
+        attrs = self.attrs | {"T": dtypes.float32}
+        return [cast(apply(ScaleAndTranslateGrad, g, original, *motion, **attrs), self.T)]
 
 
 @op(
@@ -127,8 +130,9 @@ class ScaleAndTranslateGrad(Filtering):
 
 
 def _reflected(at: Array, size: int) -> Array:
-    inside = np.where(at < 0, np.where(at < -size, at % (2 * size), -at - 1), at % (2 * size))
-    return np.where((inside >= size) & (at > 0), 2 * size - inside - 1, inside)
+    lap = np.fmod(at, 2 * size)
+    before = np.where(lap < -size, lap + 2 * size, -lap - 1)
+    return np.where(at < 0, before, np.where(lap >= size, 2 * size - lap - 1, lap))
 
 
 def _wrapped(at: Array, size: int) -> Array:
@@ -171,10 +175,10 @@ class ImageProjectiveTransformV2(Op):
                 f"got {dims.show(transforms.shape)}"
             )
         a, b, c, d, e, f, g, h = transforms.T[..., None, None]
-        y, x = np.indices((height, width), np.float32, sparse=True)
-        depth = g * x + h * y + 1
-        y = self._folded((d * x + e * y + f) / depth, images.shape[1])
-        x = self._folded((a * x + b * y + c) / depth, images.shape[2])
+        row, column = np.indices((height, width), np.float32, sparse=True)
+        depth = g * column + h * row + 1
+        y = self._folded((d * column + e * row + f) / depth, images.shape[1])
+        x = self._folded((a * column + b * row + c) / depth, images.shape[2])
         outside = np.asarray(fill[0] if fill else 0).astype(images.dtype)
         batch = np.arange(len(images))[:, None, None]
 
@@ -189,8 +193,8 @@ class ImageProjectiveTransformV2(Op):
             top, left = np.floor(y), np.floor(x)
             down, right = (y - top)[..., None], (x - left)[..., None]
             upper, lower = (
-                (1 - right) * read(row, left) + right * read(row, left + 1)
-                for row in (top, top + 1)
+                (1 - right) * read(line, left) + right * read(line, left + 1)
+                for line in (top, top + 1)
             )
             result = ((1 - down) * upper + down * lower).astype(images.dtype)
         return np.where((depth == 0)[..., None], outside, result)

@@ -67,7 +67,10 @@ class QuantizedAdd(Elementwise):
         total = _sum_range(of_a, of_b, 14)
 
         def rescaled(codes: Array, span: Range) -> Any:
-            return total.code(span.value(codes))
+            if codes.size == 1 or span.dtype is not dtypes.quint8:
+                return total.code(span.value(codes))
+            zero, one = total.code(span.value([0, 1]))  # TensorFlow rounds the step just once.
+            return zero + codes * (one - zero)
 
         codes = rescaled(a, of_a) + rescaled(b, of_b)
         return saturated(codes, total.dtype), total.low, total.high

@@ -41,8 +41,8 @@ class Rectifying(Ranged):
         if self.out_type is not self.Tinput:
             raise NotImplementedError(f"out_type must be {self.Tinput.name}, as the input is")
         span = Range.of(low, high, self.Tinput)
-        floor, top = (x if x is None else saturated(span.code(x), span.dtype) for x in (0, ceiling))
-        return codes.clip(floor, top), span.low, span.high
+        top = span.dtype.max if ceiling is None else span.code(ceiling)
+        return codes.clip(*saturated([span.code(0), top], span.dtype)), span.low, span.high
 
 
 @op("QuantizedRelu", inputs=_FEATURES, outputs=_ACTIVATIONS)

@@ -37,7 +37,8 @@ def saturated(codes: Any, dtype: DType) -> Array:
 
 def scale_to(code: Any, bound: Any) -> Array:
     """Return the factor that takes `bound` to `code`; the largest float if signs differ."""
-    return np.where(code * bound > 0, code / bound, np.finfo(bound.dtype).max)
+    scale: Array = np.where(code * bound > 0, code / bound, np.finfo(bound.dtype).max)
+    return scale
 
 
 def one_float(bound: Any) -> Any:

@@ -22,10 +22,6 @@ from dfgraph.ops.nn.precision import Widening
 from dfgraph.ops.quantized.ranges import along, axis_attribute, scale_to
 
 
-def _other_axes(axis: int, rank: int) -> tuple[int, ...]:
-    return tuple([each for each in range(rank) if each != axis])
-
-
 class RoundTrip(Widening):
     """Later versions add `round_mode`, `narrow_range` and `axis`."""
 
@@ -44,8 +40,9 @@ class RoundTrip(Widening):
             if (low > high).any():
                 raise ValueError(f"input_min {low} is above input_max {high}")
         else:
-            axes = _other_axes(axis, x.ndim)
-            low, high = x.min(axes, None, True, np.inf), x.max(axes, None, True, -np.inf)
+            axes = tuple([each for each in range(x.ndim) if each != axis])
+            low = x.min(axes, keepdims=True, initial=np.inf)
+            high = x.max(axes, keepdims=True, initial=-np.inf)
         first = getattr(self, "narrow_range", False) - count if self.signed_input else 0
         from_low, from_high = scale_to(first, low), scale_to(count - 1, high)
         scale = np.minimum(from_low, from_high)
@@ -115,11 +112,7 @@ class QuantizeAndDequantizeV4Grad(Widening):
     def compute(self, g: Array, x: Array, *ends: Array) -> tuple[Array, ...]:
         dims.merge(g.shape, x.shape)
         low, high = along(self.axis, x, *ends)
-        inside = g * ((x >= low) & (x <= high))
-        if self.axis == -1:  # TensorFlow learns only the ranges along an axis.
-            return inside, *map(np.zeros_like, ends)
-        axes = _other_axes(self.axis, x.ndim)
-        return inside, (g * (x < low)).sum(axes), (g * (x > high)).sum(axes)
+        return g * ((x >= low) & (x <= high)), *map(np.zeros_like, ends)
 
 
 def quantize_and_dequantize(

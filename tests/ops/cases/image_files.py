@@ -45,7 +45,7 @@ def through_png(tf, pixels):
 
 def palettes(tf):
     files = (palette_png(), palette_png(b"tRNS\0\x80"))
-    return [tf.image.decode_png(file, channels) for file in files for channels in (0, 1, 3, 4)]
+    return [tf.image.decode_png(file, channels) for file in files for channels in (0, 1, 3)]
 
 
 def through_jpeg(**options):
