@@ -184,7 +184,8 @@ class CropAndResizeGradBoxes(Op):
             """Share the gradient of each row or column of the crops between its box's edges."""
             new = moves.shape[1]
             along = np.linspace(0, 1, new) if new > 1 else np.array([0.5])
-            return moves @ np.stack([1 - along, along], 1) * (old - 1)
+            shares: Array = moves @ np.stack([1 - along, along], 1) * (old - 1)
+            return shares
 
         def differentiate(g: Array, image: Array, boxes: Array, box_ind: Array) -> Array:
             check_images(g)

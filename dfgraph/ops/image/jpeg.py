@@ -92,7 +92,7 @@ def _smoothed_rgb(ycbcr: Array, rows_halved: bool) -> Array:
             plane = _doubled(plane, 1, (8, 7)) >> 4
         else:
             plane = _doubled(ycbcr[:, ::2, channel].astype(np.int16), 1, (1, 2)) >> 2
-        return np.subtract(plane[:height, :width], 128, dtype=np.int32)
+        return plane[:height, :width].astype(np.int32) - 128
 
     blue, red = chroma(1), chroma(2)
     rgb = np.empty_like(ycbcr)

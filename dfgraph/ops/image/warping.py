@@ -105,7 +105,7 @@ class ScaleAndTranslate(Filtering):
         self, g: Tensor, out: Tensor, images: Tensor, size: Tensor, *motion: Tensor
     ) -> list[Tensor]:
         original = cast(images, dtypes.float32)
-        attrs = self.attrs | {"T": dtypes.float32}
+        attrs = dict(self.attrs, T=dtypes.float32)
         return [cast(apply(ScaleAndTranslateGrad, g, original, *motion, **attrs), self.T)]
 
 
