@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -105,7 +105,7 @@ class ScaleAndTranslate(Filtering):
         self, g: Tensor, out: Tensor, images: Tensor, size: Tensor, *motion: Tensor
     ) -> list[Tensor]:
         original = cast(images, dtypes.float32)
-        attrs = dict(self.attrs, T=dtypes.float32)
+        attrs: dict[str, Any] = self.attrs | {"T": dtypes.float32}
         return [cast(apply(ScaleAndTranslateGrad, g, original, *motion, **attrs), self.T)]
 
 
