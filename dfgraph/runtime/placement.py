@@ -2,12 +2,24 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from dfgraph.core.devices import DeviceSpec
 from dfgraph.runtime.blame import blame
 from dfgraph.runtime.draft import Draft
 from dfgraph_proto import ConfigProto
 
 CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
+
+
+class DeviceAttributes(NamedTuple):
+    name: str
+    device_type: str
+
+
+def list_devices(config: ConfigProto) -> list[DeviceAttributes]:
+    count = max(1, config.device_count.get("CPU", 1))
+    return [DeviceAttributes(f"{CPU[:-1]}{index}", "CPU") for index in range(count)]
 
 
 def place(draft: Draft, config: ConfigProto) -> None:

@@ -17,7 +17,7 @@ from dfgraph.core.bulk import collector_paused
 from dfgraph.core.graph import Graph, get_default_graph
 from dfgraph.core.tensor import Tensor
 from dfgraph.runtime.draft import prune
-from dfgraph.runtime.placement import place
+from dfgraph.runtime.placement import DeviceAttributes, list_devices, place
 from dfgraph.runtime.plan import Observer, Plan
 from dfgraph.runtime.requests import Feeds, Fetches
 from dfgraph.runtime.state import SessionState
@@ -148,6 +148,10 @@ class Session:
     def make_callable(self, fetches: Any, feed_list: Sequence[Any] = ()) -> Callable[..., Any]:
         """Return a function that runs `fetches` with its arguments fed to `feed_list`."""
         return lambda *values: self.run(fetches, dict(zip(feed_list or (), values, strict=True)))
+
+    def list_devices(self) -> list[DeviceAttributes]:
+        """Return the devices that nodes can be placed on."""
+        return list_devices(self._config)
 
     def restrict_files(self, folders: Iterable[str | os.PathLike[str]]) -> None:
         """From now on let the graph's ops write no file, and read only within `folders`."""
