@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import TypeVar
 
 from dfgraph.core import dtypes, errors
+from dfgraph.core.callees import with_callees
 from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
 from dfgraph.core.registry import Kernel, Op, UnknownOp
@@ -100,7 +101,7 @@ def prune(
     settled = {tensor.op for tensor in feeds if tensor.op.type.startswith("Placeholder")}
     roots = [tensor.op for tensor in fetches if tensor not in fed]
     needed = _ancestors(roots + [each for each in targets if each not in settled], fed, settled)
-    _refuse_unknown(needed)
+    _refuse_unknown(with_callees(needed))
     steps = {operation: Step(operation) for operation in needed}
 
     def value_of(tensor: Tensor) -> Value:

@@ -118,6 +118,8 @@ class Like(Op):
 @op("ZerosLike", inputs="x:T", outputs="y:T")
 class ZerosLike(Like):
     def kernel(self) -> Kernel:
+        if self.T.name == "variant":
+            return lambda x: x.zeros_like()
         if self.T.is_handle:
             raise NotImplementedError(f"ZerosLike does not support {self.T.name}")
         zero = zero_of(self.T)

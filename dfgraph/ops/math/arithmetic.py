@@ -219,9 +219,6 @@ class AddN(Op):
         return reduce(dims.merge, [each.dims for each in inputs])
 
     def kernel(self) -> Kernel:
-        if self.T is variant:
-            raise NotImplementedError("AddN of variants is not supported")
-
         def add_all(first: Array, *rest: Array) -> Any:
             for each in rest:
                 dims.merge(first.shape, each.shape)
