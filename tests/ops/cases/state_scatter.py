@@ -75,10 +75,19 @@ def gathered(op_type, **attrs):
     return build
 
 
-def gather_gradient(tf, start, indices):
-    v = tf.Variable(start, use_resource=True)
-    (grad,) = tf.gradients(tf.square(v.sparse_read(indices)), v)
-    return Steps([v.initializer, grad])
+def gradient_of(read):
+    """The gradient by a variable cannot be had by moving a feed, so TensorFlow's is recorded."""
+
+    def build(tf, start, weights):
+        v = tf.Variable(start, use_resource=True)
+        (grad,) = tf.gradients(read(tf, v) * weights, v)
+        return Steps([v.initializer, tf.convert_to_tensor(grad)])
+
+    return build
+
+
+def read_points(tf, v):
+    return tf.raw_ops.ResourceGatherNd(resource=v.handle, indices=POINTS, dtype=v.dtype)
 
 
 def destroyed(tf):
@@ -102,7 +111,14 @@ CASES = [
     case("gather", gathered("ResourceGather"), ints(4, 2), ROWS),
     case("gather_batches", gathered("ResourceGather", batch_dims=1), ints(2, 4, 3), ROWS),
     case("gather_nd", gathered("ResourceGatherNd"), ints(4, 2), POINTS),
-    case("gather_gradient", gather_gradient, floats(4, 2), ROWS, grad=False),
+    case("read_gradient", gradient_of(lambda tf, v: v.read_value()), floats(2), floats(3, 2)),
+    case(
+        "gather_gradient",
+        gradient_of(lambda tf, v: v.sparse_read(ROWS)),
+        floats(4, 2),
+        floats(2, 2, 2),
+    ),
+    case("gather_nd_gradient", gradient_of(read_points), floats(4, 2), floats(3)),
     case("destroyed", destroyed),
     case("temporary", temporary, ints(3)),
 ]
