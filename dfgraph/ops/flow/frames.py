@@ -73,8 +73,12 @@ class Merge(FlowOp):
 
     def grad(self, g: list[Tensor], out: list[Tensor], *inputs: Tensor) -> list[Tensor]:
         if len(inputs) == 2:
-            return switch(g[0], apply("Equal", out[1], 1), "cond_grad")
-        return [switch(g[0], apply("Equal", out[1], index))[1] for index in range(len(inputs))]
+            sides = switch(g[0], apply("Equal", out[1], 1), "cond_grad")
+        else:
+            sides = [switch(g[0], apply("Equal", out[1], i))[1] for i in range(len(inputs))]
+        for side, each in zip(sides, inputs, strict=True):
+            side.dims = each.dims  # It exists only when that branch gave the value.
+        return sides
 
 
 @op("RefMerge", inputs="inputs:&N*T", outputs="output:&T value_index:int32")

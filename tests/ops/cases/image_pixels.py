@@ -100,7 +100,7 @@ CASES = [
         BYTES,
     ),
     case("turn", turned, BYTES, np.int32(1)),
-    case("turn_batch", turned, X[:, :4], np.int32(2)),
+    case("turn_batch", turned, X, np.int32(2)),
     case("frame", framed, X),
     case("frame_sizeless", lambda tf, x: framed(tf, sizeless(tf, x)), BYTES),
     case(
