@@ -43,5 +43,7 @@ def graph_in_directory(logdir: Path) -> tuple[Path, Parsed]:
         listed = ", ".join(str(run.relative_to(logdir)) for run in sorted(runs)[:8])
         raise ValueError(f"has graphs in {len(runs)} runs, such as {listed}. Name one run.")
     if not runs:
-        raise ValueError("is a folder with no logged graph. Name a model file or a log directory.")
+        raise ValueError(
+            "is a folder with no SavedModel, checkpoint or logged graph. Name a model file."
+        )
     return next(iter(runs.values()))

@@ -110,7 +110,7 @@ def test_invalid_graph_names_its_file(graph_def, tmp_path):
 
 def test_log_directory_with_one_graph_or_several(graph_def, tmp_path):
     tf.train.SummaryWriter(tmp_path / "eval").close()
-    with pytest.raises(ValueError, match="no logged graph"):
+    with pytest.raises(ValueError, match="or logged graph"):
         tf.load_graph(tmp_path)
     tf.train.SummaryWriter(tmp_path / "train", tf.get_default_graph()).close()
     assert list(tf.load_graph(tmp_path).operations) == [node.name for node in graph_def.node]

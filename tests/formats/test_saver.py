@@ -10,6 +10,7 @@ import pytest
 
 import dfgraph as tf
 from dfgraph.core.building import apply, apply_op
+from dfgraph.ops.lookup.tables import MutableHashTable
 
 pytestmark = pytest.mark.usefixtures("here")
 V1 = tf.train.SaverDef.V1
@@ -211,3 +212,12 @@ def test_init_from_checkpoint():
             tf.train.init_from_checkpoint(".", {"count": w})
         tf.train.init_from_checkpoint(".", {"old/": "new/", "count": n})
         assert started().run([w[0], n]) == [1, 2]
+
+
+def test_a_mutable_table_is_saved():
+    table = MutableHashTable(tf.string, tf.int64, -1)
+    saver, session = tf.train.Saver(), tf.Session()
+    session.run(table.insert(["a"], [7]))
+    saver.save(session, "m")
+    saver.restore(session := tf.Session(), "m")
+    assert session.run(table.lookup(tf.constant(["a", "b"]))).tolist() == [7, -1]

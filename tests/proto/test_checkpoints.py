@@ -132,7 +132,10 @@ def test_a_table_of_many_blocks(tmp_path):
     entries = {b"%05d" % number: bytes(1000) for number in range(1000)}
     with (tmp_path / "t").open("wb") as file:
         table.write_table(file, entries)
-    assert table.read_table(tmp_path / "t") == entries
+    opened = table.Table.open(tmp_path / "t")
+    assert opened.read_all() == entries
+    assert len(opened.blocks) > 1
+    assert opened.get(b"00700") == bytes(1000)
 
 
 def test_snappy_blocks_and_abridged_keys(tmp_path):
@@ -148,4 +151,4 @@ def test_snappy_blocks_and_abridged_keys(tmp_path):
     handles = add_block(b"") + add_block(b"\0\1\2b" + data)
     file.write(handles.ljust(40, b"\0") + bytes.fromhex("57fb808b247547db"))
     (tmp_path / "t").write_bytes(file.getvalue())
-    assert table.read_table(tmp_path / "t") == {b"abc": b"X", b"abd": b"Y"}
+    assert table.Table.open(tmp_path / "t").read_all() == {b"abc": b"X", b"abd": b"Y"}

@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 
@@ -25,7 +25,7 @@ from dfgraph_proto.checkpoints.contents import (
     known_shape,
 )
 from dfgraph_proto.checkpoints.slices import Slice
-from dfgraph_proto.checkpoints.table import CorruptCheckpointError, read_table, write_table
+from dfgraph_proto.checkpoints.table import CorruptCheckpointError, Table, write_table
 from dfgraph_proto.files import replacing
 from dfgraph_proto.limits import limits
 from dfgraph_proto.records import masked_crc32c
@@ -56,7 +56,7 @@ class _Index:
     @classmethod
     def read(cls, prefix: str) -> _Index:
         path = index_path(prefix)
-        table = read_table(path)
+        table = Table.open(path).read_all()
         try:
             header = BundleHeaderProto.FromString(table.pop(b"", b""))
             entries = {key: BundleEntryProto.FromString(value) for key, value in table.items()}
@@ -89,6 +89,13 @@ class _Index:
 
 def open_bundle(prefix: str) -> Checkpoint:
     """Open the bundle whose files begin with `prefix`."""
+    index = Path(index_path(prefix))
+    limits.check("file_bytes", index.stat().st_size, str(index))
+    return _open_bundle(prefix, index.read_bytes())
+
+
+@lru_cache(maxsize=1)  # Older graphs have an op for each variable, and each opens the checkpoint.
+def _open_bundle(prefix: str, index_content: bytes) -> Checkpoint:
     index, tensors = _Index.read(prefix), {}
     try:
         for key, entry in index.entries.items():

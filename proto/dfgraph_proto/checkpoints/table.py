@@ -8,7 +8,11 @@ from __future__ import annotations
 
 import os
 import struct
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from operator import itemgetter
 from typing import BinaryIO
 
 from dfgraph_proto.files import StrPath
@@ -48,29 +52,56 @@ def _footer(file: BinaryIO) -> bytes:
     return file.read()
 
 
-def read_table(path: StrPath) -> dict[bytes, bytes]:
-    """Return every entry of a table, having verified its checksums."""
-    with open(path, "rb") as file:
-        footer = _footer(file)
-        if not footer.endswith(_MAGIC):
-            file.seek(0)
-            if file.read(23) == b"version https://git-lfs":
-                raise CorruptCheckpointError(path, "it is a Git LFS pointer (run `git lfs pull`)")
-            raise CorruptCheckpointError(path, "it is truncated, or no checkpoint at all")
-        try:
+@dataclass(frozen=True)
+class Table:
+    """A table on disk. `blocks` has a key past which each block holds none, and its handle."""
+
+    path: str
+    blocks: tuple[Entry, ...]
+
+    @classmethod
+    def open(cls, path: str) -> Table:
+        with _reading(path) as file:
+            footer = _footer(file)
+            if not footer.endswith(_MAGIC):
+                file.seek(0)
+                if file.read(23) == b"version https://git-lfs":
+                    raise ValueError("it is a Git LFS pointer (run `git lfs pull`)")
+                raise ValueError("it is truncated, or no checkpoint at all")
             _, position = read_varint(footer, read_varint(footer, 0)[1])  # Past an unused block.
-            entries: dict[bytes, bytes] = {}
-            held = 0
-            for _, handle in _entries(_read_block(file, footer[position:])):
-                block = _read_block(file, handle)
-                held += len(block)
-                limits.check("tensor_bytes", held, f"the content of {path}")
-                entries.update(_entries(block))
+            return cls(path, tuple(_entries(_read_block(file, footer[position:]))))
+
+    def get(self, key: bytes) -> bytes:
+        """Return the value of an entry that must exist, reading only its block."""
+        first = bisect_left(self.blocks, key, key=itemgetter(0))
+        entries = self._read(self.blocks[first : first + 1])
+        if key not in entries:
+            raise CorruptCheckpointError(self.path, "an entry is missing")
+        return entries[key]
+
+    def read_all(self) -> dict[bytes, bytes]:
+        return self._read(self.blocks)
+
+    def _read(self, blocks: Iterable[Entry]) -> dict[bytes, bytes]:
+        entries, held = {}, 0
+        with _reading(self.path) as file:
+            for _, handle in blocks:
+                for key, value in _entries(_read_block(file, handle)):
+                    entries[key] = value
+                    held += len(key) + len(value)
+                    limits.check("file_bytes", held, self.path)
+        return entries
+
+
+@contextmanager
+def _reading(path: str) -> Iterator[BinaryIO]:
+    with open(path, "rb") as file:
+        try:
+            yield file
         except LimitError:
             raise
         except ValueError as error:
             raise CorruptCheckpointError(path, error) from None
-    return entries
 
 
 def _read_block(file: BinaryIO, handle: bytes) -> bytes:
@@ -123,11 +154,11 @@ def _runs(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
     run: list[Entry] = []
     size = 0
     for key, value in entries:
-        run.append((key, value))
-        size += len(key) + len(value)
-        if size >= _BLOCK_BYTES:
+        if run and size + len(value) > _BLOCK_BYTES:
             yield run
             run, size = [], 0
+        run.append((key, value))
+        size += len(key) + len(value)
     if run:
         yield run
 

@@ -7,7 +7,7 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,7 @@ from dfgraph_proto.checkpoints.contents import (
     known_shape,
 )
 from dfgraph_proto.checkpoints.slices import Slice
-from dfgraph_proto.checkpoints.table import CorruptCheckpointError, read_table, write_table
+from dfgraph_proto.checkpoints.table import CorruptCheckpointError, Table, write_table
 from dfgraph_proto.files import replacing
 from dfgraph_proto.tensors import Array, decode_listed, encode_listed, encode_shape
 
@@ -39,11 +39,15 @@ def v1_files(pattern: str) -> list[str]:
 
 def open_v1(paths: Sequence[str]) -> Checkpoint:
     """Open the checkpoint whose shards are `paths`."""
+    return _open_v1(tuple((table, table.get(b"")) for table in map(Table.open, paths)))
+
+
+@lru_cache(maxsize=1)  # A graph has an op for each variable, and each opens the checkpoint.
+def _open_v1(shards: tuple[tuple[Table, bytes], ...]) -> Checkpoint:
     tensors: dict[str, StoredTensor] = {}
-    for path in paths:
-        table = read_table(path)
+    for table, first_value in shards:
         try:
-            header = SavedTensorSlices.FromString(table[b""])
+            header = SavedTensorSlices.FromString(first_value)
             if not header.HasField("meta"):
                 raise ValueError("it has no V1 header; a V2 checkpoint goes by its prefix")
             for meta in header.meta.tensor:
@@ -51,25 +55,22 @@ def open_v1(paths: Sequence[str]) -> Checkpoint:
                 stored = tensors.setdefault(meta.name, StoredTensor(meta.type, shape))
                 for proto in meta.slice:
                     part = Slice.from_proto(stored.shape, proto)
-                    data = table[part.key(meta.name)]
-                    stored.parts[part] = partial(_decode, path, data, stored.data_type, part)
-        except KeyError:
-            raise CorruptCheckpointError(path, "an entry is missing") from None
+                    stored.parts[part] = partial(_read, table, meta.name, stored.data_type, part)
         except (DecodeError, ValueError) as error:
-            raise CorruptCheckpointError(path, error) from None
-    return Checkpoint(paths[0], tensors)
+            raise CorruptCheckpointError(table.path, error) from None
+    return Checkpoint(shards[0][0].path, tensors)
 
 
-def _decode(path: str, data: bytes, data_type: int, part: Slice) -> Array:
+def _read(table: Table, name: str, data_type: int, part: Slice) -> Array:
     try:
-        saved = SavedTensorSlices.FromString(data).data
+        tensor = SavedTensorSlices.FromString(table.get(part.key(name))).data.data
     except DecodeError as error:
-        raise CorruptCheckpointError(path, error) from None
-    saved.data.dtype = data_type
-    values = decode_listed(saved.data)
+        raise CorruptCheckpointError(table.path, error) from None
+    tensor.dtype = data_type
+    values = decode_listed(tensor)
     if values.size != math.prod(part.shape):
-        problem = f"{saved.name!r} has {values.size} values for the shape {list(part.shape)}"
-        raise CorruptCheckpointError(path, problem)
+        problem = f"{name!r} has {values.size} values for the shape {list(part.shape)}"
+        raise CorruptCheckpointError(table.path, problem)
     return values
 
 
