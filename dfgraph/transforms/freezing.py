@@ -76,8 +76,8 @@ def _drop_attrs(node: NodeDef, *names: str) -> None:
 def _read_directly(graph_def: GraphDef, node: NodeDef, data_type: int, variable: str) -> None:
     if node.op not in _READERS:
         raise ValueError(
-            f"Cannot freeze the variable {variable!r}: {node.name!r} (op: {node.op}) does more "
-            "than read it. Choose outputs that only read it."
+            f"Cannot freeze the variable {variable!r}: {node.name!r} (op: {node.op}) updates it "
+            "or passes it to a function. Only plain reads can be frozen."
         )
     node.op, type_attr = _READERS[node.op]
     _drop_attrs(node, *[name for name in node.attr if name not in _READER_ATTRS])
