@@ -45,7 +45,7 @@ def test_port_in_use(dfg, model):
 
 
 def test_folder_without_logs(dfg):
-    assert "no logged graph" in dfg("view .", 1).stderr
+    assert "or logged graph" in dfg("view .", 1).stderr
 
 
 def test_demo():
