@@ -196,22 +196,25 @@ class LargestGrad(PerImage):
         windows = self.windows(x.shape, self.window)
         check_gradient(g, len(x), windows, x.shape[-1])
         dims.merge(pooled.shape, g.shape)
-        padded = windows.pad(x, _lowest(x))
-        largest, patches = _pool(np.maximum, padded, windows), windows.patches(padded)
+        taps = list(windows.taps())
+        # Each tap is copied out whole, since NumPy is slow on runs as short as the channels.
+        patches = windows.patches(windows.pad(x, _lowest(x)))
+        candidates = np.stack([patches[tap] for tap in taps])
+        wins = candidates == candidates.max(0)
+        if windows.is_padded:
+            inside = windows.patches(windows.pad(np.ones((1, *windows.sizes, 1), bool), False))
+            wins &= np.stack([inside[tap] for tap in taps])
         total = windows.padded_zeros(len(x), x.shape[-1], g.dtype)
         targets = windows.patches(total)
-        inside = windows.patches(windows.pad(np.ones((1, *windows.sizes, 1), bool), False))
+        overlaps = any(axis.span > axis.stride for axis in windows.axes)
         # Masking the bits is quicker than `where`, and keeps an infinite gradient in its place.
         bits = g.view(f"u{g.itemsize}")
         unclaimed = np.ones(g.shape, bool)
-        for tap in windows.taps():  # The first of equal elements takes the whole gradient.
-            wins = patches[tap] == largest
-            wins &= unclaimed
-            if not inside[tap].all():
-                wins &= inside[tap]
-            unclaimed ^= wins
-            target = targets[tap]
-            target += (bits * wins).view(g.dtype)
+        for tap, won in zip(taps, wins, strict=True):
+            won &= unclaimed  # The first of equal elements takes the whole gradient.
+            unclaimed ^= won
+            share = (bits * won).view(g.dtype)
+            targets[tap] = targets[tap] + share if overlaps else share
         return windows.crop(total)
 
     def grad(self, g: Tensor, out: Tensor, x: Tensor, pooled: Tensor, _: Tensor) -> list[Tensor]:

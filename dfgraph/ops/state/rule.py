@@ -68,7 +68,10 @@ class Rule(Update):
             if flat[0].size <= piece:
                 update(*flat, *factors)
                 return
-            pieces = workers.cut(flat[0].size, 2 * math.ceil(flat[0].size / piece / 2))
+            # Threads need long pieces, or they spend their time handing over the GIL.
+            shares = workers.shares(flat[0].size)
+            rounds = math.ceil(flat[0].size / shares / (piece if shares == 1 else 4 * piece))
+            pieces = workers.cut(flat[0].size, shares * rounds)
             workers.each(lambda some: update(*[each[some] for each in flat], *factors), pieces)
 
         return apply_to

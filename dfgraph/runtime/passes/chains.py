@@ -15,7 +15,7 @@ from dfgraph.runtime.draft import Draft, Step, Value
 from dfgraph.runtime.passes.fusing import Fuser
 from dfgraph_proto.tensors import Array
 
-_TILE_ELEMENTS = 1 << 16
+_TILE_ELEMENTS = 1 << 17
 _GUESSED_SIZE = 16  # Of a dimension that is unknown until the run.
 _LEAST_PASSES = 4  # Tiles are copied into the result, which a cheaper chain does not repay.
 
@@ -44,7 +44,7 @@ def _is_large(step: Step) -> bool:
     if step.is_constant or step.outputs[0].dtype not in dtypes.FLOAT:
         return False
     for value in step.inputs:
-        if math.prod(size or _GUESSED_SIZE for size in value.dims or ()) >= 2 * _TILE_ELEMENTS:
+        if math.prod(size or _GUESSED_SIZE for size in value.dims or ()) >= _TILE_ELEMENTS:
             return True
     return False
 
@@ -89,7 +89,7 @@ class _Chain:
         largest = max(inputs, key=_extent)
         rank = largest.ndim
         axis = next((axis for axis, size in enumerate(largest.shape) if size > 1), rank)
-        if largest.size < 2 * _TILE_ELEMENTS or any(
+        if largest.size < _TILE_ELEMENTS or any(
             axis >= spec.independent_axes(rank) for spec in self._specs
         ):
             return self._whole(inputs)
