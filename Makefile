@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TF_BIN := .venv-tensorflow/bin
 
-.PHONY: demo test lint interop record
+.PHONY: demo test lint interop record bench docs protos
 
 demo: .venv/installed  ## Build, export, import and run a graph, then draw it on port 6006.
 	$(BIN)/python examples/demo.py
@@ -22,6 +22,15 @@ interop: .venv/installed-dev .venv-tensorflow/installed  ## Have real TensorFlow
 record: .venv-tensorflow/installed  ## Record TensorFlow's answers to the op cases in FAMILIES, or all.
 	$(TF_BIN)/python -m tests.ops.record $(FAMILIES)
 
+bench: .venv/installed .venv-tensorflow/installed  ## Time the JOBS, or all, beside the peers.
+	$(BIN)/python benchmarks/compare.py $(TF_BIN)/python $(JOBS)
+
+docs: .venv/installed  ## Write the table of op types.
+	$(BIN)/python docs/op_table.py
+
+protos: .venv/installed-dev  ## Generate the message classes from proto/schemas.
+	$(BIN)/python proto/generate.py
+
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
@@ -33,5 +42,5 @@ record: .venv-tensorflow/installed  ## Record TensorFlow's answers to the op cas
 
 .venv-tensorflow/installed:
 	$(PYTHON) -m venv .venv-tensorflow
-	$(TF_BIN)/pip install --quiet tensorflow-cpu tensorboard
+	$(TF_BIN)/pip install --quiet tensorflow-cpu tensorboard tensorboardX crc32c
 	touch $@
