@@ -5,13 +5,22 @@ from __future__ import annotations
 import click
 
 import dfgraph
-from dfgraph_cli import events, export, import_, run, view
+from dfgraph_cli import diff, events, exec_, export, import_, info, run, view
 from dfgraph_cli.reporting import debug_option
 
 
 @click.group(
     "dfg",
-    commands=[events.events, export.export, import_.import_, run.run, view.view],
+    commands=[
+        diff.diff,
+        events.events,
+        exec_.exec_,
+        export.export,
+        import_.import_,
+        info.info,
+        run.run,
+        view.view,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(dfgraph.__version__, prog_name="dfg")

@@ -186,6 +186,12 @@ class Graph(Scopes, Collections):
                 node.attr["_output_shapes"].CopyFrom(AttrValue(list={"shape": shapes}))
         return graph_def
 
+    def _repr_svg_(self) -> str:
+        """How a notebook shows a graph."""
+        from dfgraph.core.picture import scopes_as_svg
+
+        return scopes_as_svg(self.get_operations())
+
 
 _global_graph = Graph()
 

@@ -1,0 +1,169 @@
+"""A model in depth. No constant is decoded, so this takes little longer than parsing the file."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
+
+from dfgraph.core import dims, dtypes
+from dfgraph.core.callees import with_callees
+from dfgraph.core.dims import Dims
+from dfgraph.core.dtypes import DType
+from dfgraph.core.registry import UnknownOp
+from dfgraph.core.tensor import Operation
+from dfgraph.formats import StoredModel
+from dfgraph.formats.left_out import is_left_out
+from dfgraph.formats.saveables import VARIABLE_TYPES
+from dfgraph.inspection import totals
+from dfgraph.inspection.ends import find_element
+from dfgraph.inspection.interfaces import default_signature, signatures
+from dfgraph.inspection.overview import Overview, TensorFacts, describe
+from dfgraph.inspection.totals import Scope, Totals
+from dfgraph_proto import GraphDef
+from dfgraph_proto.tensors import decode_shape, encode_shape
+
+_LARGEST_CONSTANTS = 10
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A variable or a constant. One in a function is named `node@function`."""
+
+    name: str
+    dtype: str
+    shape: Dims
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Ends:
+    """The inputs and outputs of a signature."""
+
+    inputs: list[TensorFacts]
+    outputs: list[TensorFacts]
+
+
+@dataclass(frozen=True)
+class Details(Overview):
+    """What `dfg info` reports. `parameters`, `flops` and `obstacles` concern the outputs alone.
+
+    `open_nodes` counts the nodes whose FLOPs take an unknown size for 1. `obstacles` say what keeps
+    dfgraph from running the model.
+    """
+
+    signature_ends: dict[str, Ends]
+    ops: dict[str, int]
+    parameters: int
+    flops: int
+    open_nodes: int
+    variables: list[Stored]
+    largest_constants: list[Stored]
+    tree: list[Scope]
+    runnable: bool
+    obstacles: list[str]
+
+
+def detail(model: StoredModel, signature: str | None = None, depth: int = 3) -> Details:
+    """Return the facts of `describe` and more, with a tree of scopes `depth` levels deep."""
+    overview, graph = describe(model, signature), model.graph
+    outputs = _output_nodes(model, signature)
+    by_node = totals.node_totals(graph, outputs)
+    root = totals.scope_tree(by_node, depth)
+    ops = Counter(node.op for node in model.graph_def.node)
+    ops.update(node.op for each in graph.header.library.function for node in each.node_def)
+    constants = sorted(_constants(model), key=lambda each: -each.bytes)
+    obstacles = list(_obstacles(model, totals.with_ancestors(outputs)))
+    ranked = overview.outputs if overview.signatures else _ranked_outputs(model, by_node)
+    return Details(
+        **vars(overview) | {"outputs": ranked},
+        signature_ends={
+            name: Ends(TensorFacts.of(each.inputs), TensorFacts.of(each.outputs))
+            for name, each in signatures(model).items()
+        },
+        ops=dict(ops.most_common()),
+        parameters=root.parameters,
+        flops=root.flops,
+        open_nodes=root.open_nodes,
+        variables=[_stored_in(each) for each in by_node if each.type in VARIABLE_TYPES],
+        largest_constants=constants[:_LARGEST_CONSTANTS],
+        tree=root.scopes,
+        runnable=not obstacles,
+        obstacles=obstacles,
+    )
+
+
+def with_input_shapes(
+    model: StoredModel, shapes: Mapping[str, Sequence[int]], signature: str | None = None
+) -> StoredModel:
+    """Return a model whose placeholders have these shapes, so that all other sizes follow."""
+    known = default_signature(model, signature).inputs
+    graph_def = GraphDef()
+    graph_def.CopyFrom(model.graph_def)
+    nodes = {node.name: node for node in graph_def.node}
+    for name, shape in shapes.items():
+        found = known[name] if name in known else find_element(model.graph, name)
+        operation = model.graph.as_operation(found)
+        if not operation.type.startswith("Placeholder"):
+            raise ValueError(f"Cannot set the shape of {name!r}: it is no placeholder.")
+        if not dims.compatible(declared := operation.outputs[0].dims, tuple(shape)):
+            raise ValueError(f"{name!r} has the shape {dims.show(declared)}, not {list(shape)}.")
+        nodes[operation.name].attr["shape"].shape.CopyFrom(encode_shape(shape))
+    return replace(model, graph_def=graph_def)
+
+
+def _output_nodes(model: StoredModel, signature: str | None) -> list[Operation]:
+    """With no default signature, all count. With no likely output, every node does."""
+    chosen = default_signature(model, signature)
+    candidates = [chosen] if chosen.outputs else signatures(model).values()
+    facts = [each for candidate in candidates for each in TensorFacts.of(candidate.outputs)]
+    return [model.graph.as_operation(each.name) for each in facts] or model.graph.get_operations()
+
+
+def _ranked_outputs(model: StoredModel, by_node: Mapping[Operation, Totals]) -> list[TensorFacts]:
+    """Put outputs with the most work on a path to them first, and scalars, like losses, last."""
+    inferred = default_signature(model)
+    outputs = inferred.outputs
+    if any(each.type in VARIABLE_TYPES for each in by_node) and inferred.required[1:]:
+        # Losses use the predictions of a training graph, which need no input but the first.
+        outputs = inferred.outputs_without(inferred.required[1:]) | outputs
+    work: dict[Operation, int] = {}
+    for operation in sorted(by_node, key=attrgetter("serial")):
+        before = max((work.get(each.op, 0) for each in operation.inputs), default=0)
+        work[operation] = before + by_node[operation].flops + 1
+    ranked = sorted(outputs.items(), key=lambda item: (item[1].dims == (), -work[item[1].op]))
+    return TensorFacts.of(dict(ranked))
+
+
+def _stored(name: str, dtype: DType, shape: Dims) -> Stored:
+    has_size = not (dtype.is_handle or dtype in (dtypes.string, dtypes.unknown))
+    size = math.prod(shape) * dtype.size if has_size and dims.fully_known(shape) else 0
+    return Stored(name, dtype.name, shape, size)
+
+
+def _stored_in(operation: Operation) -> Stored:
+    return _stored(operation.name, *totals.held_by(operation))
+
+
+def _constants(model: StoredModel) -> Iterator[Stored]:
+    bodies = {f"@{x.signature.name}": x.node_def for x in model.graph_def.library.function}
+    for suffix, nodes in {"": model.graph_def.node, **bodies}.items():
+        for node in nodes:
+            if node.op == "Const" and "value" in node.attr:
+                tensor = node.attr["value"].tensor
+                dtype = dtypes.from_enum(tensor.dtype)
+                found = _stored(node.name + suffix, dtype, decode_shape(tensor.tensor_shape))
+                yield replace(found, bytes=tensor.ByteSize()) if dtype is dtypes.string else found
+    yield from map(_stored_in, filter(is_left_out, model.graph.get_operations()))
+
+
+def _obstacles(model: StoredModel, needed: set[Operation]) -> Iterator[str]:
+    reached = with_callees(list(needed))
+    if missing := sorted({each.type for each in reached if isinstance(each.spec, UnknownOp)}):
+        yield f"Its outputs need unsupported ops: {', '.join(missing)}."
+    if model.left_out:
+        yield "Its large constants were left out when it was logged."
+    if not model.checkpoint and any(each.type in VARIABLE_TYPES for each in needed):
+        yield "Its variables have no stored values. Name a checkpoint, or run their initializer."
