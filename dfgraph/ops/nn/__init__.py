@@ -17,6 +17,7 @@ from dfgraph.ops.nn import (  # noqa: F401
     pool,
     pool_variants,
     ranking,
+    recurrent,
     softmax,
 )
 from dfgraph.ops.nn.patches import extract_image_patches, extract_volume_patches
