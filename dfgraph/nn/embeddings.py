@@ -39,6 +39,7 @@ from dfgraph.ops.math import (
     square,
     unsorted_segment_sum,
 )
+from dfgraph.variables.partitioned import PartitionedVariable
 
 
 def embedding_lookup(
@@ -69,6 +70,8 @@ def embedding_lookup(
 
 
 def _parts(params: Any) -> list[Any]:
+    if isinstance(params, PartitionedVariable):
+        return list(params)
     is_one = isinstance(params, Operand) or hasattr(params, "__array__")
     parts = [] if params is None else [params] if is_one else list(params)
     if not parts:

@@ -133,3 +133,13 @@ def test_metrics_line_up_inputs_of_unknown_rank():
 def test_auc_refuses_predictions_that_are_not_probabilities():
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"must be in \[0, 1\]"):
         run(tf.metrics.auc([1, 0], [2.5, 0.1])[1])
+
+
+@pytest.mark.parametrize(
+    ("strategy", "rows"), [("div", [0, 1, 2, 3, 4]), ("mod", [0, 3, 1, 4, 2])], ids=["div", "mod"]
+)
+def test_a_partitioned_variable_is_looked_up_as_its_shards(strategy, rows):
+    values = floats(5, 2)
+    table = tf.get_variable("table", initializer=values, partitioner=tf.fixed_size_partitioner(2))
+    found = tf.nn.embedding_lookup(table, [0, 1, 2, 3, 4], strategy)
+    np.testing.assert_array_equal(run(found), values[rows])
