@@ -1,0 +1,86 @@
+"""Grouping the nodes of wide scopes, and the picture for notebooks."""
+
+from collections import defaultdict
+from xml.etree import ElementTree
+
+import pytest
+
+import dfgraph as tf
+from dfgraph.inspection.grouping import group_nodes, wide_scopes
+
+
+def chain(length, x=None):
+    x = tf.placeholder(tf.float32, name="x") if x is None else x
+    for _ in range(length):
+        x = x + 1
+    return x
+
+
+def widths(graph_def):
+    members = defaultdict(set)
+    for node in graph_def.node:
+        parts = node.name.split("/")
+        for level, part in enumerate(parts):
+            members[tuple(parts[:level])].add(part)
+    return [len(each) for each in members.values()]
+
+
+def test_a_narrow_graph_is_left_alone():
+    graph_def = chain(150).graph.as_graph_def()
+    assert group_nodes(graph_def) == 0
+    assert graph_def == tf.get_default_graph().as_graph_def()
+
+
+@pytest.mark.parametrize("scope", ["", "part_1/deep/"])
+def test_a_grouped_graph_is_narrow_and_computes_the_same(scope):
+    x = tf.placeholder(tf.float32, name="x")
+    with tf.name_scope(scope):
+        y = tf.while_loop(lambda y: y < 1005, lambda y: y + 1, [chain(1000, x)])
+        with tf.control_dependencies([y]):
+            tf.identity(tf.unstack([y, x], 2)[1] + y, name="y")
+    graph_def = x.graph.as_graph_def()
+    graph_def.node.reverse()
+    assert group_nodes(graph_def) > 2000
+    assert not wide_scopes(graph_def)
+    assert max(widths(graph_def)) <= 30
+    (fed,) = (node.name for node in graph_def.node if node.op == "Placeholder")
+    with tf.Graph().as_default(), tf.Session() as session:
+        tf.import_graph_def(graph_def, name="")
+        assert session.run(f"{graph_def.node[0].name}:0", {f"{fed}:0": 2}) == 1007
+
+
+def test_neighbours_stay_together_and_constants_follow_their_users():
+    constants = [tf.constant(1.0) for _ in range(400)]
+    graph_def = sum(constants, tf.placeholder(tf.float32)).graph.as_graph_def()
+    group_nodes(graph_def)
+    edges = [(x, node.name) for node in graph_def.node for x in node.input]
+    crossing = [x for x, y in edges if x.rpartition("/")[0] != y.rpartition("/")[0]]
+    assert len(crossing) < 25
+    assert not any("Const" in name for name in crossing)
+
+
+def picture():
+    svg = ElementTree.fromstring(tf.get_default_graph()._repr_svg_())
+    return svg, [each.text for each in svg.iterfind(".//{*}text")]
+
+
+def test_the_picture_opens_a_scope_that_holds_nearly_everything():
+    x = tf.placeholder(tf.float32, name="x")
+    for name in ("model/first/", "model/second/"):
+        with tf.name_scope(name):
+            x = chain(3, x)
+    svg, texts = picture()
+    assert texts == ["x", "Placeholder", "first", "6 nodes", "second", "6 nodes"]
+    assert len(svg.findall("{*}path")) == 2
+
+
+def test_the_picture_stays_small():
+    assert picture()[1] == ["empty graph"]
+    chain(1000)
+    assert len(picture()[0].findall("{*}g")) <= 24
+
+
+def test_names_stay_text_in_the_picture():
+    graph_def = tf.GraphDef(node=[{"name": "<script>&\x1b", "op": "<b>"}])
+    tf.import_graph_def(graph_def, name="")
+    assert picture()[1] == ["<script>&\ufffd", "<b>"]
