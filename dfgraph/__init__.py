@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import importlib.util
 from typing import Any
 
 from dfgraph.api.files import *
@@ -39,6 +38,7 @@ __version__ = VERSION = "1.0.0"
 
 def __getattr__(name: str) -> Any:
     """Load namespaces such as `tf.train` on first use, to keep start-up short."""
-    if name.isidentifier() and importlib.util.find_spec(f"{__name__}.{name}"):
-        return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    switches = importlib.import_module("dfgraph.api.switches")
+    if name in switches.__all__:
+        return getattr(switches, name)
+    return importlib.import_module("dfgraph.omissions").load_namespace(__name__, name)

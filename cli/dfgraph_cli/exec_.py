@@ -1,0 +1,31 @@
+"""`dfg exec`."""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+from dfgraph_cli.reporting import Command
+
+
+@click.command(
+    "exec",
+    cls=Command,
+    short_help="Run a TensorFlow 1 script, unchanged, on dfgraph.",
+    context_settings={"allow_interspersed_args": False},
+)
+@click.argument("script")
+@click.argument("args", nargs=-1, type=click.UNPROCESSED)
+def exec_(script: str, args: tuple[str, ...]) -> None:
+    """Run SCRIPT with `import tensorflow` answered by dfgraph.
+
+    Everything after SCRIPT is passed to it. Its output, tracebacks and exit code are its own.
+
+    \b
+    Example:
+      dfg exec mnist_softmax.py --data_dir data/
+    """
+    from dfgraph.scripts import run_script
+
+    sys.exit(run_script(script, args))

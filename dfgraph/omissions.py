@@ -1,0 +1,74 @@
+"""The names of TensorFlow that dfgraph leaves out, and what to use in place of each."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+from types import ModuleType
+from typing import NoReturn
+
+_ESTIMATOR = "Build the graph yourself, and train it with tf.train.MonitoredTrainingSession."
+_KERAS = "Use tf.layers, tf.nn.rnn_cell, tf.losses and the optimizers of tf.train."
+_EAGER = "Build a graph, and run it with tf.Session."
+_ATTENTION = "Write the decoder as an RNNCell, and run it with tf.nn.dynamic_rnn or tf.nn.raw_rnn."
+_TREES = "Use the forests, boosted trees or k-means of scikit-learn."
+
+LEFT_OUT = {
+    "tf.estimator": _ESTIMATOR,
+    "tf.feature_column": "Encode features with tf.one_hot, tf.lookup and tf.nn.embedding_lookup.",
+    "tf.keras": _KERAS,
+    "tf.contrib.keras": _KERAS,
+    "tf.enable_eager_execution": _EAGER,
+    "tf.enable_v2_behavior": _EAGER,
+    "tf.function": _EAGER,
+    "tf.compat.v2": _EAGER,
+    "tf.contrib.eager": _EAGER,
+    "tf.GradientTape": "Use tf.gradients, or an optimizer's minimize.",
+    "tf.contrib.learn": (
+        "Train with tf.train.MonitoredTrainingSession, number words with tf.lookup, "
+        "and read MNIST with tf.examples.tutorials.mnist.input_data."
+    ),
+    "tf.contrib.tensor_forest": _TREES,
+    "tf.contrib.boosted_trees": _TREES,
+    "tf.contrib.factorization": _TREES,
+    "tf.contrib.seq2seq.AttentionWrapper": _ATTENTION,
+    "tf.contrib.seq2seq.BahdanauAttention": _ATTENTION,
+    "tf.contrib.seq2seq.LuongAttention": _ATTENTION,
+    "tf.contrib.seq2seq.BasicDecoder": _ATTENTION,
+    "tf.contrib.seq2seq.BeamSearchDecoder": _ATTENTION,
+    "tf.contrib.seq2seq.GreedyEmbeddingHelper": _ATTENTION,
+    "tf.contrib.seq2seq.TrainingHelper": _ATTENTION,
+    "tf.contrib.seq2seq.dynamic_decode": _ATTENTION,
+    "tf.contrib.legacy_seq2seq.attention_decoder": _ATTENTION,
+    "tf.contrib.legacy_seq2seq.embedding_attention_decoder": _ATTENTION,
+    "tf.contrib.legacy_seq2seq.embedding_attention_seq2seq": _ATTENTION,
+    "tf.nn.seq2seq.attention_decoder": _ATTENTION,
+    "tf.nn.seq2seq.embedding_attention_decoder": _ATTENTION,
+    "tf.nn.seq2seq.embedding_attention_seq2seq": _ATTENTION,
+}
+
+
+def why_left_out(name: str) -> str | None:
+    """Return what to tell someone who asks for a dotted name, if it or a parent is left out.
+
+    The name's first part, whether `tf`, `dfgraph` or `tensorflow`, does not matter.
+    """
+    path = "tf"
+    for part in name.split(".")[1:]:
+        path += f".{part}"
+        if path in LEFT_OUT:
+            return f"dfgraph leaves out {path}. {LEFT_OUT[path]}"
+    return None
+
+
+def refuse(module: str, name: str) -> NoReturn:
+    """Raise the `AttributeError` for a name that a module lacks."""
+    reason = why_left_out(f"{module}.{name}")
+    raise AttributeError(reason or f"module {module!r} has no attribute {name!r}")
+
+
+def load_namespace(package: str, name: str) -> ModuleType:
+    """Import a module of `package` for its `__getattr__`, or say why there is none."""
+    if name.isidentifier() and importlib.util.find_spec(f"{package}.{name}"):
+        return importlib.import_module(f"{package}.{name}")
+    refuse(package, name)

@@ -1,0 +1,109 @@
+"""Answering `import tensorflow` with dfgraph."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+import dfgraph
+from dfgraph.omissions import refuse, why_left_out
+from dfgraph.scripts.internals import INTERNALS
+
+TENSORFLOW_VERSION = "1.15.5"
+
+
+class _StandIn(ModuleType):
+    """A module of TensorFlow whose names are found in modules of dfgraph."""
+
+    def __init__(self, name: str, sources: Sequence[ModuleType]) -> None:
+        super().__init__(name)
+        self.__sources = sources
+        if name in ("tensorflow", "tensorflow.compat.v1"):
+            self.__version__ = self.VERSION = TENSORFLOW_VERSION
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "__all__":
+            return [each for each in dir(self) if not each.startswith("_")]
+        if name.startswith("__"):
+            refuse(self.__name__, name)
+        setattr(self, name, value := self.__find(name))
+        return value
+
+    def __find(self, name: str) -> Any:
+        path = _plain(f"{self.__name__}.{name}")
+        if _leads_to_internals(path) and not why_left_out(path):
+            return importlib.import_module(path)
+        holders = [source for source in self.__sources if hasattr(source, name)]
+        if not holders:
+            refuse(_plain(self.__name__), name)
+        return getattr(holders[0], name)
+
+    def __dir__(self) -> list[str]:
+        listed = (getattr(source, "__all__", dir(source)) for source in self.__sources)
+        return list(set(vars(self)).union(*listed))
+
+
+class _Finder(MetaPathFinder, Loader):
+    def find_spec(self, fullname: str, path: object, target: object = None) -> ModuleSpec | None:
+        if not _is_tensorflow(fullname):
+            return None
+        sources = _sources(_plain(fullname))
+        return ModuleSpec(fullname, self, loader_state=sources, is_package=True)
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return _StandIn(spec.name, spec.loader_state)
+
+    def exec_module(self, module: ModuleType) -> None:
+        """There is no code to run: a stand-in finds each name when it is asked for."""
+
+
+def _is_tensorflow(name: str) -> bool:
+    return name.partition(".")[0] == "tensorflow"
+
+
+def _plain(name: str) -> str:
+    """Return the name of something in `compat.v1` without that part."""
+    return name.replace("tensorflow.compat.v1.", "tensorflow.")
+
+
+def _leads_to_internals(name: str) -> bool:
+    return name in INTERNALS or any(each.startswith(f"{name}.") for each in INTERNALS)
+
+
+def _sources(name: str) -> list[ModuleType]:
+    if name in INTERNALS:
+        return list(map(pkgutil.resolve_name, INTERNALS[name]))
+    found: Any = dfgraph
+    for part in name.split(".")[1:]:
+        found = getattr(found, part, None)
+    if isinstance(found, ModuleType):
+        return [found]
+    if _leads_to_internals(name):
+        return []
+    if reason := why_left_out(name):
+        raise ImportError(reason)  # No ModuleNotFoundError: `from x import y` drops its message.
+    raise ModuleNotFoundError(f"dfgraph has nothing that stands in for {name}.", name=name)
+
+
+def _take_modules() -> dict[str, ModuleType]:
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if _is_tensorflow(name)}
+
+
+@contextmanager
+def answering_tensorflow() -> Iterator[None]:
+    """Make `import tensorflow` give dfgraph in a block, whether or not TensorFlow is installed."""
+    finder, outer = _Finder(), _take_modules()
+    sys.meta_path.insert(0, finder)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)
+        _take_modules()
+        sys.modules.update(outer)

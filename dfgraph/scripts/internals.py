@@ -1,0 +1,97 @@
+"""The inner modules of TensorFlow that programs import, and where dfgraph keeps their names."""
+
+from __future__ import annotations
+
+_TOP = ("dfgraph",)
+_NN = ("dfgraph.nn",)
+_TRAIN = ("dfgraph.train",)
+_MESSAGES = ("dfgraph_proto", "dfgraph.train")
+_MNIST = ("dfgraph.examples.tutorials.mnist.input_data",)
+
+# By package under `tensorflow`: names of its modules, and the modules that are searched for them.
+_PACKAGES: dict[str, dict[str, tuple[str, ...]]] = {
+    "compat": {"v1": _TOP},
+    "contrib.framework.python.ops": {"arg_scope variables": ("dfgraph.contrib.framework",)},
+    "contrib.layers.python.layers": {
+        "initializers layers optimizers regularizers utils": ("dfgraph.contrib.layers",)
+    },
+    "contrib.learn.python.learn.datasets": {"mnist": _MNIST},
+    "contrib.legacy_seq2seq.python.ops": {"seq2seq": ("dfgraph.contrib.legacy_seq2seq",)},
+    "contrib.rnn.python.ops": {"core_rnn core_rnn_cell rnn rnn_cell": ("dfgraph.contrib.rnn",)},
+    "core.example": {"example_pb2 feature_pb2": _MESSAGES},
+    "core.framework": {
+        "attr_value_pb2 function_pb2 graph_pb2 node_def_pb2 op_def_pb2 summary_pb2": _MESSAGES,
+        "tensor_pb2 tensor_shape_pb2 variable_pb2 versions_pb2": _MESSAGES,
+        "types_pb2": ("dfgraph_proto.types",),
+    },
+    "core.protobuf": {
+        "config_pb2 meta_graph_pb2 rewriter_config_pb2 saved_model_pb2 saver_pb2": _MESSAGES
+    },
+    "core.util": {"event_pb2": _MESSAGES},
+    "nn": {"seq2seq": ("dfgraph.nn.seq2seq",)},
+    "python": {"pywrap_tensorflow": _TRAIN},
+    "python.client": {"session": _TOP},
+    "python.framework": {
+        "constant_op importer ops random_seed sparse_tensor tensor_shape": _TOP,
+        "dtypes": ("dfgraph.dtypes", "dfgraph"),
+        "errors errors_impl": ("dfgraph.errors",),
+        "graph_io meta_graph": _TRAIN,
+        "graph_util graph_util_impl": ("dfgraph.graph_util",),
+        "tensor_util": ("dfgraph.core.static", "dfgraph"),
+        "test_util": ("dfgraph.test",),
+    },
+    "python.layers": {"base convolutional core layers normalization pooling": ("dfgraph.layers",)},
+    "python.lib.io": {"python_io tf_record": ("dfgraph.python_io",)},
+    "python.ops": {
+        "array_ops check_ops clip_ops control_flow_ops data_flow_ops functional_ops": _TOP,
+        "gen_array_ops gradients gradients_impl io_ops logging_ops parsing_ops random_ops": _TOP,
+        "script_ops sparse_ops standard_ops state_ops string_ops tensor_array_ops": _TOP,
+        "variable_scope variables": _TOP,
+        "ctc_ops embedding_ops gen_nn_ops nn nn_impl nn_ops rnn": _NN,
+        "gen_math_ops math_ops": ("dfgraph", "dfgraph.math"),
+        "image_ops": ("dfgraph.image",),
+        "init_ops": ("dfgraph.variables.initializers", "dfgraph"),
+        "linalg_ops": ("dfgraph", "dfgraph.linalg"),
+        "lookup_ops": ("dfgraph.lookup", "dfgraph"),
+        "losses": ("dfgraph.losses",),
+        "metrics": ("dfgraph.metrics",),
+        "rnn_cell rnn_cell_impl": ("dfgraph.rnn",),
+        "seq2seq": ("dfgraph.nn.seq2seq",),
+    },
+    "python.platform": {
+        "app": ("dfgraph.app",),
+        "flags": ("dfgraph.flags",),
+        "gfile": ("dfgraph.gfile",),
+        "googletest test": ("dfgraph.test",),
+        "logging tf_logging": ("dfgraph.logging",),
+    },
+    "python.saved_model": {
+        name: (f"dfgraph.saved_model.{name}",)
+        for name in (
+            "builder",
+            "constants",
+            "loader",
+            "main_op",
+            "signature_constants",
+            "signature_def_utils",
+            "tag_constants",
+            "utils",
+        )
+    },
+    "python.summary": {"summary": ("dfgraph.summary",), "summary_iterator": _TRAIN},
+    "python.training": {
+        "adam basic_session_run_hooks checkpoint_management checkpoint_utils coordinator": _TRAIN,
+        "gradient_descent input learning_rate_decay momentum monitored_session optimizer": _TRAIN,
+        "queue_runner rmsprop saver session_run_hook supervisor training training_util": _TRAIN,
+        "moving_averages": ("dfgraph.train.averages",),
+        "slot_creator": ("dfgraph.train.slots",),
+    },
+    "python.util": {"compat": ("dfgraph.compat",), "nest": ("dfgraph.contrib.framework.nest",)},
+}
+
+INTERNALS = {
+    f"tensorflow.{package}.{name}": sources
+    for package, modules in _PACKAGES.items()
+    for names, sources in modules.items()
+    for name in names.split()
+}

@@ -1,0 +1,76 @@
+"""Running a script as `python` would."""
+
+from __future__ import annotations
+
+import os
+import re
+import runpy
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from dfgraph.scripts.importing import answering_tensorflow
+from dfgraph_proto.files import StrPath
+
+_NUMPY_1_ALIASES = {"complex": complex, "float": float, "int": int, "object": object, "str": str}
+_PYTHON_2_NAMES = re.compile(
+    r"xrange|unicode|unichr|basestring|raw_input|cPickle|c?StringIO|urllib2|iter(items|keys|values)"
+)
+_PYTHON_2_SYNTAX = re.compile(
+    r"""\b(print|exec)\s*["']|\b(print|exec)\s+[^\s(=]|^\s*except\s[^(]+,|^\s*raise\s+[\w.]+\s*,"""
+    r"""|\b\d+L\b|\bur["']|<>|`.+`"""
+)
+_CONVERT = "Convert it with `python -m fissix -w {}` (pip install fissix), or with 2to3."
+_INTERRUPTED = 130
+
+
+def run_script(path: StrPath, args: Sequence[str] = ()) -> int:
+    """Run a TensorFlow 1 script in this process, and return its exit code.
+
+    What it fails with is printed as Python prints it. Python 2 syntax raises `ValueError`.
+    """
+    script = os.fspath(path)
+    if not os.path.isfile(script):
+        raise FileNotFoundError(f"There is no script {script}. Check the path.")
+    try:
+        with answering_tensorflow(), _as_main(script, args):
+            runpy.run_path(script, run_name="__main__")
+    except SystemExit as stop:
+        if stop.code is None or isinstance(stop.code, int):
+            return stop.code or 0
+        print(stop.code, file=sys.stderr)
+        return 1
+    except (Exception, KeyboardInterrupt) as error:
+        _report(error, script)
+        return _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
+    return 0
+
+
+@contextmanager
+def _as_main(script: str, args: Sequence[str]) -> Iterator[None]:
+    """Give a script its arguments, its folder to import from, and the NumPy names of its day."""
+    outer = sys.argv, sys.path
+    sys.argv, sys.path = [script, *args], [str(Path(script).resolve().parent), *sys.path]
+    vars(np).update(_NUMPY_1_ALIASES)
+    try:
+        yield
+    finally:
+        sys.argv, sys.path = outer
+        for name in _NUMPY_1_ALIASES:
+            vars(np).pop(name, None)
+
+
+def _report(error: BaseException, script: str) -> None:
+    if isinstance(error, SyntaxError) and _PYTHON_2_SYNTAX.search(error.text or ""):
+        where = f"{error.filename} is written in Python 2 (line {error.lineno})."
+        raise ValueError(f"{where} {_CONVERT.format(error.filename)}") from error
+    if _PYTHON_2_NAMES.fullmatch(str(getattr(error, "name", None))):
+        error.add_note(f"That name is Python 2's. {_CONVERT.format(script)}")
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename != script:
+        frames = frames.tb_next
+    traceback.print_exception(type(error), error, frames)

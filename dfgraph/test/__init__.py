@@ -1,0 +1,22 @@
+"""`tf.test`: unit tests of graphs."""
+
+from unittest import main, mock
+
+from dfgraph.test.case import TestCase, assert_equal_graph_def, get_temp_dir
+from dfgraph.test.jacobians import compute_gradient, compute_gradient_error
+
+__all__ = [
+    "TestCase",
+    "assert_equal_graph_def",
+    "compute_gradient",
+    "compute_gradient_error",
+    "get_temp_dir",
+    "is_built_with_cuda",
+    "main",
+    "mock",
+]
+
+
+def is_built_with_cuda() -> bool:
+    """Return False: dfgraph holds no CUDA code of its own."""
+    return False

@@ -1,0 +1,246 @@
+"""`TestCase`: a fresh graph for each test, sessions, and assertions about arrays."""
+
+from __future__ import annotations
+
+import functools
+import random
+import tempfile
+import unittest
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import numpy as np
+
+from dfgraph.core import errors, nest
+from dfgraph.core.defaults import get_default_session
+from dfgraph.core.graph import Graph, get_default_graph, reset_default_graph
+from dfgraph.core.operators import Operand
+from dfgraph.core.tensor import Tensor
+from dfgraph.runtime.session import Session
+from dfgraph_proto import ConfigProto, GraphDef
+
+_SEED = 87654321
+
+
+@functools.cache
+def _process_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="dfgraph-test-")
+
+
+def get_temp_dir() -> str:
+    """Return a directory that is deleted when the process ends."""
+    return _process_folder().name
+
+
+def assert_equal_graph_def(actual: GraphDef, expected: GraphDef) -> None:
+    """Raise `AssertionError` unless both graphs have the same nodes, in whatever order."""
+    ours, theirs = ({node.name: node for node in graph.node} for graph in (actual, expected))
+    for name in ours | theirs:
+        if ours.get(name) != theirs.get(name):
+            raise AssertionError(f"Node {name!r} is {ours.get(name)}, not {theirs.get(name)}")
+
+
+class TestCase(unittest.TestCase):
+    """Each test gets a new default graph and fixed seeds. Assertions evaluate their tensors."""
+
+    _cached_session: Session | None = None
+    _temp_dir: str | None = None
+
+    def run(self, result: unittest.TestResult | None = None) -> unittest.TestResult | None:
+        # Not in `setUp`, which subclasses replace without calling it.
+        reset_default_graph()
+        get_default_graph().seed = _SEED
+        random.seed(_SEED)
+        np.random.seed(_SEED)
+        return super().run(result)
+
+    def get_temp_dir(self) -> str:
+        """Return a directory of this test's own."""
+        self._temp_dir = self._temp_dir or tempfile.mkdtemp(dir=get_temp_dir())
+        return self._temp_dir
+
+    @contextmanager
+    def session(
+        self,
+        graph: Graph | None = None,
+        config: ConfigProto | None = None,
+        use_gpu: bool = False,
+        force_gpu: bool = False,
+    ) -> Iterator[Session]:
+        """Make a new session the default in a block, and close it afterwards."""
+        with _new_session(graph, config, force_gpu) as session, _using(session, force_gpu):
+            yield session
+
+    def cached_session(
+        self,
+        graph: Graph | None = None,
+        config: ConfigProto | None = None,
+        use_gpu: bool = False,
+        force_gpu: bool = False,
+    ) -> AbstractContextManager[Session]:
+        """Make a session the default in a block, and keep it until the test ends."""
+        session = self._cached_session
+        if session is None or session.graph is not (graph or get_default_graph()):
+            session = self._cached_session = _new_session(graph, config, force_gpu)
+            self.addCleanup(session.close)
+        return _using(session, force_gpu)
+
+    def __getattr__(self, name: str) -> Any:
+        """Give `test_session`, which as a method would be collected as a test."""
+        if name == "test_session":
+            return self.cached_session
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def evaluate(self, tensors: Any) -> Any:
+        """Run `tensors` in the default session, or else in the cached one."""
+        if session := get_default_session():
+            return session.run(tensors)
+        with self.cached_session() as session:
+            return session.run(tensors)
+
+    def _values(self, value: Any) -> Any:
+        return nest.map_structure(
+            lambda leaf: self.evaluate(leaf) if isinstance(leaf, Operand) else leaf, value
+        )
+
+    def _array(self, value: Any) -> Any:
+        return np.asarray(self._values(value))
+
+    def _pairs(self, a: Any, b: Any, msg: str | None) -> Iterator[tuple[Any, Any]]:
+        """Yield the matching arrays, of equal shapes, of two arrays or structures of them."""
+        a, b = self._values(a), self._values(b)
+        if isinstance(a, Mapping) and isinstance(b, Mapping):
+            self.assertCountEqual(a, b, msg)
+            for key in a:
+                yield from self._pairs(a[key], b[key], msg)
+        elif _has_parts(a) and _has_parts(b):
+            self.assertEqual(len(a), len(b), msg)
+            for pair in zip(a, b, strict=True):
+                yield from self._pairs(*pair, msg)
+        else:
+            self.assertEqual(np.shape(a), np.shape(b), msg or "the shapes differ")
+            yield np.asarray(a), np.asarray(b)
+
+    def assertAllEqual(self, a: Any, b: Any, msg: str | None = None) -> None:
+        for left, right in self._pairs(a, b, msg):
+            np.testing.assert_array_equal(left, right, msg or "")
+
+    def assertAllClose(
+        self, a: Any, b: Any, rtol: float = 1e-6, atol: float = 1e-6, msg: str | None = None
+    ) -> None:
+        for left, right in self._pairs(a, b, msg):
+            np.testing.assert_allclose(left, right, rtol, atol, err_msg=msg or "")
+
+    def assertAllCloseAccordingToType(
+        self,
+        a: Any,
+        b: Any,
+        rtol: float = 1e-6,
+        atol: float = 1e-6,
+        float_rtol: float = 1e-6,
+        float_atol: float = 1e-6,
+        half_rtol: float = 1e-3,
+        half_atol: float = 1e-3,
+        msg: str | None = None,
+    ) -> None:
+        a, b = self._array(a), self._array(b)
+        if np.float16 in (a.dtype, b.dtype):
+            rtol, atol = max(rtol, half_rtol), max(atol, half_atol)
+        elif np.float32 in (a.dtype, b.dtype) or np.complex64 in (a.dtype, b.dtype):
+            rtol, atol = max(rtol, float_rtol), max(atol, float_atol)
+        self.assertAllClose(a, b, rtol, atol, msg)
+
+    def assertNotAllClose(self, a: Any, b: Any, rtol: float = 1e-6, atol: float = 1e-6) -> None:
+        with self.assertRaises(AssertionError, msg="the values are all close"):
+            self.assertAllClose(a, b, rtol, atol)
+
+    def assertNotAllEqual(self, a: Any, b: Any, msg: str | None = None) -> None:
+        with self.assertRaises(AssertionError, msg=msg or "the values are all equal"):
+            self.assertAllEqual(a, b)
+
+    def assertNear(self, f1: float, f2: float, err: float, msg: str | None = None) -> None:
+        self.assertAlmostEqual(f1, f2, delta=err, msg=msg)
+
+    def assertArrayNear(
+        self, farray1: Any, farray2: Any, err: float, msg: str | None = None
+    ) -> None:
+        self.assertAllClose(farray1, farray2, 0, err, msg)
+
+    def assertNDArrayNear(
+        self, ndarray1: Any, ndarray2: Any, err: float, msg: str | None = None
+    ) -> None:
+        self.assertLess(np.linalg.norm(ndarray1 - ndarray2), err, msg)
+
+    def assertAllGreater(self, a: Any, comparison_target: Any) -> None:
+        self.assertGreater(self._array(a).min(), comparison_target)
+
+    def assertAllGreaterEqual(self, a: Any, comparison_target: Any) -> None:
+        self.assertGreaterEqual(self._array(a).min(), comparison_target)
+
+    def assertAllLess(self, a: Any, comparison_target: Any) -> None:
+        self.assertLess(self._array(a).max(), comparison_target)
+
+    def assertAllLessEqual(self, a: Any, comparison_target: Any) -> None:
+        self.assertLessEqual(self._array(a).max(), comparison_target)
+
+    def assertAllInRange(
+        self,
+        target: Any,
+        lower_bound: Any,
+        upper_bound: Any,
+        open_lower_bound: bool = False,
+        open_upper_bound: bool = False,
+    ) -> None:
+        values = self._array(target)
+        above = self.assertAllGreater if open_lower_bound else self.assertAllGreaterEqual
+        below = self.assertAllLess if open_upper_bound else self.assertAllLessEqual
+        above(values, lower_bound)
+        below(values, upper_bound)
+
+    def assertAllInSet(self, target: Any, expected_set: Any) -> None:
+        self.assertLessEqual(set(self._array(target).flat), set(expected_set))
+
+    def assertDTypeEqual(self, target: Any, expected_dtype: Any) -> None:
+        self.assertEqual(self._array(target).dtype, expected_dtype)
+
+    def assertShapeEqual(self, np_array: Any, tf_tensor: Tensor, msg: str | None = None) -> None:
+        self.assertEqual(list(np_array.shape), tf_tensor.shape.as_list(), msg)
+
+    def assertProtoEquals(self, expected: Any, message: Any, msg: str | None = None) -> None:
+        """`expected` is a message, or its text form."""
+        from google.protobuf import text_format
+
+        if isinstance(expected, str):
+            expected = text_format.Parse(expected, type(message)())
+        self.assertEqual(expected, message, msg)
+
+    def assertRaisesOpError(self, expected_err_re: str) -> AbstractContextManager[Any]:
+        return self.assertRaisesRegex(errors.OpError, expected_err_re)
+
+    def assertLen(self, container: Any, expected_len: int, msg: str | None = None) -> None:
+        self.assertEqual(len(container), expected_len, msg)
+
+    def assertEmpty(self, container: Any, msg: str | None = None) -> None:
+        self.assertLen(container, 0, msg)
+
+    # The spellings that Python 3 has dropped.
+    assertEquals = unittest.TestCase.assertEqual
+    assertItemsEqual = unittest.TestCase.assertCountEqual
+    assertRaisesRegexp = unittest.TestCase.assertRaisesRegex
+
+
+def _has_parts(value: Any) -> bool:
+    """Whether a sequence may hold arrays of different shapes."""
+    return isinstance(value, list | tuple) and not all(map(np.isscalar, nest.flatten(value)))
+
+
+def _new_session(graph: Graph | None, config: ConfigProto | None, force_gpu: bool) -> Session:
+    return Session(graph=graph, config=config or ConfigProto(allow_soft_placement=not force_gpu))
+
+
+@contextmanager
+def _using(session: Session, force_gpu: bool) -> Iterator[Session]:
+    graph = session.graph
+    with graph.as_default(), session.as_default(), graph.device("/gpu:0" if force_gpu else ""):
+        yield session
