@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from google.protobuf.message import DecodeError
+
 from dfgraph.core import dtypes
 from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
@@ -64,8 +66,11 @@ class Function:
         return cls(proto.name, tuple(attrs))
 
     def to_proto(self) -> NameAttrList:
-        attrs = {key: AttrValue.FromString(value) for key, value in self.encoded_attrs}
-        return NameAttrList(name=self.name, attr=attrs)
+        try:
+            attrs = {key: AttrValue.FromString(value) for key, value in self.encoded_attrs}
+            return NameAttrList(name=self.name, attr=attrs)
+        except DecodeError:
+            raise ValueError(f"the attributes of {self.name!r} are nested too deeply") from None
 
 
 class Kind(NamedTuple):

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from google.protobuf.message import DecodeError
+
 from dfgraph.core import dtypes, registry
 from dfgraph.core.attributes import Function
 from dfgraph.core.dtypes import DType
@@ -32,7 +34,7 @@ def flatten(library: Library, function: Function) -> FlatFunction:
     definition = library[function.name]
     try:
         return _Flattener(library, definition, function).flatten()
-    except (TypeError, ValueError) as error:
+    except (DecodeError, TypeError, ValueError) as error:
         raise ValueError(f"In function {function.name!r}: {error}") from None
 
 
@@ -80,7 +82,7 @@ class _Flattener:
         self.arguments: dict[str, list[str]] = {}
         self.nodes: dict[str, NodeDef] = {}
         self.outputs: dict[str, dict[str, range] | None] = {}
-        self.guessed: dict[str, list[str]] = {}
+        self.guessed: dict[str, dict[str, int]] = {}
 
     def flatten(self) -> FlatFunction:
         definition, flat = self.definition, self.flat
@@ -131,7 +133,7 @@ class _Flattener:
         definition = self.definition
         shapes = []
         if "_input_shapes" in definition.attr:
-            shapes = definition.attr["_input_shapes"].list.shape[position:]
+            shapes = definition.attr["_input_shapes"].list.shape[position : position + 1]
         elif position in definition.arg_attr:
             recorded = definition.arg_attr[position].attr.get("_output_shapes")
             shapes = recorded.list.shape if recorded else []
@@ -163,11 +165,9 @@ class _Flattener:
         return [found[int(parts[0])]]
 
     def guess(self, name: str, text: str) -> str:
-        seen = self.guessed.setdefault(name, [])
-        if text not in seen:
-            seen.append(text)
+        seen = self.guessed.setdefault(name, {})
         self.flat.unknown_types.add(self.nodes[name].op)
-        return f"{name}:{seen.index(text)}"
+        return f"{name}:{seen.setdefault(text, len(seen))}"
 
     def outputs_of(self, name: str) -> dict[str, range] | None:
         """Return the positions of each named output of a node, unless its type is unknown."""

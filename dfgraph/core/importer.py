@@ -12,6 +12,7 @@ from dfgraph.core import dtypes, registry
 from dfgraph.core.attributes import Function
 from dfgraph.core.building import convert_to_tensor, mismatched_input
 from dfgraph.core.bulk import collector_paused
+from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
 from dfgraph.core.errors import OpError
 from dfgraph.core.function_defs import FlatFunction, flatten
@@ -26,9 +27,12 @@ from dfgraph.core.library import (
     library_of,
 )
 from dfgraph.core.registry import Op, UnknownOp
+from dfgraph.core.static import MAX_RANK
 from dfgraph.core.tensor import Operation, Tensor, TensorLike
 from dfgraph_proto import GraphDef, NodeDef
+from dfgraph_proto.limits import limits
 from dfgraph_proto.tensors import decode_shape
+from dfgraph_proto.text import printable
 
 CONTROL = -1
 Edge = tuple[str, int]
@@ -38,6 +42,11 @@ _ENTERS = ("Enter", "RefEnter")
 _MERGES = ("Merge", "RefMerge")
 _NEXT_ITERATIONS = ("NextIteration", "RefNextIteration")
 _MAX_OUTPUTS = 1 << 16
+_MAX_SIZE = (1 << 63) - 1
+# Calls that differ in their shapes can multiply at each level, so only so many are followed.
+_MAX_INFERENCES_PER_FUNCTION = 64
+# How a shape rule fails on attributes or constants that no builder would have given it.
+_RULE_FAILURES = (ArithmeticError, LookupError, MemoryError, TypeError, ValueError)
 
 
 def parse_edge(text: str) -> Edge:
@@ -82,17 +91,24 @@ def import_graph_def(
     return elements
 
 
-def import_function(library: Library, function: Function, given: Sequence[Tensor] = ()) -> Body:
+def import_function(
+    library: Library, function: Function, given: Sequence[Tensor] = (), depth: int = 1
+) -> Body:
     """Return a library function as a graph. Its arguments take their static facts from `given`."""
-    key = (function, *((each.dims, each.contents) for each in given))
+    key = _body_key(function, given)
     if key not in library.bodies:
-        library.traits(function.name)  # Refuses recursion.
+        library.traits(function.name, depth)  # Refuses recursion.
         flat = flatten(library, function)
+        library.count_nodes(len(flat.arguments) + len(flat.nodes))
         try:
-            library.bodies[key] = _FunctionImporter(library, flat, given).body()
+            library.bodies[key] = _FunctionImporter(library, flat, given, depth).body()
         except ValueError as error:
             raise ValueError(f"In function {function.name!r}: {error}") from None
     return library.bodies[key]
+
+
+def _body_key(function: Function, given: Sequence[Tensor]) -> object:
+    return (function, *((each.dims, each.contents) for each in given))
 
 
 def _own_copy(graph_def: Any) -> GraphDef:
@@ -108,6 +124,9 @@ def _own_copy(graph_def: Any) -> GraphDef:
 
 class Importer:
     """One import. It takes over `graph_def`, whose nodes become the operations' stored forms."""
+
+    depth = 0
+    """How many calls of functions led to these nodes."""
 
     def __init__(
         self, graph: Graph, graph_def: GraphDef, prefix: str, mapped: Mapping[Edge, Any]
@@ -127,6 +146,8 @@ class Importer:
         self.specs: dict[str, Op] = {}
         self.built: dict[str, Operation] = {}
         self.back_edges: list[tuple[Operation, int, Edge]] = []
+        self.sound_shapes: set[Dims] = {None}
+        self.tensor_count = 0
 
     def build(self) -> None:
         """Make and check every operation, without adding any to the graph."""
@@ -180,6 +201,7 @@ class Importer:
     def _read_nodes(self) -> None:
         producer = self.graph_def.versions.producer
         unknown = []
+        self._count(len(self.graph_def.node))
         for node in self.graph_def.node:
             name, op_type = node.name, node.op
             if name in self.nodes:
@@ -197,10 +219,19 @@ class Importer:
                     self.specs[name] = LibraryCall(node, self.library)
                 else:
                     unknown.append(name)
+                    continue
             except (TypeError, ValueError) as error:
                 raise ValueError(f"{error} for {name!r} (op: {op_type!r}).") from None
+            spec = self.specs[name]
+            if len(spec.output_dtypes) > 1 or len(spec.input_dtypes) > len(self.edges[name]):
+                self._count(len(spec.output_dtypes) + len(spec.input_dtypes) - len(node.input) - 1)
         if unknown:
             self._describe_unknown(unknown)
+
+    def _count(self, tensors: int) -> None:
+        """One short attribute can ask for a million tensors, so they count as nodes do."""
+        self.tensor_count += max(tensors, 0)
+        limits.check("graph_nodes", self.tensor_count, "the graph")
 
     def _describe_unknown(self, names: list[str]) -> None:
         """Give unknown ops the outputs that their attributes and their consumers imply."""
@@ -214,6 +245,7 @@ class Importer:
                         outputs[source][index] = expected[position]
         for name, found in outputs.items():
             types = [found.get(index, dtypes.unknown) for index in range(max(found, default=0) + 1)]
+            self._count(len(types) - 1)
             input_count = sum(index != CONTROL for _, index in self.edges[name])
             self.specs[name] = UnknownOp(self.nodes[name].op, input_count, types)
 
@@ -271,9 +303,12 @@ class Importer:
                 spec = spec.within(self.library)
         flow_context = self.flow_context
         edges = flow_context.adopt(spec, inputs, control_inputs) if flow_context else None
-        operation = Operation(
-            graph, self.prefix + name, spec, *(edges or (inputs, control_inputs)), self.origin
-        )
+        try:
+            operation = Operation(
+                graph, self.prefix + name, spec, *(edges or (inputs, control_inputs)), self.origin
+            )
+        except _RULE_FAILURES as error:
+            raise _refusal(error, self.prefix + name, node.op) from None
         operation.stored, operation.device = node, node.device
         operation.flow_context = flow_context
         for position, edge in pending:
@@ -283,12 +318,22 @@ class Importer:
         elif isinstance(spec, Call):
             with suppress(OpError, ValueError):
                 self._infer_through(operation, spec.shaped_by())
+        for tensor in operation.outputs:
+            if tensor.dims not in self.sound_shapes:
+                _check_shape(tensor)
+                self.sound_shapes.add(tensor.dims)
         return operation
 
     def _infer_through(self, call: Operation, functions: Sequence[Function]) -> None:
         """Give the outputs of a call the shapes that the results of all `functions` have."""
         given = call.inputs[len(call.inputs) - len(getattr(call.spec, "Tin", call.inputs)) :]
-        bodies = [import_function(self.library, each, given) for each in functions]
+        library = self.library
+        for each in functions:
+            if _body_key(each, given) not in library.bodies:
+                library.inferences[each.name] += 1
+                if library.inferences[each.name] > _MAX_INFERENCES_PER_FUNCTION:
+                    return
+        bodies = [import_function(library, each, given, self.depth + 1) for each in functions]
         for tensor, *results in zip(call.outputs, *(each.results for each in bodies), strict=True):
             if results:
                 tensor.dims = reduce(dim_math.relax, [each.dims for each in results])
@@ -352,10 +397,13 @@ class Importer:
 
 
 class _FunctionImporter(Importer):
-    def __init__(self, library: Library, flat: FlatFunction, given: Sequence[Tensor]) -> None:
+    def __init__(
+        self, library: Library, flat: FlatFunction, given: Sequence[Tensor], depth: int
+    ) -> None:
         stored = GraphDef(node=flat.arguments + flat.nodes, versions={"producer": library.producer})
         super().__init__(FunctionGraph(library), stored, "", {})
         self.flat = flat
+        self.depth = depth
         names = [node.name for node in flat.arguments]
         self.given = dict(zip(names, given, strict=bool(given)))
 
@@ -376,6 +424,21 @@ class _FunctionImporter(Importer):
             argument.dims = dim_math.merge(argument.dims, given.dims)
             argument.contents = given.contents
         return operation
+
+
+def _refusal(error: Exception, name: str, op_type: str) -> ValueError:
+    said = printable(str(error))
+    if repr(name) in said:
+        return ValueError(said)
+    return ValueError(f"Bad attributes or inputs ({said}) for {name!r} (op: {op_type!r}).")
+
+
+def _check_shape(tensor: Tensor) -> None:
+    """Ranks and sizes can double at each node, and soon outgrow memory."""
+    sizes = tensor.dims or ()
+    if len(sizes) > MAX_RANK or not all(0 <= size <= _MAX_SIZE for size in filter(None, sizes)):
+        shown = dim_math.show(sizes) if len(sizes) <= MAX_RANK else f"of rank {len(sizes):,}"
+        raise ValueError(f"{tensor.name!r} would have the impossible shape {shown}.")
 
 
 def _declared_outputs(node: NodeDef) -> list[DType]:

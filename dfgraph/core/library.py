@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -71,6 +72,9 @@ class Library:
     def __init__(self, *holders: GraphDef) -> None:
         self.holders = holders
         self.bodies: dict[object, Body] = {}
+        self.inferences: Counter[str] = Counter()
+        """How often each function was imported just to learn the shapes of a call."""
+        self._imported_nodes = 0
         self._index: dict[str, FunctionDef] = {}
         self._indexed = 0
         self._traits: dict[str, Traits] = {}
@@ -91,6 +95,11 @@ class Library:
         if name not in self:
             raise errors.NotFoundError.of(f"The graph's library has no function named {name!r}.")
         return self._index[name]
+
+    def count_nodes(self, count: int) -> None:
+        """Note that a body is made. One function can have one for each value of its attributes."""
+        self._imported_nodes += count
+        limits.check("graph_nodes", self._imported_nodes, "the expansion of the graph's functions")
 
     def output_counts(self, call: NodeDef) -> dict[str, int]:
         """Return the number of tensors in each output of a node whose op type is a function."""
@@ -143,7 +152,7 @@ def library_of(graph: Graph) -> Library:
     """Return the functions that the nodes of `graph` can call."""
     if isinstance(graph, FunctionGraph):
         return graph.library
-    return _libraries.setdefault(graph, Library(graph.header))
+    return _libraries.get(graph) or _libraries.setdefault(graph, Library(graph.header))
 
 
 def add_functions(graph: Graph, library: FunctionDefLibrary) -> None:
@@ -158,13 +167,16 @@ def add_functions(graph: Graph, library: FunctionDefLibrary) -> None:
     if new:
         own.function.extend(new)
     for field in ("gradient", "registered_gradients"):
-        present = getattr(own, field)
-        if new := [item for item in getattr(library, field) if item not in present]:
+        present, incoming = getattr(own, field), getattr(library, field)
+        known = {item.SerializeToString() for item in present} if incoming else set()
+        if new := [item for item in incoming if item.SerializeToString() not in known]:
             present.extend(new)
 
 
 def bound_attrs(signature: OpDef, function: Function) -> dict[str, AttrValue]:
     """Return the value of each attribute that a function declares."""
+    size = sum(len(value) for _, value in function.encoded_attrs)
+    limits.check("function_attribute_bytes", size, f"what is bound to {function.name!r}")
     given = function.to_proto().attr
     for declared in signature.attr:
         if declared.name not in given and not declared.HasField("default_value"):

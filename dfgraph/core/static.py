@@ -16,7 +16,8 @@ from dfgraph_proto.tensors import Array
 # Shape arithmetic is small and shallow. Anything else is left to the run.
 _MAX_DEPTH = 40
 _MAX_ELEMENTS = 1024
-_MAX_RANK = 254
+_MAX_UNSTORED_ELEMENTS = 1 << 16
+MAX_RANK = 254
 
 _known: WeakKeyDictionary[Tensor, Array | None] = WeakKeyDictionary()
 
@@ -60,8 +61,8 @@ def constant_dims(tensor: Tensor) -> Dims:
     sizes = partial_ints(tensor)
     if sizes is None or (tensor.dims == () and sizes[0] in (-1, None)):
         return None
-    if len(sizes) > _MAX_RANK:
-        raise ValueError(f"a shape has at most {_MAX_RANK} dimensions, got {len(sizes)}")
+    if len(sizes) > MAX_RANK:
+        raise ValueError(f"a shape has at most {MAX_RANK} dimensions, got {len(sizes)}")
     return tuple([None if size is None or size < 0 else size for size in sizes])
 
 
@@ -83,9 +84,17 @@ def _partial_value(tensor: Tensor, depth: int) -> Array | None:
     return _known[tensor]
 
 
+def _is_inflated(tensor: Tensor) -> bool:
+    """Whether a few stored bytes stand for a large value, which only a run should pay for."""
+    stored, count = tensor.op.stored, dim_math.product(tensor.dims) or 0
+    return stored is not None and count > _MAX_UNSTORED_ELEMENTS and count > stored.ByteSize()
+
+
 def _evaluate(tensor: Tensor, depth: int) -> Any:
     operation = tensor.op
     spec = operation.spec
+    if _is_inflated(tensor):
+        return None
     if (value := spec.known_output(tensor.value_index, *operation.inputs)) is not None:
         return value
     sizes = [dim_math.product(each.dims) for each in (*operation.outputs, *operation.inputs)]

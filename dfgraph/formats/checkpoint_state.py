@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from dfgraph.formats.encodings import Encoding
+from dfgraph.formats.encodings import Encoding, brief
 from dfgraph_proto import CheckpointState
 from dfgraph_proto.checkpoints import checkpoint_files
-from dfgraph_proto.files import StrPath, write_whole
-from dfgraph_proto.limits import limits
+from dfgraph_proto.files import StrPath, read_whole, write_whole
 
 
 def state_path(folder: StrPath, latest_filename: str | None = None) -> str:
@@ -39,11 +39,12 @@ def get_checkpoint_state(
     path = Path(state_path(folder, latest_filename))
     if not path.is_file():
         return None
-    limits.check("file_bytes", path.stat().st_size, str(path))
+    data = read_whole(path)
     try:
-        state = text_format.Merge(path.read_text("utf-8-sig"), CheckpointState())
+        state = text_format.Merge(data.decode(json.detect_encoding(data)), CheckpointState())
     except (text_format.ParseError, UnicodeDecodeError) as error:
-        warnings.warn(f"{path} is ignored, as it is no list of checkpoints: {error}", stacklevel=2)
+        said = brief(error)
+        warnings.warn(f"{path} is ignored, as it is no list of checkpoints: {said}", stacklevel=2)
         return None
     if not state.model_checkpoint_path:
         raise ValueError(f"Invalid checkpoint state loaded from {path}: it names no checkpoint.")

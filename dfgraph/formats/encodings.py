@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dfgraph_proto.files import StrPath
+from dfgraph_proto.text import printable
 
 
 class Encoding(Enum):
@@ -39,3 +40,9 @@ class Encoding(Enum):
 
 
 _BY_ENDING = {".pb": Encoding.BINARY, ".pbtxt": Encoding.TEXT, ".json": Encoding.JSON}
+
+
+def brief(error: Exception) -> str:
+    """Return a parser's complaint, short and printable. It can quote a line of any length."""
+    said = str(error).partition("\n")[0].replace('"tensorboard.', '"')
+    return printable(said if len(said) <= 300 else f"{said[:150]} ... {said[-150:]}")

@@ -27,6 +27,11 @@ _SIGNATURES = (
         rb"\s*<\?xml",
         "is an XML document, such as a server's error reply. Download the model again.",
     ),
+    (
+        # The first entry of a table, perhaps in Snappy. One that ends as tables do never gets here.
+        rb"(?s)([^\n].{0,4})?\0\0[^\0].{0,3}\n.{1,4}\n",
+        "is a V1 checkpoint that is truncated or compressed. Copy, download or unpack it again.",
+    ),
     (rb"(?s)....TFL3", f"is a TensorFlow Lite (TFLite) model, not a GraphDef. {_GET_GRAPH}"),
     (
         rb"\x89HDF\r\n",

@@ -9,17 +9,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from dfgraph.core.bulk import collector_paused
 from dfgraph.core.graph import Graph
 from dfgraph.core.importer import Importer
 from dfgraph.formats import left_out
 from dfgraph.formats.parsing import Parsed, parse
 from dfgraph_proto import GraphDef, MetaGraphDef
-from dfgraph_proto.files import StrPath
-from dfgraph_proto.limits import LimitError, limits
+from dfgraph_proto.files import StrPath, read_rest, read_stream
+from dfgraph_proto.limits import LimitError
 from dfgraph_proto.records import RecordError
 
 _GZIP = b"\x1f\x8b"
-_CHUNK_BYTES = 1 << 24
 
 Tags = Collection[str] | str
 """The tags of a meta graph in a SavedModel; a string may list several, with commas."""
@@ -127,9 +127,8 @@ def read_file(path: Path) -> Parsed:
             if parsed := logs.graph_in_file(path):
                 return parsed
             raise ValueError("is an event file with no graph. Log one with SummaryWriter.")
-        limits.check("file_bytes", path.stat().st_size, str(path))
         if not head.startswith(_GZIP):
-            return parse(file.read())
+            return parse(read_rest(file, str(path)))
         parsed = parse(_decompress(file, path))
         return parsed._replace(form=f"gzipped {parsed.form}")
 
@@ -139,7 +138,7 @@ def _naming(path: StrPath) -> Iterator[None]:
     """Put the path before an error that is a predicate, such as "is empty"."""
     try:
         yield
-    except (LimitError, RecordError):  # These name the file themselves.
+    except (LimitError, RecordError):  # These are sentences already.
         raise
     except ValueError as error:
         raise ValueError(f"{path} {error}") from None
@@ -149,17 +148,13 @@ def _decompress(file: io.BufferedReader, path: Path) -> bytes:
     import gzip
     import zlib
 
-    data = io.BytesIO()
     try:
         with gzip.open(file) as packed:
-            while chunk := packed.read(_CHUNK_BYTES):
-                data.write(chunk)
-                limits.check("file_bytes", data.tell(), f"{path}, decompressed,")
+            return read_stream(packed, f"{path}, decompressed,")
     except EOFError:
         raise ValueError("is a truncated gzip file. Copy or download it again.") from None
     except (gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"is a damaged gzip file ({error}). Copy or download it again.") from None
-    return data.getvalue()
 
 
 def _take_over(graph_def: GraphDef, path: StrPath) -> Graph:
@@ -168,7 +163,10 @@ def _take_over(graph_def: GraphDef, path: StrPath) -> Graph:
     graph = Graph()
     importer = Importer(graph, graph_def, "", {})
     try:
-        importer.build()
+        with collector_paused():
+            importer.build()
+    except LimitError:
+        raise
     except ValueError as error:
         raise ValueError(f"{path} is not a valid graph: {error}") from None
     importer.commit()

@@ -5,6 +5,7 @@ Errors here are predicates, to which the caller adds the name that it was given.
 
 from __future__ import annotations
 
+import json
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from dfgraph_proto.checkpoints import checkpoint_files, index_path, is_table
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _BUNDLE_FILE = r"\.(index|data-\d{5}-of-\d{5})$"
 _V1_SHARD = r"-\d{5}(?=-of-\d{5}$)"
+_STATE_FILE = r"\s*model_checkpoint_path\s*:"
 _STEP = r"-(\d+)$"
 
 
@@ -44,8 +46,8 @@ def locate(path: Path) -> Location:
     if is_table(path):
         return _of_checkpoint(re.sub(_V1_SHARD, "-?????", str(path)))
     with path.open("rb") as file:
-        is_state = re.match(rb"\s*model_checkpoint_path\s*:", file.read(64))
-    if not is_state:
+        head = file.read(128)
+    if not re.match(_STATE_FILE, head.decode(json.detect_encoding(head), "replace")):
         return Location(path)
     if current := _current_checkpoint(path.parent, path.name):
         return _of_checkpoint(current)

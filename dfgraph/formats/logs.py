@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dfgraph.formats.parsing import Parsed, parse
 from dfgraph_writer import summary_iterator
+from dfgraph_writer.reader import event_files
 
 HEADER_BYTES = 64
 """How much of a file `is_event_file` needs."""
@@ -14,11 +15,6 @@ HEADER_BYTES = 64
 def is_event_file(head: bytes) -> bool:
     """Whether a file starts with a short record that gives an event file's version."""
     return head[2:8] == bytes(6) and b"brain.Event:" in head[:HEADER_BYTES]
-
-
-def event_files(logdir: Path) -> list[Path]:
-    """Return the event files under `logdir`, in the order that TensorBoard reads them."""
-    return sorted(each for each in logdir.rglob("*tfevents*") if each.is_file())
 
 
 def graph_in_file(path: Path) -> Parsed | None:

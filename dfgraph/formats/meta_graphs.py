@@ -56,9 +56,10 @@ def export_meta_graph(
     def is_exported(name: str) -> bool:
         return rescoping.covers(name) and not name.startswith(dropped)
 
-    for position in reversed(range(len(nodes))):
-        if not is_exported(nodes[position].name):
-            del nodes[position]
+    kept = [node for node in nodes if is_exported(node.name)]
+    if len(kept) < len(nodes):
+        del nodes[:]
+        nodes.extend(kept)
     if export_scope:
         unbound = {edge: None for node in nodes for edge in _rescope(node, rescoping)}
         if unbound and unbound_inputs_col_name:

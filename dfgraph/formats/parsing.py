@@ -9,14 +9,17 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple, cast
 
+import numpy as np
 from google.protobuf.message import DecodeError
 
 import dfgraph_proto
 from dfgraph.formats import foreign
-from dfgraph.formats.encodings import Encoding
+from dfgraph.formats.encodings import Encoding, brief
 from dfgraph_proto import GraphDef, MetaGraphDef
+from dfgraph_proto.limits import limits
 from dfgraph_proto.tensors import read_varint
 
 _HEAD = 4096
@@ -24,6 +27,9 @@ _AGAIN = "Copy or download it again."
 _CONTROL_CHARACTER = r"[\x00-\x08\x0e-\x1f]"  # Every binary node has one: its op's tag is 0x12.
 _META_GRAPH_FIELD = r"(?m)^\s*(meta_info_def|graph_def)\b"
 _SAVED_MODEL_FIELD = r"(?m)^\s*(saved_model_schema_version|meta_graphs)\b"
+_NO_BRACKET = r"""(?:[^][{}<>"'#]++|"(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?|#.*)++"""
+# Protobuf's parsers let these through, for such things as an enum number that needs 33 bits.
+_BAD_VALUE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 _FLOAT32_FIELDS = {"f", "floatVal", "float_val", "scomplexVal", "scomplex_val"}
 _FLOAT32_LIMITS = {3.4028235e38: 3.4028234663852886e38, -3.4028235e38: -3.4028234663852886e38}
 
@@ -77,6 +83,7 @@ def _graph_in(message: Any, encoding: Encoding) -> Parsed:
 def _parse_text(text: str) -> Parsed:
     from google.protobuf import text_format
 
+    _check_nesting(text)
     message = MetaGraphDef() if re.search(_META_GRAPH_FIELD, text[:_HEAD]) else GraphDef()
     if re.search(_SAVED_MODEL_FIELD, text[:_HEAD]):
         message = dfgraph_proto.SavedModel()
@@ -87,9 +94,9 @@ def _parse_text(text: str) -> Parsed:
         is_open = text.count("{") > text.count("}") or not text.rstrip().endswith("}")
         if message.ByteSize() and is_open and line is not None and line >= last:
             raise ValueError(f"is truncated: it ends mid-way, at line {last}. {_AGAIN}") from None
-        raise ValueError(f"is not a valid text GraphDef: line {_brief(error)}") from None
-    except RecursionError:
-        raise ValueError("is not a valid text GraphDef: it is nested too deeply.") from None
+        raise ValueError(f"is not a valid text GraphDef: line {brief(error)}") from None
+    except _BAD_VALUE as error:
+        raise ValueError(f"is not a valid text GraphDef: {brief(error)}") from None
     return _graph_in(message, Encoding.TEXT)
 
 
@@ -104,21 +111,22 @@ class _TensorFlowNames:
 def _parse_json(text: str) -> Parsed:
     from google.protobuf import json_format
 
+    _check_nesting(text)
     try:
         fields = json.loads(text, object_hook=_exact_float_limits)
     except json.JSONDecodeError as error:
         if error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated"):
             raise ValueError(f"is truncated: its JSON ends mid-way. {_AGAIN}") from None
         raise ValueError(f"is not valid JSON: {error}.") from None
-    except RecursionError:
-        raise ValueError("is not a valid JSON GraphDef: it is nested too deeply.") from None
+    except _BAD_VALUE as error:
+        raise ValueError(f"is not valid JSON: {brief(error)}.") from None
     if not isinstance(fields, dict) or not fields.keys() & {"node", "graphDef", "graph_def"}:
         raise ValueError('is JSON, but no GraphDef: that is an object with a list of "node".')
     message = GraphDef() if "node" in fields else MetaGraphDef()
     try:
-        json_format.ParseDict(fields, message)
-    except (json_format.ParseError, TypeError) as error:
-        raise ValueError(f"is not a valid JSON GraphDef: {_brief(error)}") from None
+        json_format.ParseDict(fields, message, max_recursion_depth=limits.text_nesting)
+    except (json_format.ParseError, *_BAD_VALUE) as error:
+        raise ValueError(f"is not a valid JSON GraphDef: {brief(error)}") from None
     return _graph_in(message, Encoding.JSON)
 
 
@@ -134,10 +142,11 @@ def _exact_float_limits(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def _brief(error: Exception) -> str:
-    """Protobuf quotes the line at fault, which can be a whole tensor."""
-    said = str(error).partition("\n")[0].replace('"tensorboard.', '"')
-    return said if len(said) <= 300 else f"{said[:150]} ... {said[-150:]}"
+def _check_nesting(text: str) -> None:
+    """Measure how deeply the brackets outside strings and comments nest, before a parser does."""
+    brackets = np.frombuffer(re.sub(_NO_BRACKET, "", text).encode(), np.uint8)
+    depths = np.where(np.isin(brackets, list(b"{[<")), 1, -1).cumsum()
+    limits.check("text_nesting", int(depths.max(initial=0)), "the nesting of the graph's text")
 
 
 def _parse_binary(data: bytes) -> Parsed:
@@ -150,8 +159,7 @@ def _parse_binary(data: bytes) -> Parsed:
         meta_graph = MetaGraphDef.FromString(data)
         if _has_nodes(meta_graph.graph_def):
             return _graph_in(meta_graph, Encoding.BINARY)
-    fields = list(_fields(data))
-    tags = [tag for tag, _ in fields]
+    tags = [tag for tag, _ in islice(_fields(data), _HEAD)]
     if tags[:1] == [_SCHEMA_VERSION] and _ONNX_GRAPH in tags:
         raise ValueError(foreign.ONNX)
     if _SAVED_META_GRAPH in tags[:2]:
@@ -159,7 +167,7 @@ def _parse_binary(data: bytes) -> Parsed:
             saved_model = dfgraph_proto.SavedModel.FromString(data)
             if any(_has_nodes(each.graph_def) for each in saved_model.meta_graphs):
                 return _graph_in(saved_model, Encoding.BINARY)
-    if tags[:1] in ([_NODE], [_SCHEMA_VERSION]) and fields[-1][1].stop > len(data):
+    if tags[:1] in ([_NODE], [_SCHEMA_VERSION]) and _end(data) > len(data):
         raise ValueError(f"is truncated: it ends mid-way, after {len(data):,} bytes. {_AGAIN}")
     if tags[:1] == [_NODE]:
         raise ValueError(f"is damaged, or is a protocol buffer of another kind. {_AGAIN}")
@@ -170,8 +178,12 @@ def _has_nodes(graph_def: GraphDef) -> bool:
     return any(node.name and node.op and node.op.isprintable() for node in graph_def.node)
 
 
-def _fields(data: bytes) -> Iterator[tuple[tuple[int, int], slice]]:
-    """Yield the tag and place of each outermost field. One that is cut short ends past `data`."""
+def _end(data: bytes) -> int:
+    return max(end for _, end in _fields(data))
+
+
+def _fields(data: bytes) -> Iterator[tuple[tuple[int, int], int]]:
+    """Yield the tag and end of each outermost field. One that is cut short ends past `data`."""
     position = 0
     while position < len(data):
         try:
@@ -186,4 +198,4 @@ def _fields(data: bytes) -> Iterator[tuple[tuple[int, int], slice]]:
         except ValueError:
             size, start = 0, len(data) + 1
         position = start + size if tag[1] == _BYTES else start
-        yield tag, slice(start, position)
+        yield tag, position

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from google.protobuf.message import DecodeError
+
 from dfgraph.core import errors
 from dfgraph.core.importer import parse_edge
 from dfgraph.formats.saveables import VARIABLE_TYPES
@@ -28,7 +30,10 @@ def asset_paths(meta_graph: MetaGraphDef, folder: Path) -> dict[str, bytes]:
     assets = list(meta_graph.asset_file_def)
     if not assets and ASSETS_KEY in meta_graph.collection_def:
         packed = meta_graph.collection_def[ASSETS_KEY].any_list.value
-        assets = [AssetFileDef.FromString(each.value) for each in packed]
+        try:
+            assets = [AssetFileDef.FromString(each.value) for each in packed]
+        except DecodeError:
+            raise ValueError(f"The list of the assets in {folder} is damaged.") from None
     paths = {}
     for asset in assets:
         name = PureWindowsPath(asset.filename)  # This knows both kinds of slash.

@@ -15,6 +15,8 @@ import numpy as np
 from dfgraph.core import dtypes
 from dfgraph.core.tensor import Tensor
 from dfgraph.inference.model import Function
+from dfgraph_proto.files import read_whole
+from dfgraph_proto.limits import limits
 from dfgraph_proto.tensors import Array
 
 _IMAGE_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
@@ -58,6 +60,10 @@ def read_feed(text: str, tensor: Tensor) -> Any:
             f"({error.msg} at character {error.pos + 1}). "
             "Give a literal such as [[1, 2]], @file.npy or an image file."
         ) from None
+    except (RecursionError, ValueError):
+        raise ValueError(
+            f"The value for {tensor.name!r} is nested too deeply, or has too long a number."
+        ) from None
     if not is_string:
         return _checked(value, tensor)
     if isinstance(value, list):
@@ -74,11 +80,13 @@ def _read_file(path: Path, tensor: Tensor) -> Any:
     with path.open("rb") as file:
         is_array = file.read(6) == np.lib.format.MAGIC_PREFIX
     if not is_array:
-        return _one_string(path.read_bytes(), tensor) if is_string else _read_image(path, tensor)
-    try:
-        array = np.load(path, allow_pickle=False)
-    except (EOFError, ValueError) as error:
+        return _one_string(read_whole(path), tensor) if is_string else _read_image(path, tensor)
+    try:  # Mapped, so that the size which its header claims is checked before it is allocated.
+        mapped = np.load(path, mmap_mode="r", allow_pickle=False)
+    except Exception as error:  # The header is Python source, and fails in as many ways.
         raise ValueError(f"Cannot read an array from {path}: {error}") from None
+    limits.check("tensor_bytes", mapped.size * max(mapped.itemsize, 1), f"the array in {path}")
+    array = np.array(mapped) if mapped.itemsize else np.zeros(mapped.shape, "S1")
     return array if is_string else _checked(array, tensor)
 
 
@@ -119,14 +127,15 @@ def _read_image(path: Path, tensor: Tensor) -> Array:
     try:
         with Image.open(path) as stored:
             image = ImageOps.exif_transpose(stored)
+        # Converting to 8 bits would clip a deeper image, so it stays grey and is repeated instead.
+        is_deep = image.mode.startswith(("I", "F"))
+        image = image.convert("F" if is_deep else _IMAGE_MODES[channels or 3])
     except UnidentifiedImageError:
         raise ValueError(f"{path} is neither a .npy file nor an image.") from None
-    except (OSError, Image.DecompressionBombError) as error:
+    except Exception as error:  # Each of Pillow's decoders has its own.
         raise ValueError(f"Cannot read the image {path}: {error}") from None
-    # Converting to 8 bits would clip a deeper image, so it stays grey and is repeated instead.
-    is_deep = image.mode.startswith(("I", "F"))
-    image = image.convert("F" if is_deep else _IMAGE_MODES[channels or 3])
     size = (width or image.width, height or image.height)
+    limits.check("tensor_bytes", 4 * size[0] * size[1] * (channels or 3), f"{tensor.name!r}")
     if size != image.size:
         warnings.warn(
             f"{path} is resized from {image.width}x{image.height} to {size[0]}x{size[1]}, "

@@ -1,14 +1,47 @@
-"""Writing a file whole or not at all."""
+"""Reading a file within the limits, and writing one whole or not at all."""
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
+
+from dfgraph_proto.limits import limits
 
 StrPath = str | os.PathLike[str]
+
+_CHUNK_BYTES = 1 << 24
+
+
+class Readable(Protocol):
+    """A binary file, or a decompressor around one."""
+
+    def read(self, size: int, /) -> bytes: ...
+
+
+def read_stream(stream: Readable, what: str) -> bytes:
+    """Return all that is left in a stream of unknown length, up to `limits.file_bytes`."""
+    data = io.BytesIO()
+    while chunk := stream.read(_CHUNK_BYTES):
+        limits.check("file_bytes", data.tell() + len(chunk), what)
+        data.write(chunk)
+    return data.getvalue()
+
+
+def read_rest(file: BinaryIO, what: str) -> bytes:
+    """Like `read_stream`, but a file that is too large is refused before it is read."""
+    size = os.fstat(file.fileno()).st_size
+    limits.check("file_bytes", size, what)
+    return file.read() if size else read_stream(file, what)  # A pipe or a device has no size.
+
+
+def read_whole(path: StrPath) -> bytes:
+    """Return the content of a file, up to `limits.file_bytes`."""
+    with open(path, "rb") as file:
+        return read_rest(file, os.fsdecode(path))
 
 
 @contextmanager

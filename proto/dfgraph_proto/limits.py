@@ -16,8 +16,11 @@ class Limits:
     tensor_bytes: int = 8 << 30
     file_bytes: int = (2 << 30) - 1  # Protobuf parses nothing larger.
     record_bytes: int = (2 << 30) - 1
+    graph_nodes: int = 5_000_000  # A node counts once for each of its outputs.
+    text_nesting: int = 100  # Protobuf reads no deeper in binary.
     loop_nesting: int = 16  # Python compiles at most 20 nested blocks.
     function_nesting: int = 48  # Also what refuses a recursive function.
+    function_attribute_bytes: int = 1 << 20
 
     def check(self, limit: str, size: int, what: str) -> None:
         """Raise `LimitError` if `size`, a measure of `what`, is past the named limit."""

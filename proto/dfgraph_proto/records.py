@@ -11,10 +11,11 @@ import re
 import struct
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import BinaryIO, NamedTuple
 
 from google_crc32c import value as crc32c
 
+from dfgraph_proto.files import Readable
 from dfgraph_proto.limits import limits
 
 _LENGTH = struct.Struct("<Q")
@@ -26,12 +27,6 @@ _LIKELY_HEADER = rb"(?s)(?=.{4}\0{4}(?!\0{4}).{4})"
 
 FRAMING_BYTES = _HEADER.size + _CHECKSUM.size
 """How much longer a record is than its data."""
-
-
-class Readable(Protocol):
-    """A binary file, or a decompressor around one."""
-
-    def read(self, size: int, /) -> bytes: ...
 
 
 class RecordError(ValueError):
@@ -89,7 +84,8 @@ def read_records(file: Readable, offset: int = 0) -> Iterator[bytes]:
     unpack_header, unpack_checksum = _HEADER.unpack_from, _CHECKSUM.unpack_from
     header_bytes, checksum_bytes = _HEADER.size, _CHECKSUM.size
     buffer, missing = b"", 0
-    while chunk := file.read(max(_CHUNK_BYTES, missing)):
+    # A length is only a claim, so the buffer grows in step with the data that is really there.
+    while chunk := file.read(max(_CHUNK_BYTES, min(missing, 16 * len(buffer)))):
         buffer += chunk
         start, size, missing = 0, len(buffer), 0
         sound_headers = set()  # Records of one length repeat, and so do their headers.

@@ -6,6 +6,7 @@ String tensors are object arrays of `bytes`. Quantized tensors use their plain i
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, cast
@@ -18,6 +19,8 @@ from dfgraph_proto.limits import limits
 Array = np.ndarray[Any, Any]
 Dims = tuple[int | None, ...] | None
 """A static shape. None stands for an unknown size or, in place of the tuple, an unknown rank."""
+
+_MAX_RANK = 64
 
 # DataType: its NumPy type, and the TensorProto field that lists its values.
 _ENCODINGS: dict[int, tuple[str, str]] = {
@@ -47,15 +50,17 @@ _ENCODINGS: dict[int, tuple[str, str]] = {
 _DATA_TYPES = {name: data_type for data_type, (name, _) in reversed(_ENCODINGS.items())}
 
 
+def type_name(data_type: int) -> str:
+    """Return the name of a `DataType`, or its number if a later TensorFlow added it."""
+    known = data_type in types.DataType.values()
+    return str(types.DataType.Name(data_type) if known else data_type)
+
+
 @cache
 def numpy_dtype(data_type: int) -> np.dtype[Any]:
     """Return the NumPy type that holds values of a `DataType`."""
     if data_type not in _ENCODINGS:
-        known = data_type in types.DataType.values()
-        raise ValueError(
-            f"tensors of type {types.DataType.Name(data_type) if known else data_type} "
-            "are not supported as arrays"
-        )
+        raise ValueError(f"tensors of type {type_name(data_type)} are not supported as arrays")
     if data_type == types.DT_BFLOAT16:
         import ml_dtypes
 
@@ -114,15 +119,25 @@ def encode_listed(flat: Array, tensor: TensorProto) -> None:
     getattr(tensor, field).extend(flat.tolist())
 
 
+def checked_size(shape: tuple[int, ...], dtype: np.dtype[Any], what: str = "a tensor") -> int:
+    """Return the number of elements in a stored shape, unless no array may have that shape."""
+    if len(shape) > _MAX_RANK:
+        raise ValueError(f"{what} has {len(shape):,} dimensions, and NumPy allows {_MAX_RANK}")
+    if shape and min(shape) < 0:
+        raise ValueError(f"{what} needs a fully known shape, got {list(shape)}")
+    size = math.prod(shape)
+    if size * dtype.itemsize > limits.tensor_bytes:
+        limits.check("tensor_bytes", size * dtype.itemsize, f"{what} of shape {list(shape)}")
+    if not size and math.prod(filter(None, shape)) * dtype.itemsize > sys.maxsize:
+        raise ValueError(f"{what} of shape {list(shape)} is too large for NumPy, though empty")
+    return size
+
+
 def decode_tensor(tensor: TensorProto) -> Array:
     """Return the values of a message as an array, which may be read-only."""
     dtype = numpy_dtype(tensor.dtype)
     shape = tuple([dim.size for dim in tensor.tensor_shape.dim])
-    if shape and min(shape) < 0:
-        raise ValueError(f"a tensor needs a fully known shape, got {list(shape)}")
-    size = math.prod(shape)
-    if size * dtype.itemsize > limits.tensor_bytes:
-        limits.check("tensor_bytes", size * dtype.itemsize, f"a tensor of shape {list(shape)}")
+    size = checked_size(shape, dtype)
     if content := tensor.tensor_content:
         return _decode_content(content, dtype, size).reshape(shape)
     listed = decode_listed(tensor)
@@ -188,5 +203,7 @@ def decode_listed(tensor: TensorProto) -> Array:
     if field == "int_val":
         return np.array(values, np.int32).astype(dtype, copy=False)
     if dtype.kind == "c":
+        if len(values) % 2:
+            raise ValueError(f"complex values are listed in pairs, got {len(values)} numbers")
         return np.array(values, np.finfo(dtype).dtype).view(dtype)
     return np.array(values, dtype)

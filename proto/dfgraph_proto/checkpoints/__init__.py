@@ -33,9 +33,9 @@ __all__ = [
 
 
 def open_checkpoint(prefix: str, check: Callable[[str], None] = lambda path: None) -> Checkpoint:
-    """Open a checkpoint of either format. `check` may refuse the files that a pattern matches."""
+    """Open a checkpoint of either format. `check` may refuse each file that it is in."""
     if os.path.isfile(index_path(prefix)):
-        return open_bundle(prefix)
+        return open_bundle(prefix, check)
     paths = v1_files(prefix)
     if not paths:
         raise FileNotFoundError(f"Failed to find any matching files for the checkpoint {prefix}")

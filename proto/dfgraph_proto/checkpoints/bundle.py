@@ -6,7 +6,7 @@ import glob
 import math
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -26,7 +26,7 @@ from dfgraph_proto.checkpoints.contents import (
 )
 from dfgraph_proto.checkpoints.slices import Slice
 from dfgraph_proto.checkpoints.table import CorruptCheckpointError, Table, write_table
-from dfgraph_proto.files import replacing
+from dfgraph_proto.files import read_whole, replacing
 from dfgraph_proto.limits import limits
 from dfgraph_proto.records import masked_crc32c
 from dfgraph_proto.tensors import Array, encode_shape, encode_varint, numpy_dtype, read_varint
@@ -87,16 +87,18 @@ class _Index:
         return [_shard_path(prefix, shard, self.shards) for shard in range(self.shards)]
 
 
-def open_bundle(prefix: str) -> Checkpoint:
-    """Open the bundle whose files begin with `prefix`."""
-    index = Path(index_path(prefix))
-    limits.check("file_bytes", index.stat().st_size, str(index))
-    return _open_bundle(prefix, index.read_bytes())
+def open_bundle(prefix: str, check: Callable[[str], None]) -> Checkpoint:
+    """Open the bundle whose files begin with `prefix`. `check` may refuse each of them."""
+    check(index_path(prefix))
+    checkpoint, shards = _open_bundle(prefix, read_whole(index_path(prefix)))
+    for path in shards:
+        check(path)
+    return checkpoint
 
 
 @lru_cache(maxsize=1)  # Older graphs have an op for each variable, and each opens the checkpoint.
-def _open_bundle(prefix: str, index_content: bytes) -> Checkpoint:
-    index, tensors = _Index.read(prefix), {}
+def _open_bundle(prefix: str, index_content: bytes) -> tuple[Checkpoint, set[str]]:
+    index, tensors, shards = _Index.read(prefix), {}, set()
     try:
         for key, entry in index.entries.items():
             if key.startswith(b"\0"):  # A slice, which its tensor's entry leads to.
@@ -106,13 +108,13 @@ def _open_bundle(prefix: str, index_content: bytes) -> Checkpoint:
             parts = [Slice.from_proto(shape, each) for each in entry.slices]
             places = {part: index.entries[part.key(name)] for part in parts}
             for part, place in (places or {Slice.whole(shape): entry}).items():
-                path = _shard_path(prefix, place.shard_id, index.shards)
+                shards.add(path := _shard_path(prefix, place.shard_id, index.shards))
                 stored.parts[part] = partial(_read_values, path, name, place, part)
     except KeyError:
         raise CorruptCheckpointError(index_path(prefix), "a slice has no entry") from None
     except ValueError as error:
         raise CorruptCheckpointError(index_path(prefix), error) from None
-    return Checkpoint(index_path(prefix), tensors)
+    return Checkpoint(index_path(prefix), tensors), shards
 
 
 def _read_values(path: str, name: str, entry: BundleEntryProto, part: Slice) -> Array:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,8 +11,7 @@ import numpy as np
 from dfgraph_proto import TensorShapeProto
 from dfgraph_proto.checkpoints.slices import Slice
 from dfgraph_proto.checkpoints.table import CorruptCheckpointError
-from dfgraph_proto.limits import limits
-from dfgraph_proto.tensors import Array, numpy_dtype
+from dfgraph_proto.tensors import Array, checked_size, numpy_dtype
 
 
 class Saved(NamedTuple):
@@ -51,8 +49,7 @@ class Checkpoint:
                 f"but a slice of shape {list(wanted.full_shape)} was asked for"
             )
         dtype = numpy_dtype(stored.data_type)
-        size = math.prod(wanted.shape)
-        limits.check("tensor_bytes", size * dtype.itemsize, f"{name!r} in {self.path}")
+        checked_size(wanted.shape, dtype, f"{name!r} in {self.path}")
         if wanted in stored.parts:
             return stored.parts[wanted]().reshape(wanted.shape)
         result, filled = np.empty(wanted.shape, dtype), np.zeros(wanted.shape, bool)

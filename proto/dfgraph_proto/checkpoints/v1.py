@@ -67,7 +67,10 @@ def _read(table: Table, name: str, data_type: int, part: Slice) -> Array:
     except DecodeError as error:
         raise CorruptCheckpointError(table.path, error) from None
     tensor.dtype = data_type
-    values = decode_listed(tensor)
+    try:
+        values = decode_listed(tensor)
+    except ValueError as error:
+        raise CorruptCheckpointError(table.path, error) from None
     if values.size != math.prod(part.shape):
         problem = f"{name!r} has {values.size} values for the shape {list(part.shape)}"
         raise CorruptCheckpointError(table.path, problem)
