@@ -1,3 +1,23 @@
-"""Reading and writing files within a graph."""
+"""Files, read whole or a record at a time."""
 
-__all__: list[str] = []
+from dfgraph.ops.files.readers import (
+    FixedLengthRecordReader,
+    IdentityReader,
+    ReaderBase,
+    TextLineReader,
+    TFRecordReader,
+    WholeFileReader,
+)
+from dfgraph.ops.files.whole import matching_files, read_file, write_file
+
+__all__ = [
+    "FixedLengthRecordReader",
+    "IdentityReader",
+    "ReaderBase",
+    "TFRecordReader",
+    "TextLineReader",
+    "WholeFileReader",
+    "matching_files",
+    "read_file",
+    "write_file",
+]

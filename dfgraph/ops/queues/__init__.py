@@ -1,3 +1,11 @@
-"""Queues."""
+"""Queues, which hold tensors between runs and threads."""
 
-__all__: list[str] = []
+from dfgraph.ops.queues.classes import (
+    FIFOQueue,
+    PaddingFIFOQueue,
+    PriorityQueue,
+    QueueBase,
+    RandomShuffleQueue,
+)
+
+__all__ = ["FIFOQueue", "PaddingFIFOQueue", "PriorityQueue", "QueueBase", "RandomShuffleQueue"]

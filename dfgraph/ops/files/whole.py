@@ -1,0 +1,105 @@
+"""Whole files, read, written and found by pattern."""
+
+from __future__ import annotations
+
+import glob
+import os
+from pathlib import Path
+
+import numpy as np
+
+from dfgraph.ops.files import records
+from dfgraph.ops.kit import (
+    Array,
+    Context,
+    Dims,
+    Kernel,
+    Op,
+    Operation,
+    Tensor,
+    TensorLike,
+    apply,
+    apply_op,
+    dims,
+    no_gradient,
+    op,
+)
+from dfgraph_proto.files import write_whole
+
+
+def one_string(value: Array, what: str) -> bytes:
+    """Return the contents of a string scalar."""
+    dims.with_rank(value.shape, 0, what)
+    return bytes(value.item())
+
+
+class _FileOp(Op):
+    stateful = True
+    grad = no_gradient
+
+
+@op("ReadFile", inputs="filename:string", outputs="contents:string")
+class ReadFile(_FileOp):
+    def infer_shape(self, filename: Tensor) -> Dims:
+        return dims.with_rank(filename.dims, 0, "filename")
+
+    def bind(self, context: Context) -> Kernel:
+        def read(filename: Array) -> bytes:
+            context.check_file(path := one_string(filename, "filename"))
+            return records.whole_file(path)
+
+        return read
+
+
+def read_file(filename: TensorLike, name: str | None = None) -> Tensor:
+    """Return the contents of a file."""
+    return apply(ReadFile, filename, name=name)
+
+
+@op("WriteFile", inputs="filename:string contents:string")
+class WriteFile(_FileOp):
+    def infer_shape(self, filename: Tensor, contents: Tensor) -> list[Dims]:
+        dims.with_rank(filename.dims, 0, "filename")
+        dims.with_rank(contents.dims, 0, "contents")
+        return []
+
+    def bind(self, context: Context) -> Kernel:
+        def write(filename: Array, contents: Array) -> None:
+            path = os.fsdecode(one_string(filename, "filename"))
+            context.check_file(path, writing=True)
+            data = one_string(contents, "contents")
+            with records.as_op_errors(path):
+                Path(path).parent.mkdir(parents=True, exist_ok=True)
+                write_whole(path, data)
+
+        return write
+
+
+def write_file(filename: TensorLike, contents: TensorLike, name: str | None = None) -> Operation:
+    """Write `contents` to a file, making its folder if need be."""
+    return apply_op(WriteFile, filename, contents, name=name)
+
+
+@op("MatchingFiles", inputs="pattern:string", outputs="filenames:string")
+class MatchingFiles(_FileOp):
+    def infer_shape(self, pattern: Tensor) -> Dims:
+        if (pattern.rank or 0) > 1:
+            raise ValueError(f"pattern must be a scalar or a vector, but is rank {pattern.rank}")
+        return (None,)
+
+    def bind(self, context: Context) -> Kernel:
+        def match(patterns: Array) -> Array:
+            found: list[bytes] = []
+            for pattern in patterns.flat:
+                context.check_file(pattern)
+                found += glob.glob(pattern, include_hidden=True)
+            for path in found:  # A wildcard can match a link that leads elsewhere.
+                context.check_file(path)
+            return np.array(sorted(found), object)
+
+        return match
+
+
+def matching_files(pattern: TensorLike, name: str | None = None) -> Tensor:
+    """Return the sorted names of the files that match a glob pattern, or any of several."""
+    return apply(MatchingFiles, pattern, name=name)
