@@ -1,3 +1,3 @@
-"""Datasets and their iterators."""
+"""The op types of datasets and their iterators. `dfgraph.data` has the classes that build them."""
 
-__all__: list[str] = []
+from dfgraph.ops.data import batches, iterators, mapping, ordering, sources  # noqa: F401

@@ -1,0 +1,123 @@
+"""What a dataset tensor carries in a run, and what the ops that make one share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from dfgraph.ops.data import streams
+from dfgraph.ops.data.streams import Items, Opener
+from dfgraph.ops.kit import (
+    Array,
+    Contents,
+    Context,
+    Dims,
+    DType,
+    Kernel,
+    Op,
+    Tensor,
+    dtypes,
+    no_gradient,
+    op,
+)
+from dfgraph.ops.lists.elements import scalar_index
+from dfgraph.ops.lists.variants import Variant
+from dfgraph.ops.queues.rows import Element
+
+INPUT = "input_dataset:variant"
+CAPTURED = "other_arguments:Targuments..."
+AUTOTUNE = -1
+
+_OpClass = TypeVar("_OpClass", bound=type[Op])
+
+
+class Dataset(Variant):
+    """A sequence of elements, which can be read any number of times.
+
+    With `columns`, `start` gives only row numbers of those arrays. They stay numbers through all
+    that merely reorders them, so a batch of shuffled slices is one gather per array.
+    """
+
+    def __init__(self, start: Opener, columns: Sequence[Array] = ()) -> None:
+        self.start = start
+        self.columns = columns
+
+    def elements(self) -> Iterator[Element]:
+        return map(self._row, self.start()) if self.columns else self.start()
+
+    def _row(self, index: int) -> Element:
+        return [column[index, ...] for column in self.columns]
+
+    def reordered(self, change: Callable[[Items], Items]) -> Dataset:
+        """Return a dataset whose passes drop or move the items of this one's."""
+        return Dataset(lambda: change(self.start()), self.columns)
+
+    def repeated(self, count: int) -> Dataset:
+        return Dataset(lambda: streams.repeated(self.start, count), self.columns)
+
+
+def as_dataset(value: object) -> Dataset:
+    """Return `value`, which a graph file could have wired to any variant."""
+    if not isinstance(value, Dataset):
+        raise ValueError("the input is not a dataset")
+    return value
+
+
+def positive(value: Array, what: str) -> int:
+    if (number := scalar_index(value, what)) < 1:
+        raise ValueError(f"{what} must be greater than zero, got {number}")
+    return number
+
+
+def kept(value: Any) -> Any:
+    """Return a value that will not change, as a feed may once its run has ended."""
+    return value.copy() if isinstance(value, np.ndarray) and value.flags.writeable else value
+
+
+class MakesDataset(Op):
+    """An op whose output is a dataset."""
+
+    grad = no_gradient
+
+    def infer_shape(self, *inputs: Tensor) -> Dims:
+        return ()
+
+    def infer_contents(self, *inputs: Tensor) -> list[Contents]:
+        return [None]
+
+    def make(self, *args: Any, **_: Any) -> Dataset:
+        """Given `(context, *inputs)`, return the dataset. It reads nothing until it is started."""
+        raise NotImplementedError
+
+    def bind(self, context: Context) -> Kernel:
+        transforms = self.signature.inputs[0].dtype is dtypes.variant
+
+        def make(*inputs: Any) -> Dataset:
+            if transforms:
+                as_dataset(inputs[0])
+            return self.make(context, *map(kept, inputs))
+
+        return make
+
+
+class Typed(MakesDataset):
+    """One that states the types and shapes of its elements, as most do."""
+
+    output_types: tuple[DType, ...]
+    output_shapes: tuple[Dims, ...]
+
+
+def dataset_op(**versions: str) -> Callable[[_OpClass], _OpClass]:
+    """Register a class under each of some op types, given the inputs of each.
+
+    Attributes that only tune TensorFlow's threads or label its statistics are not declared.
+    """
+
+    def register(cls: _OpClass) -> _OpClass:
+        for op_type, inputs in versions.items():
+            op(op_type, inputs, "handle:variant")(type(op_type, (cls,), {}))
+        return cls
+
+    return register

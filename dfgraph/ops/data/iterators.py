@@ -1,0 +1,223 @@
+"""The op types that keep a place in a dataset, and give its elements to runs."""
+
+from __future__ import annotations
+
+import threading
+import uuid
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+from weakref import WeakValueDictionary
+
+from dfgraph.ops.data.base import as_dataset
+from dfgraph.ops.data.streams import Items
+from dfgraph.ops.files.whole import one_string
+from dfgraph.ops.kit import (
+    Array,
+    Contents,
+    Context,
+    Dims,
+    DType,
+    Function,
+    Kernel,
+    Tensor,
+    dims,
+    errors,
+    op,
+)
+from dfgraph.ops.lists.variants import Optional
+from dfgraph.ops.queues.handles import MakesResource, Poll, Resource, UsesResource, expect, holding
+from dfgraph.ops.queues.rows import Element
+
+_ELEMENT = "components:output_types..."
+
+
+class Iterator(Resource):
+    """A place in a dataset. `factory` gives the dataset of one that needs no initializer."""
+
+    def __init__(self, types: tuple[DType, ...], factory: Callable[[], Any] | None = None) -> None:
+        self.types = types
+        self.token = uuid.uuid4().hex.encode()
+        self._factory = factory
+        self._elements: Items | None = None
+        self._lock = threading.Lock()
+
+    def restart(self, dataset: Any) -> None:
+        self._elements = as_dataset(dataset).elements()
+
+    def advance(self, poll: Poll) -> Element | None:
+        """Return the next element, or None at the end."""
+        with holding(self._lock, poll):
+            if self._elements is None and self._factory:
+                self.restart(*self._factory())
+            if (elements := self._elements) is None:
+                raise errors.FailedPreconditionError.of(
+                    "The iterator has not been initialized. Run its initializer first."
+                )
+            return next(elements, None)
+
+
+@op("Iterator", outputs="handle:resource")
+class IteratorV1(MakesResource):
+    output_types: tuple[DType, ...]
+    output_shapes: tuple[Dims, ...]
+
+    def create(self, context: Context) -> Iterator:
+        return Iterator(self.output_types)
+
+
+@op("IteratorV2", outputs="handle:resource")
+class IteratorV2(IteratorV1):
+    pass
+
+
+@op("OneShotIterator", outputs="handle:resource")
+class OneShotIterator(IteratorV1):
+    dataset_factory: Function
+
+    def create(self, context: Context) -> Iterator:
+        return Iterator(self.output_types, context.function(self.dataset_factory))
+
+
+@op("AnonymousIterator", outputs="handle:resource")
+class AnonymousIterator(UsesResource):
+    output_types: tuple[DType, ...]
+    output_shapes: tuple[Dims, ...]
+
+    def infer_shape(self) -> Any:
+        return ()
+
+    def kernel(self) -> Kernel:
+        return lambda: Iterator(self.output_types)
+
+
+@op("AnonymousIteratorV3", outputs="handle:resource")
+class AnonymousIteratorV3(AnonymousIterator):
+    pass
+
+
+@op("AnonymousIteratorV2", outputs="handle:resource deleter:variant")
+class AnonymousIteratorV2(AnonymousIterator):
+    def infer_shape(self) -> Any:
+        return [(), ()]
+
+    def kernel(self) -> Kernel:
+        return lambda: (Iterator(self.output_types), Optional(None))
+
+
+@op("MakeIterator", inputs="dataset:variant iterator:resource")
+class MakeIterator(UsesResource):
+    def kernel(self) -> Kernel:
+        return lambda dataset, iterator: expect(Iterator, iterator).restart(dataset)
+
+
+class GivesElement(UsesResource):
+    """An op whose outputs are the components of one element."""
+
+    output_types: tuple[DType, ...]
+    output_shapes: tuple[Dims, ...]
+
+    def infer_shape(self, *inputs: Tensor) -> Any:
+        if len(self.output_shapes) != len(self.output_types):
+            raise ValueError("output_shapes and output_types must have the same length")
+        return list(self.output_shapes)
+
+    def infer_contents(self, *inputs: Tensor) -> list[Contents]:
+        return [None] * len(self.output_dtypes)
+
+    def checked(self, element: Element) -> Element:
+        if len(element) != len(self.output_types):
+            raise ValueError(f"expected {len(self.output_types)} components, got {len(element)}")
+        for value, dtype, shape in zip(element, self.output_types, self.output_shapes, strict=True):
+            if not dtype.is_handle and not (
+                value.dtype == dtype.numpy and dims.compatible(value.shape, shape)
+            ):
+                raise ValueError(
+                    f"expected a component of type {dtype.name} and shape {dims.show(shape)}, "
+                    f"got {value.dtype} and {dims.show(value.shape)}"
+                )
+        return element
+
+
+@op("IteratorGetNext", inputs="iterator:resource", outputs=_ELEMENT)
+class IteratorGetNext(GivesElement):
+    def bind(self, context: Context) -> Kernel:
+        def get_next(iterator: Any) -> Element:
+            if (element := expect(Iterator, iterator).advance(context.check_running)) is None:
+                raise errors.OutOfRangeError.of("End of sequence")
+            return self.checked(element)
+
+        return get_next
+
+
+@op("IteratorGetNextSync", inputs="iterator:resource", outputs=_ELEMENT)
+class IteratorGetNextSync(IteratorGetNext):
+    pass
+
+
+@op("IteratorGetNextAsOptional", inputs="iterator:resource", outputs="optional:variant")
+class IteratorGetNextAsOptional(GivesElement):
+    def infer_shape(self, *inputs: Tensor) -> Any:
+        return ()
+
+    def bind(self, context: Context) -> Kernel:
+        return lambda handle: Optional(expect(Iterator, handle).advance(context.check_running))
+
+
+@op("DatasetToSingleElement", inputs="dataset:variant", outputs=_ELEMENT)
+class DatasetToSingleElement(GivesElement):
+    def kernel(self) -> Kernel:
+        def only(dataset: Any) -> Element:
+            found = list(islice(as_dataset(dataset).elements(), 2))
+            if len(found) != 1:
+                raise ValueError(f"the dataset has {'several elements' if found else 'no element'}")
+            return self.checked(found[0])
+
+        return only
+
+
+def _by_token(context: Context) -> WeakValueDictionary[bytes, Iterator]:
+    return context.state(WeakValueDictionary, Iterator)
+
+
+@op("IteratorToStringHandle", inputs="resource_handle:resource", outputs="string_handle:string")
+class IteratorToStringHandle(UsesResource):
+    def infer_shape(self, handle: Tensor) -> Dims:
+        return ()
+
+    def bind(self, context: Context) -> Kernel:
+        iterators = _by_token(context)
+
+        def name(handle: Any) -> bytes:
+            iterator = expect(Iterator, handle)
+            iterators[iterator.token] = iterator
+            return iterator.token
+
+        return name
+
+
+@op("IteratorFromStringHandle", inputs="string_handle:string", outputs="resource_handle:resource")
+class IteratorFromStringHandle(UsesResource):
+    output_types: tuple[DType, ...] = ()
+    output_shapes: tuple[Dims, ...] = ()
+
+    def infer_shape(self, string_handle: Tensor) -> Dims:
+        return ()
+
+    def bind(self, context: Context) -> Kernel:
+        iterators = _by_token(context)
+
+        def find(string_handle: Array) -> Iterator:
+            iterator = iterators.get(one_string(string_handle, "string_handle"))
+            if iterator is None:
+                raise ValueError("the string is not the handle of an iterator in this session")
+            if self.output_types and self.output_types != iterator.types:
+                raise ValueError(f"the iterator gives {iterator.types}, not {self.output_types}")
+            return iterator
+
+        return find
+
+
+@op("IteratorFromStringHandleV2", inputs="string_handle:string", outputs="resource_handle:resource")
+class IteratorFromStringHandleV2(IteratorFromStringHandle):
+    pass

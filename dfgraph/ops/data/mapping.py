@@ -1,0 +1,210 @@
+"""The op types that call a function on each element of a dataset."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from itertools import starmap, takewhile
+from typing import Any
+
+import numpy as np
+
+from dfgraph.ops.data import streams
+from dfgraph.ops.data.base import (
+    AUTOTUNE,
+    CAPTURED,
+    INPUT,
+    Dataset,
+    Typed,
+    as_dataset,
+    dataset_op,
+    positive,
+)
+from dfgraph.ops.data.batches import batched, listed
+from dfgraph.ops.data.iterators import GivesElement
+from dfgraph.ops.kit import Array, Context, DType, Function, Kernel, dtypes, errors, op
+from dfgraph.ops.queues.rows import Element
+
+_CALLING = f"{INPUT} {CAPTURED}"
+_CYCLING = f"{_CALLING} cycle_length:int64 block_length:int64"
+_READING_AHEAD = "buffer_output_elements:int64 prefetch_input_elements:int64"
+_MAP_AND_BATCH = f"{_CALLING} batch_size:int64 num_parallel_calls:int64 drop_remainder:bool"
+_WITH_STATE = f"{INPUT} initial_state:Tstate... {CAPTURED}"
+
+
+def _only(results: Sequence[Any], dtype: DType) -> Any:
+    """Return the one scalar that a function must give."""
+    if len(results) != 1 or results[0].ndim or results[0].dtype != dtype.numpy:
+        raise ValueError(f"the function must return one scalar of type {dtype.name}")
+    return results[0]
+
+
+def _opened(results: Sequence[Any]) -> Iterator[Element]:
+    return as_dataset(results[0] if len(results) == 1 else results).elements()
+
+
+class _Applies(Typed):
+    f: Function
+    Targuments: tuple[DType, ...]
+
+    def function(self, context: Context, inputs: Sequence[Any]) -> Callable[[Element], Element]:
+        """Return `f` as a function of an element. `inputs` begins with what it captured."""
+        f, captured = context.function(self.f), inputs[: len(self.Targuments)]
+        return lambda element: f(*element, *captured)
+
+
+@dataset_op(
+    MapDataset=_CALLING,
+    ParallelMapDataset=f"{_CALLING} num_parallel_calls:int32",
+    ParallelMapDatasetV2=f"{_CALLING} num_parallel_calls:int64",
+)
+class _Map(_Applies):
+    preserve_cardinality: bool = False
+
+    def make(self, context: Context, source: Dataset, *inputs: Any) -> Dataset:
+        f = self.function(context, inputs)
+
+        def call(element: Element) -> Element:
+            try:
+                return f(element)
+            except errors.OutOfRangeError as error:  # This is how a function ends the input.
+                if self.preserve_cardinality:
+                    raise ValueError(f"the function ended the input early: {error}") from None
+                raise StopIteration from None
+
+        return Dataset(lambda: map(call, source.elements()))
+
+
+@dataset_op(MapAndBatchDataset=_MAP_AND_BATCH, ExperimentalMapAndBatchDataset=_MAP_AND_BATCH)
+class _MapAndBatch(_Map):
+    def make(self, context: Context, source: Dataset, *inputs: Any) -> Dataset:
+        batch_size, _, drop_remainder = inputs[-3:]
+        return batched(super().make(context, source, *inputs), batch_size, bool(drop_remainder))
+
+
+@dataset_op(FlatMapDataset=_CALLING)
+class _FlatMap(_Applies):
+    def make(self, context: Context, source: Dataset, *inputs: Any) -> Dataset:
+        f = self.function(context, inputs)
+
+        def expand(element: Element) -> Iterator[Element]:
+            context.check_running()  # Endless input may go on giving empty datasets.
+            return _opened(f(element))
+
+        settings = inputs[len(self.Targuments) :]
+        return Dataset(lambda: self.join(map(expand, source.elements()), settings))
+
+    def join(self, parts: Iterator[Iterator[Element]], settings: Sequence[Array]) -> streams.Items:
+        return streams.flattened(parts)
+
+
+@dataset_op(
+    InterleaveDataset=_CYCLING,
+    ParallelInterleaveDataset=f"{_CYCLING} sloppy:bool {_READING_AHEAD}",
+    ParallelInterleaveDatasetV2=f"{_CYCLING} num_parallel_calls:int64",
+    ParallelInterleaveDatasetV3=f"{_CYCLING} num_parallel_calls:int64",
+    ParallelInterleaveDatasetV4=f"{_CYCLING} {_READING_AHEAD} num_parallel_calls:int64",
+)
+class _Interleave(_FlatMap):
+    def join(self, parts: Iterator[Iterator[Element]], settings: Sequence[Array]) -> streams.Items:
+        cycle, block = settings[:2]
+        width = (os.cpu_count() or 1) if cycle == AUTOTUNE else positive(cycle, "cycle_length")
+        return streams.interleaved(parts, width, positive(block, "block_length"))
+
+
+@dataset_op(FilterDataset=_CALLING)
+class _Filter(Typed):
+    predicate: Function
+
+    def make(self, context: Context, source: Dataset, *captured: Any) -> Dataset:
+        predicate = context.function(self.predicate)
+
+        def holds(element: Element) -> bool:
+            context.check_running()  # Endless input may never pass.
+            return bool(_only(predicate(*element, *captured), dtypes.bool))
+
+        return Dataset(lambda: self.choose(holds, source.elements()))
+
+    def choose(self, holds: Callable[[Element], bool], items: streams.Items) -> streams.Items:
+        return filter(holds, items)
+
+
+@dataset_op(TakeWhileDataset=_CALLING)
+class _TakeWhile(_Filter):
+    def choose(self, holds: Callable[[Element], bool], items: streams.Items) -> streams.Items:
+        return takewhile(holds, items)
+
+
+@dataset_op(ScanDataset=_WITH_STATE)
+class _Scan(_Applies):
+    Tstate: tuple[DType, ...]
+
+    def make(self, context: Context, source: Dataset, *inputs: Any) -> Dataset:
+        count = len(self.Tstate)
+        f = self.function(context, inputs[count:])
+
+        def start() -> Iterator[Element]:
+            state = list(inputs[:count])
+
+            def step(element: Element) -> Element:
+                results = f([*state, *element])
+                state[:] = results[:count]
+                return results[count:]
+
+            return map(step, source.elements())
+
+        return Dataset(start)
+
+
+@dataset_op(
+    GroupByWindowDataset=f"{INPUT} key_func_other_arguments:Tkey_func_other_arguments... "
+    "reduce_func_other_arguments:Treduce_func_other_arguments... "
+    "window_size_func_other_arguments:Twindow_size_func_other_arguments..."
+)
+class _GroupByWindow(Typed):
+    key_func: Function
+    reduce_func: Function
+    window_size_func: Function
+    Tkey_func_other_arguments: tuple[DType, ...]
+    Treduce_func_other_arguments: tuple[DType, ...]
+
+    def make(self, context: Context, source: Dataset, *captured: Any) -> Dataset:
+        functions = self.key_func, self.reduce_func, self.window_size_func
+        key_func, reduce_func, size_func = map(context.function, functions)
+        first = len(self.Tkey_func_other_arguments)
+        second = first + len(self.Treduce_func_other_arguments)
+
+        def key_of(element: Element) -> int:
+            context.check_running()
+            return int(_only(key_func(*element, *captured[:first]), dtypes.int64))
+
+        def size_of(key: int) -> int:
+            size = _only(size_func(np.int64(key), *captured[second:]), dtypes.int64)
+            return positive(size, "the window size")
+
+        def reduce(key: int, group: Sequence[Element]) -> Iterator[Element]:
+            return _opened(reduce_func(np.int64(key), listed(group), *captured[first:second]))
+
+        def start() -> Iterator[Element]:
+            groups = streams.grouped(source.elements(), key_of, size_of)
+            return streams.flattened(starmap(reduce, groups))
+
+        return Dataset(start)
+
+
+@op("ReduceDataset", inputs=_WITH_STATE, outputs="components:output_types...")
+class ReduceDataset(GivesElement):
+    f: Function
+    Tstate: tuple[DType, ...]
+
+    def bind(self, context: Context) -> Kernel:
+        f, count = context.function(self.f), len(self.Tstate)
+
+        def reduce(source: Any, *inputs: Any) -> Element:
+            state: Element = inputs[:count]
+            for element in as_dataset(source).elements():
+                context.check_running()
+                state = f(*state, *element, *inputs[count:])
+            return self.checked(state)
+
+        return reduce

@@ -1,0 +1,174 @@
+"""The op types that choose, repeat, join and shuffle the elements of datasets."""
+
+from __future__ import annotations
+
+from itertools import chain
+from typing import Any
+
+from dfgraph.ops.data import streams
+from dfgraph.ops.data.base import INPUT, Dataset, Typed, as_dataset, dataset_op, positive
+from dfgraph.ops.data.streams import Items
+from dfgraph.ops.files.whole import one_string
+from dfgraph.ops.kit import Array, Context, Dims, Kernel, dtypes, errors, op
+from dfgraph.ops.lists.elements import scalar_index
+from dfgraph.ops.queues.chance import random_words
+from dfgraph.ops.queues.handles import Resource, UsesResource
+
+_COUNTED = f"{INPUT} count:int64"
+_SEEDED = f"{INPUT} buffer_size:int64 seed:int64 seed2:int64"
+
+
+@dataset_op(
+    PrefetchDataset=f"{INPUT} buffer_size:int64",
+    ModelDataset=INPUT,
+    FinalizeDataset=INPUT,
+    OptimizeDataset=f"{INPUT} optimizations:string",
+    OptimizeDatasetV2=f"{INPUT} optimizations_enabled:string optimizations_disabled:string "
+    "optimizations_default:string",
+    MaxIntraOpParallelismDataset=f"{INPUT} max_intra_op_parallelism:int64",
+    PrivateThreadPoolDataset=f"{INPUT} num_threads:int64",
+)
+class _Tuned(Typed):
+    """These say how TensorFlow should use its threads. Here elements are made when asked for."""
+
+    def make(self, context: Context, source: Dataset, *hints: Array) -> Dataset:
+        return source
+
+
+@dataset_op(OptionsDataset=INPUT)
+class _Options(_Tuned):
+    serialized_options: bytes
+
+
+@dataset_op(RepeatDataset=_COUNTED)
+class _Repeat(Typed):
+    def make(self, context: Context, source: Dataset, count: Array) -> Dataset:
+        return source.repeated(scalar_index(count, "count"))
+
+
+@dataset_op(TakeDataset=_COUNTED)
+class _Take(Typed):
+    def make(self, context: Context, source: Dataset, count: Array) -> Dataset:
+        number = scalar_index(count, "count")
+        return source.reordered(lambda items: streams.taken(items, number))
+
+
+@dataset_op(SkipDataset=_COUNTED)
+class _Skip(Typed):
+    def make(self, context: Context, source: Dataset, count: Array) -> Dataset:
+        if (number := scalar_index(count, "count")) < 0:
+            return source.repeated(0)
+        return source.reordered(lambda items: streams.every(items, number, 1))
+
+
+@dataset_op(ShardDataset=f"{INPUT} num_shards:int64 index:int64")
+class _Shard(Typed):
+    def make(self, context: Context, source: Dataset, num_shards: Array, index: Array) -> Dataset:
+        count, first = positive(num_shards, "num_shards"), scalar_index(index)
+        if not 0 <= first < count:
+            raise ValueError(f"index must be between 0 and {count - 1}, got {first}")
+        return source.reordered(lambda items: streams.every(items, first, count))
+
+
+@dataset_op(
+    CacheDataset=f"{INPUT} filename:string",
+    CacheDatasetV2=f"{INPUT} filename:string cache:resource",
+)
+class _Cache(Typed):
+    def make(self, context: Context, source: Dataset, filename: Array, *_: Any) -> Dataset:
+        if one_string(filename, "filename"):
+            raise NotImplementedError("a dataset can be cached only in memory: give no filename")
+        return Dataset(streams.cached(source.start), source.columns)
+
+
+@dataset_op(ConcatenateDataset=f"{INPUT} another_dataset:variant")
+class _Concatenate(Typed):
+    def make(self, context: Context, *sources: Any) -> Dataset:
+        parts = list(map(as_dataset, sources))
+        return Dataset(lambda: streams.flattened(map(Dataset.elements, parts)))
+
+
+@dataset_op(ZipDataset="input_datasets:N*variant")
+class _Zip(Typed):
+    def make(self, context: Context, *sources: Any) -> Dataset:
+        parts = list(map(as_dataset, sources))
+
+        def joined(*elements: Any) -> list[Any]:
+            return list(chain(*elements))
+
+        return Dataset(lambda: map(joined, *map(Dataset.elements, parts)))
+
+
+@dataset_op(IgnoreErrorsDataset=INPUT, ExperimentalIgnoreErrorsDataset=INPUT)
+class _IgnoreErrors(Typed):
+    def make(self, context: Context, source: Dataset) -> Dataset:
+        def sound(items: Items) -> Items:
+            def step() -> Any:
+                while True:
+                    try:
+                        return next(items)
+                    except (errors.OpError, ValueError):
+                        context.check_running()
+
+            return iter(step, None)
+
+        return source.reordered(sound)
+
+
+class _Reshuffled(Dataset):
+    """Each pass draws its own seeds from the stream of the op's."""
+
+    def __init__(self, source: Dataset, size: int, seeds: tuple[int, int]) -> None:
+        draws = random_words(*seeds)
+        super().__init__(lambda: self._pass(random_words(next(draws), next(draws))), source.columns)
+        self._source, self._size, self._seeds = source, size, seeds
+
+    def _pass(self, words: Items) -> Items:
+        return streams.shuffled(self._source.start(), self._size, words)
+
+    def repeated(self, count: int) -> Dataset:
+        """TensorFlow 1.15 fuses this with the shuffle, and all passes share the op's own stream."""
+        words = random_words(*self._seeds)
+        return Dataset(lambda: self._pass(words), self.columns).repeated(count)
+
+
+@dataset_op(ShuffleDataset=_SEEDED, ShuffleDatasetV3=f"{_SEEDED} seed_generator:resource")
+class _Shuffle(Typed):
+    reshuffle_each_iteration: bool = True
+
+    def make(self, context: Context, source: Dataset, buffer_size: Array, *rest: Any) -> Dataset:
+        size = positive(buffer_size, "buffer_size")
+        seeds = scalar_index(rest[0], "seed"), scalar_index(rest[1], "seed2")
+        if self.reshuffle_each_iteration:
+            shuffled = _Reshuffled(source, size, seeds)
+            is_from_tf2 = self.input_dtypes[-1] is dtypes.resource  # It repeats as any other does.
+            return Dataset(shuffled.start, shuffled.columns) if is_from_tf2 else shuffled
+        if seeds == (0, 0):  # The passes must still agree with each other.
+            entropy = random_words(*seeds)
+            seeds = next(entropy), next(entropy)
+        return source.reordered(lambda items: streams.shuffled(items, size, random_words(*seeds)))
+
+
+@dataset_op(
+    ShuffleAndRepeatDataset=f"{_SEEDED} count:int64",
+    ShuffleAndRepeatDatasetV2=f"{_SEEDED} count:int64 seed_generator:resource",
+)
+class _ShuffleAndRepeat(_Shuffle):
+    def make(self, context: Context, source: Dataset, buffer_size: Array, *rest: Any) -> Dataset:
+        return super().make(context, source, buffer_size, *rest).repeated(scalar_index(rest[2]))
+
+
+@op("DummySeedGenerator", outputs="handle:resource")
+class DummySeedGenerator(UsesResource):
+    """Stands in for the state that eager TensorFlow keeps outside a dataset."""
+
+    def infer_shape(self) -> Dims:
+        return ()
+
+    def kernel(self) -> Kernel:
+        return Resource
+
+
+@op("DummyMemoryCache", outputs="handle:resource")
+class DummyMemoryCache(DummySeedGenerator):
+    pass
