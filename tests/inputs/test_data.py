@@ -1,0 +1,159 @@
+"""What the recorded dataset cases cannot show: Python callbacks, state, errors, other versions."""
+
+from collections import namedtuple
+
+import numpy as np
+import pytest
+
+import dfgraph as tf
+from dfgraph.data import functions
+from tests.inputs.reading import drain, elements_of
+
+Dataset = tf.data.Dataset
+
+
+def test_elements_keep_their_structure():
+    Pair = namedtuple("Pair", "a b")
+    dataset = Dataset.from_tensor_slices(Pair([[1, 2]], {"z": [0.5], "y": ["s"]})).batch(1, True)
+    assert tf.data.get_output_types(dataset) == Pair(tf.int32, {"z": tf.float32, "y": tf.string})
+    assert tf.data.get_output_shapes(dataset).a.as_list() == [1, 2]
+    assert tf.data.get_output_classes(dataset).a is tf.Tensor
+    assert elements_of(dataset.map(lambda pair: pair.b)) == [{"y": [b"s"], "z": [0.5]}]
+
+
+def test_a_generator_starts_again_for_each_pass():
+    def generate(count):
+        return ({"n": [1] * n, "s": "x"} for n in range(count))
+
+    types = {"n": tf.float32, "s": tf.string}
+    dataset = Dataset.from_generator(generate, types, {"n": [None], "s": []}, args=[2])
+    assert dataset._variant_tensor.op.type == "GeneratorDataset"
+    assert elements_of(dataset.repeat(2)) == [{"n": [], "s": b"x"}, {"n": [1], "s": b"x"}] * 2
+    with pytest.raises(tf.errors.InvalidArgumentError, match="shape"):
+        elements_of(Dataset.from_generator(lambda: [[1, 2]], tf.int32, [3]))
+
+
+def test_shuffle_then_repeat_gives_the_order_of_tensorflow_1_15():
+    fused = Dataset.range(6).apply(tf.data.experimental.shuffle_and_repeat(4, 2, seed=3))
+    assert fused._variant_tensor.op.type == "ShuffleAndRepeatDataset"
+    for dataset in (fused, Dataset.range(6).shuffle(4, seed=3).repeat(2)):
+        assert elements_of(dataset) == [3, 4, 2, 5, 0, 1, 0, 1, 3, 5, 4, 2]
+
+
+@pytest.mark.parametrize("reshuffles", [True, False])
+def test_unseeded_shuffles_keep_rows_together(reshuffles):
+    rows = Dataset.from_tensor_slices((np.arange(50), -np.arange(50)))
+    first, second = elements_of(rows.shuffle(50, None, reshuffles).batch(50).repeat(2))
+    assert sorted(first[0]) == list(range(50)) != first[0]
+    assert first[1] == [-n for n in first[0]]
+    assert (first != second) == reshuffles
+
+
+def test_reading_goes_on_after_an_error():
+    numbers = Dataset.from_tensor_slices(["x", "1"]).map(tf.string_to_number)
+    item = numbers.repeat(2).take(9).prefetch(1).make_one_shot_iterator().get_next()
+    with tf.Session() as session:
+        for _ in range(2):
+            with pytest.raises(tf.errors.InvalidArgumentError):
+                session.run(item)
+            assert session.run(item) == 1
+
+
+def test_a_timeout_ends_a_search_without_end():
+    item = Dataset.range(1).repeat().filter(lambda n: n > 0).make_one_shot_iterator().get_next()
+    with tf.Session() as session, pytest.raises(tf.errors.DeadlineExceededError):
+        session.run(item, options=tf.RunOptions(timeout_in_ms=20))
+
+
+def test_an_initializer_takes_feeds_and_variables_as_they_are_then():
+    x, scale, values = (
+        tf.placeholder(tf.int64, [None]),
+        tf.Variable(np.int64(2)),
+        np.arange(3, dtype=np.int64),
+    )
+    dataset = Dataset.from_tensor_slices(x).map(lambda n: n * scale)
+    with pytest.raises(ValueError, match="make_initializable_iterator"):
+        dataset.make_one_shot_iterator()
+    iterator = dataset.make_initializable_iterator()
+    with tf.Session() as session:
+        with pytest.raises(tf.errors.FailedPreconditionError):
+            session.run(iterator.get_next())
+        session.run(scale.initializer)
+        session.run(iterator.initializer, {x: values})
+        values[:] = 0
+        assert drain(session, iterator.get_next()) == [0, 2, 4]
+
+
+def test_a_fed_handle_picks_the_iterator():
+    handle = tf.placeholder(tf.string, [])
+    item = tf.data.Iterator.from_string_handle(handle, tf.int64).get_next()
+    sources = [Dataset.range(n, 9).make_one_shot_iterator() for n in (0, 5)]
+    with tf.Session() as session:
+        low, high = session.run([each.string_handle() for each in sources])
+        assert [session.run(item, {handle: each}) for each in (low, high, low)] == [0, 5, 1]
+        with pytest.raises(tf.errors.InvalidArgumentError, match="handle"):
+            session.run(item, {handle: "made up"})
+
+
+@pytest.mark.parametrize(
+    ("make", "error"),
+    [
+        (lambda d: tf.data.Iterator.from_structure(tf.int32).make_initializer(d), TypeError),
+        (lambda d: tf.data.Iterator.from_structure(tf.int64, [2]).make_initializer(d), TypeError),
+        (lambda d: d.filter(lambda n: n), ValueError),
+        (lambda d: d.flat_map(lambda n: n), TypeError),
+        (lambda d: d.padded_batch(2, [None]), ValueError),
+        (lambda d: d.unbatch(), ValueError),
+        (lambda d: Dataset.zip([d, d]), TypeError),
+        (lambda d: elements_of(d.cache("file")), tf.errors.UnimplementedError),
+        (list, RuntimeError),
+    ],
+)
+def test_misuse_is_refused(make, error):
+    with pytest.raises(error):
+        make(Dataset.range(3))
+
+
+@pytest.mark.parametrize(
+    ("op_type", "settings", "expected"),
+    [
+        ("ParallelMapDatasetV2", [2], [0, -1, -2]),
+        ("MapAndBatchDataset", [2, 1, False], [[0, -1], [-2]]),
+        ("ExperimentalMapAndBatchDataset", [2, 1, True], [[0, -1]]),
+        ("ParallelInterleaveDataset", [2, 1, False, 1, 1], [0, 1, 1, 2, 2, 2]),
+        ("ParallelInterleaveDatasetV3", [2, 1, 2], [0, 1, 1, 2, 2, 2]),
+        ("ParallelInterleaveDatasetV4", [2, 1, 1, 1, 2], [0, 1, 1, 2, 2, 2]),
+    ],
+)
+def test_other_releases_ops_that_call_a_function(op_type, settings, expected):
+    source = Dataset.range(3)
+    fn = (lambda n: Dataset.range(n, 3)) if "Interleave" in op_type else tf.negative
+    f = functions.traced(fn, source.element_spec, "f")
+    spec = source.batch(2).element_spec if "Batch" in op_type else None
+    assert elements_of(source.derive(op_type, [], *settings, f=f.function, spec=spec)) == expected
+
+
+def test_older_ops_that_batch_and_unbatch():
+    pairs = Dataset.range(3).derive("BatchDataset", 2, spec=Dataset.range(3).batch(2).element_spec)
+    assert elements_of(pairs) == [[0, 1], [2]]
+    rows = Dataset.range(1, 3).map(tf.range)
+    settings = {"batch_size": 2, "padded_shapes": [[-1]], "padding_values": [np.int64(7)]}
+    handle = tf.raw_ops.PaddedBatchDataset(
+        input_dataset=rows._variant_tensor, output_shapes=[None], **settings
+    )
+    batches = Dataset(handle, rows.batch(2).element_spec)
+    assert elements_of(batches.derive("ExperimentalUnbatchDataset", spec=rows.element_spec)) == [
+        [0, 7],
+        [0, 1],
+    ]
+
+
+def test_transformations_that_are_thin_forms_of_methods():
+    experimental, source = tf.data.experimental, Dataset.range(3).with_options(tf.data.Options())
+    dataset = (
+        source.apply(experimental.parallel_interleave(Dataset.range, 2))
+        .apply(experimental.map_and_batch(tf.negative, 2, num_parallel_calls=experimental.AUTOTUNE))
+        .apply(experimental.unbatch())
+        .apply(experimental.enumerate_dataset(5))
+    )
+    assert elements_of(dataset) == [(5, 0), (6, 0), (7, -1)]
