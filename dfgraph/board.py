@@ -7,17 +7,20 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dfgraph.core.graph import Graph
 from dfgraph.formats import load_graph
-from dfgraph.formats.left_out import restore_constants
 from dfgraph.formats.loading import Tags
 from dfgraph.formats.locating import saved_model_file
 from dfgraph.formats.logs import event_files
+from dfgraph.inspection.drawing import arranged, as_it_is
+from dfgraph.inspection.grouping import wide_scopes
+from dfgraph_proto import RunMetadata
 from dfgraph_proto.files import StrPath
 from dfgraph_writer import SummaryWriter
 
@@ -28,10 +31,11 @@ _STOP_SECONDS = 10
 
 @dataclass(frozen=True)
 class Board:
-    """A running TensorBoard."""
+    """A running TensorBoard. `changes` say how the graph was arranged in order to draw it."""
 
     url: str
     process: subprocess.Popen[bytes]
+    changes: Sequence[str] = ()
 
     @property
     def graphs_url(self) -> str:
@@ -51,24 +55,48 @@ class Board:
 
 def log_graph(graph: Graph, logdir: StrPath) -> None:
     """Write a graph to a new event file in `logdir`."""
-    graph_def = graph.as_graph_def(add_shapes=True)
-    restore_constants(graph_def)
+    graph_def = as_it_is(graph).graph_def
     SummaryWriter(logdir, graph_def).close()
+    if wide_scopes(graph_def):
+        warnings.warn(
+            f"The graph in {logdir} has a scope so wide that TensorBoard may not draw it. "
+            "Give the model to `dfg view`, which groups its nodes.",
+            stacklevel=2,
+        )
+
+
+def log_profile(graph: Graph, run_metadata: RunMetadata, logdir: StrPath) -> list[str]:
+    """Log a graph, arranged as `view` does, with a profile to colour it by. Return the changes."""
+    drawing = arranged(graph)
+    with SummaryWriter(logdir, drawing.graph_def) as writer:
+        writer.add_run_metadata(drawing.profile(run_metadata), "profile")
+    return drawing.changes
 
 
 @contextmanager
 def view(
-    source: Graph | StrPath, port: int = DEFAULT_PORT, tags: Tags | None = None
+    source: Graph | StrPath, port: int = DEFAULT_PORT, tags: Tags | None = None, group: bool = True
 ) -> Iterator[Board]:
-    """Serve a graph, a model or a log directory for the length of a block."""
+    """Serve a graph, a model or a log directory for the length of a block.
+
+    With `group`, the logged copy of a graph has its wide scopes divided and its calls opened into
+    scopes. A log directory is served as it is.
+    """
     if not (isinstance(source, Graph) or tags) and _is_log(Path(source)):
         with serve(source, port) as board:
             yield board
         return
     with tempfile.TemporaryDirectory(prefix="dfgraph-") as logdir:
-        log_graph(source if isinstance(source, Graph) else load_graph(source, tags), logdir)
+        changes = _log_to_draw(source, tags, group, logdir)
         with serve(logdir, port) as board:
-            yield board
+            yield replace(board, changes=changes)
+
+
+def _log_to_draw(source: Graph | StrPath, tags: Tags | None, group: bool, logdir: str) -> list[str]:
+    graph = source if isinstance(source, Graph) else load_graph(source, tags)
+    drawing = arranged(graph) if group else as_it_is(graph)
+    SummaryWriter(logdir, drawing.graph_def).close()
+    return drawing.changes
 
 
 def _is_log(path: Path) -> bool:

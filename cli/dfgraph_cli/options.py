@@ -20,7 +20,7 @@ def split_names(context: click.Context, option: click.Parameter, given: list[str
     return names
 
 
-def _split_feeds(context: click.Context, option: click.Parameter, given: list[str]) -> Feeds:
+def split_feeds(context: click.Context, option: click.Parameter, given: list[str]) -> Feeds:
     pairs = [each.partition("=") for each in given]
     for name, equals, _ in pairs:
         if not (name and equals):
@@ -34,7 +34,7 @@ feed = click.option(
     "feeds",
     metavar="NAME=VALUE",
     multiple=True,
-    callback=_split_feeds,
+    callback=split_feeds,
     help="Give a tensor a value: a JSON literal, @file.npy or an image file. Repeatable.",
 )
 fetch = click.option(
@@ -73,5 +73,10 @@ port = click.option(
     default=DEFAULT_PORT,
     show_default=True,
     help="TensorBoard's port on localhost; 0 picks a free one.",
+)
+no_group = click.option(
+    "--no-group",
+    is_flag=True,
+    help="Draw the graph as it is stored: do not divide wide scopes, or open calls into scopes.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import click
 
-from dfgraph import inference
+from dfgraph import board, inference
 from dfgraph.formats import check_output, read_model
+from dfgraph.inspection.numerics import NumericsChecker
+from dfgraph.inspection.profiling import Profiler
 from dfgraph_cli import options, printing
+from dfgraph_cli.profiles import say_profile
+from dfgraph_cli.progress import progress
 from dfgraph_cli.reporting import Command
 
 
@@ -27,6 +33,9 @@ from dfgraph_cli.reporting import Command
     type=options.PATH,
     help="Save the results as .npz, or a single one as .npy.",
 )
+@click.option("--profile", is_flag=True, help="Also print the time per op type, scope and node.")
+@click.option("--check-numerics", is_flag=True, help="Fail at the first NaN or infinity.")
+@options.logdir
 @options.as_json
 def run(
     path: Path,
@@ -37,6 +46,9 @@ def run(
     tags: str | None,
     allow_files: bool,
     output: Path | None,
+    profile: bool,
+    check_numerics: bool,
+    logdir: Path | None,
     as_json: bool,
 ) -> None:
     """Run MODEL on the CPU, whichever devices it names. The name `y` means the tensor `y:0`.
@@ -46,13 +58,19 @@ def run(
       dfg run model.pb --feed 'x=[[1, 2, 3]]' --fetch y --json
       dfg run model.pb --feed image=cat.jpg --feed mask=@mask.npy -o out.npz
       dfg run exported/ --signature predict --feed x=@x.npy
+      dfg run model.pb --feed x=@x.npy --profile --logdir runs/profile
     """
-    stored = read_model(path, tags)
+    with progress(f"Reading {path}"):
+        stored = read_model(path, tags)
     if output:
         files = filter(None, [inference.feed_file(text) for _, text in feeds])
         check_output(output, [path, *stored.files, *files])
         inference.check_results_path(output)
-    with inference.Model(stored, signature, allow_files) as model:
+    with progress("Running"), inference.Model(stored, signature, allow_files) as model:
+        if check_numerics:
+            model.session = NumericsChecker(model.session)
+        if profile:
+            model.session = profiler = Profiler(model.session)
         results = model.run(fetches, inference.read_feeds(model, feeds), init)
     if output:
         inference.save_results(results, output)
@@ -61,3 +79,13 @@ def run(
         printing.say_json(printing.json_results(results))
     elif not output:
         printing.say_results(results)
+    if profile:
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):
+            say_profile(profiler.profile())
+    if logdir and profile:
+        for change in board.log_profile(stored.graph, profiler.run_metadata, logdir):
+            printing.note(change)
+        printing.note(f"Logged the profile in {logdir}. In TensorBoard, pick the tag 'profile'.")
+    elif logdir:
+        board.log_graph(stored.graph, logdir)
+        printing.note(f"Logged the graph in {logdir}")

@@ -21,14 +21,11 @@ def wide_scopes(graph_def: GraphDef) -> int:
     return sum(len(members) > WIDEST_SCOPE for members in scopes.values())
 
 
-def group_nodes(graph_def: GraphDef) -> int:
-    """Divide each wide scope among nested ones, such as `part_3`. Return how many nodes moved.
+def grouped_names(graph_def: GraphDef) -> dict[str, str]:
+    """Return new names that divide each wide scope among nested ones, such as `part_3`.
 
-    This renames nodes in place. Those that are close in the dataflow stay together, and the scopes
-    within a wide one stay whole.
+    Nodes that are close in the dataflow stay together, and scopes within a wide one stay whole.
     """
-    if not wide_scopes(graph_def):
-        return 0
     nodes = {node.name: node for node in graph_def.node}
     parts: dict[str, str] = {}
     for scope, members in _scopes(list(_in_flow_order(nodes))).items():
@@ -39,9 +36,13 @@ def group_nodes(graph_def: GraphDef) -> int:
         name: "/".join(parts.get(scope + part, "") + part for scope, part in _steps(name))
         for name in nodes
     }
+    return {old: new for old, new in names.items() if old != new}
+
+
+def rename_nodes(graph_def: GraphDef, names: Mapping[str, str]) -> None:
+    """Give some nodes new names, in place."""
     for node in graph_def.node:
         _rename(node, names)
-    return sum(old != new for old, new in names.items())
 
 
 def _steps(name: str) -> Iterator[tuple[str, str]]:

@@ -5,12 +5,16 @@ import pytest
 from dfgraph_cli.main import main
 
 
-@pytest.mark.parametrize("command", main.commands)
+@pytest.mark.parametrize(
+    "command", [*main.commands, *(f"events {name}" for name in main.commands["events"].commands)]
+)
 def test_help_has_an_example(dfg, command):
     assert f"Example:\n    dfg {command} " in dfg(f"{command} --help").stdout
 
 
-@pytest.mark.parametrize("line", ["import gone", "run gone", "view gone", "export gone -o a.pb"])
+@pytest.mark.parametrize(
+    "line", ["import gone", "info gone", "run gone", "view gone", "export gone -o a.pb"]
+)
 def test_missing_file_has_a_traceback_only_with_debug(dfg, line):
     assert "gone: No such file" in dfg(line, 1).stderr
     for debugging in (f"--debug {line}", f"{line} --debug"):

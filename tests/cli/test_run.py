@@ -120,3 +120,33 @@ def test_variables_need_their_initializer(dfg):
     save_graph(tf.get_default_graph(), "model.pb")
     assert "--init" in dfg("run model.pb", 1).stderr
     assert json.loads(dfg("run model.pb --init init --json").stdout) == {"y": 3}
+
+
+def test_profile(dfg, model):
+    shown = dfg("run model.pb --feed 'x=[[1, 2]]' --profile --check-numerics").stdout
+    assert "[[3. 5.]]" in shown
+    assert "2 nodes took" in shown
+    assert {"Mul", "layer", "layer/doubled"} <= set(shown.split())
+
+
+def test_profile_is_logged_and_stays_out_of_the_json(dfg, model):
+    result = dfg("run model.pb --feed 'x=[[1, 2]]' --profile --json --logdir log")
+    assert json.loads(result.stdout) == {"y": [[3, 5]]}
+    assert "Slowest by scope" in result.stderr
+    *_, event = tf.train.summary_iterator(next(Path("log").iterdir()))
+    logged = tf.RunMetadata.FromString(event.tagged_run_metadata.run_metadata)
+    assert [x.node_name for x in logged.step_stats.dev_stats[0].node_stats] == [
+        "layer/doubled",
+        "y",
+    ]
+    assert "y" in tf.load_graph("log").operations
+
+
+def test_logdir_without_a_profile(dfg, model):
+    dfg("run model.pb --feed 'x=[[1, 2]]' --logdir log")
+    assert list(tf.load_graph("log").operations) == list(model.operations)
+
+
+def test_check_numerics(dfg, model):
+    said = dfg("run model.pb --feed 'x=[[1, 3e38]]' --check-numerics", 1).stderr
+    assert "'layer/doubled:0' has 1 infinite of 2 values" in said

@@ -4,12 +4,15 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
+from unittest.mock import Mock
 from urllib.parse import urlsplit
 
 import pytest
 
 import dfgraph as tf
+from dfgraph import board
 from tests.board import PATIENCE_SECONDS, await_json, get
 
 DEMO = Path(__file__).parents[2] / "examples" / "demo.py"
@@ -36,6 +39,22 @@ def test_serves_the_graph_until_interrupted(model):
         assert "Traceback" not in process.stderr.read()
     with socket.create_server(("127.0.0.1", urlsplit(url).port)) as freed:
         assert freed.getsockname()[1] == urlsplit(url).port
+
+
+@pytest.mark.parametrize("command", ["view wide.pb", "import wide.pb --view"])
+def test_a_wide_graph_is_grouped_unless_that_is_turned_off(dfg, command, monkeypatch):
+    served = []
+
+    def serve(logdir, port):
+        served.append(tf.load_graph(logdir))
+        return nullcontext(board.Board("http://localhost:1/", Mock(returncode=0)))
+
+    monkeypatch.setattr(board, "serve", serve)
+    tf.save_graph(tf.group([tf.no_op() for _ in range(300)]).graph, "wide.pb")
+    assert "301 nodes are grouped" in dfg(command).stderr
+    assert "grouped" not in dfg(f"{command} --no-group").stderr
+    assert [next(iter(graph.operations)) for graph in served] == ["part_1/NoOp", "NoOp"]
+    assert "may not draw it" in dfg("import wide.pb --logdir log").stderr
 
 
 def test_port_in_use(dfg, model):

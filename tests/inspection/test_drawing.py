@@ -6,7 +6,9 @@ from xml.etree import ElementTree
 import pytest
 
 import dfgraph as tf
-from dfgraph.inspection.grouping import group_nodes, wide_scopes
+from dfgraph.inspection.drawing import arranged
+from dfgraph.inspection.grouping import wide_scopes
+from dfgraph.inspection.profiling import Profiler
 
 
 def chain(length, x=None):
@@ -26,9 +28,9 @@ def widths(graph_def):
 
 
 def test_a_narrow_graph_is_left_alone():
-    graph_def = chain(150).graph.as_graph_def()
-    assert group_nodes(graph_def) == 0
-    assert graph_def == tf.get_default_graph().as_graph_def()
+    graph = chain(150).graph
+    drawing = arranged(graph)
+    assert (drawing.graph_def, drawing.changes) == (graph.as_graph_def(add_shapes=True), [])
 
 
 @pytest.mark.parametrize("scope", ["", "part_1/deep/"])
@@ -38,25 +40,45 @@ def test_a_grouped_graph_is_narrow_and_computes_the_same(scope):
         y = tf.while_loop(lambda y: y < 1005, lambda y: y + 1, [chain(1000, x)])
         with tf.control_dependencies([y]):
             tf.identity(tf.unstack([y, x], 2)[1] + y, name="y")
-    graph_def = x.graph.as_graph_def()
-    graph_def.node.reverse()
-    assert group_nodes(graph_def) > 2000
+    graph_def = arranged(x.graph).graph_def
     assert not wide_scopes(graph_def)
     assert max(widths(graph_def)) <= 30
     (fed,) = (node.name for node in graph_def.node if node.op == "Placeholder")
     with tf.Graph().as_default(), tf.Session() as session:
         tf.import_graph_def(graph_def, name="")
-        assert session.run(f"{graph_def.node[0].name}:0", {f"{fed}:0": 2}) == 1007
+        assert session.run(f"{graph_def.node[-1].name}:0", {f"{fed}:0": 2}) == 1007
 
 
 def test_neighbours_stay_together_and_constants_follow_their_users():
     constants = [tf.constant(1.0) for _ in range(400)]
-    graph_def = sum(constants, tf.placeholder(tf.float32)).graph.as_graph_def()
-    group_nodes(graph_def)
+    graph_def = arranged(sum(constants, tf.placeholder(tf.float32)).graph).graph_def
     edges = [(x, node.name) for node in graph_def.node for x in node.input]
     crossing = [x for x, y in edges if x.rpartition("/")[0] != y.rpartition("/")[0]]
     assert len(crossing) < 25
     assert not any("Const" in name for name in crossing)
+
+
+def test_calls_become_scopes_and_a_profile_follows_the_new_names(calls):
+    (y,) = tf.import_graph_def(calls, name="", return_elements=["y:0"])
+    profiler = Profiler(tf.Session())
+    profiler.run(chain(300, y), {"x:0": [[9, 9]]})
+    drawing = arranged(y.graph)
+    assert len(drawing.changes) == 2
+    assert not drawing.graph_def.library.function
+    timed = drawing.profile(profiler.run_metadata).step_stats.dev_stats[0].node_stats
+    op_of = {node.name: node.op for node in drawing.graph_def.node}
+    assert [op_of[each.node_name] for each in timed[:4]] == ["MatMul", "Log"] * 2
+    assert len(timed) == 304
+
+
+def test_a_recursive_function_stays_a_call(calls):
+    calls.library.function[0].node_def.add(name="again", op="layer", input=["a"])
+    tf.import_graph_def(calls, name="")
+    assert [node.name for node in arranged(tf.get_default_graph()).graph_def.node] == [
+        "x",
+        "first",
+        "y",
+    ]
 
 
 def picture():
