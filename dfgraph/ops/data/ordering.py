@@ -22,6 +22,7 @@ _SEEDED = f"{INPUT} buffer_size:int64 seed:int64 seed2:int64"
     PrefetchDataset=f"{INPUT} buffer_size:int64",
     ModelDataset=INPUT,
     FinalizeDataset=INPUT,
+    RewriteDataset=f"{INPUT} rewrite_name:string",
     OptimizeDataset=f"{INPUT} optimizations:string",
     OptimizeDatasetV2=f"{INPUT} optimizations_enabled:string optimizations_disabled:string "
     "optimizations_default:string",

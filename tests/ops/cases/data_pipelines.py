@@ -209,6 +209,7 @@ CASES = [
     *map(anonymous, ["AnonymousIterator", "AnonymousIteratorV2", "AnonymousIteratorV3"]),
     raw("ModelDataset"),
     raw("FinalizeDataset"),
+    raw("RewriteDataset", rewrite_name="replicate_on_split"),
     raw("ExperimentalIgnoreErrorsDataset"),
     raw("OptionsDataset", serialized_options=""),
     raw("OptimizeDataset", optimizations=["noop_elimination"]),
