@@ -40,9 +40,20 @@ class _Prepared(NamedTuple):
         return fetches.results(plan(*feeds.convert(feed_dict.values())), plan.owned)
 
 
+def _clusters() -> Any:
+    from dfgraph.cluster.extra import require_dask
+
+    require_dask("A Session with a target")
+    from dfgraph.cluster import sessions
+
+    return sessions
+
+
 class Session:
     """Runs one graph. Each session has its own variable values, and serves many threads at once.
 
+    With a `target`, which is a `train.Server`'s or a Dask scheduler's address, the variables are
+    the cluster's, and outlive the session.
     Rewrites of the plan are switched off by `graph_options.optimizer_options.opt_level = L0`.
     """
 
@@ -58,8 +69,6 @@ class Session:
                 f"target must be a string, but got {type(target).__name__}. "
                 "Did you mean Session(graph=...) or Session(config=...)?"
             )
-        if target:
-            raise NotImplementedError(f"Only in-process sessions are supported, not {target!r}.")
         self.sess_str = target
         self._graph = get_default_graph() if graph is None else graph
         self._config = ConfigProto()
@@ -67,6 +76,10 @@ class Session:
         level = self._config.graph_options.optimizer_options.opt_level
         threads = self._config.intra_op_parallelism_threads
         self._state = SessionState(level != OptimizerOptions.L0, max(threads, 0))
+        self._home = None
+        if target:
+            self._home = _clusters().connect(os.fsdecode(target), self._graph, self._config)
+            self._state = self._home.state
         self._timeout_ms = self._config.operation_timeout_in_ms
         self._prepared: dict[object, _Prepared] = {}
         self._preparing = threading.RLock()
@@ -107,7 +120,8 @@ class Session:
         if options is None and not self._timeout_ms:
             results = prepared.run(feed_dict)
         else:
-            with recording(run_metadata) if observer else nullcontext():
+            record = recording if self._home is None else self._home.recording
+            with record(run_metadata) if observer else nullcontext():
                 results = self._run_with(options or RunOptions(), prepared, feed_dict)
         return nest.refill(fetches, iter(results)) if is_nested else results[0]
 
@@ -120,6 +134,8 @@ class Session:
         if not self._graph.operations:
             raise RuntimeError("The Session graph is empty. Add operations before calling run().")
         feeds, fetches = Feeds(self._graph, feed_dict), Fetches(self._graph, leaves)
+        if self._home is not None:
+            return _Prepared(feeds, self._home.plan(feeds, fetches, observer), fetches)
         draft = prune(feeds.tensors, fetches.tensors, fetches.targets)
         place(draft, self._config)
         return _Prepared(feeds, Plan(draft, self._state, observer), fetches)
@@ -151,10 +167,14 @@ class Session:
 
     def list_devices(self) -> list[DeviceAttributes]:
         """Return the devices that nodes can be placed on."""
+        if self._home is not None:
+            return [DeviceAttributes(task.cpu, "CPU") for task in self._home.tasks()]
         return list_devices(self._config)
 
     def restrict_files(self, folders: Iterable[str | os.PathLike[str]]) -> None:
         """From now on let the graph's ops write no file, and read only within `folders`."""
+        if self._home is not None:
+            raise NotImplementedError("The tasks of a cluster cannot be kept from their files.")
         self._state.readable_folders = [Path(folder).resolve() for folder in folders]
 
     def as_default(self) -> AbstractContextManager[Any]:
@@ -166,6 +186,19 @@ class Session:
         with self._preparing:
             self._state.close()
             self._prepared.clear()
+            if self._home is not None:
+                self._home.close()
+
+    @staticmethod
+    def reset(
+        target: str, containers: Sequence[str] | None = None, config: ConfigProto | None = None
+    ) -> None:
+        """End a cluster's sessions, and drop its variables and queues, or those in `containers`.
+
+        Without a target there is nothing to do, for no state outlives its session.
+        """
+        if target:
+            _clusters().reset(os.fsdecode(target), list(map(os.fsdecode, containers or [""])))
 
     def _become_default(self, with_graph: bool) -> None:
         self._defaults.append(stack := ExitStack())

@@ -1,3 +1,6 @@
 """Clusters and servers."""
 
-__all__: list[str] = []
+from dfgraph.train.clusters import ClusterSpec, Server, replica_device_setter
+from dfgraph.train.sync_replicas import SyncReplicasOptimizer
+
+__all__ = ["ClusterSpec", "Server", "SyncReplicasOptimizer", "replica_device_setter"]

@@ -1,0 +1,118 @@
+"""What `Session` hands over to when it has a target."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from distributed import Security
+
+from dfgraph.cluster.calls import Request
+from dfgraph.cluster.channels import Channel, RemotePlan, ask
+from dfgraph.cluster.links import Link
+from dfgraph.cluster.replicas import Replica
+from dfgraph.cluster.servers import local_hosts
+from dfgraph.cluster.tasks import Task, dask_address
+from dfgraph.core.graph import Graph
+from dfgraph.runtime.draft import prune
+from dfgraph.runtime.plan import Observer
+from dfgraph.runtime.requests import Feeds, Fetches
+from dfgraph.runtime.state import SessionState
+from dfgraph.runtime.tracing import recording
+from dfgraph_proto import ConfigProto, RunMetadata
+
+
+class ClusterPlan:
+    """As much of a `Plan` as a session uses."""
+
+    def __init__(self, run: Callable[..., Sequence[Any]], owned: Sequence[bool]) -> None:
+        self._run = run
+        self.owned = owned
+
+    def __call__(self, *feeds: Any) -> Sequence[Any]:
+        return self._run(*feeds)
+
+
+class LocalHome:
+    """A target that is a `Server` of this process, which uses the graph and feeds as they are."""
+
+    recording = staticmethod(recording)
+
+    def __init__(self, replica: Replica) -> None:
+        self.state = replica
+
+    def plan(self, feeds: Feeds, fetches: Fetches, observer: Observer | None) -> ClusterPlan:
+        plan = self.state.plan(prune(feeds.tensors, fetches.tensors, fetches.targets), observer)
+
+        def run(*values: Any) -> Sequence[Any]:
+            self.state.check_running()
+            return plan(*values)
+
+        return ClusterPlan(run, plan.owned)
+
+    def tasks(self) -> list[Task]:
+        return self.state.tasks()
+
+    def close(self) -> None:
+        self.state.close()
+
+
+class RemoteHome:
+    """A target in another process. A run is one call."""
+
+    def __init__(self, target: str, graph: Graph, config: ConfigProto) -> None:
+        self.state = SessionState()
+        address, is_task = dask_address(target), target.startswith("grpc://")
+        self._channel = Channel(address, Security(), is_task, graph, config, self.state)
+        self._traced = threading.local()
+
+    def plan(self, feeds: Feeds, fetches: Fetches, observer: Observer | None) -> ClusterPlan:
+        ends = (feeds.tensors, fetches.tensors, fetches.targets)
+        names = [[each.name for each in elements] for elements in ends]
+        plan = RemotePlan(self._channel, "compile_run", *names, observer is not None)
+
+        def run(*values: Any) -> Sequence[Any]:
+            if observer is None:
+                return plan.start(*values)()
+            *results, self._traced.profile = plan.start(*values, method="trace")()
+            return results
+
+        # A constant arrives read-only, and a tensor that is fetched twice as one array.
+        return ClusterPlan(run, [False] * len(fetches.tensors))
+
+    @contextmanager
+    def recording(self, run_metadata: RunMetadata) -> Iterator[None]:
+        yield
+        run_metadata.ParseFromString(self._traced.profile)
+
+    def tasks(self) -> list[Task]:
+        tasks: list[Task] = self._channel.call("tasks")
+        return tasks
+
+    def close(self) -> None:
+        self._channel.close()
+
+
+def connect(target: str, graph: Graph, config: ConfigProto) -> LocalHome | RemoteHome:
+    """Return the home task of a new session. Nothing is sent before the first run."""
+    host = local_hosts.get(dask_address(target))
+    return LocalHome(host.replica(graph, config)) if host else RemoteHome(target, graph, config)
+
+
+def reset(target: str, containers: Sequence[str]) -> None:
+    """Empty `containers`, and end every session, in all tasks of the cluster of `target`."""
+    home = dask_address(target)
+    security = local_hosts[home].security if home in local_hosts else Security()
+
+    def reset_task(address: str) -> list[str]:
+        link = Link.to(address, security, False, lambda: None)
+        try:
+            others: list[str] = ask(link, Request(None, "reset", (containers,)))
+            return others
+        finally:
+            link.close()
+
+    for address in reset_task(home):
+        reset_task(address)
