@@ -38,7 +38,7 @@ __version__ = VERSION = "1.0.0"
 
 def __getattr__(name: str) -> Any:
     """Load namespaces such as `tf.train` on first use, to keep start-up short."""
-    switches = importlib.import_module("dfgraph.api.switches")
-    if name in switches.__all__:
-        return getattr(switches, name)
+    scripts = importlib.import_module("dfgraph.api.scripts")
+    if name in scripts.__all__:
+        return getattr(scripts, name)
     return importlib.import_module("dfgraph.omissions").load_namespace(__name__, name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 _TOP = ("dfgraph",)
+_INNER = ("dfgraph.scripts.private_names", "dfgraph")
 _NN = ("dfgraph.nn",)
 _TRAIN = ("dfgraph.train",)
 _MESSAGES = ("dfgraph_proto", "dfgraph.train")
@@ -32,21 +33,25 @@ _PACKAGES: dict[str, dict[str, tuple[str, ...]]] = {
     "python": {"pywrap_tensorflow": _TRAIN},
     "python.client": {"session": _TOP},
     "python.framework": {
-        "constant_op importer ops random_seed sparse_tensor tensor_shape": _TOP,
+        "constant_op importer ops random_seed sparse_tensor": _TOP,
+        "smart_cond tensor_shape tensor_util": _INNER,
         "dtypes": ("dfgraph.dtypes", "dfgraph"),
         "errors errors_impl": ("dfgraph.errors",),
         "graph_io meta_graph": _TRAIN,
         "graph_util graph_util_impl": ("dfgraph.graph_util",),
-        "tensor_util": ("dfgraph.core.static", "dfgraph"),
         "test_util": ("dfgraph.test",),
     },
-    "python.layers": {"base convolutional core layers normalization pooling": ("dfgraph.layers",)},
+    "python.layers": {
+        "base convolutional core layers normalization pooling": ("dfgraph.layers",),
+        "utils": _INNER,
+    },
     "python.lib.io": {"python_io tf_record": ("dfgraph.python_io",)},
     "python.ops": {
-        "array_ops check_ops clip_ops control_flow_ops data_flow_ops functional_ops": _TOP,
+        "array_ops check_ops clip_ops data_flow_ops functional_ops": _TOP,
         "gen_array_ops gradients gradients_impl io_ops logging_ops parsing_ops random_ops": _TOP,
         "script_ops sparse_ops standard_ops state_ops string_ops tensor_array_ops": _TOP,
         "variable_scope variables": _TOP,
+        "control_flow_ops": _INNER,
         "ctc_ops embedding_ops gen_nn_ops nn nn_impl nn_ops rnn": _NN,
         "gen_math_ops math_ops": ("dfgraph", "dfgraph.math"),
         "image_ops": ("dfgraph.image",),

@@ -232,7 +232,7 @@ class TestCase(unittest.TestCase):
 
 def _has_parts(value: Any) -> bool:
     """Whether a sequence may hold arrays of different shapes."""
-    return isinstance(value, list | tuple) and not all(map(np.isscalar, nest.flatten(value)))
+    return isinstance(value, list | tuple) and not all(map(np.isscalar, value))
 
 
 def _new_session(graph: Graph | None, config: ConfigProto | None, force_gpu: bool) -> Session:
