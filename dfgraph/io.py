@@ -1,5 +1,6 @@
 """`tf.io`: files, queues, parsing and codecs."""
 
+from dfgraph import gfile
 from dfgraph.formats import write_graph
 from dfgraph.image.decoding import decode_image, is_jpeg
 from dfgraph.ops.files import matching_files, read_file, write_file
@@ -68,6 +69,7 @@ __all__ = [
     "encode_jpeg",
     "encode_png",
     "extract_jpeg_shape",
+    "gfile",
     "is_jpeg",
     "match_filenames_once",
     "matching_files",

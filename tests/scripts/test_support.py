@@ -35,7 +35,7 @@ def test_copying_and_renaming_replace_nothing_unasked(tmp_path):
     assert b.read_text() == "b"
     tf.gfile.Copy(a, b, overwrite=True)
     tf.gfile.Rename(b, tmp_path / "c")
-    assert tf.gfile.ListDirectory(tmp_path) == ["a", "c"]
+    assert tf.gfile.ListDirectory(tmp_path) == tf.io.gfile.listdir(tmp_path) == ["a", "c"]
     assert tf.gfile.Glob([tmp_path / "c*"]) == [str(tmp_path / "c")]
     tf.gfile.DeleteRecursively(tmp_path)
     with pytest.raises(tf.errors.NotFoundError):
