@@ -78,6 +78,7 @@ from dfgraph.ops.nn.depthwise import (
     depthwise_conv2d_native_backprop_input,
     separable_conv2d,
 )
+from dfgraph.ops.nn.fractional import fractional_avg_pool, fractional_max_pool
 from dfgraph.ops.nn.losses import (
     l2_loss,
     log_poisson_loss,
@@ -152,6 +153,8 @@ __all__ = [
     "embedding_lookup_sparse",
     "erosion2d",
     "fixed_unigram_candidate_sampler",
+    "fractional_avg_pool",
+    "fractional_max_pool",
     "fused_batch_norm",
     "in_top_k",
     "l2_loss",

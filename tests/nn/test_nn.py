@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import dfgraph as tf
+from tests.ops.cases.nn_conv import imported
 from tests.ops.harness import floats
 
 
@@ -143,3 +144,21 @@ def test_a_partitioned_variable_is_looked_up_as_its_shards(strategy, rows):
     table = tf.get_variable("table", initializer=values, partitioner=tf.fixed_size_partitioner(2))
     found = tf.nn.embedding_lookup(table, [0, 1, 2, 3, 4], strategy)
     np.testing.assert_array_equal(run(found), values[rows])
+
+
+def test_beams_are_traced_back_from_their_last_step():
+    ids = np.int32([[1, 2, 3], [4, 5, 0], [7, 8, 9], [1, 1, 1]])[:, None]
+    parents = np.int32([[0, 0, 0], [0, 1, 1], [2, 1, 0], [-1, -1, -1]])[:, None]
+    given = {"step_ids": ids, "parent_ids": parents, "end_token": 0}
+    beams = run(tf.raw_ops.GatherTree(max_sequence_lengths=[3], **given))
+    assert beams[:, 0].T.tolist() == [[2, 0, 0, 0], [2, 5, 8, 0], [1, 4, 9, 0]]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="parent ids at step 3"):
+        run(tf.raw_ops.GatherTree(max_sequence_lengths=[4], **given))
+
+
+@pytest.mark.parametrize("kind", [b"GeluExact", b"GeluApproximate"])
+def test_a_fused_product_may_end_in_gelu(kind):
+    x = tf.constant(floats(3, 2))
+    attrs = {"num_args": {"i": 0}, "fused_ops": {"list": {"s": [kind]}}}
+    fused = imported(tf, "_FusedMatMul", [x, tf.eye(2)], **attrs)
+    np.testing.assert_allclose(*run([fused[0], x * (1 + tf.erf(x / 2**0.5)) / 2]), atol=1e-3)

@@ -71,3 +71,13 @@ def test_the_first_poisson_op_draws_in_the_type_of_its_rate(run):
     old = tf.raw_ops.RandomPoisson(shape=[9], rate=4.0, seed=1, seed2=2)
     new = tf.raw_ops.RandomPoissonV2(shape=[9], rate=4.0, dtype=tf.float32, seed=1, seed2=2)
     np.testing.assert_array_equal(*run([old, new]), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("op_type", "first"),
+    [("SegmentSumV2", 5), ("SegmentProdV2", 6), ("SegmentMaxV2", 3), ("SegmentMinV2", 2)],
+)
+def test_sorted_segments_may_be_counted_beforehand(op_type, first):
+    y = getattr(tf.raw_ops, op_type)(data=[2.0, 3, 7], segment_ids=[0, 0, 1], num_segments=3)
+    assert y.shape == [3]
+    assert tf.Session().run(y)[:2].tolist() == [first, 7]

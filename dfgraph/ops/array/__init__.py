@@ -22,6 +22,7 @@ from dfgraph.ops.array.gathering import (
     scatter_nd,
 )
 from dfgraph.ops.array.grids import meshgrid, unravel_index
+from dfgraph.ops.array.hints import guarantee_const
 from dfgraph.ops.array.joining import (
     concat,
     pack,
@@ -90,6 +91,7 @@ __all__ = [
     "fill",
     "gather",
     "gather_nd",
+    "guarantee_const",
     "invert_permutation",
     "lin_space",
     "linspace",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -281,11 +281,18 @@ class Splitting(Op):
         lengths = self._piece_sizes(value.dims[index], sizes)
         return [replaced(value.dims, index, length) for length in lengths]
 
-    def _pieces(self, value: Array, axis: Array, sizes: Ranked | None) -> list[Array]:
-        index = dims.normalize_axis(one_int(axis, "the axis"), value.ndim)
+    def _keys(self, shape: Ranked, axis: int, sizes: Ranked | None) -> list[tuple[slice, ...]]:
+        index = dims.normalize_axis(axis, len(shape))
         skipped = (slice(None),) * index
-        edges = pairwise(accumulate(self._piece_sizes(value.shape[index], sizes), initial=0))
-        return [value[*skipped, start:stop] for start, stop in edges]
+        edges = pairwise(accumulate(self._piece_sizes(shape[index], sizes), initial=0))
+        return [(*skipped, slice(start, stop)) for start, stop in edges]
+
+    def splitter(self) -> Kernel:
+        """Return a function from a value, an axis and sizes to the pieces."""
+        keys = lru_cache(256)(self._keys)  # A loop splits the same shape in every turn.
+        return lambda value, axis, sizes: [
+            value[key] for key in keys(value.shape, one_int(axis, "the axis"), sizes)
+        ]
 
 
 @op("Split", inputs="split_dim:int32 value:T", outputs="output:num_split*T")
@@ -296,7 +303,8 @@ class Split(Splitting):
         return self._piece_shapes(value, axis, None)
 
     def kernel(self) -> Kernel:
-        return lambda axis, value: self._pieces(value, axis, None)
+        pieces = self.splitter()
+        return lambda axis, value: pieces(value, axis, None)
 
     def grad(
         self, g: list[Tensor | None], out: list[Tensor], axis: Tensor, value: Tensor
@@ -315,9 +323,8 @@ class SplitV(Splitting):
         return self._piece_shapes(value, axis, known)
 
     def kernel(self) -> Kernel:
-        return lambda value, sizes, axis: self._pieces(
-            value, axis, tuple(int_vector(sizes, "the sizes"))
-        )
+        pieces = self.splitter()
+        return lambda value, sizes, axis: pieces(value, axis, tuple(int_vector(sizes, "the sizes")))
 
     def grad(
         self, g: list[Tensor | None], out: list[Tensor], value: Tensor, sizes: Tensor, axis: Tensor

@@ -79,6 +79,11 @@ class TensorScatterAdd(TensorScatter):
         return [g, None, scattered_slices(g, indices)]
 
 
+@op("ScatterNdNonAliasingAdd", inputs="input:T indices:Tindices updates:T", outputs="output:T")
+class ScatterNdNonAliasingAdd(TensorScatterAdd):
+    pass
+
+
 @op("TensorScatterSub", inputs=_INPUTS, outputs="output:T")
 class TensorScatterSub(TensorScatter):
     ufunc = np.subtract

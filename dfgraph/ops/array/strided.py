@@ -14,7 +14,7 @@ from dfgraph.core.dims import Ranked
 from dfgraph.core.operators import OVERLOADS, Operand
 from dfgraph.ops.array import measuring
 from dfgraph.ops.array.arguments import filled, int_vector, known_vector, zero_of
-from dfgraph.ops.array.filling import ones_like
+from dfgraph.ops.array.filling import ones_like, zeros_like
 from dfgraph.ops.array.selecting import boolean_mask
 from dfgraph.ops.kit import (
     Array,
@@ -26,6 +26,7 @@ from dfgraph.ops.kit import (
     Tensor,
     TensorLike,
     apply,
+    apply_op,
     constant_dims,
     convert_to_tensor,
     dims,
@@ -174,6 +175,38 @@ class StridedSliceGrad(Strided):
 
     def grad(self, g: Tensor, out: Tensor, *inputs: Tensor) -> list[Tensor | None]:
         return [None, None, None, None, apply(StridedSlice, g, *inputs[1:4], **self.attrs)]
+
+
+@op(
+    "TensorStridedSliceUpdate",
+    inputs="input:T begin:Index end:Index strides:Index value:T",
+    outputs="output:T",
+)
+class TensorStridedSliceUpdate(Strided):
+    fresh = True
+
+    def infer_shape(self, input: Tensor, *_: Tensor) -> Dims:
+        return input.dims
+
+    def kernel(self) -> Kernel:
+        read = self.key_reader()
+
+        def update(input: Array, begin: Array, end: Array, strides: Array, value: Array) -> Array:
+            result = np.array(input)
+            _select(result, read(begin, end, strides))[...] = value
+            return result
+
+        return update
+
+    def grad(self, g: Tensor, out: Tensor, input: Tensor, *rest: Tensor) -> list[Tensor | None]:
+        *bounds, value = rest
+        covered = apply(StridedSlice, g, *bounds, **self.attrs)
+        kept = apply(type(self), g, *bounds, zeros_like(covered), **self.attrs)
+        extra = apply_op("BroadcastGradientArgs", *map(measuring.shape, (value, covered))).outputs[
+            0
+        ]
+        summed = apply("Reshape", apply("Sum", covered, extra), sizes)
+        return [kept, None, None, None, summed]
 
 
 def strided_slice(

@@ -5,6 +5,7 @@ Most come in two forms: the old one has a string ref for a handle, and `V2` has 
 
 from __future__ import annotations
 
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -30,14 +31,12 @@ from dfgraph_proto.limits import limits
 
 WHOLE_LINE, LINE_NUMBER = -2, -1
 _REF, _RESOURCE = "table_handle:&string", "table_handle:resource"
+_SPECIAL_KEYS = "empty_key:key_dtype deleted_key:key_dtype"
 
 
 class Making(Op):
-    """An op whose output is a table. Nodes with one `shared_name` are the same table."""
+    """An op whose output is a table. Each run makes a new one, unless the op is also `Named`."""
 
-    container: str = ""
-    shared_name: str = ""
-    use_node_name_sharing: bool = False
     key_dtype: DType
     value_dtype: DType
 
@@ -55,25 +54,36 @@ class Making(Op):
         return [((self.key_dtype, key_dims), (self.value_dtype, self.attrs.get("value_shape", ())))]
 
     def bind(self, context: Context) -> Kernel:
+        return partial(self.create, context.node.name)
+
+
+class Named(Making):
+    """The table lives in the session. Nodes with one `shared_name` are the same table."""
+
+    container: str = ""
+    shared_name: str = ""
+    use_node_name_sharing: bool = False
+
+    def bind(self, context: Context) -> Kernel:
         name = self.shared_name or context.node.name
         is_shared = self.shared_name or self.use_node_name_sharing
         key = ("table", self.container, name) if is_shared else None
         return lambda *inputs: context.state(lambda: self.create(name, *inputs), key)
 
 
-@op("HashTable", outputs=_REF)
-class HashTable(Making):
+@op("AnonymousHashTable", outputs=_RESOURCE)
+class AnonymousHashTable(Making):
     def create(self, name: str, *inputs: Array) -> Table:
         return StaticTable(name, self.key_dtype, self.value_dtype)
 
 
-@op("MutableHashTable", outputs=_REF)
-class MutableHashTable(Making):
+@op("AnonymousMutableHashTable", outputs=_RESOURCE)
+class AnonymousMutableHashTable(Making):
     pass
 
 
-@op("MutableHashTableOfTensors", outputs=_REF)
-class MutableHashTableOfTensors(Making):
+@op("AnonymousMutableHashTableOfTensors", outputs=_RESOURCE)
+class AnonymousMutableHashTableOfTensors(Making):
     value_shape: Dims = ()
 
     def known_value_shape(self) -> tuple[int, ...]:
@@ -85,8 +95,8 @@ class MutableHashTableOfTensors(Making):
         return Table(name, self.key_dtype, self.value_dtype, self.known_value_shape())
 
 
-@op("MutableDenseHashTable", inputs="empty_key:key_dtype", outputs=_REF)
-class MutableDenseHashTable(MutableHashTableOfTensors):
+@op("AnonymousMutableDenseHashTable", inputs=_SPECIAL_KEYS, outputs=_RESOURCE)
+class AnonymousMutableDenseHashTable(AnonymousMutableHashTableOfTensors):
     initial_num_buckets: int = 131072
     max_load_factor: float = 0.8
 
@@ -100,6 +110,26 @@ class MutableDenseHashTable(MutableHashTableOfTensors):
             self.initial_num_buckets,
             self.max_load_factor,
         )
+
+
+@op("HashTable", outputs=_REF)
+class HashTable(Named, AnonymousHashTable):
+    pass
+
+
+@op("MutableHashTable", outputs=_REF)
+class MutableHashTable(Named):
+    pass
+
+
+@op("MutableHashTableOfTensors", outputs=_REF)
+class MutableHashTableOfTensors(Named, AnonymousMutableHashTableOfTensors):
+    pass
+
+
+@op("MutableDenseHashTable", inputs="empty_key:key_dtype", outputs=_REF)
+class MutableDenseHashTable(Named, AnonymousMutableDenseHashTable):
+    pass
 
 
 class Using(Op):
@@ -239,9 +269,7 @@ def _resource_form(old: type[Op], inputs: str = "", outputs: str = "") -> type[O
 HASH_TABLE = _resource_form(HashTable, outputs=_RESOURCE)
 MUTABLE_TABLE = _resource_form(MutableHashTable, outputs=_RESOURCE)
 TABLE_OF_TENSORS = _resource_form(MutableHashTableOfTensors, outputs=_RESOURCE)
-DENSE_TABLE = _resource_form(
-    MutableDenseHashTable, "empty_key:key_dtype deleted_key:key_dtype", _RESOURCE
-)
+DENSE_TABLE = _resource_form(MutableDenseHashTable, _SPECIAL_KEYS, _RESOURCE)
 INITIALIZE = _resource_form(InitializeTable, f"{_RESOURCE} keys:Tkey values:Tval")
 READ_TEXT_FILE = _resource_form(InitializeTableFromTextFile, f"{_RESOURCE} filename:string")
 IMPORT = _resource_form(LookupTableImport, f"{_RESOURCE} keys:Tin values:Tout")

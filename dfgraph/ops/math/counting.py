@@ -41,19 +41,19 @@ from dfgraph.ops.math.reductions import reduce_max
 _COUNTABLE = frozenset({dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64})
 
 
-def _tally(values: Array, size: int, weights: Array) -> Array:
-    """Return the weight in each of `size` bins, for each row of a matrix of bin numbers."""
+def _tally(values: Array, size: int, weights: Array, rows: Any = 0, height: int = 1) -> Array:
+    """Return the weight in each of `size` bins, for each of `height` rows that values lie in."""
     if values.size and values.min() < 0:
         raise ValueError(f"the values must not be negative, got {values.min()}")
-    bins = filled((len(values), size), np.zeros((), weights.dtype))
+    bins = filled((height, size), np.zeros((), weights.dtype))
     kept = values < size
-    places = (values + size * np.arange(len(values))[:, None])[kept]
+    places = (values.astype(np.int64) + size * rows)[kept]
     amounts = weights.reshape(values.shape)[kept] if weights.size else weights.dtype.type(1)
     np.add.at(bins.reshape(-1), places, amounts)
     return bins
 
 
-def _bin_count(size: Tensor) -> Dim:
+def bin_count(size: Tensor) -> Dim:
     dims.with_rank(size.dims, 0, "the number of bins")
     count = constant_int(size)
     require_sizes([count], "the number of bins")
@@ -67,32 +67,38 @@ class Bincount(Op):
     grad = no_gradient
 
     def infer_shape(self, arr: Tensor, size: Tensor, weights: Tensor) -> Dims:
-        return (_bin_count(size),)
+        return (bin_count(size),)
 
     def kernel(self) -> Kernel:
-        return lambda arr, size, weights: _tally(
-            arr.reshape(1, -1), one_int(size, "size"), weights
-        )[0]
+        return lambda arr, size, weights: _tally(arr, one_int(size, "size"), weights)[0]
 
 
-@op("DenseBincount", inputs="input:Tidx size:Tidx weights:T", outputs="output:T")
-class DenseBincount(Op):
+class RowBincount(Op):
+    """An op that counts each row by itself. With `binary_output`, it says only what occurs."""
+
     Tidx: DType = one_of(INDEX)
     T: DType = one_of(_COUNTABLE)
     binary_output: bool = False
 
     grad = no_gradient
 
+    def count(self, rows: Array, values: Array, height: int, size: Array, weights: Array) -> Array:
+        weights = weights.ravel()[:0] if self.binary_output else weights
+        bins = _tally(values, one_int(size, "size"), weights, rows, height)
+        return np.minimum(bins, 1) if self.binary_output else bins
+
+
+@op("DenseBincount", inputs="input:Tidx size:Tidx weights:T", outputs="output:T")
+class DenseBincount(RowBincount):
     def infer_shape(self, input: Tensor, size: Tensor, weights: Tensor) -> Dims:
-        return None if input.dims is None else (*input.dims[:-1], _bin_count(size))
+        return None if input.dims is None else (*input.dims[:-1], bin_count(size))
 
     def kernel(self) -> Kernel:
         def count(input: Array, size: Array, weights: Array) -> Array:
             if input.ndim > 2:
                 raise ValueError(f"the input must be at most rank 2, got rank {input.ndim}")
-            weights = weights.ravel()[:0] if self.binary_output else weights
-            bins = _tally(np.atleast_2d(input), one_int(size, "size"), weights)
-            bins = np.minimum(bins, 1) if self.binary_output else bins
+            matrix = np.atleast_2d(input)
+            bins = self.count(np.arange(len(matrix))[:, None], matrix, len(matrix), size, weights)
             return bins if input.ndim == 2 else bins[0]
 
         return count
@@ -125,7 +131,7 @@ class HistogramFixedWidth(Op):
 
     def infer_shape(self, values: Tensor, value_range: Tensor, nbins: Tensor) -> Dims:
         dims.merge(value_range.dims, (2,))
-        return (_bin_count(nbins),)
+        return (bin_count(nbins),)
 
     def kernel(self) -> Kernel:
         def histogram(values: Array, value_range: Array, nbins: Array) -> Any:
@@ -137,7 +143,7 @@ class HistogramFixedWidth(Op):
                 raise ValueError("the values must not hold NaN")
             offsets = (np.maximum(values, low) - low).astype(np.float64)
             bins = np.minimum(offsets / (float(high - low) / count), count - 1).astype(np.int64)
-            return _tally(bins.reshape(1, -1), count, np.empty(0, self.dtype.numpy))[0]
+            return _tally(bins, count, np.empty(0, self.dtype.numpy))[0]
 
         return histogram
 

@@ -229,6 +229,18 @@ class UnsortedSegmentMin(UnsortedSegments):
     ufunc = np.minimum
 
 
+def _register_counted(unsorted: type[UnsortedSegments]) -> None:
+    """The V2 ops promise sorted ids, and are otherwise the unsorted ones."""
+    name = unsorted.signature.type.removeprefix("Unsorted") + "V2"
+    op(name, _COUNTED, "output:T")(type(name, (unsorted,), {}))
+
+
+_register_counted(UnsortedSegmentSum)
+_register_counted(UnsortedSegmentProd)
+_register_counted(UnsortedSegmentMax)
+_register_counted(UnsortedSegmentMin)
+
+
 def unsorted_segment_sum(
     data: TensorLike, segment_ids: TensorLike, num_segments: TensorLike, name: str | None = None
 ) -> Tensor:

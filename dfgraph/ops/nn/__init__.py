@@ -10,6 +10,7 @@ from dfgraph.ops.nn import (  # noqa: F401
     ctc,
     ctc_decoders,
     depthwise,
+    fractional,
     fused,
     losses,
     morphology,
@@ -18,6 +19,7 @@ from dfgraph.ops.nn import (  # noqa: F401
     pool_variants,
     ranking,
     recurrent,
+    recurrent_gradients,
     softmax,
 )
 from dfgraph.ops.nn.patches import extract_image_patches, extract_volume_patches

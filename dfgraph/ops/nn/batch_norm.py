@@ -12,6 +12,7 @@ from dfgraph.ops.kit import (
     Dims,
     DType,
     Kernel,
+    Op,
     Tensor,
     TensorLike,
     apply,
@@ -233,11 +234,35 @@ class BatchNormWithGlobalNormalization(Widening):
     def grad(self, g: Tensor, out: Tensor, *inputs: Tensor) -> list[Tensor]:
         x, mean, variance, _, gamma = inputs
         inverse = apply("Rsqrt", variance + self.variance_epsilon)
+        sums = [apply("Sum", each, [0, 1, 2]) for each in (g, g * (x - mean))]
+        return self.gradients(g, inverse, gamma, *sums)
+
+    def gradients(
+        self, g: Any, inverse: Any, gamma: Any, of_beta: Any, of_factor: Any
+    ) -> list[Any]:
+        """Finish the gradients, whether these are tensors or arrays."""
         factor = inverse * gamma if self.scale_after_normalization else inverse
-        of_beta, of_factor = (apply("Sum", each, [0, 1, 2]) for each in (g, g * (x - mean)))
         of_variance = -0.5 * of_factor * factor * inverse * inverse
         of_gamma = of_factor * inverse * float(self.scale_after_normalization)
         return [g * factor, -of_beta * factor, of_variance, of_beta, of_gamma]
+
+
+@op(
+    "BatchNormWithGlobalNormalizationGrad",
+    inputs="t:T m:T v:T gamma:T backprop:T",
+    outputs="dx:T dm:T dv:T db:T dg:T",
+)
+class BatchNormWithGlobalNormalizationGrad(BatchNormWithGlobalNormalization):
+    grad = Op.grad
+
+    def infer_shape(self, t: Tensor, *others: Tensor) -> Any:
+        shape, vector = _fit(t.dims, [each.dims for each in others[:3]], "NHWC")
+        return [shape, *[vector] * 4]
+
+    def compute(self, x: Array, mean: Array, variance: Array, gamma: Array, g: Array) -> Any:
+        _fit(dims.merge(x.shape, g.shape), [each.shape for each in (mean, variance, gamma)], "NHWC")
+        sums = [channel_sums(each, -1) for each in (g, g * (x - mean))]
+        return self.gradients(g, 1 / np.sqrt(variance + self.variance_epsilon), gamma, *sums)
 
 
 def fused_batch_norm(

@@ -46,5 +46,5 @@ def channel_sums(x: Array, axis: int) -> Array:
         return np.asarray(x.sum((0, *range(2, x.ndim)), x.dtype))
     # One axis at a time keeps the inner loops long and the rounding errors small.
     while x.ndim > 1:
-        x = x.sum(0, x.dtype)
+        x = x[0] if len(x) == 1 and x.ndim > 2 else x.sum(0, x.dtype)
     return x

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,12 +22,27 @@ from dfgraph.ops.kit import (
     one_of,
     op,
 )
+from dfgraph.ops.nn.precision import widened
 from dfgraph.ops.nn.windows import PADDINGS
 
 # What may follow the product, and how many of `args` each takes.
 _OPERAND_COUNTS = {"BiasAdd": 1, "Add": 1, "FusedBatchNorm": 4} | dict.fromkeys(
     ("Relu", "Relu6", "Elu", "LeakyRelu", "Sigmoid", "Tanh"), 0
 )
+
+
+def _exact_gelu(x: Array) -> Any:
+    from scipy.special import ndtr
+
+    return x * ndtr(x).astype(x.dtype, copy=False)
+
+
+def _approximate_gelu(x: Array) -> Any:
+    return 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+
+
+# Activations that are no op of their own.
+_ACTIVATIONS = {"GeluExact": _exact_gelu, "GeluApproximate": _approximate_gelu}
 
 
 class Composed(Op):
@@ -57,14 +73,17 @@ class Fused(Composed):
 
     def _stages(self) -> Iterator[tuple[Kernel, int]]:
         for name in self.fused_ops:
-            if name not in _OPERAND_COUNTS:
+            kernel: Kernel
+            if name in _ACTIVATIONS:
+                kernel = widened(self, self.T, _ACTIVATIONS[name])
+            elif name not in _OPERAND_COUNTS:
                 raise NotImplementedError(f"fused op {name!r} is not supported")
-            if name == "FusedBatchNorm":
+            elif name == "FusedBatchNorm":
                 kernel = _first_output(self.part(name, is_training=False).shared_kernel)
             else:
                 attrs = {"alpha": self.leakyrelu_alpha} if name == "LeakyRelu" else {}
                 kernel = self.part(name, **attrs).shared_kernel
-            yield kernel, _OPERAND_COUNTS[name]
+            yield kernel, _OPERAND_COUNTS.get(name, 0)
 
     def kernel(self) -> Kernel:
         product, stages = self.product.shared_kernel, list(self._stages())

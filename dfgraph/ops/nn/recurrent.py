@@ -1,4 +1,4 @@
-"""Steps of an LSTM or a GRU as single ops, which models built with the block cells hold."""
+"""Ops of sequence models: steps of an LSTM or a GRU, and the end of a beam search."""
 
 from __future__ import annotations
 
@@ -6,9 +6,21 @@ from typing import ClassVar
 
 import numpy as np
 
-from dfgraph.ops.kit import Array, Dims, DType, Kernel, Op, Tensor, dims, dtypes, one_of, op
+from dfgraph.ops.kit import (
+    Array,
+    Dims,
+    DType,
+    Kernel,
+    Op,
+    Tensor,
+    dims,
+    dtypes,
+    no_gradient,
+    one_of,
+    op,
+)
 
-_LSTM_INPUTS = "x:T cs_prev:T h_prev:T w:T wci:T wcf:T wco:T b:T"
+LSTM_INPUTS = "x:T cs_prev:T h_prev:T w:T wci:T wcf:T wco:T b:T"
 _LSTM_OUTPUTS = "i:T cs:T f:T o:T ci:T co:T h:T"
 
 
@@ -46,7 +58,7 @@ class BlockLSTMOp(Op):
         return [i, memory, f, o, candidate, squashed, squashed * o]
 
 
-@op("LSTMBlockCell", inputs=_LSTM_INPUTS, outputs=_LSTM_OUTPUTS)
+@op("LSTMBlockCell", inputs=LSTM_INPUTS, outputs=_LSTM_OUTPUTS)
 class LSTMBlockCell(BlockLSTMOp):
     forget_bias: float = 1.0
 
@@ -90,12 +102,12 @@ class SequenceLSTM(BlockLSTMOp):
         return run
 
 
-@op("BlockLSTM", inputs=f"seq_len_max:int64 {_LSTM_INPUTS}", outputs=_LSTM_OUTPUTS)
+@op("BlockLSTM", inputs=f"seq_len_max:int64 {LSTM_INPUTS}", outputs=_LSTM_OUTPUTS)
 class BlockLSTM(SequenceLSTM):
     forget_bias: float = 1.0
 
 
-@op("BlockLSTMV2", inputs=f"seq_len_max:int64 {_LSTM_INPUTS}", outputs=_LSTM_OUTPUTS)
+@op("BlockLSTMV2", inputs=f"seq_len_max:int64 {LSTM_INPUTS}", outputs=_LSTM_OUTPUTS)
 class BlockLSTMV2(SequenceLSTM):
     cell_clip: float = 0.0
 
@@ -119,3 +131,38 @@ class GRUBlockCell(Op):
             return [reset, keep, candidate, keep * (h - candidate) + candidate]
 
         return run
+
+
+@op(
+    "GatherTree",
+    inputs="step_ids:T parent_ids:T max_sequence_lengths:int32 end_token:T",
+    outputs="beams:T",
+)
+class GatherTree(Op):
+    """Follows each beam of a search back from its last step, and blanks what is after its end."""
+
+    T: DType = one_of({dtypes.int32})
+
+    fresh = True
+    grad = no_gradient
+
+    def infer_shape(self, step_ids: Tensor, parent_ids: Tensor, *_: Tensor) -> Dims:
+        return dims.with_rank(dims.merge(step_ids.dims, parent_ids.dims), 3, "step_ids")
+
+    def kernel(self) -> Kernel:
+        def trace(ids: Array, parents: Array, lengths: Array, end: Array) -> Array:
+            dims.with_rank(dims.merge(ids.shape, parents.shape), 3, "step_ids")
+            steps, batch, width = ids.shape
+            dims.merge(lengths.shape, (batch,))
+            beams, rows = np.full(ids.shape, end, ids.dtype), np.arange(batch)[:, None]
+            chosen = np.broadcast_to(np.arange(width), (batch, width))
+            for time in reversed(range(steps)):
+                if ((chosen < 0) | (chosen >= width)).any():
+                    raise ValueError(f"the parent ids at step {time + 1} must be in [0, {width})")
+                is_running = time < lengths[:, None]
+                np.copyto(beams[time], ids[time, rows, chosen], where=is_running)
+                chosen = np.where(is_running, parents[time, rows, chosen], chosen)
+            beams[np.logical_or.accumulate(beams == end)] = end
+            return beams
+
+        return trace

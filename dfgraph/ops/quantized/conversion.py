@@ -131,8 +131,11 @@ def _requantized(codes: Array, old: Range, new: Range) -> Array:
     one = 1 << _FRACTION_BITS  # TensorFlow does the usual case in fixed point.
     middle = (old.low + old.high) / 2 * np.float32(255 / new.width)
     offset = int(middle * one) - int(one * 255 * np.float64(new.low) / new.width) + one // 2
-    fixed = (codes * np.int64(255 * one * old.width / new.width) >> 32) + offset
-    return saturated(fixed >> _FRACTION_BITS, new.dtype)
+    fixed = codes * np.int64(255 * one * old.width / new.width)
+    fixed >>= 32
+    fixed += offset
+    fixed >>= _FRACTION_BITS
+    return saturated(fixed, new.dtype)
 
 
 _RANGED_INPUT = "input:Tinput input_min:float32 input_max:float32"

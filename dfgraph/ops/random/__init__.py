@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dfgraph.ops.random import stateless  # noqa: F401
+from dfgraph.ops.random import generators, stateless  # noqa: F401
 from dfgraph.ops.random.distributions import random_gamma, random_poisson
 from dfgraph.ops.random.seeds import get_seed, set_random_seed
 from dfgraph.ops.random.stateful import (

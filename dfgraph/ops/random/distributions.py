@@ -78,6 +78,37 @@ class RandomPoissonV2(RandomPoisson):
     dtype: DType = one_of(REAL, dtypes.int64)
 
 
+@op(
+    "ParameterizedTruncatedNormal",
+    inputs="shape:T means:dtype stdevs:dtype minvals:dtype maxvals:dtype",
+    outputs="output:dtype",
+)
+class ParameterizedTruncatedNormal(Seeded):
+    """Each parameter is a scalar, or has a value for each index of the first axis."""
+
+    dtype: DType = one_of(FLOAT)
+    T: DType = one_of(draws.WIDE_INTEGERS)
+
+    fresh = True
+
+    def infer_shape(self, shape: Tensor, *_: Tensor) -> Dims:
+        return draws.requested_dims(shape)
+
+    def drawing(self, reserve: Reserve) -> Kernel:
+        from scipy.stats import truncnorm
+
+        def draw(shape: Array, *parameters: Array) -> Array:
+            sizes, count = draws.requested_sizes(shape, dtypes.float64)
+            mean, deviation, low, high = (each.astype(np.float64) for each in parameters)
+            if not ((deviation > 0).all() and (low < high).all()):
+                raise ValueError("stdevs must be positive, and minvals below maxvals")
+            shares = reserve(count).uniform(count, dtypes.float64).reshape(sizes[::-1])
+            ends = (low - mean) / deviation, (high - mean) / deviation
+            return np.asarray(truncnorm.ppf(shares, *ends, mean, deviation).T, self.dtype.numpy)
+
+        return draw
+
+
 def random_gamma(
     shape: TensorLike,
     alpha: TensorLike,

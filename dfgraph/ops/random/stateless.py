@@ -63,7 +63,8 @@ def _check_key(key: Dims, counter: Dims, alg: Dims) -> None:
     dims.with_rank(alg, 0, "alg")
 
 
-def _start_from_key(key: Array, counter: Array, alg: Array) -> Philox:
+def start_from_key(key: Array, counter: Array, alg: Array) -> Philox:
+    """Return the place in a stream that these uint64 words and algorithm number stand for."""
     _check_key(key.shape, counter.shape, alg.shape)
     if alg == _THREEFRY:
         raise NotImplementedError("the ThreeFry algorithm is not supported; use Philox")
@@ -121,7 +122,7 @@ class ByKey(Stateless):
 
     def kernel(self) -> Kernel:
         def draw(shape: Array, key: Array, counter: Array, alg: Array, *bounds: Array) -> Array:
-            return self.fill(shape, _start_from_key(key, counter, alg), *bounds)
+            return self.fill(shape, start_from_key(key, counter, alg), *bounds)
 
         return draw
 
@@ -302,7 +303,7 @@ class StatelessShuffle(Op):
 
     def kernel(self) -> Kernel:
         def shuffle(value: Array, key: Array, counter: Array, alg: Array) -> Array:
-            sampler = PhiloxSampler(_start_from_key(key, counter, alg))
+            sampler = PhiloxSampler(start_from_key(key, counter, alg))
             if np.size(value) <= 1:
                 return value
             return value.take(sampler.permutation(len(value)), axis=0)

@@ -1,6 +1,6 @@
 """Ops on sparse and ragged tensors. `__all__` is what `tf` has at its top level."""
 
-from dfgraph.ops.sparse import ragged as ragged
+from dfgraph.ops.sparse import counting, ragged, ragged_variants  # noqa: F401
 from dfgraph.ops.sparse.arithmetic import (
     sparse_add,
     sparse_maximum,

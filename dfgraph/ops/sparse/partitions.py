@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,6 +27,21 @@ def check_splits(splits: Array, count: int) -> None:
     dims.with_rank(splits.shape, 1, "row splits")
     if not splits.size or splits[0] != 0 or splits[-1] != count or (np.diff(splits) < 0).any():
         raise ValueError(f"row splits must rise from 0 to the number of values, {count}")
+
+
+def check_nested(nested_splits: Sequence[Array], values: Array) -> None:
+    """Raise unless each level divides the rows of the next, and the last one the values."""
+    for level, splits in enumerate(nested_splits, 1):
+        is_last = level == len(nested_splits)
+        check_splits(splits, len(values) if is_last else nested_splits[level].size - 1)
+
+
+def uniform_splits(shape: Sequence[int], dtype: Any) -> list[Array]:
+    """Return the nested splits that arrange values in a dense shape."""
+    return [
+        np.arange(math.prod(shape[:axis]) + 1, dtype=dtype) * shape[axis]
+        for axis in range(1, len(shape))
+    ]
 
 
 def coordinates(lengths: Sequence[int] | Array) -> tuple[Array, Array]:

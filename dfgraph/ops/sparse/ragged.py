@@ -16,6 +16,7 @@ from dfgraph.ops.kit import (
     Op,
     Tensor,
     constant_dims,
+    constant_int,
     dims,
     dtypes,
     index_type,
@@ -26,14 +27,15 @@ from dfgraph.ops.kit import (
 from dfgraph.ops.sparse.indices import (
     check_bounds,
 )
-from dfgraph.ops.sparse.partitions import check_splits, coordinates, splits_of
+from dfgraph.ops.sparse.layout import SparseFillEmptyRows, SparseFillEmptyRowsGrad
+from dfgraph.ops.sparse.partitions import (
+    check_nested,
+    check_splits,
+    coordinates,
+    splits_of,
+    uniform_splits,
+)
 from dfgraph_proto.limits import limits
-
-
-def _check_nested(nested_splits: Sequence[Array], values: Array) -> None:
-    counts = [splits.size - 1 for splits in nested_splits[1:]] + [len(values)]
-    for splits, count in zip(nested_splits, counts, strict=True):
-        check_splits(splits, count)
 
 
 def _descend(outer: Array, rows: Array, columns: Array) -> Array:
@@ -56,7 +58,7 @@ class RaggedTensorToSparse(Op):
     def kernel(self) -> Kernel:
         def convert(*inputs: Array) -> tuple[Array, Array, Array]:
             *nested_splits, values = inputs
-            _check_nested(nested_splits, values)
+            check_nested(nested_splits, values)
             indices = np.arange(len(nested_splits[0]) - 1, dtype=np.int64)[:, None]
             shape = [len(indices)]
             for lengths in map(np.diff, nested_splits):
@@ -185,13 +187,10 @@ class RaggedGather(Op):
 
         def gather(*inputs: Array) -> list[Array]:
             *nested_splits, values, indices = inputs
-            _check_nested(nested_splits, values)
+            check_nested(nested_splits, values)
             chosen = indices.ravel()
             check_bounds(chosen[:, None], [len(nested_splits[0]) - 1])
-            results = [
-                np.arange(math.prod(indices.shape[:axis]) + 1, dtype=dtype) * indices.shape[axis]
-                for axis in range(1, indices.ndim)
-            ]
+            results = uniform_splits(indices.shape, dtype)
             for splits in nested_splits:
                 lengths = np.diff(splits)[chosen]
                 rows, columns = coordinates(lengths)
@@ -201,3 +200,34 @@ class RaggedGather(Op):
             return [*results, values[chosen]]
 
         return gather
+
+
+@op(
+    "RaggedFillEmptyRows",
+    inputs="value_rowids:int64 values:T nrows:int64 default_value:T",
+    outputs="output_value_rowids:int64 output_values:T empty_row_indicator:bool "
+    "reverse_index_map:int64",
+)
+class RaggedFillEmptyRows(SparseFillEmptyRows):
+    def infer_shape(
+        self, ids: Tensor, values: Tensor, nrows: Tensor, default: Tensor
+    ) -> list[Dims]:
+        return [(None,), (None,), (constant_int(nrows),), dims.merge(ids.dims, values.dims)]
+
+    def kernel(self) -> Kernel:
+        fill_sparse = super().kernel()
+
+        def fill(ids: Array, values: Array, nrows: Array, default: Array) -> list[Array]:
+            indices, *others = fill_sparse(ids[..., None], values, nrows.reshape(1), default)
+            return [indices[:, 0], *others]
+
+        return fill
+
+
+@op(
+    "RaggedFillEmptyRowsGrad",
+    inputs="reverse_index_map:int64 grad_values:T",
+    outputs="d_values:T d_default_value:T",
+)
+class RaggedFillEmptyRowsGrad(SparseFillEmptyRowsGrad):
+    pass

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial, reduce
 
 import numpy as np
 
@@ -28,20 +29,85 @@ from dfgraph.ops.sparse.indices import (
     count_and_rank,
 )
 from dfgraph.ops.sparse.layout import as_int64
-from dfgraph.ops.sparse.partitions import sparse_rows, splits_of
+from dfgraph.ops.sparse.partitions import check_splits, sparse_rows, splits_of
 from dfgraph.ops.sparse.tensors import SparseLike, as_sparse_tensor
 from dfgraph.ops.strings.elementwise import mapped, scalar
-from dfgraph.ops.strings.hashing import MASK, combine_fingerprints, fingerprints
+from dfgraph.ops.strings.hashing import MASK, combine_fingerprints, fingerprints, keyed_hashes
 from dfgraph_proto.limits import limits
 
 _FEATURE_TYPES = frozenset({dtypes.int64, dtypes.string})
 _FEATURES = "indices:N*int64 values:sparse_types... shapes:N*int64 dense_inputs:dense_types..."
 _DEFAULT_HASH_KEY = 0xDECAFCAFFE
 
+_Feature = tuple[Array, Array]
+"""The number of values in each example, and those values."""
+
 
 def _joined(columns: Sequence[Array], separator: bytes) -> Array:
     texts = [x if x.dtype == object else mapped(b"%d".__mod__, x) for x in columns]
     return mapped(lambda *parts: separator.join(parts), *texts)
+
+
+def _sparse_features(parts: Sequence[Array]) -> Iterator[_Feature]:
+    """`parts` are the indices of all the features, then their values, then their shapes."""
+    count = len(parts) // 3
+    for index in range(count):
+        indices, values, shape = parts[index::count]
+        count_and_rank(indices.shape, values.shape, dims.merge(shape.shape, (2,)))
+        check_bounds(indices[:, :1], shape[:1].tolist())
+        limits.check("tensor_bytes", 8 * int(shape[0]), "the batch")
+        rows = indices[:, 0]
+        yield np.bincount(rows, minlength=shape[0]), values[np.argsort(rows, kind="stable")]
+
+
+def _dense_feature(dense: Array) -> _Feature:
+    dims.with_rank(dense.shape, 2, "a dense feature")
+    return np.full(len(dense), dense.shape[1]), dense.ravel()
+
+
+def _ragged_feature(values: Array, splits: Array) -> _Feature:
+    check_splits(splits, values.size)
+    return np.diff(splits), values.ravel()
+
+
+def _crossed(features: Sequence[_Feature]) -> tuple[Array, list[Array], Array]:
+    """Return the result's indices, each feature's value in every cross, and the shape."""
+    if len({len(counts) for counts, _ in features}) != 1:
+        raise ValueError("there must be features, and all of one batch size")
+    all_counts = [counts for counts, _ in features]
+    limits.check("tensor_bytes", int(8 * np.prod(all_counts, 0, float).sum()), "the cross")
+    indices, shape = sparse_rows(np.prod(all_counts, 0))
+    rows, rest = indices.T
+    columns = []
+    for counts, values in reversed(features):  # The last feature varies fastest.
+        rest, choice = np.divmod(rest, counts[rows])
+        columns.append(values[splits_of(counts)[rows] + choice])
+    return indices, columns[::-1], shape
+
+
+def _own_hashes(values: Array) -> Array:
+    return fingerprints(values) if values.dtype == object else values.astype(np.uint64)
+
+
+def _buckets(hashes: Iterable[Array], count: int) -> Array:
+    combined = reduce(combine_fingerprints, hashes)
+    return (combined % np.uint64(count or dtypes.int64.max)).astype(np.int64)
+
+
+class MaybeHashing(Op):
+    """An op that gives each cross as a hash or else as text."""
+
+    hashed_output: bool
+    num_buckets: int
+    hash_key: int
+
+    def merged(self, columns: Sequence[Array], dtype: DType) -> Array:
+        if self.hashed_output != (dtype is dtypes.int64):
+            raise ValueError("the output must be int64 if it is hashed, and string if not")
+        if not self.hashed_output:
+            return _joined(columns, b"_X_")
+        key = np.full(len(columns[0]), self.hash_key & MASK, np.uint64)
+        return _buckets([key, *map(_own_hashes, columns)], self.num_buckets)
 
 
 class Crossing(Op):
@@ -55,33 +121,9 @@ class Crossing(Op):
     def infer_shape(self, *inputs: Tensor) -> list[Dims]:
         return [(None, 2), (None,), (2,)]
 
-    def _features(self, inputs: Sequence[Array]) -> Iterator[tuple[Array, Array]]:
-        """Yield each feature as its number of values per example, and those values."""
-        for index in range(self.N):
-            indices, values, shape = inputs[index : 3 * self.N : self.N]
-            count_and_rank(indices.shape, values.shape, dims.merge(shape.shape, (2,)))
-            check_bounds(indices[:, :1], shape[:1].tolist())
-            limits.check("tensor_bytes", 8 * int(shape[0]), "the batch")
-            rows = indices[:, 0]
-            yield np.bincount(rows, minlength=shape[0]), values[np.argsort(rows, kind="stable")]
-        for dense in inputs[3 * self.N :]:
-            dims.with_rank(dense.shape, 2, "a dense feature")
-            yield np.full(len(dense), dense.shape[1]), dense.ravel()
-
     def cross(self, inputs: Sequence[Array]) -> tuple[Array, list[Array], Array]:
-        """Return the result's indices, each feature's value in every cross, and the shape."""
-        features = list(self._features(inputs))
-        if len({len(counts) for counts, _ in features}) != 1:
-            raise ValueError("there must be features, and all of one batch size")
-        all_counts = [counts for counts, _ in features]
-        limits.check("tensor_bytes", int(8 * np.prod(all_counts, 0, float).sum()), "the cross")
-        indices, shape = sparse_rows(np.prod(all_counts, 0))
-        rows, rest = indices.T
-        columns = []
-        for counts, values in reversed(features):  # The last feature varies fastest.
-            rest, choice = np.divmod(rest, counts[rows])
-            columns.append(values[splits_of(counts)[rows] + choice])
-        return indices, columns[::-1], shape
+        sparse, dense = inputs[: 3 * self.N], inputs[3 * self.N :]
+        return _crossed([*_sparse_features(sparse), *map(_dense_feature, dense)])
 
 
 @op(
@@ -89,28 +131,77 @@ class Crossing(Op):
     inputs=_FEATURES,
     outputs="output_indices:int64 output_values:out_type output_shape:int64",
 )
-class SparseCross(Crossing):
-    hashed_output: bool
-    num_buckets: int
-    hash_key: int
+class SparseCross(Crossing, MaybeHashing):
     out_type: DType = one_of(_FEATURE_TYPES)
     internal_type: DType = one_of(_FEATURE_TYPES)
 
-    def _hashed(self, columns: Sequence[Array]) -> Array:
-        hashes = np.full(len(columns[0]), self.hash_key & MASK, np.uint64)
-        for column in columns:
-            own = fingerprints(column) if column.dtype == object else column.astype(np.uint64)
-            hashes = combine_fingerprints(hashes, own)
-        return (hashes % np.uint64(self.num_buckets or dtypes.int64.max)).astype(np.int64)
-
     def kernel(self) -> Kernel:
-        if self.hashed_output != (self.out_type is dtypes.int64):
-            raise ValueError("out_type must be int64 if the output is hashed, and string if not")
-
         def cross(*inputs: Array) -> tuple[Array, Array, Array]:
             indices, columns, shape = self.cross(inputs)
-            values = self._hashed(columns) if self.hashed_output else _joined(columns, b"_X_")
-            return indices, values, shape
+            return indices, self.merged(columns, self.out_type), shape
+
+        return cross
+
+
+@op(
+    "SparseCrossHashed",
+    inputs=f"{_FEATURES} num_buckets:int64 strong_hash:bool salt:int64",
+    outputs="output_indices:int64 output_values:int64 output_shape:int64",
+)
+class SparseCrossHashed(Crossing):
+    def kernel(self) -> Kernel:
+        def cross(*inputs: Array) -> tuple[Array, Array, Array]:
+            *features, num_buckets, is_strong, salt = inputs
+            indices, columns, shape = self.cross(features)
+            for index, column in enumerate(columns):
+                if column.dtype != object and (is_strong or index < self.N):
+                    # TensorFlow hashes only the low four bytes of a number.
+                    columns[index] = column.astype("<u4").view("V4").astype(object)
+            hashes = partial(keyed_hashes, salt.tolist()) if is_strong else _own_hashes
+            return indices, _buckets(map(hashes, columns), num_buckets.item()), shape
+
+        return cross
+
+
+@op(
+    "RaggedCross",
+    inputs="ragged_values:ragged_values_types... ragged_row_splits:ragged_splits_types... "
+    "sparse_indices:Nsparse*int64 sparse_values:sparse_values_types... "
+    "sparse_shape:Nsparse*int64 dense_inputs:dense_types...",
+    outputs="output_values:out_values_type output_row_splits:out_row_splits_type",
+)
+class RaggedCross(MaybeHashing):
+    Nsparse: int
+    input_order: str  # A letter for each feature: Ragged, Sparse or Dense.
+    ragged_values_types: tuple[DType, ...] = one_of(_FEATURE_TYPES)
+    ragged_splits_types: tuple[DType, ...] = one_of(dtypes.INDEX)
+    sparse_values_types: tuple[DType, ...] = one_of(_FEATURE_TYPES)
+    dense_types: tuple[DType, ...] = one_of(_FEATURE_TYPES)
+    out_values_type: DType = one_of(_FEATURE_TYPES)
+    out_row_splits_type: DType = one_of(dtypes.INDEX)
+
+    fresh = True
+    grad = no_gradient
+
+    def infer_shape(self, *inputs: Tensor) -> list[Dims]:
+        return [(None,), (None,)]
+
+    def kernel(self) -> Kernel:
+        ragged, sparse = len(self.ragged_values_types), self.Nsparse
+        if sorted(self.input_order) != [*"D" * len(self.dense_types), *"R" * ragged, *"S" * sparse]:
+            raise ValueError(f"input_order {self.input_order!r} does not match the inputs")
+
+        def cross(*inputs: Array) -> tuple[Array, Array]:
+            values, splits, rest = inputs[:ragged], inputs[ragged:][:ragged], inputs[2 * ragged :]
+            kinds = {
+                "R": map(_ragged_feature, values, splits),
+                "S": _sparse_features(rest[: 3 * sparse]),
+                "D": map(_dense_feature, rest[3 * sparse :]),
+            }
+            indices, columns, shape = _crossed([next(kinds[kind]) for kind in self.input_order])
+            lengths = np.bincount(indices[:, 0], minlength=shape[0])
+            edges = splits_of(lengths, self.out_row_splits_type.numpy)
+            return self.merged(columns, self.out_values_type), edges
 
         return cross
 

@@ -87,6 +87,13 @@ def _siphash24(key: Sequence[int], data: bytes) -> int:
     return v[0] ^ v[1] ^ v[2] ^ v[3]
 
 
+def keyed_hashes(key: Sequence[int], texts: Array) -> Array:
+    """Return the SipHash of each string."""
+    if len(key) != 2:
+        raise ValueError(f"the key must hold 2 numbers, got {len(key)}")
+    return mapped(functools.partial(_siphash24, key), texts, dtype=np.uint64)
+
+
 class Bucketing(EachElement):
     num_buckets: int
 
@@ -120,9 +127,7 @@ class StringToHashBucketStrong(Bucketing):
     key: tuple[int, ...]
 
     def hashes(self, texts: Array) -> Array:
-        if len(self.key) != 2:
-            raise ValueError(f"key must hold 2 numbers, got {len(self.key)}")
-        return mapped(functools.partial(_siphash24, self.key), texts, dtype=np.uint64)
+        return keyed_hashes(self.key, texts)
 
 
 @op("Fingerprint", inputs="data:T method:string", outputs="fingerprint:uint8")

@@ -21,7 +21,20 @@ def stitched(op_type):
     return lambda tf, x: getattr(tf.raw_ops, op_type)(indices=[[2, 0], 1], data=[x, x[0] * 2])
 
 
+def slice_update(tf, x, value):
+    bounds = {"begin": [0, 1], "end": [0, 4], "strides": [1, 2], "end_mask": 1}
+    return tf.raw_ops.TensorStridedSliceUpdate(input=x, value=value, **bounds)
+
+
+def non_aliasing_add(tf, x, rows):
+    return tf.raw_ops.ScatterNdNonAliasingAdd(input=x, indices=[[2], [2]], updates=rows)
+
+
 CASES = [
+    case("slice_update", slice_update, floats(3, 4), floats(3, 2)),
+    case("slice_update_broadcast", slice_update, floats(3, 4), floats(2)),
+    case("non_aliasing_add", non_aliasing_add, floats(3, 4), floats(2, 4)),
+    case("hints", lambda tf, x: tf.raw_ops.DeepCopy(x=tf.guarantee_const(x)), floats(2)),
     case("getitem", lambda tf, x: [x[key] for key in KEYS], X),
     case("getitem_tensors", lambda tf, x, i: [x[i], x[:, i:], x[..., ::i]], X, np.int32(1)),
     case("getitem_int64", lambda tf, x, i: x[i], X, np.int64(-1)),

@@ -98,7 +98,12 @@ def by_method(tf, x):
     ]
 
 
+def warp_gradients(tf, x):
+    return [tf.gradients(y, x, tf.cos(y)) for y in warped(tf, x)[::5]]
+
+
 CASES = [
+    case("warp_gradients", warp_gradients, X, tolerance=1e-4, grad=False),
     *[case(each, resized(each), X) for each in ("bilinear", "bicubic", "nearest_neighbor")],
     case("bicubic_bytes", resized("bicubic"), BYTES, tolerance=1e-4),
     case("area", by_area, X, grad=False),

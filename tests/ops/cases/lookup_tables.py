@@ -77,7 +77,30 @@ def old_style(op_type, fill, values, **more):
     return case(op_type, build)
 
 
+def anonymous(kind, values, *special_keys, **attrs):
+    def build(tf):
+        raw, keys = tf.raw_ops, np.int64([3, 5])
+        named = dict(zip(("empty_key", "deleted_key"), map(np.int64, special_keys), strict=False))
+        named = named or {"key_dtype": tf.int64}
+        table = getattr(raw, f"Anonymous{kind}")(value_dtype=tf.float32, **named, **attrs)
+        fill = raw.LookupTableImportV2 if kind == "HashTable" else raw.LookupTableInsertV2
+        before = raw.LookupTableSizeV2(table_handle=table)
+        with tf.control_dependencies([before]):
+            filled = fill(table_handle=table, keys=keys, values=values)
+        with tf.control_dependencies([filled]):
+            found = raw.LookupTableFindV2(
+                table_handle=table, keys=keys + 2, default_value=-values[0]
+            )
+        return Steps([[before, found], [before]])
+
+    return case(f"anonymous_{kind}", build)
+
+
 CASES = [
+    anonymous("HashTable", np.float32([1, 2])),
+    anonymous("MutableHashTable", np.float32([1, 2])),
+    anonymous("MutableHashTableOfTensors", np.float32([[1, 2], [3, 4]]), value_shape=[2]),
+    anonymous("MutableDenseHashTable", np.float32([1, 2]), -1, -2),
     case("static", static, WORDS),
     case("vocabulary", vocabulary, WORDS),
     case(

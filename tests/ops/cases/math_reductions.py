@@ -114,3 +114,6 @@ CASES = [
 ]
 
 TESTED_IN = {"TopK": "ops/test_legacy_math.py"}
+# TensorFlow runs these only through XLA.
+COUNTED = ["SegmentSumV2", "SegmentProdV2", "SegmentMaxV2", "SegmentMinV2"]
+TESTED_IN |= dict.fromkeys(COUNTED, "ops/test_legacy_math.py")

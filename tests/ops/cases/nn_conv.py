@@ -24,14 +24,14 @@ def differentiated(name, build, *inputs, **options):
     return case(name, with_gradients(build), *inputs, tolerance=1e-4, **options)
 
 
-def imported(tf, op_type, tensors, producer=27, **attrs):
+def imported(tf, op_type, tensors, producer=27, count=1, **attrs):
     """Import one node on floats, of a type that TensorFlow's functions refuse to build."""
     graph_def = tf.GraphDef(versions={"producer": producer})
     inputs = {f"input_{index}": tensor for index, tensor in enumerate(tensors)}
     for name in inputs:
         graph_def.node.add(name=name, op="Placeholder", attr={"dtype": {"type": 1}})
     graph_def.node.add(name="node", op=op_type, input=inputs, attr={"T": {"type": 1}, **attrs})
-    return tf.import_graph_def(graph_def, inputs, ["node:0"])
+    return tf.import_graph_def(graph_def, inputs, [f"node:{index}" for index in range(count)])
 
 
 def fused(op_type, *inputs, fused_ops):
@@ -51,7 +51,17 @@ def fused(op_type, *inputs, fused_ops):
 PADS = [[0, 0], [1, 2], [2, 0], [0, 0]]
 PADDED = {"paddings": PADS, "strides": ONES, "padding": "VALID"}
 
+
+def first_volume_gradients(tf, x, cube):
+    attrs = {"strides": {"list": {"i": [1, 2, 1, 1, 1]}}, "padding": {"s": b"SAME"}}
+    g = tf.nn.conv3d(x, cube, [1, 2, 1, 1, 1], "SAME")
+    return [
+        imported(tf, f"Conv3DBackprop{of}", (x, cube, g), 8, **attrs) for of in ("Input", "Filter")
+    ]
+
+
 CASES = [
+    case("first_volume_gradients", first_volume_gradients, VOLUMES, CUBE, grad=False),
     differentiated("same", lambda tf, x, w: tf.nn.conv2d(x, w, ONES, "SAME"), IMAGES, FILTER),
     differentiated("strided", lambda tf, x, w: tf.nn.conv2d(x, w, 2, "VALID"), IMAGES, FILTER),
     differentiated("explicit", lambda tf, x, w: tf.nn.conv2d(x, w, 1, PADS), IMAGES, FILTER),

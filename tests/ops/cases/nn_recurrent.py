@@ -16,11 +16,28 @@ def lstm(name, op_type, x, pick=slice(None), **attrs):
 
 
 def gru(tf, *inputs):
-    names = ("x", "h_prev", "w_ru", "w_c", "b_ru", "b_c")
-    return tf.raw_ops.GRUBlockCell(**dict(zip(names, inputs, strict=True)))
+    given = dict(zip(("x", "h_prev", "w_ru", "w_c", "b_ru", "b_c"), inputs, strict=True))
+    r, u, c, h = tf.raw_ops.GRUBlockCell(**given)
+    return r, u, c, h, tf.raw_ops.GRUBlockCellGrad(**given, r=r, u=u, c=c, d_h=tf.cos(h))
+
+
+def lstm_gradient(stem, version, x, **attrs):
+    def build(tf, *inputs):
+        given = dict(zip(NAMES, inputs, strict=True)) | attrs
+        *found, h = getattr(tf.raw_ops, stem + version)(**given)
+        given |= zip(("i", "cs", "f", "o", "ci", "co"), found, strict=True)
+        given |= {"h": h} if x.ndim == 3 else {}
+        return getattr(tf.raw_ops, f"{stem}Grad{version}")(cs_grad=h, h_grad=tf.cos(h), **given)
+
+    others = [floats(*shape, seed=seed) for seed, shape in enumerate(SHAPES)]
+    name = f"{stem}Grad{version}_{attrs['use_peephole']}"
+    return case(name, build, x, *others, tolerance=1e-4, grad=False)
 
 
 CASES = [
+    *(lstm_gradient("LSTMBlockCell", "", floats(2, 3), use_peephole=on) for on in (False, True)),
+    lstm_gradient("BlockLSTM", "", floats(3, 2, 3), seq_len_max=3, use_peephole=True),
+    lstm_gradient("BlockLSTM", "V2", floats(3, 2, 3), seq_len_max=3, use_peephole=False),
     *(
         lstm(f"cell_{name}", "LSTMBlockCell", floats(2, 3), forget_bias=0.5, **attrs)
         for name, attrs in OPTIONS.items()
@@ -44,3 +61,5 @@ CASES = [
         grad=False,
     ),
 ]
+
+TESTED_IN = {"GatherTree": "nn/test_nn.py"}

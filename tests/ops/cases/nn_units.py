@@ -70,7 +70,17 @@ def statistics(tf, x):
     return [found, tf.nn.normalize_moments(*found)]
 
 
+def oldest_batch_norm_grad(tf, x, mean, variance, gamma):
+    op_type, inputs = "BatchNormWithGlobalNormalizationGrad", (x, mean, variance, gamma, tf.sin(x))
+    attrs = {"variance_epsilon": {"f": 0.1}}
+    return [
+        imported(tf, op_type, inputs, 8, 5, scale_after_normalization={"b": scales}, **attrs)
+        for scales in (False, True)
+    ]
+
+
 CASES = [
+    case("oldest_norm_grad", oldest_batch_norm_grad, IMAGES, MEAN, VARIANCE, SCALE, grad=False),
     *[twice(name, lambda tf, x, name=name: getattr(tf.nn, name)(x), X) for name in ACTIVATIONS],
     differentiated("softsign", lambda tf, x: tf.nn.softsign(x), X),
     case("swish", lambda tf, x: tf.nn.swish(x), X),

@@ -62,6 +62,8 @@ def gradients(tf, x):
         tf.gradients(tf.fake_quant_with_min_max_args(x), x),
         tf.gradients(tf.fake_quant_with_min_max_vars_per_channel(x, *ends), [x, *ends]),
         tf.gradients(tf.raw_ops.QuantizeAndDequantizeV2(**ranged), x),
+        tf.gradients(tf.raw_ops.QuantizeAndDequantizeV3(num_bits=4, **ranged), x),
+        tf.gradients(tf.fake_quant_with_min_max_vars(x, ends[0][0], ends[1][0]), [x, *ends]),
         tf.gradients(tf.raw_ops.QuantizeAndDequantizeV4(**ranged), [x, *ends]),
     ]
 

@@ -22,6 +22,14 @@ DISTRIBUTIONS = {
 }
 
 CASES = [
+    case(
+        "truncated_between",
+        lambda tf: tf.floor(
+            tf.raw_ops.ParameterizedTruncatedNormal(
+                shape=[2, 9], means=[0.0, 1], stdevs=2.0, minvals=[0.1, -7.9], maxvals=[0.9, -7.1]
+            )
+        ),
+    ),
     *(
         case(name, moments(draw), PARAMETERS, tolerance=0.02, grad=False)
         for name, draw in DISTRIBUTIONS.items()

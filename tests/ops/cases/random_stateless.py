@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.ops.harness import case, floats, ints
+from tests.ops.harness import Steps, case, floats, ints
 
 SEED = np.int32([-7, 11])
 KEY = np.uint64([2**63 + 9])
@@ -44,7 +44,15 @@ def public(tf, seed, logits):
     ]
 
 
+def generator(tf):
+    raw, state = tf.raw_ops, tf.Variable(np.int64([-300, 4, 9]), use_resource=True)
+    before = raw.RngReadAndSkip(resource=state.handle, alg=1, delta=np.uint64(2))
+    skip = raw.RngSkip(resource=state.handle, algorithm=1, delta=3)
+    return Steps([state.initializer, before, skip, before])
+
+
 CASES = [
+    case("generator", generator),
     *(
         make(f"Stateless{name}{version}", dtype)
         for make, version in ((by_seed, ""), (by_key, "V2"))

@@ -112,6 +112,14 @@ CASES = [
     sparse("multiply", lambda tf, a, b, c: [a * b, a * c], floats(4, 1), floats()),
     sparse("divide", lambda tf, a, b: a / b, floats(5, low=1)),
     sparse("divide_integers", lambda tf, a: a / 2, values=ints(5)),
+    case(
+        "cwise_add_floats",
+        lambda tf, values, dense: tf.raw_ops.SparseDenseCwiseAdd(
+            sp_indices=INDICES, sp_values=values, sp_shape=[4, 5], dense=dense
+        ),
+        floats(5),
+        floats(1, 5),
+    ),
     raw(
         "cwise_add",
         "SparseDenseCwiseAdd",
