@@ -1,45 +1,121 @@
-"""Where each step runs."""
+"""Where each step runs. PyTorch is imported only to look for GPUs, or to use one."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import importlib.util
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 from dfgraph.core.devices import DeviceSpec
 from dfgraph.runtime.blame import blame
-from dfgraph.runtime.draft import Draft
+from dfgraph.runtime.draft import Draft, Step
 from dfgraph_proto import ConfigProto
 
-CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
+if TYPE_CHECKING:
+    from dfgraph.runtime.gpu.devices import Device
+
+_TASK = "/job:localhost/replica:0/task:0"
+CPU = f"{_TASK}/device:CPU:0"
+
+
+@dataclass(slots=True)
+class Settings:
+    """How this process uses GPUs. Change it before making a session."""
+
+    default_device: str = ""
+    """Where nodes that name no device run if they can, such as "/gpu:0"."""
+    allow_tf32: bool = False
+    """Whether float32 products and convolutions may round their inputs to 10 bits."""
+    emulated_gpus: int = 0
+    """If not 0, there are this many GPUs, and each is PyTorch's CPU device."""
+
+
+settings = Settings()
 
 
 class DeviceAttributes(NamedTuple):
     name: str
     device_type: str
+    physical_device_desc: str = ""
+
+
+def _has_torch() -> bool:
+    return importlib.util.find_spec("torch") is not None
+
+
+def _gpus(config: ConfigProto) -> list[Device]:
+    allowed = config.device_count.get("GPU")
+    if allowed == 0 or not _has_torch():
+        return []
+    from dfgraph.runtime.gpu.devices import visible_devices
+
+    return visible_devices(config.gpu_options.visible_device_list, settings.emulated_gpus)[:allowed]
+
+
+def _cpu_count(config: ConfigProto) -> int:
+    return int(max(1, config.device_count.get("CPU", 1)))
+
+
+def _name_of(gpu: Device | None) -> str:
+    return CPU if gpu is None else f"{_TASK}/device:GPU:{gpu.index}"
 
 
 def list_devices(config: ConfigProto) -> list[DeviceAttributes]:
-    count = max(1, config.device_count.get("CPU", 1))
-    return [DeviceAttributes(f"{CPU[:-1]}{index}", "CPU") for index in range(count)]
+    cpus = [DeviceAttributes(f"{CPU[:-1]}{index}", "CPU") for index in range(_cpu_count(config))]
+    return cpus + [DeviceAttributes(_name_of(gpu), "GPU", gpu.describe()) for gpu in _gpus(config)]
 
 
-def place(draft: Draft, config: ConfigProto) -> None:
-    """Check that every step may run on the CPU, and log that it does if the config asks."""
-    if not config.allow_soft_placement:
-        for device, step in {step.source.device: step for step in draft.steps}.items():
-            try:
-                _check_exists(device, max(1, config.device_count.get("CPU", 1)))
-            except ValueError as error:
-                raise blame(error, step.source) from None
+def find_device(name: str, config: ConfigProto) -> Device | None:
+    """Return the GPU of this name, or None for a CPU. Raises `ValueError` if there is neither."""
+    spec = DeviceSpec.from_string(name)
+    index, wants_gpu = spec.device_index or 0, spec.device_type == "GPU"
+    gpus = _gpus(config) if wants_gpu else []
+    if spec.job in (None, "localhost") and not spec.replica and not spec.task:
+        if index < len(gpus):
+            return gpus[index]
+        if spec.device_type in (None, "CPU") and index < _cpu_count(config):
+            return None
+    known = " and ".join([CPU, *map(_name_of, gpus)])
+    problem = f"Cannot assign a device: {name} was asked for, but there is only {known}."
+    if wants_gpu and not _has_torch():
+        problem += ' GPUs need PyTorch: run `pip install ".[gpu]"` in a clone of dfgraph.'
+    elif wants_gpu and not gpus and config.device_count.get("GPU") != 0:
+        problem += " PyTorch finds no CUDA device."
+    raise ValueError(problem)
+
+
+def _nearest_device(name: str, config: ConfigProto) -> Device | None:
+    """Return the GPU that soft placement gives for a name, or None for the CPU."""
+    spec = DeviceSpec.from_string(name)
+    gpus = _gpus(config) if spec.device_type == "GPU" else []
+    return gpus[(spec.device_index or 0) % len(gpus)] if gpus else None
+
+
+def place(draft: Draft, config: ConfigProto, default: Device | None = None) -> None:
+    """Check the devices that the steps name, and rewrite those that are to run on a GPU.
+
+    `default` is the GPU for steps that name no device, if it is not that of the `settings`.
+    """
+    if default is None and settings.default_device:
+        default = _nearest_device(settings.default_device, config)
+    named: dict[str, Device | None] = {}
+    for name, step in {step.source.device: step for step in draft.steps}.items():
+        try:
+            if not config.allow_soft_placement:
+                find_device(name, config)
+            if DeviceSpec.from_string(name).device_type is not None:
+                named[name] = _nearest_device(name, config)
+        except ValueError as error:
+            if not config.allow_soft_placement:
+                advice = "Pass ConfigProto(allow_soft_placement=True) to run on the CPU."
+                raise blame(ValueError(f"{error} {advice}"), step.source) from None
+    steps = draft.steps
+    found: Mapping[Step, Device] = {}
+    if default is not None or any(named.values()):
+        from dfgraph.runtime.gpu import lowering
+
+        found = lowering.lower(draft, config, named, default)
     if config.log_device_placement:
-        for step in draft.steps:
-            print(f"{step.source.name}: ({step.source.type}): {CPU}")
-
-
-def _check_exists(device: str, cpus: int) -> None:
-    spec = DeviceSpec.from_string(device)
-    is_local = spec.job in (None, "localhost") and not spec.replica and not spec.task
-    if not (is_local and spec.device_type in (None, "CPU") and (spec.device_index or 0) < cpus):
-        raise ValueError(
-            f"Cannot assign a device: {device} was asked for, but there is only {CPU}. "
-            "Pass ConfigProto(allow_soft_placement=True) to run on the CPU."
-        )
+        for step in steps:
+            print(f"{step.source.name}: ({step.source.type}): {_name_of(found.get(step))}")

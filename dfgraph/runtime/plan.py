@@ -31,8 +31,10 @@ class Plan:
 
     def __init__(self, draft: Draft, state: SessionState, observer: Observer | None = None) -> None:
         rewrites = state.rewrites and observer is None
+        # Placement on a GPU gives steps their kernels. The passes know only those of the CPU.
+        is_settled = any(step.kernel for step in draft.steps)
         with np.errstate(all="ignore"):
-            for rewrite in PASSES if rewrites else ():
+            for rewrite in PASSES if rewrites and not is_settled else ():
                 rewrite(draft)
         top = schedule(draft)
         private = buffers.private_values(draft)

@@ -1,0 +1,17 @@
+"""The GPU back end: PyTorch kernels, and the pass that puts them into a draft.
+
+No kernel changes a tensor that it did not make, not even that of a variable. So tensors are shared
+freely between steps, plans and threads, and what is derived from one can be cached by its identity.
+"""
+
+# Each of these modules adds its kernels to the table.
+from dfgraph.runtime.gpu import (  # noqa: F401
+    arrays,
+    elementwise,
+    indexing,
+    layers,
+    optimizers,
+    reductions,
+    variables,
+    windows,
+)

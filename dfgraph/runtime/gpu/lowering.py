@@ -1,0 +1,296 @@
+"""Rewriting a draft for GPUs: device kernels for its steps, and copies at the boundaries."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+
+import numpy as np
+
+from dfgraph.core import dims, dtypes
+from dfgraph.core.errors import OpError
+from dfgraph.core.registry import Context, Kernel, Op, Signature
+from dfgraph.ops.array.measuring import Measure
+from dfgraph.ops.basic import Const, IdentityN, Placeholder
+from dfgraph.ops.flow.frames import Enter, FlowOp, LoopCond, Merge, NextIteration, Switch
+from dfgraph.ops.state.storage import IsVariableInitialized, Storage, VariableShape
+from dfgraph.runtime.blame import blame
+from dfgraph.runtime.draft import Draft, Step, Value
+from dfgraph.runtime.gpu import variables
+from dfgraph.runtime.gpu.devices import Device, download
+from dfgraph.runtime.gpu.table import KERNELS, explained
+from dfgraph.runtime.passes.simplify import bypass_identities, drop_unused, fold_constants
+from dfgraph.runtime.placement import settings
+from dfgraph_proto import ConfigProto, OptimizerOptions
+
+_COPY = Signature("Copy", "", "output:float32", {})
+_FOLDED_ELEMENTS = 1 << 18
+_MEASURES = (Measure, IsVariableInitialized, VariableShape)
+# Programs put these under `tf.device("/gpu:0")` as a matter of course, so they need no soft
+# placement to run on the host. Random numbers are drawn there to keep their seeded streams.
+_HOST_FAMILIES = tuple(
+    f"dfgraph.ops.{family}"
+    for family in ("array.ranges", "debugging", "flow", "functional", "lists", "random", "saving")
+)
+
+
+def lower(
+    draft: Draft, config: ConfigProto, named: Mapping[str, Device | None], default: Device | None
+) -> dict[Step, Device]:
+    """Move steps to GPUs, and return the GPU of each that has one.
+
+    `named` gives the GPU, or None for the CPU, of each name that has a device type in it.
+    """
+    for device in filter(None, {default, *named.values()}):
+        device.configure(settings.allow_tf32, config.gpu_options.per_process_gpu_memory_fraction)
+    with np.errstate(all="ignore"):
+        return _Lowering(draft, config, named, default).run()
+
+
+class Placed(Op):
+    """The spec of a step that this pass has settled. It hides the op from the CPU's rewrites."""
+
+    stateful = True
+
+    def __init__(
+        self, signature: Signature, mutates: bool, bind: Callable[[Context], Kernel] | None = None
+    ) -> None:
+        vars(self).update(signature=signature, mutates=mutates, fresh=signature is _COPY)
+        self._bind = bind
+
+    def bind(self, context: Context) -> Kernel:
+        assert self._bind is not None, "a step with a kernel of its own is never bound"
+        return self._bind(context)
+
+
+def _is_bulk(values: Iterable[Value]) -> bool:
+    """Whether some value is worth a trip to a GPU. Shapes, counters and rates are not."""
+    return any(each.dtype.base_dtype in dtypes.FLOAT and each.dims != () for each in values)
+
+
+class _Lowering:
+    def __init__(
+        self,
+        draft: Draft,
+        config: ConfigProto,
+        named: Mapping[str, Device | None],
+        default: Device | None,
+    ) -> None:
+        self.draft, self.config, self.named, self.default = draft, config, named, default
+        self.rewrites = config.graph_options.optimizer_options.opt_level != OptimizerOptions.L0
+        self.steps: list[Step] = []
+        self.placed: dict[Step, Device] = {}
+        self.at: dict[Value, Device] = {}  # Of tensors and refs. All other values are on the host.
+        self.variable_at: dict[Value, Device] = {}  # Of the variable behind a handle.
+        self.unread: set[Value] = set()  # Variables, which are read only when they are used.
+        self.after_update: set[Step | None] = set()
+        self.copies: dict[tuple[object, ...], Value] = {}
+        self.merge_at: dict[Step, Device | None] = {}
+        merges = [step for step in draft.steps if isinstance(step.spec, Merge)]
+        self.merge_of = {value: step for step in merges for value in step.inputs}
+
+    def run(self) -> dict[Step, Device]:
+        draft = self.draft
+        if self.rewrites:
+            bypass_identities(draft)
+        for step in draft.steps:
+            if step.spec.mutates or not self.after_update.isdisjoint(step.predecessors()):
+                self.after_update.add(step)
+            try:
+                if step.spec.forwards or isinstance(step.spec, FlowOp | IdentityN):
+                    self.route(step)
+                elif isinstance(step.spec, Storage):
+                    self.store(step)
+                elif not self.compute_on_device(step):
+                    self.compute_on_host(step)
+            except (MemoryError, NotImplementedError, OpError, ValueError) as error:
+                raise blame(error, step.source) from None
+            self.unread.update(value for value in step.outputs if value.dtype.is_ref)
+            self.steps.append(step)
+        draft.fetches = [self.fetched(value) for value in draft.fetches]
+        draft.steps = self.steps
+        drop_unused(draft)
+        return self.placed
+
+    def choose(self, step: Step, inputs: list[Value]) -> Device | None:
+        """Return the device that a step asks for, or if it names none, that of its inputs."""
+        nearby = next((self.at[value] for value in inputs if value in self.at), None)
+        asked = self.named.get(step.source.device, nearby or self.default)
+        return asked if nearby or _is_bulk([*inputs, *step.outputs]) else None
+
+    def settle(self, step: Step, device: Device | None, outputs: Iterable[Value]) -> None:
+        if device is not None:
+            self.placed[step] = device
+            self.at.update(dict.fromkeys(outputs, device))
+
+    def store(self, step: Step) -> None:
+        spec, (output,) = step.spec, step.outputs
+        assert isinstance(spec, Storage)
+        device = self.named.get(step.source.device, self.default)
+        if device is not None and _is_bulk([Value(None, spec.dtype, spec.declared_dims)]):
+            step.spec = Placed(spec.signature, False, partial(variables.bind, spec, device))
+            self.placed[step] = device
+            (self.at if output.dtype.is_ref else self.variable_at)[output] = device
+
+    def route(self, step: Step) -> None:
+        """Steps that compute nothing leave values where they are, unless paths meet."""
+        spec, inputs = step.spec, step.inputs
+        if isinstance(spec, Merge):
+            device = self.meeting_place(step, [x for x in inputs if not _is_back_edge(x)])
+            step.inputs = [x if _is_back_edge(x) else self.moved(x, device, step) for x in inputs]
+            self.settle(step, device, step.outputs[:1])
+            if not self.unread.isdisjoint(inputs):
+                self.unread.add(step.outputs[0])
+            return
+        if isinstance(spec, Switch | LoopCond):
+            inputs[-1] = self.moved(inputs[-1], None, step)
+        elif isinstance(spec, Enter | NextIteration):
+            # What every turn of a loop needs is copied once, before the loop.
+            if merge := self.merge_of.get(step.outputs[0]):
+                inputs[0] = self.moved(inputs[0], self.meeting_place(merge, inputs), step)
+            elif inputs[0] not in self.unread and (device := self.choose(step, inputs)):
+                inputs[0] = self.moved(inputs[0], device, step)
+        origins = inputs[:1] * 2 if isinstance(spec, Switch) else inputs
+        for origin, output in zip(origins, step.outputs, strict=True):
+            self.settle(step, self.at.get(origin), [output])
+            if origin in self.variable_at:
+                self.variable_at[output] = self.variable_at[origin]
+            if origin in self.unread:
+                self.unread.add(output)
+
+    def meeting_place(self, merge: Step, inputs: list[Value]) -> Device | None:
+        if merge not in self.merge_at:
+            is_ref = merge.outputs[0].dtype.is_ref
+            self.merge_at[merge] = self.at.get(inputs[0]) if is_ref else self.choose(merge, inputs)
+        return self.merge_at[merge]
+
+    def compute_on_device(self, step: Step) -> bool:
+        """Give a step its device kernel, if it has one and belongs on a GPU."""
+        spec, entry = step.spec, KERNELS.get(step.source.type)
+        if entry is None:
+            return False
+        on_host = entry.on_host(spec)
+        homes = {
+            self.at.get(value) or self.variable_at.get(value)
+            for value, dtype in zip(step.inputs, spec.input_dtypes, strict=True)
+            if dtype.is_ref or dtype is dtypes.resource
+        }
+        if homes and (homes != {None} or spec.mutates):  # An op goes to its variables.
+            device = homes.pop() if len(homes) == 1 else None
+        elif isinstance(spec, _MEASURES):
+            device = next(filter(None, map(self.at.get, step.inputs)), None)
+        else:
+            data = [value for value, stays in zip(step.inputs, on_host, strict=True) if not stays]
+            device = self.choose(step, data)
+        if device is None:
+            return False
+        step.kernel = entry.kernel(spec, device)
+        if step.kernel is None:
+            self.require_soft_placement(step)
+            return False
+        if isinstance(spec, _MEASURES):
+            self.settle(step, device, ())
+        else:
+            places = zip(step.inputs, on_host, strict=True)
+            step.inputs = [self.moved(x, None if stays else device, step) for x, stays in places]
+            self.settle(step, device, step.outputs)
+            if self.rewrites and not spec.stateful:
+                _fold_on_device(step)
+        if not any(dtype.is_ref for dtype in spec.input_dtypes):  # The generator must see refs.
+            step.spec = Placed(spec.signature, spec.mutates)
+        return True
+
+    def compute_on_host(self, step: Step) -> None:
+        spec = step.spec
+        if step.source.type not in KERNELS:
+            self.require_soft_placement(step)
+        pairs = list(zip(step.inputs, spec.input_dtypes, strict=True))
+        refs = [value for value, dtype in pairs if dtype.is_ref]
+        step.inputs = [x if dtype.is_ref else self.moved(x, None, step) for x, dtype in pairs]
+        if any(value in self.at for value in refs):
+            step.kernel = variables.through_host(spec.shared_kernel)
+            if refs[0] in self.at:
+                self.at.update({x: self.at[refs[0]] for x in step.outputs if x.dtype.is_ref})
+        elif self.rewrites:
+            fold_constants(Draft([step], [], [], []))
+
+    def require_soft_placement(self, step: Step) -> None:
+        """Raise if a step that cannot run on the GPU that it names may not run on the host."""
+        spec = step.spec
+        if self.config.allow_soft_placement or not self.named.get(step.source.device):
+            return
+        if isinstance(spec, Const | Placeholder) or spec.__module__.startswith(_HOST_FAMILIES):
+            return
+        types = {dtype.base_dtype for dtype in (*spec.input_dtypes, *spec.output_dtypes)}
+        if not types.isdisjoint({*dtypes.INEXACT, dtypes.string}):
+            raise ValueError(
+                f"Cannot assign a device: {step.source.device} was asked for, but "
+                f"{step.source.type} has no GPU kernel for this node's types and attributes. "
+                "Pass ConfigProto(allow_soft_placement=True) to run it on the CPU."
+            )
+
+    def moved(self, value: Value, device: Device | None, user: Step) -> Value:
+        """Return `value` on `device`, or for None on the host. Users share a copy if they can."""
+        if self.at.get(value) == device:
+            return value
+        control, waits = [], []
+        if value in self.unread and not isinstance(user.spec, Merge):
+            # The copy reads the variable, so it waits for the updates that its user waits for.
+            control = user.control
+            waits = [each for each in user.inputs if each.step in self.after_update]
+        key = (value, device, *control, *waits)
+        if key not in self.copies:
+            copy = self.add_copy(user, value, device, is_last=False)
+            copy.inputs += waits
+            copy.control += control
+            if not self.after_update.isdisjoint(copy.predecessors()):
+                self.after_update.add(copy)
+            self.copies[key] = copy.outputs[0]
+        return self.copies[key]
+
+    def fetched(self, value: Value) -> Value:
+        """A download waits for the device, so those of fetches come after all other work."""
+        if value.step is None or value not in self.at:
+            return value
+        return self.add_copy(value.step, value, None, is_last=True).outputs[0]
+
+    def add_copy(self, user: Step, value: Value, device: Device | None, is_last: bool) -> Step:
+        copy = Step(user.source)
+        result = Value(copy, value.dtype.base_dtype, value.dims)
+        # Steps that claim to change state are put off for as long as possible.
+        copy.spec, copy.inputs, copy.outputs = Placed(_COPY, is_last), [value], [result]
+        if device is None:
+            copy.kernel = explained(lambda tensor, *_: download(tensor))
+        elif value in self.at:
+            copy.kernel = explained(lambda tensor, *_: tensor.to(device.target))
+        else:
+            copy.kernel = explained(lambda array, *_: device.upload(array))
+            if value.constant is not None:
+                result.constant = explained(device.constant)(value.constant)
+                if value.step is not None and isinstance(value.step.spec, Const):
+                    self.placed.setdefault(value.step, device)
+        if device is not None:
+            self.at[result] = device
+        self.steps.append(copy)
+        return copy
+
+
+def _is_back_edge(value: Value) -> bool:
+    return value.step is not None and isinstance(value.step.spec, NextIteration)
+
+
+def _fold_on_device(step: Step) -> None:
+    """Compute now, on its device, a step whose inputs are constant and whose result is small."""
+    inputs = [value.constant for value in step.inputs]
+    if step.kernel is None or any(each is None for each in inputs):
+        return
+    most = max(_FOLDED_ELEMENTS, sum(dims.product(value.dims) or 0 for value in step.inputs))
+    if any((dims.product(value.dims) or most + 1) > most for value in step.outputs):
+        return
+    try:
+        result = step.kernel(*inputs)
+    except (IndexError, MemoryError, OpError, ValueError):
+        return  # The run reports it, unless the step is in a branch that is not taken.
+    results = result if step.spec.signature.returns_list else [result]
+    for value, tensor in zip(step.outputs, results, strict=True):
+        value.constant = tensor

@@ -1,0 +1,170 @@
+"""Variables that stay on a device between runs, and the ops that read and set them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dfgraph.core.dims import Dims
+from dfgraph.core.registry import Context, Kernel
+from dfgraph.ops.state.assignment import check_same_shape
+from dfgraph.ops.state.cell import Cell
+from dfgraph.ops.state.storage import Storage
+from dfgraph.runtime.gpu.devices import TYPES, Device, download
+from dfgraph.runtime.gpu.table import kernel, plain
+from dfgraph_proto.tensors import Array
+
+
+class DeviceCell(Cell):
+    """A cell whose value is on a device, on the host or on both. It is copied only on demand.
+
+    To host kernels it is a `Cell` like any other, so every op on variables works on it.
+    """
+
+    __slots__ = ("device", "_array", "_tensor")
+    _array: Array | None
+    _tensor: Tensor | None
+
+    def __init__(self, cell: Cell, device: Device) -> None:
+        super().__init__(cell.name, cell.dims, cell.is_resource)
+        self.device, self.value = device, cell.value
+
+    @property
+    def value(self) -> Array | None:
+        with self.lock:
+            if self._array is None and self._tensor is not None:
+                self._array = download(self._tensor)
+            return self._array
+
+    @value.setter
+    def value(self, array: Array | None) -> None:
+        self._array, self._tensor = array, None
+
+    def writable(self) -> Array:
+        array = self.value = super().writable()
+        return array
+
+    @property
+    def held_dims(self) -> Dims:
+        """The shape of the value, or None if there is none yet."""
+        with self.lock:
+            held = self._array if self._tensor is None else self._tensor
+        return None if held is None else tuple(held.shape)
+
+    def tensor(self, to_update: bool = False) -> Tensor:
+        with self.lock:
+            if self._tensor is None:
+                self._tensor = self.device.upload(self.writable() if to_update else self.read())
+            return self._tensor
+
+    def set_tensor(self, tensor: Tensor) -> None:
+        with self.lock:
+            self._array, self._tensor = None, tensor
+
+
+class DeviceRef:
+    """What a ref tensor carries on a device: the generated code calls `read` and gets a tensor."""
+
+    __slots__ = ("cell", "read")
+
+    def __init__(self, cell: DeviceCell) -> None:
+        self.cell, self.read = cell, cell.tensor
+
+
+def cell_of(variable: Any) -> Any:
+    """Return the cell behind a ref. A handle is its cell already."""
+    return variable.cell if isinstance(variable, DeviceRef) else variable
+
+
+class _OnDevice:
+    """The `Context` of a variable's op, in which the cell that it makes is put on a device."""
+
+    def __init__(self, context: Context, device: Device) -> None:
+        self.node, self._context, self._device = context.node, context, device
+
+    def state(self, create: Callable[[], Cell], shared_name: object = None) -> Cell:
+        return self._context.state(lambda: DeviceCell(create(), self._device), shared_name)
+
+
+def bind(spec: Storage, device: Device, context: Context) -> Kernel:
+    """Return the kernel of a variable's op."""
+    cell = spec.bind(_OnDevice(context, device))()  # type: ignore[arg-type]
+    if not isinstance(cell, DeviceCell) or cell.device != device:
+        raise ValueError(f"The session already holds the variable {cell.name} on another device.")
+    variable = cell if cell.is_resource else DeviceRef(cell)
+    return lambda: variable
+
+
+def through_host(host_kernel: Kernel) -> Kernel:
+    """Return a host kernel in a form that takes refs on devices, and gives its first one back."""
+
+    def run(*inputs: Any) -> Any:
+        result = host_kernel(*map(cell_of, inputs))
+        return inputs[0] if result is cell_of(inputs[0]) else result
+
+    return run
+
+
+def _held_dims(variable: Any) -> Dims:
+    cell = cell_of(variable)
+    if isinstance(cell, DeviceCell):
+        return cell.held_dims
+    return None if cell.value is None else tuple(cell.value.shape)
+
+
+plain(
+    "IsVariableInitialized VarIsInitializedOp",
+    lambda variable: np.bool_(_held_dims(variable) is not None),
+)
+
+
+@kernel("VariableShape")
+def variable_shape(spec: Any, device: Device) -> Kernel:
+    return lambda cell: np.array(cell.tensor().shape, spec.out_type.numpy)
+
+
+@kernel("ReadVariableOp")
+def read_variable(spec: Any, device: Device) -> Kernel:
+    expected = TYPES[spec.dtype]
+
+    def read(cell: Cell) -> Tensor:
+        # A handle that came through a function's argument may be of a variable anywhere.
+        value = cell.tensor() if isinstance(cell, DeviceCell) else device.upload(cell.read())
+        if value.dtype is not expected:
+            raise ValueError(f"the variable holds {value.dtype}, not {spec.dtype.name}")
+        return value.to(device.target)
+
+    return read
+
+
+@kernel("Assign", "AssignVariableOp")
+def assign(spec: Any, device: Device) -> Kernel:
+    def overwrite(variable: Any, value: Tensor) -> Any:
+        cell = cell_of(variable)
+        with cell.lock:
+            if spec.validate_shape:
+                held = cell.held_dims
+                check_same_shape(cell.dims if held is None else held, tuple(value.shape))
+            cell.set_tensor(value.contiguous())
+        return variable
+
+    return overwrite
+
+
+@kernel("AssignAdd", "AssignSub", "AssignAddVariableOp", "AssignSubVariableOp")
+def accumulate(spec: Any, device: Device) -> Kernel:
+    combine = torch.add if spec.combine is np.add else torch.sub
+
+    def update(variable: Any, value: Tensor) -> Any:
+        cell = cell_of(variable)
+        with cell.lock:
+            current = cell.tensor(to_update=True)
+            check_same_shape(tuple(current.shape), tuple(value.shape))
+            cell.set_tensor(combine(current, value))
+        return variable
+
+    return update
