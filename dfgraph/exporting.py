@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from dfgraph import formats
+from dfgraph import formats, transforms
 from dfgraph.board import log_graph
 from dfgraph.core import nest
 from dfgraph.core.composites import Composite
@@ -14,14 +15,20 @@ from dfgraph.core.graph import Graph
 from dfgraph.core.importer import import_graph_def
 from dfgraph.formats.left_out import left_out_names, refuse_left_out
 from dfgraph.formats.loading import Tags
-from dfgraph.graph_util import convert_variables_to_constants
 from dfgraph.inference import Model
 from dfgraph.inspection import Signature, default_signature, find_element
 from dfgraph.runtime.session import Session
-from dfgraph.transforms import prune
+from dfgraph.transforms.pipeline import Progress, silently
 from dfgraph.variables.listing import global_variables
 from dfgraph_proto import ConfigProto, GraphDef
 from dfgraph_proto.files import StrPath
+
+
+class Exported(NamedTuple):
+    """A graph as it was saved. `outputs` has the tensors that it was pruned to, if it was."""
+
+    graph_def: GraphDef
+    outputs: dict[str, str]
 
 
 def export_graph(
@@ -33,12 +40,15 @@ def export_graph(
     signature: str | None = None,
     tags: Tags | None = None,
     allow_files: bool = False,
-) -> GraphDef:
+    strip_default_attrs: bool = False,
+    strip_devices: bool = False,
+    progress: Progress = silently,
+) -> Exported:
     """Save the graph of a model, `script.py` or `script.py:name` as `path`, and return it.
 
     `outputs`, or else those of `signature`, keep only what they need. `freeze` turns variables
-    into constants: a model's stored values, or a script's initial ones. `logdir` also gets the
-    graph, for TensorBoard.
+    and tables into constants: a model's stored values, or a script's initial ones. `logdir` also
+    gets the graph, for TensorBoard.
     """
     script = formats.script_of(os.fspath(source))
     formats.check_output(path, [script[0] if script else source])
@@ -53,15 +63,20 @@ def export_graph(
     else:
         ends = Signature(formats.graph_from_script(*script))
     graph, graph_def = ends.graph, ends.graph.as_graph_def()
-    names = _output_names(ends, outputs) if outputs or signature or freeze else []
+    names = choose_outputs(ends, outputs) if outputs or signature or freeze else {}
     if freeze:
+        progress("Freezing")
+        keep = [*names.values(), *declared_inputs(ends, outputs).values()]
         with (
             Model(stored, signature, allow_files).session if stored else _started(graph) as session
         ):
-            graph_def = convert_variables_to_constants(session, graph_def, names)
+            graph_def = freeze_graph(graph_def, session, keep)
     elif names:
-        graph_def = prune(graph_def, names)
+        graph_def = transforms.prune(graph_def, names.values())
     refuse_left_out(left_out_names(graph_def), "export")
+    progress(f"Writing {path}")
+    graph_def = stripped(graph_def, strip_default_attrs, strip_devices)
+    transforms.check_size(graph_def)
     formats.save_graph(graph_def, path)
     if stored and stored.checkpoint and not freeze:
         warnings.warn(f"{path} lacks the variables' values. Freeze it to keep them.", stacklevel=2)
@@ -70,17 +85,49 @@ def export_graph(
             with Graph().as_default() as graph:
                 import_graph_def(graph_def, name="")
         log_graph(graph, logdir)
-    return graph_def
+    return Exported(graph_def, names)
 
 
-def _output_names(ends: Signature, given: Sequence[str]) -> list[str]:
+def freeze_graph(graph_def: GraphDef, session: Session, keep: Sequence[str]) -> GraphDef:
+    """Return what `keep` needs of a session's graph, with no calls, variables or empty tables."""
+    graph_def = transforms.inline_functions(graph_def, keep)
+    graph_def = transforms.freeze_variables(transforms.freeze_tables(graph_def, session), session)
+    return transforms.repair_ref_ops(graph_def, keep)
+
+
+def stripped(graph_def: GraphDef, default_attrs: bool, devices: bool) -> GraphDef:
+    """Return the graph without its default attributes, its devices, or both."""
+    graph_def = transforms.strip_default_attributes(graph_def) if default_attrs else graph_def
+    return transforms.strip_devices(graph_def) if devices else graph_def
+
+
+def choose_outputs(ends: Signature, given: Sequence[str]) -> dict[str, str]:
+    """Return the tensors' names for the outputs that a user gives, or else for all."""
     declared = {} if ends.declared is None else ends.outputs
-    chosen = [declared[key] if key in declared else find_element(ends.graph, key) for key in given]
-    found = nest.flatten(chosen or ends.outputs)
-    if not found:
+    chosen = {
+        key: declared[key] if key in declared else find_element(ends.graph, key) for key in given
+    }
+    if not (chosen or ends.outputs):
         raise ValueError(ends.why_no_outputs)
-    parts = [each.components() if isinstance(each, Composite) else each for each in found]
-    return [each.name for each in nest.flatten(parts)]
+    return tensor_names(chosen or ends.outputs)
+
+
+def declared_inputs(ends: Signature, outputs: Sequence[str]) -> dict[str, str]:
+    """Return the tensors' names for a signature's inputs, if `outputs` are all that signature's."""
+    is_in_use = ends.declared is not None and ends.outputs.keys() >= set(outputs)
+    return tensor_names(ends.inputs) if is_in_use else {}
+
+
+def tensor_names(elements: Mapping[str, Any]) -> dict[str, str]:
+    """Return the name of each element. A sparse one gives three, under numbered keys."""
+    names = {}
+    for key, each in elements.items():
+        if isinstance(each, Composite):
+            parts = enumerate(nest.flatten(each.components()))
+            names |= {f"{key}/{index}": part.name for index, part in parts}
+        else:
+            names[key] = each.name
+    return names
 
 
 def _started(graph: Graph) -> Session:

@@ -10,12 +10,10 @@ import click
 
 from dfgraph.exporting import export_graph
 from dfgraph_cli import options, printing
+from dfgraph_cli.progress import progress
 from dfgraph_cli.reporting import Command
 
-
-@click.command(cls=Command, short_help="Save a script's or a model's graph as a GraphDef.")
-@click.argument("source")
-@click.option(
+output_option = click.option(
     "-o",
     "--output",
     metavar="OUT",
@@ -23,6 +21,19 @@ from dfgraph_cli.reporting import Command
     type=options.PATH,
     help="The file to write: .pb, .pbtxt or .json, with .gz after that to compress it.",
 )
+strip_attrs_option = click.option(
+    "--strip-default-attrs",
+    is_flag=True,
+    help="Leave out attributes that have their default values, for older readers.",
+)
+strip_devices_option = click.option(
+    "--strip-devices", is_flag=True, help="Leave out devices and colocations."
+)
+
+
+@click.command(cls=Command, short_help="Save a script's or a model's graph as a GraphDef.")
+@click.argument("source")
+@output_option
 @click.option(
     "--outputs",
     metavar="A,B",
@@ -30,7 +41,9 @@ from dfgraph_cli.reporting import Command
     callback=options.split_names,
     help="Keep only what these nodes need.",
 )
-@click.option("--freeze", is_flag=True, help="Turn variables into constants.")
+@click.option("--freeze", is_flag=True, help="Turn variables and tables into constants.")
+@strip_attrs_option
+@strip_devices_option
 @options.signature
 @options.tags
 @options.allow_files
@@ -41,6 +54,8 @@ def export(
     output: Path,
     outputs: list[str],
     freeze: bool,
+    strip_default_attrs: bool,
+    strip_devices: bool,
     signature: str | None,
     tags: str | None,
     allow_files: bool,
@@ -58,14 +73,30 @@ def export(
       dfg export model.pb -o model.pbtxt --outputs logits
       dfg export checkpoints/ -o frozen.pb --outputs logits --freeze
     """
-    with redirect_stdout(sys.stderr):  # What a script prints is no result of this command.
-        graph_def = export_graph(
-            source, output, outputs, logdir, freeze, signature, tags, allow_files
+    # What a script prints is no result of this command.
+    with progress(f"Reading {source}") as stage, redirect_stdout(sys.stderr):
+        graph_def, kept = export_graph(
+            source,
+            output,
+            outputs,
+            logdir,
+            freeze,
+            signature,
+            tags,
+            allow_files,
+            strip_default_attrs,
+            strip_devices,
+            progress=stage,
         )
     nodes, size = len(graph_def.node), output.stat().st_size
     if logdir:
         printing.note(f"Logged the graph in {logdir}")
     if as_json:
-        printing.say_json({"path": str(output), "nodes": nodes, "bytes": size})
-    else:
-        printing.say(f"Wrote {output}: {printing.count(nodes, 'node')}, {printing.file_size(size)}")
+        printing.say_json({"path": str(output), "nodes": nodes, "bytes": size, "outputs": kept})
+        return
+    printing.say(f"Wrote {output}: {printing.count(nodes, 'node')}, {printing.file_size(size)}")
+    rows = [[name] if key in (name, name[:-2]) else [key, name] for key, name in kept.items()]
+    if any(row[1:] for row in rows):  # A GraphDef has no signatures, so say what the keys mean.
+        printing.say_table("Outputs", [[key, name] for key, name in kept.items()])
+    elif rows and not outputs:
+        printing.say_table("Outputs", rows)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 import dfgraph
-from dfgraph_cli import diff, events, exec_, export, import_, info, run, view
+from dfgraph_cli import diff, events, exec_, export, import_, info, optimize, run, view
 from dfgraph_cli.reporting import debug_option
 
 
@@ -18,6 +18,7 @@ from dfgraph_cli.reporting import debug_option
         export.export,
         import_.import_,
         info.info,
+        optimize.optimize,
         run.run,
         view.view,
     ],
@@ -26,7 +27,7 @@ from dfgraph_cli.reporting import debug_option
 @click.version_option(dfgraph.__version__, prog_name="dfg")
 @debug_option
 def main() -> None:
-    """Export, import, run and view TensorFlow graphs, without TensorFlow.
+    """Export, import, inspect, run and view TensorFlow graphs, without TensorFlow.
 
     \b
     Example:

@@ -1,18 +1,24 @@
-"""Turning variables into constants."""
+"""Turning variables into constants, and following their handles into functions."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
 
-from dfgraph.core.importer import CONTROL, parse_edge
-from dfgraph_proto import AttrValue, GraphDef, NodeDef, types
-from dfgraph_proto.tensors import Array, encode_tensor
+from dfgraph.core import dtypes
+from dfgraph.core.attributes import Function
+from dfgraph.core.dtypes import DType
+from dfgraph.core.function_defs import flatten
+from dfgraph.core.importer import Edge, parse_edge
+from dfgraph.core.library import Call, LibraryCall, functions_of
+from dfgraph.ops.functional.calls import Branching, StatelessWhile
+from dfgraph.transforms.definitions import define
+from dfgraph.transforms.editing import Editor, Node, constant_attrs, type_attr, types_attr
+from dfgraph.transforms.repairing import CARRIERS, lacks_its_variable, read_as_value
+from dfgraph_proto import AttrValue, GraphDef
+from dfgraph_proto.tensors import Array, encode_shape
 
-# Ops that pass a variable on. What they pass is a value, once it is frozen.
-_CARRIERS = ("Identity", "Switch", "Enter", "Merge", "NextIteration", "Exit")
 # Ops that look at a variable: the op that does the same to a value, and its type attribute.
 _READERS = {
     "ReadVariableOp": ("Identity", "T"),
@@ -21,73 +27,135 @@ _READERS = {
     "ResourceGatherNd": ("GatherNd", "Tparams"),
 }
 _READER_ATTRS = ("out_type", "Tindices", "batch_dims")
+_ABOUT_HANDLES = (
+    "_output_shapes",
+    "_handle_shapes",
+    "_handle_dtypes",
+    "_read_only_resource_inputs",
+)
+
+_Variable = tuple[str, DType]  # Its name, and the type of its value.
+_Positions = dict[int, _Variable]  # The frozen variables among some inputs or outputs.
 
 
 def freeze(graph_def: GraphDef, values: Mapping[str, Array]) -> GraphDef:
     """Return the graph with a constant in place of each variable node that `values` names.
 
-    A resource variable that is updated, or is passed to a function, raises `ValueError`.
+    A function that is passed such a variable gets a copy that takes its value. Updating a frozen
+    resource variable raises `ValueError`; for the other kind, see `repair_ref_ops`.
     """
-    frozen = GraphDef()
-    frozen.CopyFrom(graph_def)
-    consumers: dict[str, list[NodeDef]] = defaultdict(list)
-    for node in frozen.node:
-        for source, index in map(parse_edge, node.input):
-            if index != CONTROL:
-                consumers[source].append(node)
-    for variable in [node for node in frozen.node if node.name in values]:
-        data_type, is_resource = variable.attr["dtype"].type, variable.op == "VarHandleOp"
-        _make_constant(variable, np.asarray(values[variable.name]), data_type)
-        waiting, seen = list(consumers[variable.name]), set()
-        while waiting:
-            node = waiting.pop()
-            if node.name in seen:
-                continue
-            seen.add(node.name)
-            if _carries(node, is_resource):
-                node.op, node.attr["T"].type = node.op.removeprefix("Ref"), data_type
-                if is_resource:
-                    _drop_attrs(node, "_output_shapes", "_handle_shapes", "_handle_dtypes")
-                waiting += consumers[node.name]
-            elif node.op in ("IsVariableInitialized", "VarIsInitializedOp"):
-                node.input[:] = [f"^{parse_edge(edge)[0]}" for edge in node.input]
-                _make_constant(node, np.array(True), types.DT_BOOL)
-            elif is_resource:
-                _read_directly(frozen, node, data_type, variable.name)
-    return frozen
+    graph = Editor(graph_def)
+    handles: dict[Edge, _Variable] = {}
+    for node in graph.sweep():
+        if node.name in values:
+            dtype = dtypes.from_enum(node.stored.attr["dtype"].type)
+            if node.op == "VarHandleOp":
+                handles[node.name, 0] = (node.name, dtype)
+            node.become("Const", (), constant_attrs(np.asarray(values[node.name]), dtype))
+            node.stored.device = ""
+        elif lacks_its_variable(graph, node):
+            read_as_value(graph, node)
+    _Freezer(graph).follow(graph, handles)
+    return graph.to_graph_def()
 
 
-def _carries(node: NodeDef, is_resource: bool) -> bool:
-    return node.op in _CARRIERS if is_resource else node.op in [f"Ref{op}" for op in _CARRIERS]
+class _Freezer:
+    """Follows handles through a graph and the functions that it calls."""
+
+    def __init__(self, top: Editor) -> None:
+        self.top = top
+        self.copies: dict[object, tuple[Function, _Positions]] = {}
+
+    def follow(self, graph: Editor, handles: dict[Edge, _Variable]) -> None:
+        """Adapt the users of `handles`, and add to it the edges that pass one on."""
+        for node in graph.sweep():
+            given = {at: handles[edge] for at, edge in enumerate(node.inputs) if edge in handles}
+            if given:
+                passed = self.adapt(graph, node, given)
+                handles.update({(node.name, index): each for index, each in passed.items()})
+
+    def adapt(self, graph: Editor, node: Node, given: _Positions) -> _Positions:
+        """Make a node take values for the handles `given`. Return the outputs that were handles."""
+        spec, (name, dtype) = node.spec, (variable := next(iter(given.values())))
+        if isinstance(spec, Call):
+            return self.adapt_call(node, spec, given)
+        if node.op in CARRIERS:
+            node.amend(without=_ABOUT_HANDLES, T=type_attr(dtype))
+            return dict.fromkeys((0, 1) if node.op == "Switch" else (0,), variable)
+        if node.op == "IdentityN":
+            node.amend(without=_ABOUT_HANDLES, T=_retyped(node.stored.attr["T"], given))
+            return given
+        if node.op in _READERS:
+            _read_directly(graph, node, dtype)
+        elif node.op == "DisableCopyOnRead":
+            node.wait_for(map(graph.anchor, node.inputs))
+            node.become("NoOp", (), {})
+        elif not read_as_value(graph, node):
+            raise ValueError(
+                f"Cannot freeze the variable {name!r}: {node.name!r} (op: {node.op}) does more "
+                "than read it. Choose outputs that only read it, or switch training off with "
+                "`dfg optimize --bind`."
+            )
+        return {}
+
+    def adapt_call(self, node: Node, spec: Call, given: _Positions) -> _Positions:
+        if isinstance(spec, Branching):  # Its first input is no argument.
+            given = {position - 1: each for position, each in given.items()}
+        copies = {each.name: self.copy_of(each, given) for each in functions_of(spec)}
+        passed = {index: each for _, found in copies.values() for index, each in found.items()}
+        if isinstance(spec, LibraryCall):
+            hints = {key: each for key, each in node.stored.attr.items() if key.startswith("_")}
+            node.become(copies[node.op][0].name, node.inputs, hints)
+        node.amend(without=_ABOUT_HANDLES)
+        attrs = node.stored.attr  # The node's own, now that it is amended.
+        for value in attrs.values():
+            for function in [value.func] if value.HasField("func") else value.list.func:
+                if function.name in copies:
+                    function.CopyFrom(copies[function.name][0].to_proto())
+        lists = {"T": given} if isinstance(spec, StatelessWhile) else {"Tin": given, "Tout": passed}
+        for key in lists.keys() & set(attrs):
+            attrs[key].CopyFrom(_retyped(attrs[key], lists[key]))
+        if "output_shapes" in attrs and attrs["output_shapes"].list.shape:
+            for index in passed:
+                attrs["output_shapes"].list.shape[index].CopyFrom(encode_shape(None))
+        return passed
+
+    def copy_of(self, function: Function, given: _Positions) -> tuple[Function, _Positions]:
+        """Return a function that takes values for the handles `given`, and those it returns."""
+        key = (function, *((position, dtype) for position, (_, dtype) in given.items()))
+        if key not in self.copies:
+            library = self.top.library
+            library.traits(function.name)  # Refuses recursion.
+            flat = flatten(library, function)
+            handles = {(flat.arguments[at].name, 0): each for at, each in given.items()}
+            if flat.unknown_types:
+                raise ValueError(
+                    f"Cannot freeze the variables that the function {function.name!r} takes: it "
+                    f"has the unknown op types {', '.join(sorted(flat.unknown_types))}."
+                )
+            for position, (_, dtype) in given.items():
+                flat.arguments[position].attr["dtype"].CopyFrom(type_attr(dtype))
+            body = self.top.beside([*flat.arguments, *flat.nodes])
+            self.follow(body, handles)
+            results = enumerate(map(parse_edge, flat.results))
+            passed = {index: handles[edge] for index, edge in results if edge in handles}
+            self.copies[key] = define(body, flat, f"{function.name}_frozen", function), passed
+        return self.copies[key]
 
 
-def _make_constant(node: NodeDef, value: Array, data_type: int) -> None:
-    node.op, node.device = "Const", ""
-    node.ClearField("attr")
-    node.attr["dtype"].type = data_type
-    node.attr["value"].CopyFrom(AttrValue(tensor=encode_tensor(value, data_type)))
+def _retyped(types: AttrValue, variables: _Positions) -> AttrValue:
+    listed = enumerate(map(dtypes.from_enum, types.list.type))
+    return types_attr(variables[at][1] if at in variables else dtype for at, dtype in listed)
 
 
-def _drop_attrs(node: NodeDef, *names: str) -> None:
-    for name in names:
-        node.attr.pop(name, None)
-
-
-def _read_directly(graph_def: GraphDef, node: NodeDef, data_type: int, variable: str) -> None:
-    if node.op not in _READERS:
-        raise ValueError(
-            f"Cannot freeze the variable {variable!r}: {node.name!r} (op: {node.op}) updates it "
-            "or passes it to a function. Only plain reads can be frozen."
-        )
-    node.op, type_attr = _READERS[node.op]
-    _drop_attrs(node, *[name for name in node.attr if name not in _READER_ATTRS])
-    node.attr[type_attr].type = data_type
-    if node.op == "GatherV2":
+def _read_directly(graph: Editor, node: Node, dtype: DType) -> None:
+    op, type_name = _READERS[node.op]
+    attrs = {name: value for name, value in node.stored.attr.items() if name in _READER_ATTRS}
+    inputs = list(node.inputs)
+    if op == "GatherV2":
+        axis = np.array(attrs.get("batch_dims", AttrValue()).i, np.int32)
         # The control input keeps the axis in the same loop or branch as the gather.
-        axis = graph_def.node.add(
-            name=f"{node.name}/axis", input=[f"^{parse_edge(node.input[1])[0]}"]
-        )
-        batch_dims = node.attr["batch_dims"].i if "batch_dims" in node.attr else 0
-        _make_constant(axis, np.array(batch_dims, np.int32), types.DT_INT32)
-        node.attr["Taxis"].type = types.DT_INT32
-        node.input.insert(2, axis.name)
+        waits = [graph.anchor(inputs[1])]
+        inputs.append(graph.add_constant(f"{node.name}/axis", axis, dtypes.int32, waits))
+        attrs["Taxis"] = type_attr(dtypes.int32)
+    node.become(op, inputs, attrs | {type_name: type_attr(dtype)})

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Callable, Iterable, Iterator
 
 from dfgraph.core.importer import parse_edge
+from dfgraph.transforms.editing import no_such_node
 from dfgraph_proto import GraphDef, NodeDef
 
 
@@ -20,9 +20,7 @@ def prune(graph_def: GraphDef, outputs: Iterable[str]) -> GraphDef:
     waiting = [parse_edge(name)[0] for name in outputs]
     for name in waiting:
         if name not in nodes:
-            near = difflib.get_close_matches(name, nodes)
-            hint = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
-            raise ValueError(f"The graph has no node named {name!r}.{hint}")
+            raise no_such_node(name, nodes)
     needed: set[str] = set()
     while waiting:
         name = waiting.pop()

@@ -1,0 +1,100 @@
+"""Reading a session's variables and tables, to make a graph that needs neither."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from dfgraph.core import errors
+from dfgraph.core.building import apply_op
+from dfgraph.core.importer import parse_edge
+from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.formats.saveables import VARIABLE_TYPES
+from dfgraph.ops.lookup.kernels import Making
+from dfgraph.ops.state.storage import read_variable
+from dfgraph.runtime.session import Session
+from dfgraph.transforms.editing import Editor
+from dfgraph.transforms.freezing import freeze
+from dfgraph.transforms.sizes import check_size
+from dfgraph.transforms.tables import embed_tables
+from dfgraph_proto import GraphDef
+from dfgraph_proto.tensors import Array
+
+_LOADERS = ("InitializeTable", "LookupTableImport")  # What the op types begin with.
+
+
+def variable_values(session: Session, names: Iterable[str]) -> dict[str, Array]:
+    """Return the values of the variable nodes with these names."""
+    reads = {
+        name: _value_of(session.graph.get_operation_by_name(name).outputs[0]) for name in names
+    }
+    values = session.run(reads) if reads else {}
+    return {name: np.asarray(values[name], read.dtype.numpy) for name, read in reads.items()}
+
+
+def _value_of(storage: Tensor) -> Tensor:
+    """Prefer a read that the graph has, since it may be finalized."""
+    if storage.dtype.is_ref:
+        return storage
+    for consumer in storage.consumers():
+        if consumer.type == "ReadVariableOp" and not consumer.control_inputs:
+            return consumer.outputs[0]
+    return read_variable(storage)
+
+
+def freeze_variables(graph_def: GraphDef, session: Session) -> GraphDef:
+    """Return a part of the session's graph with every variable fixed at its current value."""
+    for function in graph_def.library.function:
+        if own := [node.name for node in function.node_def if node.op in VARIABLE_TYPES]:
+            raise ValueError(
+                f"Cannot freeze the variable {own[0]!r}: it is made within the function "
+                f"{function.signature.name!r}. Pass it to the function instead."
+            )
+    names = [node.name for node in graph_def.node if node.op in VARIABLE_TYPES]
+    try:
+        values = variable_values(session, names)
+    except errors.FailedPreconditionError as error:
+        cause = error.message.partition("\n")[0].rstrip(".")
+        raise ValueError(
+            f"Cannot freeze a variable without a value: {cause}. "
+            "Give a checkpoint or a SavedModel that has it."
+        ) from None
+    check_size(graph_def, {name: value.nbytes for name, value in values.items()})
+    return freeze(graph_def, values) if values else graph_def
+
+
+def freeze_tables(graph_def: GraphDef, session: Session) -> GraphDef:
+    """Return a part of the session's graph with the current contents of its lookup tables."""
+    loaders = [node for node in graph_def.node if node.op.startswith(_LOADERS)]
+    loaded = {parse_edge(node.input[0])[0] for node in loaders}
+    tables = [node.name for node in Editor(graph_def).needed() if isinstance(node.spec, Making)]
+    contents = {name: _contents(session, name) for name in tables if name not in loaded}
+    return embed_tables(graph_def, contents) if contents else graph_def
+
+
+def _contents(session: Session, name: str) -> tuple[Array, Array]:
+    table = session.graph.get_operation_by_name(name)
+    exported = _export(table).outputs
+    try:
+        try:
+            keys, values = session.run(exported)
+        except errors.FailedPreconditionError:  # A bare GraphDef does not list its initializers.
+            users = table.outputs[0].consumers()
+            session.run([each for each in users if each.type.startswith(_LOADERS)][:1])
+            keys, values = session.run(exported)
+    except errors.OpError as error:
+        cause = error.message.partition("\n")[0].rstrip(".")
+        raise ValueError(
+            f"Cannot freeze the table {name!r}: {cause}. "
+            "Give a model with its initializer, and pass --allow-files if that reads a file."
+        ) from None
+    return keys, values
+
+
+def _export(table: Operation) -> Operation:
+    (handle,) = table.outputs
+    op = "LookupTableExport" if handle.dtype.is_ref else "LookupTableExportV2"
+    attrs = table.spec.attrs
+    with table.graph.as_default():
+        return apply_op(op, handle, Tkeys=attrs["key_dtype"], Tvalues=attrs["value_dtype"])

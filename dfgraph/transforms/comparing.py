@@ -1,0 +1,162 @@
+"""Checking that a transformed graph gives the outputs that its original does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dfgraph.core import dims, errors
+from dfgraph.core.callees import with_callees
+from dfgraph.core.importer import parse_edge
+from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.runtime.draft import prune
+from dfgraph.runtime.session import Session
+from dfgraph_proto import RunOptions
+from dfgraph_proto.tensors import Array
+
+TOLERANCE = 1e-4
+_GUESSED_SIZES = (32, 1, 128)  # For unknown dimensions, but the first.
+_MOST_GUESSED_ELEMENTS = 1 << 26
+_GUESS_TIMEOUT_MS = 60_000  # A made-up input can keep a loop going for ever.
+
+_Feeds = dict[str, Any]
+
+
+@dataclass
+class Comparison:
+    """The largest difference in each output, as a share of its largest value; or why not."""
+
+    generated: list[str] = field(default_factory=list)
+    """The inputs whose values were made up."""
+    differences: dict[str, float] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+
+
+def compare_outputs(
+    original: Session,
+    changed: Session,
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+    feeds: Mapping[str, Any],
+    bound: Mapping[str, Any] | None = None,
+    tolerance: float = TOLERANCE,
+) -> Comparison:
+    """Run both graphs on `feeds`, and on made-up values for the other `inputs`.
+
+    All names are of tensors. Only `original` is fed the values in `bound`. Raises `ValueError` if
+    an output differs by more than `tolerance`.
+    """
+    missing = [original.graph.get_tensor_by_name(name) for name in inputs if name not in feeds]
+    comparison = Comparison([each.name for each in missing])
+    # A lone number may be a share to keep, where 1 turns dropout off, or a loop's rate of decay.
+    number = 1.0 if any(map(_is_random, changed.graph.get_operations())) else 0.5
+    try:
+        guesses = _guesses(missing, number)
+        expected, given = _reference(original, outputs, {**feeds, **(bound or {})}, guesses)
+    except (errors.OpError, MemoryError, ValueError) as error:
+        on = "made-up inputs" if missing else "these inputs"
+        reason = f"the original does not run on {on}: {_cause(error)}"
+        return Comparison(comparison.generated, {}, dict.fromkeys(outputs, reason))
+    given = {
+        name: value
+        for name, value in given.items()
+        if parse_edge(name)[0] in changed.graph.operations and name not in (bound or ())
+    }
+    try:
+        found = changed.run(list(outputs), given)
+    except errors.OpError as error:
+        raise ValueError(f"The new graph fails where the original runs: {_cause(error)}.") from None
+    for name, want, got in zip(outputs, expected, found, strict=True):
+        difference, allowed = _difference(want, got), max(tolerance, _precision(want))
+        if difference <= allowed:
+            comparison.differences[name] = difference
+        elif source := _random_source(changed, name, list(given)):
+            comparison.skipped[name] = f"it depends on the random op {source!r}"
+        else:
+            amount = (
+                f"by {difference:.2g} of its largest value" if difference < np.inf else "wholly"
+            )
+            raise ValueError(
+                f"The new graph's {name!r} differs from the original's {amount}, "
+                f"and the tolerance is {allowed:g}."
+            )
+    return comparison
+
+
+def _cause(error: Exception) -> str:
+    said = error.message if isinstance(error, errors.OpError) else str(error)
+    return said.partition("\n")[0].rstrip(".")
+
+
+def _reference(
+    session: Session, outputs: Sequence[str], feeds: Mapping[str, Any], guesses: Iterable[_Feeds]
+) -> tuple[list[Any], _Feeds]:
+    """Return the outputs for the first guess at the missing inputs that runs, and that guess."""
+    failures = []
+    for guess in guesses:
+        options = RunOptions(timeout_in_ms=_GUESS_TIMEOUT_MS if guess else 0)
+        try:
+            return session.run(list(outputs), guess | dict(feeds), options), guess | dict(feeds)
+        except errors.InvalidArgumentError as error:
+            failures.append(error)
+    raise failures[0]
+
+
+def _guesses(tensors: Sequence[Tensor], number: float) -> Iterator[_Feeds]:
+    is_fixed = all(each.dims is None or None not in each.dims[1:] for each in tensors)
+    for size in _GUESSED_SIZES[: 1 if is_fixed else None]:
+        random = np.random.default_rng(0)
+        yield {each.name: _made_up(each, size, number, random) for each in tensors}
+
+
+def _made_up(tensor: Tensor, size: int, number: float, random: np.random.Generator) -> Array:
+    sizes = enumerate(tensor.dims or ())
+    shape = tuple((size if axis else 2) if known is None else known for axis, known in sizes)
+    if (dims.product(shape) or 0) > _MOST_GUESSED_ELEMENTS:
+        raise ValueError(f"{tensor.name!r} would be too large, at {dims.show(shape)}")
+    dtype = tensor.dtype.numpy
+    if dtype.hasobject:
+        return np.full(shape, b"", object)
+    if not shape:  # A switch is mostly for training, and a count should not be zero.
+        return np.array({"b": False, "i": 1, "u": 1}.get(dtype.kind, number), dtype)
+    if dtype.kind in "biu":  # Small numbers are valid indices and labels.
+        return random.integers(256 if dtype == np.uint8 else 2, size=shape).astype(dtype)
+    return random.random(shape).astype(dtype)
+
+
+def _as_array(value: Any) -> Array:
+    return np.asarray(value, object if isinstance(value, bytes) else None)
+
+
+def _precision(value: Any) -> float:
+    """Half-width floats cannot be held to a tolerance that is meant for wider ones."""
+    return {"float16": 1e-2, "bfloat16": 5e-2}.get(_as_array(value).dtype.name, 0.0)
+
+
+def _difference(expected: Any, found: Any) -> float:
+    want, got = _as_array(expected), _as_array(found)
+    if (want.shape, want.dtype) != (got.shape, got.dtype):
+        return np.inf
+    if want.dtype.kind in "Obiu":
+        return 0.0 if np.array_equal(want, got) else np.inf
+    wide = np.complex128 if want.dtype.kind == "c" else np.float64
+    want, got = want.astype(wide), got.astype(wide)
+    finite = np.isfinite(want) & np.isfinite(got)
+    if not np.array_equal(want[~finite], got[~finite], equal_nan=True):
+        return np.inf
+    gap = np.abs(want[finite] - got[finite]).max(initial=0)
+    return float(gap / (np.abs(want[finite]).max(initial=0) or 1))
+
+
+def _random_source(session: Session, output: str, fed: Sequence[str]) -> str | None:
+    find = session.graph.get_tensor_by_name
+    steps = prune(list(map(find, fed)), [find(output)], []).steps
+    operations = with_callees([step.source for step in steps])
+    return next((each.name for each in operations if _is_random(each)), None)
+
+
+def _is_random(operation: Operation) -> bool:
+    return "seed2" in operation.spec.signature.attributes or operation.type == "Timestamp"

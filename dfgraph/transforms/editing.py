@@ -1,0 +1,332 @@
+"""A GraphDef in a form that transforms can edit, without touching the original."""
+
+from __future__ import annotations
+
+import difflib
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from dfgraph.core import dtypes, registry
+from dfgraph.core.dtypes import DType
+from dfgraph.core.errors import OpError
+from dfgraph.core.graph import Graph
+from dfgraph.core.importer import CONTROL, Edge, Importer, parse_edge
+from dfgraph.core.library import Call, Library, LibraryCall, functions_of
+from dfgraph.core.registry import Op
+from dfgraph.ops.basic import Const
+from dfgraph.ops.flow.frames import FlowOp, Merge, NextIteration, Switch
+from dfgraph.runtime.draft import in_order
+from dfgraph_proto import AttrValue, GraphDef, NodeDef
+from dfgraph_proto.tensors import Array, encode_tensor
+
+
+def type_attr(dtype: DType) -> AttrValue:
+    return AttrValue(type=dtype.base_dtype.as_datatype_enum)
+
+
+def types_attr(types: Iterable[DType]) -> AttrValue:
+    return AttrValue(list={"type": [each.base_dtype.as_datatype_enum for each in types]})
+
+
+def constant_attrs(value: Array, dtype: DType) -> dict[str, AttrValue]:
+    tensor = encode_tensor(value, dtype.base_dtype.as_datatype_enum)
+    return {"dtype": type_attr(dtype), "value": AttrValue(tensor=tensor)}
+
+
+def spelled(edge: Edge) -> str:
+    """Return a data edge as a NodeDef has it."""
+    return f"{edge[0]}:{edge[1]}" if edge[1] else edge[0]
+
+
+@dataclass(eq=False)
+class Node:
+    """A node and its edges. `stored` has the rest, and may be the caller's, so it never changes."""
+
+    name: str
+    stored: NodeDef
+    library: Library
+    inputs: list[Edge] = field(default_factory=list)
+    controls: list[str] = field(default_factory=list)
+
+    @property
+    def op(self) -> str:
+        return str(self.stored.op)
+
+    @cached_property
+    def spec(self) -> Op | None:
+        """The op type with its attributes, unless the type is unknown."""
+        try:
+            if cls := registry.find(self.op):
+                return cls.from_node_def(self.stored, self.library.producer)
+            return LibraryCall(self.stored, self.library) if self.op in self.library else None
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{error} for {self.name!r} (op: {self.op!r}).") from None
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether its inputs alone decide its outputs, and those are plain arrays."""
+        spec = self.spec
+        if spec is None or spec.stateful or type(spec).bind is not Op.bind:
+            return False
+        return not any(each.is_handle or each.is_ref for each in spec.output_dtypes)
+
+    @property
+    def mutates(self) -> bool:
+        if isinstance(self.spec, Call):
+            return any(self.library.traits(each.name).mutates for each in functions_of(self.spec))
+        return self.spec is None or self.spec.mutates
+
+    @property
+    def sources(self) -> list[str]:
+        return [name for name, _ in self.inputs] + self.controls
+
+    def become(self, op: str, inputs: Sequence[Edge], attrs: Mapping[str, AttrValue]) -> None:
+        """Turn into another op, with the same name, device and control inputs."""
+        self.stored = NodeDef(op=op, device=self.stored.device, attr=attrs)
+        self.inputs = list(inputs)
+        vars(self).pop("spec", None)
+
+    def amend(self, op: str = "", without: Collection[str] = (), **attrs: AttrValue) -> None:
+        """Change the op type or some attributes, and drop those in `without`."""
+        rest = {name: value for name, value in self.stored.attr.items() if name not in without}
+        self.become(op or self.op, self.inputs, rest | attrs)
+
+    def wait_for(self, names: Iterable[str]) -> None:
+        self.controls = list(dict.fromkeys([*self.controls, *names]))
+
+    def write(self, message: NodeDef, spell: Callable[[Edge], str] = spelled) -> None:
+        message.CopyFrom(self.stored)
+        message.name = self.name
+        message.input[:] = [*map(spell, self.inputs), *(f"^{each}" for each in self.controls)]
+
+
+class Editor:
+    """One pass over a graph. What `keep` names, by default all, keeps its name and its value.
+
+    Whatever the kept nodes stop needing is dropped.
+    """
+
+    def __init__(self, graph_def: GraphDef, keep: Iterable[str] | None = None) -> None:
+        if isinstance(keep, str):
+            raise TypeError("The nodes to keep must be a list of names.")
+        self.header = _header_of(graph_def)
+        self.library = Library(self.header)
+        self.nodes: dict[str, Node] = {}
+        self.redirects: dict[Edge, Edge] = {}
+        """New sources for the consumers of an edge. A sweep applies them as it goes."""
+        self.kept: dict[str, set[int]] = {}
+        """The outputs that are wanted of each kept node."""
+        self._suffixes: Counter[str] = Counter()
+        for stored in graph_def.node:
+            self.adopt(stored)
+        for name, index in map(self.edge, self.nodes if keep is None else keep):
+            self.kept.setdefault(name, set()).add(index)
+
+    def beside(self, nodes: Iterable[NodeDef]) -> Editor:
+        """Return an editor of a function's nodes, which shares this graph's library."""
+        body = Editor(GraphDef())
+        body.header, body.library = self.header, self.library
+        body.kept = {body.adopt(node).name: {0} for node in nodes}
+        return body
+
+    def edge(self, text: str) -> Edge:
+        """Return the edge that a user names, where `y` is `y:0`."""
+        name, index = parse_edge(text)
+        if name not in self.nodes:
+            raise no_such_node(name, self.nodes)
+        return name, index
+
+    def kept_edges(self) -> list[Edge]:
+        return [(name, index) for name, indices in self.kept.items() for index in indices]
+
+    def last_kept(self, node: Node) -> int:
+        return max([0, *self.kept.get(node.name, ())])
+
+    def adopt(self, stored: NodeDef) -> Node:
+        if stored.name in self.nodes:
+            raise ValueError(f"Node name {stored.name!r} is not unique.")
+        node = self.nodes[stored.name] = Node(stored.name, stored, self.library)
+        for edge in map(parse_edge, stored.input):
+            if edge[1] == CONTROL:
+                node.controls.append(edge[0])
+            else:
+                node.inputs.append(edge)
+        return node
+
+    def free_name(self, wanted: str) -> str:
+        name = wanted
+        while name in self.nodes:
+            self._suffixes[wanted] += 1
+            name = f"{wanted}_{self._suffixes[wanted]}"
+        return name
+
+    def add(
+        self,
+        name: str,
+        op: str,
+        inputs: Sequence[Edge] = (),
+        controls: Iterable[str] = (),
+        attrs: Mapping[str, AttrValue] | None = None,
+    ) -> Edge:
+        """Add a node under `name` or a free one like it, and return its first output."""
+        node = self.adopt(NodeDef(name=self.free_name(name), op=op, attr=attrs))
+        node.inputs += inputs
+        node.wait_for(controls)
+        return node.name, 0
+
+    def add_constant(
+        self, name: str, value: Array, dtype: DType, controls: Iterable[str] = ()
+    ) -> Edge:
+        return self.add(name, "Const", (), controls, constant_attrs(value, dtype))
+
+    def add_identity(
+        self, name: str, edge: Edge, dtype: DType, controls: Iterable[str] = ()
+    ) -> Edge:
+        op = "RefIdentity" if dtype.is_ref else "Identity"
+        return self.add(name, op, [edge], controls, {"T": type_attr(dtype)})
+
+    def anchor(self, edge: Edge) -> str:
+        """Return a node to wait for in order to run only where and when `edge` has a value."""
+        if isinstance(self.nodes[edge[0]].spec, Switch):  # It runs whichever side it takes.
+            return self.add_identity(f"{edge[0]}/side", edge, self.dtype(edge).base_dtype)[0]
+        return edge[0]
+
+    def replace(self, node: Node, edges: Sequence[Edge], types: Sequence[DType]) -> None:
+        """Let `edges` stand for the outputs of `node`, which stays only to pass them on."""
+        self.redirects.update({(node.name, index): edge for index, edge in enumerate(edges)})
+        count = self.last_kept(node) + 1
+        if count > 1:
+            node.become("IdentityN", edges[:count], {"T": types_attr(types[:count])})
+        elif edges:
+            op = "RefIdentity" if types[0].is_ref else "Identity"
+            node.become(op, edges[:1], {"T": type_attr(types[0])})
+        else:
+            node.become("NoOp", (), {})
+
+    def dtype(self, edge: Edge) -> DType:
+        spec = self.nodes[edge[0]].spec
+        if spec is not None and edge[1] >= len(spec.output_dtypes):
+            raise ValueError(f"The node {edge[0]!r} has no output {edge[1]}.")
+        return dtypes.unknown if spec is None else spec.output_dtypes[edge[1]]
+
+    def may_be_ref(self, edge: Edge) -> bool:
+        """Whether it may be a variable, whose value depends on when it is read."""
+        return (dtype := self.dtype(edge)).is_ref or dtype is dtypes.unknown
+
+    def constant(self, edge: Edge) -> Array | None:
+        node = self.nodes[edge[0]]
+        return node.spec.value.array if isinstance(node.spec, Const) and node.is_pure else None
+
+    def uses(self) -> Counter[Edge]:
+        """Count the consumers of each edge, control edges included. Being kept counts too."""
+        found = Counter(self.kept_edges())
+        for node in self.needed():
+            found.update([*node.inputs, *((name, CONTROL) for name in node.controls)])
+        return found
+
+    def entangled(self) -> set[str]:
+        """Return the nodes that come after a branch, a loop or an update, or are one."""
+        found: set[str] = set()
+        for node in self.sweep():
+            if isinstance(node.spec, FlowOp) or node.mutates or not found.isdisjoint(node.sources):
+                found.add(node.name)
+        return found
+
+    def needed(self) -> list[Node]:
+        """Return the nodes that the kept ones depend on."""
+        seen, waiting = set(self.kept), list(self.kept)
+        while waiting:
+            node = self._rewired(self.nodes[waiting.pop()])
+            for name in node.sources:
+                if name not in self.nodes:
+                    raise ValueError(f"Node {node.name!r}: Unknown input node {name!r}.")
+                if name not in seen:
+                    seen.add(name)
+                    waiting.append(name)
+        self.redirects.clear()
+        return [node for name, node in self.nodes.items() if name in seen]
+
+    def sweep(self) -> Iterator[Node]:
+        """Yield each needed node after its sources, bar those from a loop's previous turn."""
+        try:
+            ordered = list(in_order(self.needed(), self._predecessors))
+        except OpError as error:
+            raise ValueError(error.message) from None
+        return map(self._rewired, ordered)
+
+    def is_back_edge(self, edge: Edge) -> bool:
+        return isinstance(self.nodes[edge[0]].spec, NextIteration)
+
+    def _predecessors(self, node: Node) -> list[Node]:
+        sources = [self.nodes[name] for name in node.sources]
+        if isinstance(node.spec, Merge):
+            return [each for each in sources if not isinstance(each.spec, NextIteration)]
+        return sources
+
+    def _rewired(self, node: Node) -> Node:
+        if moved := self.redirects:
+            node.inputs = [moved.get(edge, edge) for edge in node.inputs]
+            waits = [moved.get((name, CONTROL), (name,))[0] for name in node.controls]
+            node.controls = list(dict.fromkeys(waits))
+        return node
+
+    def to_graph_def(self) -> GraphDef:
+        """Return the needed nodes, each after its inputs, and the functions that they call."""
+        result = _header_of(self.header)
+        nodes = {node.name: node for node in self.sweep()}
+        for node in nodes.values():
+            node.write(stored := result.node.add())
+            if "_class" in stored.attr:
+                _forget_absent_leaders(stored, nodes)
+        if result.library.function:
+            _drop_uncalled(result, self.library)
+        return result
+
+
+def no_such_node(name: str, names: Collection[str]) -> ValueError:
+    near = difflib.get_close_matches(name, names)
+    hint = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
+    return ValueError(f"The graph has no node named {name!r}.{hint}")
+
+
+def imported(graph_def: GraphDef) -> Graph:
+    """Return a validated graph, with static shapes. It takes `graph_def` over."""
+    importer = Importer(Graph(), graph_def, "", {})
+    importer.build()
+    importer.commit()
+    return importer.graph
+
+
+def _header_of(graph_def: GraphDef) -> GraphDef:
+    fields = graph_def.ListFields()
+    return GraphDef(**{each.name: value for each, value in fields if each.name != "node"})
+
+
+def _forget_absent_leaders(node: NodeDef, present: Collection[str]) -> None:
+    """TensorFlow refuses a node that is to share a device with one that is missing."""
+    groups = node.attr["_class"].list.s
+    groups[:] = [
+        each for each in groups if each.decode(errors="replace").removeprefix("loc:@") in present
+    ]
+    if not groups:
+        del node.attr["_class"]
+
+
+def _drop_uncalled(graph_def: GraphDef, library: Library) -> None:
+    stored = graph_def.library
+    gradients = {each.function_name: each.gradient_func for each in stored.gradient}
+    called: set[str] = set()
+    waiting = list(graph_def.node)
+    while waiting:
+        node = waiting.pop()
+        names = [each.name for attr in node.attr.values() for each in (attr.func, *attr.list.func)]
+        names.append(node.op)
+        for name in (*names, *(gradients[each] for each in names if each in gradients)):
+            if name not in called and name in library:
+                called.add(name)
+                waiting += library[name].node_def
+    functions = [each for each in stored.function if each.signature.name in called]
+    pairs = [each for each in stored.gradient if each.function_name in called]
+    graph_def.library.CopyFrom(type(stored)(function=functions, gradient=pairs))
