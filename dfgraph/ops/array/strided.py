@@ -202,9 +202,8 @@ class TensorStridedSliceUpdate(Strided):
         *bounds, value = rest
         covered = apply(StridedSlice, g, *bounds, **self.attrs)
         kept = apply(type(self), g, *bounds, zeros_like(covered), **self.attrs)
-        extra = apply_op("BroadcastGradientArgs", *map(measuring.shape, (value, covered))).outputs[
-            0
-        ]
+        sizes = measuring.shape(value)
+        extra, _ = apply_op("BroadcastGradientArgs", sizes, measuring.shape(covered)).outputs
         summed = apply("Reshape", apply("Sum", covered, extra), sizes)
         return [kept, None, None, None, summed]
 
