@@ -5,11 +5,17 @@ from random import Random
 
 import pytest
 
+from dfgraph_proto import TensorProto
+from dfgraph_proto.tensors import encode_shape
 from tests.fuzz.mutations import mutate_bytes, mutate_message
 from tests.fuzz.targets import TARGETS, accepts, conditions
 
 _TRIES = 600
 _MOST_SEEDS = 150
+
+
+def tensor(dtype, shape, **values):
+    return TensorProto(dtype=dtype, tensor_shape=encode_shape(shape), **values).SerializeToString()
 
 
 def mutated(target, seed, random):
@@ -27,3 +33,23 @@ def test_damage_is_read_or_refused(name, tmp_path):
         inputs = [mutated(target, random.choice(seeds), random) for _ in range(_TRIES)]
         outcomes = {accepts(target, data, tmp_path) for data in inputs}
     assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("tensors", tensor("DT_COMPLEX64", [1], scomplex_val=[1])),
+        ("tensors", tensor("DT_FLOAT", [0, 1 << 62])),
+        ("tensors", tensor("DT_FLOAT", [1] * 65)),
+        ("files", b'node { name: "\x1b[2J" ?'.rjust(5000)),
+        ("files", b'node { attr { key: "T" value { type: 99999999999 } } }'),
+        ("files", b'{"node": [{"attr": {"T": {"type": 1e999}}}]}'),
+        ("files", b'{"node": ' + b"1" * 5000 + b"}"),
+        ("feeds", b"[" * 5000),
+        ("feeds", b"1" * 5000),
+        ("feeds", b"\x93NUMPY\x01\x00\x04\x00{'(\n"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_a_library_would_trip_over_is_refused(name, data, tmp_path):
+    assert not accepts(TARGETS[name], data, tmp_path)

@@ -11,7 +11,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def dfg():
-    """A function that runs `dfg` as on a terminal, checks its exit code, and returns all it said."""
+    """A function that runs `dfg` as on a terminal, checks its exit code, and returns its text."""
 
     def invoke(*arguments, code=0):
         result = CliRunner().invoke(main, list(map(str, arguments)), color=True)

@@ -83,5 +83,5 @@ def test_a_truncated_v1_checkpoint_is_named(session):
     path = Path(tf.train.Saver(write_version=1).save(session, "run/m"))
     path.write_bytes(path.read_bytes()[:-20])
     for given in (path, "run"):
-        with pytest.raises((ValueError, tf.errors.DataLossError), match="checkpoint.*truncated"):
+        with pytest.raises((ValueError, tf.errors.DataLossError), match=r"checkpoint.*truncated"):
             tf.load(given)

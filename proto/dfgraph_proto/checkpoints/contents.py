@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,23 @@ class StoredTensor:
     shape: tuple[int, ...]
     parts: dict[Slice, Callable[[], Array]] = field(default_factory=dict)
 
+    def overlapping(self, wanted: Slice) -> list[Slice]:
+        """Return the parts that share an element with `wanted`. There can be thousands to sift."""
+        parts, bounds = self._bounds
+        (box,) = _bounds_of([wanted], len(self.shape))
+        starts, stops = np.maximum(bounds[..., 0], box[:, 0]), np.minimum(bounds[..., 1], box[:, 1])
+        return [parts[index] for index in np.flatnonzero((starts < stops).all(axis=1))]
+
+    @cached_property
+    def _bounds(self) -> tuple[list[Slice], Array]:
+        parts = list(self.parts)
+        return parts, _bounds_of(parts, len(self.shape))
+
+
+def _bounds_of(parts: Sequence[Slice], rank: int) -> Array:
+    pairs = [(axis.start, axis.stop) for part in parts for axis in part.ranges]
+    return np.array(pairs, np.int64).reshape(len(parts), rank, 2)
+
 
 @dataclass
 class Checkpoint:
@@ -53,15 +71,14 @@ class Checkpoint:
         if wanted in stored.parts:
             return stored.parts[wanted]().reshape(wanted.shape)
         result, filled = np.empty(wanted.shape, dtype), np.zeros(wanted.shape, bool)
-        for have, read in stored.parts.items():
+        for have in stored.overlapping(wanted):
             common = [
                 range(max(a.start, b.start), min(a.stop, b.stop))
                 for a, b in zip(have.ranges, wanted.ranges, strict=True)
             ]
-            if all(common):
-                target = _within(wanted, common)
-                result[target] = read().reshape(have.shape)[_within(have, common)]
-                filled[target] = True
+            target = _within(wanted, common)
+            result[target] = stored.parts[have]().reshape(have.shape)[_within(have, common)]
+            filled[target] = True
         if not filled.all():
             raise CorruptCheckpointError(self.path, f"some slices of {name!r} are missing")
         return result

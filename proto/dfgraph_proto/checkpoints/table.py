@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import os
 import struct
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import BinaryIO
+
+import numpy as np
 
 from dfgraph_proto.files import StrPath
 from dfgraph_proto.limits import LimitError, limits
@@ -69,28 +71,22 @@ class Table:
                     raise ValueError("it is a Git LFS pointer (run `git lfs pull`)")
                 raise ValueError("it is truncated, or no checkpoint at all")
             _, position = read_varint(footer, read_varint(footer, 0)[1])  # Past an unused block.
-            return cls(path, tuple(_entries(_read_block(file, footer[position:]))))
+            return cls(path, tuple(_entries_in(file, [footer[position:]])))
 
     def get(self, key: bytes) -> bytes:
         """Return the value of an entry that must exist, reading only its block."""
         first = bisect_left(self.blocks, key, key=itemgetter(0))
-        entries = self._read(self.blocks[first : first + 1])
-        if key not in entries:
-            raise CorruptCheckpointError(self.path, "an entry is missing")
-        return entries[key]
+        with _reading(self.path) as file:
+            for _, handle in self.blocks[first : first + 1]:
+                block = _read_block(file, handle)
+                for found, value in _entries(block, _restart_before(block, key)):
+                    if found == key:
+                        return value
+            raise ValueError("an entry is missing")
 
     def read_all(self) -> dict[bytes, bytes]:
-        return self._read(self.blocks)
-
-    def _read(self, blocks: Iterable[Entry]) -> dict[bytes, bytes]:
-        entries, held = {}, 0
         with _reading(self.path) as file:
-            for _, handle in blocks:
-                for key, value in _entries(_read_block(file, handle)):
-                    entries[key] = value
-                    held += len(key) + len(value)
-                    limits.check("file_bytes", held, self.path)
-        return entries
+            return dict(_entries_in(file, [handle for _, handle in self.blocks]))
 
 
 @contextmanager
@@ -126,11 +122,34 @@ def _read_block(file: BinaryIO, handle: bytes) -> bytes:
         raise ValueError(error) from None
 
 
-def _entries(block: bytes) -> Iterator[Entry]:
+def _entries_in(file: BinaryIO, handles: Iterable[bytes]) -> Iterator[Entry]:
+    """Keys that share their start can add up to far more than the file holds."""
+    held = 0
+    for handle in handles:
+        for key, value in _entries(_read_block(file, handle)):
+            held += len(key) + len(value)
+            limits.check("file_bytes", held, file.name)
+            yield key, value
+
+
+def _end_of_entries(block: bytes) -> int:
+    """A block ends with the positions of its restarts, the keys stored in full, and their count."""
+    end = len(block) - (int.from_bytes(block[-_UINT32.size :], "little") + 1) * _UINT32.size
+    if end < 0:
+        raise ValueError("the restarts of a block do not fit in it")
+    return end
+
+
+def _restart_before(block: bytes, key: bytes) -> int:
+    """Return the position from which to look for `key`."""
+    restarts = np.frombuffer(block[_end_of_entries(block) : -_UINT32.size], "<u4")
+    after = bisect_right(restarts, key, key=lambda at: next(_entries(block, int(at)), (b"",))[0])
+    return int(restarts[after - 1]) if after else 0
+
+
+def _entries(block: bytes, position: int = 0) -> Iterator[Entry]:
     """Each key is stored as how much of the one before it shares, and the rest."""
-    restarts = int.from_bytes(block[-_UINT32.size :], "little")
-    end = len(block) - (restarts + 1) * _UINT32.size
-    key, position = b"", 0
+    key, end = b"", _end_of_entries(block)
     while position < end:
         shared, position = read_varint(block, position)
         unshared, position = read_varint(block, position)
@@ -138,7 +157,8 @@ def _entries(block: bytes) -> Iterator[Entry]:
         start = position + unshared
         key = key[:shared] + block[position:start]
         position = start + size
-        yield key, block[start:position]
+        if position <= end:
+            yield key, block[start:position]
     if position != end:
         raise ValueError("the entries of a block do not fit in it")
 
