@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import dfgraph as tf
-from dfgraph.formats import read_model
+from dfgraph.formats import read_model, save_graph
 
 SCRIPT = """
 import sys
@@ -79,3 +79,22 @@ def test_outputs_prune_the_file_and_the_log(dfg, model):
 def test_refusals_write_nothing(dfg, model, arguments, cause):
     assert cause in dfg(f"export model.pb {arguments}", 1).stderr
     assert [each.name for each in Path().iterdir()] == ["model.pb"]
+
+
+def test_stripping(dfg, model):
+    tf.matmul(tf.eye(2), tf.eye(2), transpose_a=True, name="y")
+    save_graph(tf.get_default_graph(), "product.pb")
+    dfg("export product.pb -o old.pb --strip-default-attrs")
+    assert set(tf.load_graph_def("old.pb").node[-1].attr) == {"T", "transpose_a"}
+    dfg("export model.pb -o anywhere.pb --strip-devices")
+    assert not any(node.device for node in tf.load_graph_def("anywhere.pb").node)
+
+
+def test_freezing_says_which_outputs_it_chose(dfg, model):
+    assert dfg("export model.pb -o frozen.pb --freeze").stdout.endswith("Outputs\n  y:0\n")
+
+
+def test_a_variable_without_a_value_cannot_be_frozen(dfg):
+    tf.negative(tf.Variable(1.0), name="y")
+    save_graph(tf.get_default_graph(), "bare.pb")
+    assert "Give a checkpoint" in dfg("export bare.pb -o frozen.pb --freeze", 1).stderr

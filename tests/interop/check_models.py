@@ -3,7 +3,7 @@
     python tests/interop/check_models.py MODELS [--tensorflow PYTHON]
 
 MODELS has a folder for each model, with its files, a `case.json` that lists its runs, and their
-arrays in `io.npz`. Each model is frozen, optimized, and taken to text and back by the `dfg` command.
+arrays in `io.npz`. Each model is frozen, optimized, and taken to text and back by `dfg`.
 The results run in dfgraph and, given a Python that has it, in TensorFlow.
 """
 

@@ -1,7 +1,5 @@
 """Each transform keeps the results of random graphs."""
 
-import itertools
-
 import numpy as np
 import pytest
 
@@ -11,6 +9,7 @@ from tests.transforms import random_graphs
 
 KEEP = ["y", "z", "x", "q"]
 X = np.linspace(-1, 1, 8, dtype=np.float32).reshape(random_graphs.SHAPE)
+FEEDS = [{"x:0": x, "q:0": q} for x in (X, -X) for q in (False, True)]
 TRANSFORMS = [
     transforms.drop_identities,
     transforms.fold_batch_norms,
@@ -32,10 +31,8 @@ def session_of(graph_def):
     return tf.Session(graph=graph, config=config)
 
 
-def results(session, **fixed):
-    cases = itertools.product([X, -X], [False, True])
-    feeds = [{"x:0": x, "q:0": q} | {f"{k}:0": v for k, v in fixed.items()} for x, q in cases]
-    return [session.run(["y:0", "z:0"], each) for each in feeds]
+def results(session, fixed=()):
+    return [session.run(["y:0", "z:0"], each | dict(fixed)) for each in FEEDS]
 
 
 def forms(seed):
@@ -48,7 +45,7 @@ def forms(seed):
     made = {each.__name__: each(frozen, KEEP) for each in TRANSFORMS}
     made["frozen last"] = transforms.freeze_variables(transforms.optimize(bound, KEEP), original)
     made["stripped"] = transforms.strip_default_attributes(transforms.strip_devices(frozen))
-    return results(original, p=p), made
+    return results(original, {"p:0": p}), made
 
 
 @pytest.mark.parametrize("seed", range(16))
