@@ -1,6 +1,7 @@
 """Stock TensorBoard draws an imported graph, in a real browser."""
 
 import dfgraph as tf
+from dfgraph.inspection.drawing import arranged
 from tests.board import browser, dashboard, tensorboard  # noqa: F401
 
 
@@ -24,3 +25,19 @@ def test_imported_graph_is_drawn_and_nested_scopes_expand(dashboard, tmp_path): 
     page.expand("model/hidden")
     page.wait_for("model/hidden/product")
     page.wait_for("model/hidden/squash")
+
+
+def test_a_flat_graph_with_awkward_names_is_drawn_once_arranged(dashboard, tmp_path):  # noqa: F811
+    x = tf.placeholder(tf.float32, name="constructor")
+    for name in ["toString", "__proto__", "valueOf/inner", "hasOwnProperty"]:
+        x = x.graph.add_operation(name, tf.tanh(x).op.spec, [x]).outputs[0]
+    with tf.name_scope("flat"):
+        for _ in range(1000):
+            x = tf.tanh(x)
+    tf.train.SummaryWriter(tmp_path, arranged(x.graph).graph_def).close()
+
+    page = dashboard(tmp_path)
+    page.wait_for("constructor_")
+    page.expand("flat")
+    page.expand("flat/part_2")
+    page.wait_for("flat/part_2/part_1")

@@ -10,7 +10,7 @@ from operator import attrgetter
 
 from dfgraph.core.tensor import Operation
 
-_MOST_BOXES = 24
+_MOST_BOXES = 40
 _MOST_IN_A_ROW = 5
 _DEEPEST_SCOPE = 8
 _LONGEST_LABEL = 20
@@ -65,9 +65,16 @@ def _boxes(operations: Sequence[Operation]) -> list[_Box]:
         for name, nodes in members.items()
         if any(each.type != "Const" for each in nodes) or len(members) <= _MOST_IN_A_ROW
     ]
-    boxes.sort(key=lambda box: box.nodes[len(box.nodes) // 2].serial)
+    boxes.sort(key=_first_use_of_others)
     share = max(math.ceil(len(boxes) / _MOST_BOXES), 1)
     return [_merged(boxes[start : start + share]) for start in range(0, len(boxes), share)]
+
+
+def _first_use_of_others(box: _Box) -> int:
+    """A file may list all weights first, so a scope's first node does not tell when it works."""
+    own = set(box.nodes)
+    users = (node for node in box.nodes if any(each.op not in own for each in node.inputs))
+    return next(users, box.nodes[0]).serial
 
 
 def _members(operations: Sequence[Operation], opened: list[str]) -> dict[str, list[Operation]]:

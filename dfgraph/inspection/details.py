@@ -76,9 +76,10 @@ def detail(model: StoredModel, signature: str | None = None, depth: int = 3) -> 
     ops.update(node.op for each in graph.header.library.function for node in each.node_def)
     constants = sorted(_constants(model), key=lambda each: -each.bytes)
     obstacles = list(_obstacles(model, totals.with_ancestors(outputs)))
-    ranked = overview.outputs if overview.signatures else _ranked_outputs(model, by_node)
+    if not overview.signatures:
+        overview = replace(overview, outputs=_ranked_outputs(model, by_node))
     return Details(
-        **vars(overview) | {"outputs": ranked},
+        **vars(overview),
         signature_ends={
             name: Ends(TensorFacts.of(each.inputs), TensorFacts.of(each.outputs))
             for name, each in signatures(model).items()

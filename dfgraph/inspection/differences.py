@@ -44,10 +44,10 @@ def diff_models(
     """Return the differences in two models' graphs, signatures and values of variables."""
     if a.left_out or b.left_out:
         warnings.warn("Constants that were left out of a log are not compared.", stacklevel=2)
-    declared = a.meta_graph.signature_def, b.meta_graph.signature_def
+    old, new = (dict(sorted(each.meta_graph.signature_def.items())) for each in (a, b))
     return [
         *diff_graphs(a.graph_def, b.graph_def, rtol, atol),
-        *_matched("signature", *(dict(sorted(x.items())) for x in declared), _signature_changes),
+        *_matched("signature", old, new, _signature_changes),
         *_variables(a.checkpoint, b.checkpoint, partial(mismatch, rtol=rtol, atol=atol)),
     ]
 

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from dfgraph.core.errors import OpError
 from dfgraph.core.graph import Graph
 from dfgraph.formats.left_out import restore_constants
+from dfgraph.inspection.ends import likely_outputs
 from dfgraph.inspection.grouping import grouped_names, rename_nodes
+from dfgraph.ops.functional.calls import PartitionedCall
 from dfgraph.transforms.editing import imported
 from dfgraph.transforms.inlining import inline_functions
+from dfgraph.transforms.simplifying import drop_identities
 from dfgraph_proto import GraphDef, RunMetadata
 
 # The dashboard keys JavaScript objects by name, and fails on the names that every object has.
 _RESERVED = {"constructor", "hasOwnProperty", "toString", "valueOf", "__proto__"}
+_SAVER_INPUT = "saver_filename"
 
 
 @dataclass
@@ -49,10 +52,7 @@ def as_it_is(graph: Graph) -> Drawing:
 
 def arranged(graph: Graph) -> Drawing:
     """Return a graph with its calls opened into scopes, and its wide scopes divided."""
-    opened = _with_calls_opened(graph)
-    drawing = as_it_is(opened)
-    if len(opened.operations) > len(graph.operations):
-        drawing.changes.append("Calls of functions are drawn as scopes.")
+    drawing = _with_calls_opened(graph) or as_it_is(graph)
     if moved := grouped_names(drawing.graph_def):
         drawing.changes.append(
             f"The graph is too wide to draw, so {len(moved):,} nodes are grouped into scopes "
@@ -66,9 +66,18 @@ def arranged(graph: Graph) -> Drawing:
     return drawing
 
 
-def _with_calls_opened(graph: Graph) -> Graph:
+def _with_calls_opened(graph: Graph) -> Drawing | None:
     """The dashboard draws a `PartitionedCall` as one node, which in a SavedModel is the model."""
-    if graph.header.library.function:
-        with suppress(OpError, ValueError):  # A graph whose functions are unsound still draws.
-            return imported(inline_functions(graph.as_graph_def(), graph.operations))
-    return graph
+    if not any(isinstance(each.spec, PartitionedCall) for each in graph.get_operations()):
+        return None
+    change = "Calls of functions are drawn as scopes"
+    # A SavedModel's saver touches every variable, and so buries the model under its edges.
+    outputs = [x.name for x in likely_outputs(graph)] if _SAVER_INPUT in graph.operations else []
+    try:
+        graph_def = inline_functions(graph.as_graph_def(), outputs or graph.operations)
+        if outputs:
+            graph_def = drop_identities(graph_def, outputs)
+            change += ", without identities and what the outputs do not need"
+        return Drawing(as_it_is(imported(graph_def)).graph_def, [f"{change}."])
+    except (OpError, ValueError):  # A graph whose functions are unsound still draws.
+        return None

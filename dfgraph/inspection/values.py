@@ -69,7 +69,7 @@ def mismatch(a: Array, b: Array, rtol: float = 0.0, atol: float = 0.0) -> str | 
         wide = [each.astype(np.result_type(each.dtype, np.float64)) for each in (first, second)]
         with np.errstate(all="ignore"):
             if a.dtype.kind not in "iu":
-                far = ~np.isclose(*wide, rtol=rtol, atol=atol, equal_nan=True)
+                far = ~np.isclose(wide[0], wide[1], rtol=rtol, atol=atol, equal_nan=True)
                 first, second, wide = first[far], second[far], [each[far] for each in wide]
             gap = f", by up to {np.abs(wide[0] - wide[1]).max(initial=0):.3g}"
     if not first.size:

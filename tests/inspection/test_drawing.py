@@ -71,6 +71,13 @@ def test_calls_become_scopes_and_a_profile_follows_the_new_names(calls):
     assert len(timed) == 304
 
 
+def test_a_saved_model_is_drawn_without_its_saver(calls):
+    tf.import_graph_def(calls, name="")
+    tf.identity(tf.placeholder(tf.string, name="saver_filename"))
+    ops = [node.op for node in arranged(tf.get_default_graph()).graph_def.node]
+    assert sorted(ops) == sorted(["Placeholder", *["Const", "MatMul", "Log"] * 2, "Identity"])
+
+
 def test_a_recursive_function_stays_a_call(calls):
     calls.library.function[0].node_def.add(name="again", op="layer", input=["a"])
     tf.import_graph_def(calls, name="")
@@ -99,7 +106,7 @@ def test_the_picture_opens_a_scope_that_holds_nearly_everything():
 def test_the_picture_stays_small():
     assert picture()[1] == ["empty graph"]
     chain(1000)
-    assert len(picture()[0].findall("{*}g")) <= 24
+    assert len(picture()[0].findall("{*}g")) <= 40
 
 
 def test_names_stay_text_in_the_picture():
