@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -17,6 +18,8 @@ from dfgraph.inspection import find_element
 
 Feeds = Sequence[tuple[str, str]]
 """Pairs of a tensor's name and a text for `read_feed`."""
+
+_catching = threading.Lock()  # The threads of a worker share one hook for warnings.
 
 
 class Item(NamedTuple):
@@ -104,6 +107,6 @@ def _run(
     recipe: Recipe, fetches: Sequence[str], init: Sequence[str], feeds: Feeds
 ) -> tuple[dict[str, Any], list[str]]:
     model = recipe.load()
-    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        results = model.run(fetches, read_feeds(model, feeds), init)
-    return results, [str(each.message) for each in caught]
+    with _catching, warnings.catch_warnings(record=True) as caught:
+        values = read_feeds(model, feeds)
+    return model.run(fetches, values, init), [str(each.message) for each in caught]

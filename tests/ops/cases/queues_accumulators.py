@@ -1,0 +1,15 @@
+"""Accumulators block and keep state between runs, so no recorded case can run them."""
+
+from dfgraph.ops.queues import accumulators  # noqa: F401
+
+CASES = []
+
+TESTED_IN = dict.fromkeys(
+    [
+        *("AccumulatorNumAccumulated", "AccumulatorSetGlobalStep"),
+        *("ConditionalAccumulator", "AccumulatorApplyGradient", "AccumulatorTakeGradient"),
+        *("SparseConditionalAccumulator", "SparseAccumulatorApplyGradient"),
+        "SparseAccumulatorTakeGradient",
+    ],
+    "cluster/test_names.py",
+)
