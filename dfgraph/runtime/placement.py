@@ -110,12 +110,11 @@ def place(draft: Draft, config: ConfigProto, default: Device | None = None) -> N
             if not config.allow_soft_placement:
                 advice = "Pass ConfigProto(allow_soft_placement=True) to run on the CPU."
                 raise blame(ValueError(f"{error} {advice}"), step.source) from None
-    steps = draft.steps
+    nodes = {step: step.source for step in draft.steps} if config.log_device_placement else {}
     found: Mapping[Step, Device] = {}
     if default is not None or any(named.values()):
         from dfgraph.runtime.gpu import lowering
 
         found = lowering.lower(draft, config, named, default)
-    if config.log_device_placement:
-        for step in steps:
-            print(f"{step.source.name}: ({step.source.type}): {_name_of(found.get(step))}")
+    for step, node in nodes.items():
+        print(f"{node.name}: ({node.type}): {_name_of(found.get(step))}")

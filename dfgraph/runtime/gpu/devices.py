@@ -75,6 +75,11 @@ class Device:
         return tensor
 
 
+def host_constant(tensor: object) -> Array | None:
+    """Return the array that a tensor is a copy of, if `Device.constant` made it."""
+    return getattr(tensor, "copy_of", None)
+
+
 def download(tensor: Tensor) -> Array:
     """Return a new array with the value of a tensor. This waits for the device."""
     copy = tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)

@@ -18,6 +18,7 @@ from dfgraph.runtime.blame import blame
 from dfgraph.runtime.draft import Draft, Step, Value
 from dfgraph.runtime.gpu import variables
 from dfgraph.runtime.gpu.devices import Device, download
+from dfgraph.runtime.gpu.fusions import fuse
 from dfgraph.runtime.gpu.table import KERNELS, explained
 from dfgraph.runtime.passes.simplify import bypass_identities, drop_unused, fold_constants
 from dfgraph.runtime.placement import settings
@@ -110,6 +111,8 @@ class _Lowering:
         draft.fetches = [self.fetched(value) for value in draft.fetches]
         draft.steps = self.steps
         drop_unused(draft)
+        if self.rewrites:
+            fuse(draft, self.placed)
         return self.placed
 
     def choose(self, step: Step, inputs: list[Value]) -> Device | None:

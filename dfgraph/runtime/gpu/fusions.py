@@ -1,0 +1,129 @@
+"""Joining device steps that PyTorch has one kernel for: a small step costs only its launch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from dfgraph.core.registry import Kernel
+from dfgraph.runtime.draft import Draft, Step, Value
+from dfgraph.runtime.gpu.devices import Device, host_constant
+from dfgraph.runtime.gpu.table import explained
+from dfgraph.runtime.passes.fusing import Fuser
+
+Pattern = str | float | tuple[Any, ...]
+"""A name for any value, a scalar constant, or an op type and the patterns of its inputs."""
+Fusion = tuple[list[Value], Kernel] | None
+"""The inputs and the kernel of the joined step, or None if the match does not qualify."""
+
+_ALIASES = {"AddV2": "Add", "BiasAdd": "Add"}
+
+
+class _Match(NamedTuple):
+    values: dict[str, Value]
+    steps: tuple[Step, ...]
+
+
+def _scalar(value: Value) -> float | None:
+    array = host_constant(value.constant)
+    return None if array is None or array.ndim else float(array)
+
+
+def _kind(step: Step) -> str:
+    is_channels_last = getattr(step.source.spec, "data_format", "NHWC") == "NHWC"
+    return _ALIASES.get(step.source.type, step.source.type) if is_channels_last else ""
+
+
+def _matches(
+    pattern: Pattern, value: Value, found: _Match, steps: Mapping[Step, Device]
+) -> Iterator[_Match]:
+    """Yield each way to extend `found` so that `pattern` describes how `steps` make `value`."""
+    if isinstance(pattern, str):
+        if found.values.get(pattern, value) is value:
+            yield found._replace(values={**found.values, pattern: value})
+    elif isinstance(pattern, float):
+        if (number := _scalar(value)) is not None and abs(number - pattern) < 1e-7 * pattern:
+            yield found
+    elif (step := value.step) in steps and not step.is_constant and _kind(step) == pattern[0]:
+        commutes = pattern[0] in ("Add", "Mul")
+        for inputs in [step.inputs, step.inputs[::-1]][: 1 + commutes]:
+            partial = [found._replace(steps=(*found.steps, step))]
+            for part, each in zip(pattern[1:], inputs, strict=True):
+                partial = [more for so in partial for more in _matches(part, each, so, steps)]
+            yield from partial
+
+
+def _linear(match: _Match) -> Fusion:
+    x, w, bias = (match.values[name] for name in ("x", "w", "bias"))
+    spec: Any = match.steps[1].source.spec
+    if spec.transpose_a or spec.transpose_b or not w.dims or None in w.dims[1:]:
+        return None
+    if bias.dims != w.dims[1:]:
+        return None
+    match.steps[0].source = match.steps[1].source  # The product is the one that can fail.
+    return [bias, x, w], torch.addmm
+
+
+def _layer_norm(match: _Match) -> Fusion:
+    x, scale, offset = (match.values[name] for name in ("x", "scale", "offset"))
+    epsilon = _scalar(match.values["epsilon"])
+    if epsilon is None or not x.dims or not x.dims[-1]:
+        return None
+    for step in match.steps:
+        if step.source.type == "Mean":
+            axes = step.inputs[1].constant
+            is_last = axes is not None and np.ravel(axes).tolist() in ([-1], [len(x.dims) - 1])
+            if not (is_last and step.source.get_attr("keep_dims")):
+                return None
+
+    def normalize(x: Tensor, scale: Tensor, offset: Tensor) -> Tensor:
+        return functional.layer_norm(x, x.shape[-1:], scale, offset, epsilon)
+
+    return ([x, scale, offset], normalize) if scale.dims == offset.dims == x.dims[-1:] else None
+
+
+def _gelu(match: _Match) -> Fusion:
+    return [match.values["x"]], lambda x: functional.gelu(x, approximate="tanh")
+
+
+_MEAN = ("Mean", "x", "axes")
+_VARIANCE = ("Mean", ("SquaredDifference", "x", _MEAN), "variance_axes")
+_FACTOR = ("Mul", ("Rsqrt", ("Add", _VARIANCE, "epsilon")), "scale")
+_CUBIC = ("Add", "x", ("Mul", 0.044715, ("Pow", "x", 3.0)))
+_GATE = ("Add", 1.0, ("Tanh", ("Mul", 0.7978845608, _CUBIC)))
+_RULES: list[tuple[Pattern, Callable[[_Match], Fusion]]] = [
+    (("Add", ("Mul", "x", _FACTOR), ("Sub", "offset", ("Mul", _MEAN, _FACTOR))), _layer_norm),
+    (("Mul", ("Mul", 0.5, "x"), _GATE), _gelu),
+    (("Mul", "x", ("Mul", 0.5, _GATE)), _gelu),
+    (("Add", ("MatMul", "x", "w"), "bias"), _linear),
+]
+
+
+def fuse(draft: Draft, placed: Mapping[Step, Device]) -> None:
+    """Make the last step of each match do the work of all, if nothing else needs the others."""
+    fuser, unjoined = Fuser(draft), dict(placed)
+    for last in reversed(draft.steps):
+        if last not in unjoined or _kind(last) not in ("Add", "Mul"):
+            continue
+        for match, build in (
+            (match, build)
+            for pattern, build in _RULES
+            for match in _matches(pattern, last.outputs[0], _Match({}, ()), unjoined)
+        ):
+            earlier = set(match.steps[1:])
+            is_closed = all(
+                fuser.can_defer(step, last) and set(fuser.users[step.outputs[0]]) <= {*match.steps}
+                for step in earlier
+            )
+            if is_closed and (fusion := build(match)):
+                last.inputs, last.kernel = fusion[0], explained(fusion[1])
+                fuser.absorbed |= earlier
+                for step in match.steps:
+                    unjoined.pop(step, None)
+                break
+    fuser.finish()
