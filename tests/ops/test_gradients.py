@@ -17,6 +17,13 @@ SMOOTH = [
 # The step of the difference, and the error allowed relative to the size of the slope's terms.
 PRECISION = {np.float64: (1e-6, 1e-5), np.float32: (2e-3, 2e-2)}
 
+# TensorFlow no longer runs these, so other tests check their gradients.
+CHECKED_IN = {
+    "QuantizeAndDequantize": "test_media.py",
+    "TensorArrayPack": "test_lists.py",
+    "TensorArrayUnpack": "test_lists.py",
+}
+
 
 def widened(array, real):
     kinds = {"f": real, "c": np.result_type(real, np.complex64)}
@@ -97,7 +104,10 @@ def test_every_gradient_is_checked(monkeypatch):
     """By finite differences or, if it is only an estimate, against TensorFlow's in a case."""
     op_types = registry.op_types()
     rules = {name: cls.grad for name, cls in op_types.items()}
-    checked = set()
+    checked = set(CHECKED_IN)
+    assert all(
+        name in (harness.HERE / path).read_text("utf-8") for name, path in CHECKED_IN.items()
+    )
     for each in SMOOTH:
         graph = harness.build(tf, *each.values)[0]
         checked.update(operation.type for operation in graph.get_operations())

@@ -70,6 +70,12 @@ def test_a_wav_file_that_is_cut_short_is_refused():
         run(lambda: tf.audio.decode_wav(data[:-4]))
 
 
+def test_the_retired_round_trip_op_passes_its_gradient_straight_through():
+    x = tf.constant(floats(3))
+    (gradient,) = tf.gradients(tf.raw_ops.QuantizeAndDequantize(input=x), x, -x)
+    np.testing.assert_array_equal(tf.Session().run(gradient), -floats(3))
+
+
 @pytest.mark.parametrize("range_given", [False, True])
 def test_the_retired_round_trip_op_agrees_with_its_successor(range_given):
     arguments = {"input": floats(9), "input_min": -1.0, "input_max": 1.5, "num_bits": 4}

@@ -12,7 +12,6 @@ from dfgraph.ops.kit import (
     Dims,
     DType,
     Kernel,
-    Op,
     Tensor,
     TensorLike,
     apply,
@@ -213,13 +212,24 @@ class FusedBatchNormGradV3(FusedBatchNormGradV2):
     data_format: str = one_of(_FORMATS, "NHWC")
 
 
-@op("BatchNormWithGlobalNormalization", inputs="t:T m:T v:T beta:T gamma:T", outputs="result:T")
-class BatchNormWithGlobalNormalization(Widening):
+class GlobalNormalization(Widening):
     """The oldest form, which the first Inception graphs hold."""
 
     variance_epsilon: float
     scale_after_normalization: bool
 
+    def gradients(
+        self, g: Any, inverse: Any, gamma: Any, of_beta: Any, of_factor: Any
+    ) -> list[Any]:
+        """Finish the gradients, whether these are tensors or arrays."""
+        factor = inverse * gamma if self.scale_after_normalization else inverse
+        of_variance = -0.5 * of_factor * factor * inverse * inverse
+        of_gamma = of_factor * inverse * float(self.scale_after_normalization)
+        return [g * factor, -of_beta * factor, of_variance, of_beta, of_gamma]
+
+
+@op("BatchNormWithGlobalNormalization", inputs="t:T m:T v:T beta:T gamma:T", outputs="result:T")
+class BatchNormWithGlobalNormalization(GlobalNormalization):
     def infer_shape(self, t: Tensor, *vectors: Tensor) -> Dims:
         return _fit(t.dims, [each.dims for each in vectors], "NHWC")[0]
 
@@ -237,24 +247,13 @@ class BatchNormWithGlobalNormalization(Widening):
         sums = [apply("Sum", each, [0, 1, 2]) for each in (g, g * (x - mean))]
         return self.gradients(g, inverse, gamma, *sums)
 
-    def gradients(
-        self, g: Any, inverse: Any, gamma: Any, of_beta: Any, of_factor: Any
-    ) -> list[Any]:
-        """Finish the gradients, whether these are tensors or arrays."""
-        factor = inverse * gamma if self.scale_after_normalization else inverse
-        of_variance = -0.5 * of_factor * factor * inverse * inverse
-        of_gamma = of_factor * inverse * float(self.scale_after_normalization)
-        return [g * factor, -of_beta * factor, of_variance, of_beta, of_gamma]
-
 
 @op(
     "BatchNormWithGlobalNormalizationGrad",
     inputs="t:T m:T v:T gamma:T backprop:T",
     outputs="dx:T dm:T dv:T db:T dg:T",
 )
-class BatchNormWithGlobalNormalizationGrad(BatchNormWithGlobalNormalization):
-    grad = Op.grad
-
+class BatchNormWithGlobalNormalizationGrad(GlobalNormalization):
     def infer_shape(self, t: Tensor, *others: Tensor) -> Any:
         shape, vector = _fit(t.dims, [each.dims for each in others[:3]], "NHWC")
         return [shape, *[vector] * 4]

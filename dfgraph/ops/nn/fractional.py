@@ -161,7 +161,7 @@ class FractionalMaxPoolGrad(Fractional):
             pixels, _ = self.windows(x.shape, rows, columns)
             peaks = _by_pixel(x)[:, pixels].argmax(3)
             dims.merge(g.shape, peaks.shape)
-            image, row, column, channel = np.indices(g.shape, sparse=True)
+            image, row, column, channel = np.ix_(*map(range, g.shape))
             result = np.zeros(x.shape, x.dtype)
             np.add.at(_by_pixel(result), (image, pixels[row, column, peaks], channel), g)
             return result
@@ -184,7 +184,8 @@ class FractionalAvgPoolGrad(Fractional):
             pixels, is_new = self.windows(result.shape, rows, columns)
             dims.merge(g.shape, (len(result), *pixels.shape[:2], result.shape[3]))
             shares = (g / is_new.sum(2))[:, :, :, None] * is_new
-            np.add.at(_by_pixel(result), (slice(None), pixels), shares)
+            images = np.arange(len(g))[:, None, None, None]
+            np.add.at(_by_pixel(result), (images, pixels), shares)
             return result.astype(g.dtype)
 
         return hand_back
