@@ -36,7 +36,8 @@ def _scalar(value: Value) -> float | None:
 
 def _kind(step: Step) -> str:
     is_channels_last = getattr(step.source.spec, "data_format", "NHWC") == "NHWC"
-    return _ALIASES.get(step.source.type, step.source.type) if is_channels_last else ""
+    kind = _ALIASES.get(step.source.type, step.source.type)
+    return kind if is_channels_last and not step.is_constant else ""
 
 
 def _matches(
@@ -49,7 +50,7 @@ def _matches(
     elif isinstance(pattern, float):
         if (number := _scalar(value)) is not None and abs(number - pattern) < 1e-7 * pattern:
             yield found
-    elif (step := value.step) in steps and not step.is_constant and _kind(step) == pattern[0]:
+    elif (step := value.step) and step in steps and _kind(step) == pattern[0]:
         commutes = pattern[0] in ("Add", "Mul")
         for inputs in [step.inputs, step.inputs[::-1]][: 1 + commutes]:
             partial = [found._replace(steps=(*found.steps, step))]
