@@ -17,12 +17,12 @@ from dfgraph.core.graph import Graph
 from dfgraph.formats import load_graph
 from dfgraph.formats.loading import Tags
 from dfgraph.formats.locating import saved_model_file
-from dfgraph.formats.logs import event_files
 from dfgraph.inspection.drawing import arranged, as_it_is
 from dfgraph.inspection.grouping import wide_scopes
 from dfgraph_proto import RunMetadata
 from dfgraph_proto.files import StrPath
 from dfgraph_writer import SummaryWriter
+from dfgraph_writer.reader import event_files
 
 DEFAULT_PORT = 6006
 _START_SECONDS = 120
