@@ -52,9 +52,10 @@ def test_what_is_large_random_or_failing_does_not_fold():
 
 
 def test_stale_recorded_shapes_do_not_fold():
-    apply_op("Shape", tf.placeholder(tf.float32, [1], name="x"), name="y")
+    apply_op("Shape", -tf.placeholder(tf.float32, [1], name="x"), name="y")
     widened = tf.get_default_graph().as_graph_def(add_shapes=True)
     widened.node[0].attr["shape"].shape.dim[0].size = -1
+    del widened.node[0].attr["_output_shapes"]
     assert run(transforms.optimize(widened, ["y"]), feeds={"x:0": [1, 2, 3]}) == [3]
 
 
