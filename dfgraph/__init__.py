@@ -5,10 +5,11 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
+from dfgraph import omissions as _omissions
 from dfgraph.api.files import *
 from dfgraph.api.gradients import *
 from dfgraph.api.graphs import *
-from dfgraph.api.inputs import *
+from dfgraph.api.scripts import *
 from dfgraph.api.training import *
 from dfgraph.api.variables import *
 from dfgraph.ops.array import *
@@ -38,7 +39,4 @@ __version__ = VERSION = "1.0.0"
 
 def __getattr__(name: str) -> Any:
     """Load namespaces such as `tf.train` on first use, to keep start-up short."""
-    scripts = importlib.import_module("dfgraph.api.scripts")
-    if name in scripts.__all__:
-        return getattr(scripts, name)
-    return importlib.import_module("dfgraph.omissions").load_namespace(__name__, name)
+    return _omissions.load_namespace(__name__, name)

@@ -1,7 +1,6 @@
 """The names that tutorials use most, each called once. What they compute is tested elsewhere."""
 
 import functools
-import importlib
 import re
 from pathlib import Path
 from types import SimpleNamespace
@@ -192,7 +191,7 @@ def test_the_other_ways_to_run_cells():
 
 
 def test_buckets():
-    seq2seq = importlib.import_module("dfgraph.nn.seq2seq")
+    seq2seq = tf.nn.seq2seq
     steps, labels, weights = [tf.constant(M)] * 2, [[0, 1]] * 2, [M[0]] * 2
     outputs, losses = seq2seq.model_with_buckets(
         *(steps, steps, labels, weights, [(1, 1), (2, 2)]),
@@ -389,7 +388,6 @@ def test_unit_tests():
 
 @pytest.mark.parametrize("name", LEFT_OUT)
 def test_a_left_out_name_says_so_and_is_documented(name):
-    importlib.import_module("dfgraph.nn.seq2seq")
     with pytest.raises(AttributeError, match=re.escape(f"leaves out {name}. {LEFT_OUT[name]}")):
         find(name.removeprefix("tf."))
     page = (Path(__file__).parents[1] / "docs" / "compatibility.md").read_text()

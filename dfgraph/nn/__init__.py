@@ -107,6 +107,7 @@ conv3d_backprop_filter_v2 = conv3d_backprop_filter
 depthwise_conv2d_backprop_filter = depthwise_conv2d_native_backprop_filter
 depthwise_conv2d_backprop_input = depthwise_conv2d_native_backprop_input
 lrn = local_response_normalization
+from dfgraph.omissions import load_namespace
 
 __all__ = [
     "all_candidate_sampler",
@@ -222,4 +223,4 @@ def __getattr__(name: str) -> Any:
     """Load the recurrent networks on first use: they are layers, which are built on this module."""
     if name in _RECURRENT:
         return getattr(importlib.import_module("dfgraph.rnn"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return load_namespace(__name__, name)

@@ -1,3 +1,0 @@
-"""Input pipelines."""
-
-__all__: list[str] = []
