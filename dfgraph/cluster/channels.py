@@ -10,6 +10,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from distributed import Security
@@ -38,7 +39,7 @@ class Channel:
     ) -> None:
         self.released: deque[Token] = deque()
         """The objects that the task may drop. They go along with the next call."""
-        self._connect = lambda: Link.to(address, security, may_be_starting, state.check_running)
+        self._connect = partial(Link.to, address, security, may_be_starting, state.check_running)
         self._graph = graph
         self._config = config
         self._state = state
@@ -116,13 +117,13 @@ class RemotePlan:
 
     def __init__(self, channel: Channel, compiler: str, *description: Any) -> None:
         self._channel = channel
-        self._compile = lambda: Remote(channel, channel.call(compiler, *description))
+        self._compile = partial(channel.call, compiler, *description)
         self._compiled: Remote | None = None
 
     def start(self, *inputs: Any, method: str = "run") -> Callable[[], Sequence[Any]]:
         """Start a run, and return a function that waits for its results."""
         channel = self._channel
-        plan = self._compiled = self._compiled or self._compile()
+        plan = self._compiled = self._compiled or Remote(channel, self._compile())
         sent = [each.token if isinstance(each, Remote) else each for each in inputs]
         reply = channel.start(method, plan.token, sent)
 

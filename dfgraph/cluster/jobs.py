@@ -9,8 +9,11 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-from distributed import Client, LocalCluster, as_completed
+import dask.config
+from distributed import Client, KilledWorker, LocalCluster, as_completed
+from distributed.comm import CommClosedError
 
+from dfgraph.cluster.links import FailFastClient
 from dfgraph.cluster.servers import LOOPBACK
 from dfgraph.cluster.tasks import dask_address
 from dfgraph.core import errors
@@ -26,7 +29,7 @@ def client_for(cluster: Client | str | None, most_workers: int) -> Iterator[Clie
         yield cluster
     elif cluster is not None:
         try:
-            client = Client(dask_address(cluster), set_as_default=False)
+            client = FailFastClient(dask_address(cluster), set_as_default=False)
         except OSError as error:
             raise errors.UnavailableError.of(f"Cannot reach {cluster}: {error}") from None
         with client:
@@ -37,28 +40,35 @@ def client_for(cluster: Client | str | None, most_workers: int) -> Iterator[Clie
             yield client
 
 
-def local_cluster(workers: int) -> LocalCluster:
-    """Start single-threaded workers that listen on loopback alone, and restart if they die."""
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host=LOOPBACK,
-        scheduler_port=0,
-        dashboard_address=f"{LOOPBACK}:0",
-        scheduler_kwargs={"dashboard": False},
-        memory_limit=0,
-        silence_logs=logging.ERROR,
-    )
+@contextmanager
+def local_cluster(workers: int) -> Iterator[LocalCluster]:
+    """Lend single-threaded workers that listen on loopback alone, and restart if they die."""
+    with (
+        # Dask would give up on a worker that a busy machine is slow to restart.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host=LOOPBACK,
+            scheduler_port=0,
+            dashboard_address=f"{LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=0,
+            silence_logs=logging.ERROR,
+        ) as cluster,
+    ):
+        yield cluster
 
 
 def outcomes(
     client: Client, function: Callable[[Any], Any], inputs: Iterable[Any]
 ) -> Iterator[tuple[int, Any]]:
-    """Yield each input's position with its result or its exception, as they finish.
+    """Yield each input's position with its result, or a `KilledWorker`, as they finish.
 
     Dask gives the inputs of a worker that dies to another.
     """
-    waiting, positions = enumerate(inputs), {}
+    waiting = enumerate(inputs)
+    positions: dict[Any, int] = {}
     running = as_completed(loop=client.loop)
 
     def top_up() -> None:
@@ -69,13 +79,16 @@ def outcomes(
             positions[future] = position
             running.add(future)
 
-    top_up()
-    for future in running:
-        try:
-            outcome = future.result()
-        except Exception as error:
-            if client.status != "running":
-                raise errors.UnavailableError.of(f"Lost the scheduler: {error}") from None
-            outcome = error
-        yield positions.pop(future), outcome
+    try:
         top_up()
+        for future in running:
+            try:
+                outcome = future.result()
+            except KilledWorker as error:  # This input has been the end of several workers.
+                outcome = error
+            yield positions.pop(future), outcome
+            top_up()
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, CommClosedError):
+            raise
+        raise errors.UnavailableError.of(f"Lost the scheduler: {error}") from None

@@ -63,9 +63,10 @@ def _result(future: Future[_Result], poll: Poll) -> _Result:
     return future.result()
 
 
-class _Client(Client):
+class FailFastClient(Client):  # type: ignore[misc]
+    """Closes when its scheduler goes. One that came back would have neither state nor jobs."""
+
     async def _reconnect(self) -> None:
-        """Give up at once: a scheduler that came back would not have the variables."""
         await self._close()
 
 
@@ -121,8 +122,8 @@ class Link:
             waited = time.monotonic() - asked
             self._check_connected()
             if probe is not None and probe.done():
-                probe, answered = None, probe
-                answered.result()
+                probe.result()
+                probe = None
             elif probe is None and waited > _PROBE_SECONDS:
                 probe, asked = spawn(self._probe()), time.monotonic()
             elif waited > SILENCE_SECONDS:
@@ -174,7 +175,7 @@ def _finish_closing() -> None:
 
 
 async def _connect(address: str, security: Security) -> tuple[Client, str]:
-    client = _Client(
+    client = FailFastClient(
         address, timeout=CONNECT_SECONDS, security=security, asynchronous=True, set_as_default=False
     )
     try:

@@ -58,7 +58,8 @@ def partition(
 
     wanted = {*draft.fetches, *(value for step in at_home for value in step.inputs)}
     wanted.update(value for cut in cuts for value in cut.inputs.values())
-    awaited = {*draft.targets, *(source for user in (*at_home, *cuts) for source in user.control)}
+    awaited = {*draft.targets, *(source for step in at_home for source in step.control)}
+    awaited.update(source for cut in cuts for source in cut.control)
     finishes: dict[Step, Step] = {}
     for cut in cuts:
         start, finish = cut.as_call(wanted, awaited, starter_for)

@@ -9,7 +9,7 @@ import pytest
 
 import dfgraph as tf
 
-PATIENCE = 180
+PATIENCE = 300
 """Seconds. Only a test that is going to fail waits this long."""
 
 needs_dask = pytest.mark.skipif(

@@ -26,7 +26,7 @@ def running():
 
 @pytest.fixture
 def client(running):
-    running.wait_for_workers(2, PATIENCE)  # One that a test has killed comes back.
+    wait_until(lambda: len(running.nthreads()) == 2)  # One that a test has killed comes back.
     return running
 
 
