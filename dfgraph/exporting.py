@@ -120,7 +120,7 @@ def declared_inputs(ends: Signature, outputs: Sequence[str]) -> dict[str, str]:
 
 def tensor_names(elements: Mapping[str, Any]) -> dict[str, str]:
     """Return the name of each element. A sparse one gives three, under numbered keys."""
-    names = {}
+    names: dict[str, str] = {}
     for key, each in elements.items():
         if isinstance(each, Composite):
             parts = enumerate(nest.flatten(each.components()))

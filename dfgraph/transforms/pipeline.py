@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
+from dfgraph.core.bulk import collector_paused
 from dfgraph.transforms.batch_norms import fold_batch_norms
 from dfgraph.transforms.branches import remove_dead_branches
 from dfgraph.transforms.folding import fold_constants
@@ -24,6 +25,7 @@ def silently(stage: str) -> None:
     """Report no progress."""
 
 
+@collector_paused()
 def resolve(graph_def: GraphDef, keep: Iterable[str], progress: Progress = silently) -> GraphDef:
     """Return the graph with calls inlined, constants folded and dead branches removed."""
     keep = list(keep)
@@ -41,6 +43,7 @@ def resolve(graph_def: GraphDef, keep: Iterable[str], progress: Progress = silen
     return graph_def
 
 
+@collector_paused()
 def optimize(graph_def: GraphDef, keep: Iterable[str], progress: Progress = silently) -> GraphDef:
     """Return a smaller graph for inference, in which the nodes in `keep` give the same values."""
     keep = list(keep)

@@ -3,10 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 
 from dfgraph.core import registry
 from dfgraph.core.attributes import REQUIRED
-from dfgraph_proto import GraphDef, NodeDef
+from dfgraph_proto import AttrValue, GraphDef, NodeDef
+
+# Attributes that have a default in dfgraph, and that TensorFlow requires.
+_OPTIONAL_ONLY_HERE = {
+    "Iterator": ("container", "shared_name"),
+    "IteratorV2": ("container", "shared_name"),
+    "MaxPoolGradGradV2": ("T",),
+    "MaxPoolGradWithArgmax": ("Targmax",),
+    "PlaceholderV2": ("shape",),
+    "PriorityQueue": ("shapes",),
+    "PriorityQueueV2": ("shapes",),
+    "StringNGrams": ("separator",),
+}
 
 
 def strip_default_attributes(graph_def: GraphDef) -> GraphDef:
@@ -16,12 +29,23 @@ def strip_default_attributes(graph_def: GraphDef) -> GraphDef:
     """
     result = _copy(graph_def)
     for node in _all_nodes(result):
-        cls = registry.find(node.op)
-        for name, attribute in cls.signature.attributes.items() if cls else ():
-            is_optional = name in node.attr and attribute.default is not REQUIRED
-            if is_optional and node.attr[name] == attribute.encode(attribute.default):
+        for name, default in default_attributes(node.op).items():
+            if node.attr.get(name) == default:
                 del node.attr[name]
     return result
+
+
+@cache
+def default_attributes(op_type: str) -> dict[str, AttrValue]:
+    """Return what TensorFlow fills in for an op type, bar tensors, which have many encodings."""
+    cls = registry.find(op_type)
+    return {
+        name: attribute.encode(attribute.default)
+        for name, attribute in (cls.signature.attributes.items() if cls else ())
+        if attribute.default is not REQUIRED
+        and attribute.kind.field != "tensor"
+        and name not in _OPTIONAL_ONLY_HERE.get(op_type, ())
+    }
 
 
 def strip_devices(graph_def: GraphDef) -> GraphDef:

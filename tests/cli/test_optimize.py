@@ -101,3 +101,14 @@ def test_a_wrong_result_is_not_written(dfg, model, monkeypatch):
 def test_refusals_write_nothing(dfg, model, arguments, cause):
     assert cause in dfg(f"optimize model.pb {arguments}", 1).stderr
     assert [each.name for each in Path().iterdir()] == ["model.pb"]
+
+
+@pytest.mark.parametrize("command", ["optimize", "export --freeze"])
+def test_a_result_past_the_size_limit_is_refused(dfg, monkeypatch, command):
+    tf.negative(tf.Variable(tf.ones([100_000]), name="embedding"), name="y")
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        tf.train.Saver().save(session, "run/model")
+    monkeypatch.setattr(tf.limits, "file_bytes", 100_000)
+    assert "'embedding' (400,000 bytes)" in dfg(f"{command} run -o big.pb --outputs y", 1).stderr
+    assert not Path("big.pb").exists()

@@ -5,8 +5,8 @@ import numpy as np
 import dfgraph as tf
 from dfgraph import transforms
 from dfgraph.core import registry
-from dfgraph.core.attributes import REQUIRED
 from dfgraph.core.building import apply, apply_op
+from dfgraph.transforms.stripping import default_attributes
 from tests.transforms import test_random_graphs as graphs
 
 RUN_ALL = """
@@ -67,10 +67,9 @@ def test_tensorflow_runs_frozen_tables_again_and_again(tensorflow, tmp_path):
 
 def test_the_defaults_that_are_stripped_are_tensorflows(tensorflow, tmp_path):
     defaults = [
-        (op, name, attribute.encode(attribute.default).SerializeToString())
-        for op, cls in registry.op_types().items()
-        for name, attribute in cls.signature.attributes.items()
-        if attribute.default is not REQUIRED
+        (op, name, default.SerializeToString())
+        for op in registry.op_types()
+        for name, default in default_attributes(op).items()
     ]
     (tmp_path / "defaults.pickle").write_bytes(pickle.dumps(defaults))
     assert tensorflow(COMPARE_DEFAULTS) == ""
