@@ -35,6 +35,7 @@ from dfgraph.nn.pooling import (
 from dfgraph.nn.sampled_losses import nce_loss, sampled_softmax_loss
 from dfgraph.nn.sparsity import dropout, zero_fraction
 from dfgraph.nn.spatial import with_space_to_batch
+from dfgraph.omissions import load_namespace
 from dfgraph.ops.array import depth_to_space, space_to_batch, space_to_depth
 from dfgraph.ops.math import log_sigmoid, sigmoid, tanh
 from dfgraph.ops.math.search import top_k
@@ -107,7 +108,6 @@ conv3d_backprop_filter_v2 = conv3d_backprop_filter
 depthwise_conv2d_backprop_filter = depthwise_conv2d_native_backprop_filter
 depthwise_conv2d_backprop_input = depthwise_conv2d_native_backprop_input
 lrn = local_response_normalization
-from dfgraph.omissions import load_namespace
 
 __all__ = [
     "all_candidate_sampler",
