@@ -18,6 +18,7 @@ from dfgraph.formats.loading import Tags
 from dfgraph.inference import Model
 from dfgraph.inspection import Signature, default_signature, find_element
 from dfgraph.runtime.session import Session
+from dfgraph.scripts import answering_tensorflow
 from dfgraph.transforms.pipeline import Progress, silently
 from dfgraph.variables.listing import global_variables
 from dfgraph_proto import ConfigProto, GraphDef
@@ -61,7 +62,8 @@ def export_graph(
     elif signature or tags:
         raise ValueError(f"{source} is a script, so it has no signatures or tags.")
     else:
-        ends = Signature(formats.graph_from_script(*script))
+        with answering_tensorflow():
+            ends = Signature(formats.graph_from_script(*script))
     graph, graph_def = ends.graph, ends.graph.as_graph_def()
     names = choose_outputs(ends, outputs) if outputs or signature or freeze else {}
     if freeze:

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-import numpy as np
-
 from dfgraph.core.graph import Graph
 from dfgraph.core.importer import import_graph_def, parse_edge
 from dfgraph.core.shapes import TensorShape
-from dfgraph.core.tensor import Tensor
 from dfgraph.formats.saveables import VARIABLE_TYPES
-from dfgraph.ops.state.storage import read_variable
 from dfgraph.runtime.session import Session
 from dfgraph.transforms import freeze, prune, remove_training_nodes
+from dfgraph.transforms.capturing import variable_values
 from dfgraph_proto import GraphDef
 
 __all__ = [
@@ -47,25 +44,8 @@ def convert_variables_to_constants(
     names = [node.name for node in needed.node if node.op in VARIABLE_TYPES]
     if variable_names_whitelist is not None:
         names = [name for name in names if name in variable_names_whitelist]
-    reads = {
-        name: _value_of(sess.graph.get_operation_by_name(name).outputs[0])
-        for name in names
-        if name not in (variable_names_blacklist or ())
-    }
-    values = sess.run(reads) if reads else {}
-    return freeze(
-        needed, {name: np.asarray(values[name], read.dtype.numpy) for name, read in reads.items()}
-    )
-
-
-def _value_of(storage: Tensor) -> Tensor:
-    """Prefer a read that the graph has, since it may be finalized."""
-    if storage.dtype.is_ref:
-        return storage
-    for consumer in storage.consumers():
-        if consumer.type == "ReadVariableOp" and not consumer.control_inputs:
-            return consumer.outputs[0]
-    return read_variable(storage)
+    names = [name for name in names if name not in (variable_names_blacklist or ())]
+    return freeze(needed, variable_values(sess, names))
 
 
 def tensor_shape_from_node_def_name(graph: Graph, input_name: str) -> TensorShape:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
 import sys
@@ -19,13 +20,13 @@ from dfgraph_proto import AttrValue, GraphDef, VersionDef
 from dfgraph_proto.tensors import encode_shape
 
 GRAPH_DEF_VERSION = 134  # That of TensorFlow 1.15, whose graphs the builders reproduce.
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_NOT_THE_USERS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, contextlib.__file__)
 
 
 def user_origin() -> Origin:
     """Return the innermost line on the stack that is not dfgraph's own."""
     frame = sys._getframe(2)
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_NOT_THE_USERS):
         frame = frame.f_back
     return frame.f_code.co_filename, frame.f_lineno
 

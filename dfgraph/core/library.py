@@ -27,7 +27,7 @@ from dfgraph_proto import (
 )
 from dfgraph_proto.limits import limits
 
-_LOWERED = "_lower_using_switch_merge"
+LOWERED = "_lower_using_switch_merge"
 
 
 class Traits(NamedTuple):
@@ -54,7 +54,7 @@ class Body:
         A call that TensorFlow inlines runs the control results. Any other runs every effect.
         """
         operations = self.graph.get_operations()
-        lowered = caller.stored is not None and caller.stored.attr.get(_LOWERED, AttrValue()).b
+        lowered = caller.stored is not None and caller.stored.attr.get(LOWERED, AttrValue()).b
         has_loops = any(each.type == "Enter" for each in operations)  # No target can be in one.
         if lowered or has_loops or caller.type.endswith("PartitionedCall"):
             return self.control_results

@@ -19,7 +19,9 @@ _UPKEEP_TYPE = re.compile(
     r"|MergeV2Checkpoints|ShardedFilename|IsVariableInitialized|VarIsInitializedOp|Assert"
     r"|Queue(Enqueue|Close|Size).*"
 )
-_UPKEEP_SCOPE = re.compile(r"(^|/)(gradients|save|Initializer|report_uninitialized\w*)(_\d+)?/")
+_UPKEEP_SCOPE = re.compile(
+    r"(^|/)(gradients|save|Initializer|AssignMovingAvg|report_uninitialized\w*)(_\d+)?/"
+)
 # Ops whose unused outputs are leftovers.
 _NO_RESULT_TYPE = re.compile(
     r"Const|Placeholder.*|Variable(V2)?|VarHandleOp|ReadVariableOp"

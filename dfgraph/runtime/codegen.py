@@ -65,7 +65,7 @@ class _Generator:
         self.names = {value: self.source.parameter() for value in draft.feeds}
         # Only what can be dead has an entry. A step's is the guard of its outgoing control edges.
         self.guards: dict[Value | Step, Guard] = {}
-        self.tested: dict[tuple[Name, Guard], tuple[Guard, Guard]] = {}
+        self.tested: dict[tuple[Name, Guard], tuple[Guard, ...]] = {}
 
     @cached_property
     def used(self) -> set[Value]:
@@ -191,7 +191,9 @@ class _Generator:
     def emit_switch(self, step: Step, guard: Guard) -> None:
         data, predicate = step.inputs
         key = (self.name_of(predicate), self.guards.get(predicate, ALWAYS))
-        if key not in self.tested or key[0].is_ref:
+        if predicate.dtype.is_integer:
+            self.tested[key] = self.flags.choose(*key, step)
+        elif key not in self.tested or key[0].is_ref:
             self.tested[key] = self.flags.split(*key, step)
         if guard:
             self.guards[step] = guard

@@ -46,6 +46,16 @@ class Flags:
         self._splits[frozenset((if_false, if_true))] = guard
         return frozenset([if_false]), frozenset([if_true])
 
+    def choose(self, index: Name, guard: Guard, step: Step) -> tuple[Guard, ...]:
+        """Test an index that exists under `guard`; return a guard for each output of `step`."""
+        *flags, other = (self._new(guard) for _ in step.outputs)
+        given = f"{condition(guard)} and " if guard else ""
+        read = "%s.read()" if index.is_ref else "%s"
+        for number, flag in enumerate(flags):
+            self._source.add(f"{flag} = {given}{read} == {number}", reads=[index], step=step)
+        self._source.add(f"{other} = {given}not ({' or '.join(flags)})")
+        return tuple(frozenset([flag]) for flag in (*flags, other))
+
     def all_of(self, guards: Iterable[Guard]) -> Guard:
         """Return the guard of a step that needs all its inputs, without flags that others imply."""
         flags = ALWAYS.union(*guards)

@@ -8,14 +8,12 @@ from functools import cache
 from dfgraph.core.attributes import Function
 from dfgraph.core.function_defs import FlatFunction, flatten, inline
 from dfgraph.core.importer import parse_edge
-from dfgraph.core.library import LibraryCall
+from dfgraph.core.library import LOWERED, LibraryCall
 from dfgraph.core.registry import Op
 from dfgraph.ops.functional.calls import PartitionedCall
 from dfgraph.transforms.editing import Editor, Node, spelled
 from dfgraph_proto import AttrValue, GraphDef
 from dfgraph_proto.limits import limits
-
-LOWERED = "_lower_using_switch_merge"
 
 
 def inline_functions(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:

@@ -3,6 +3,7 @@
 import pytest
 
 import dfgraph as tf
+from dfgraph.ops.kit import apply_op
 
 
 def test_a_loop_carries_a_variable_by_reference():
@@ -30,3 +31,11 @@ def test_an_old_stack_gives_back_what_was_pushed_until_closed():
         assert session.run(top, {x: 7}) == 7
         with pytest.raises(tf.errors.InvalidArgumentError, match="empty"):
             session.run(late, {x: 7})
+
+
+def test_a_frozen_case_takes_one_branch_and_by_default_the_last():
+    index = tf.placeholder(tf.int32, [])
+    ways = apply_op("_SwitchN", 10, index, num_outs=3, name="case").outputs
+    y, _ = tf.raw_ops.Merge(inputs=[way + number for number, way in enumerate(ways)])
+    with tf.Session() as session:
+        assert [session.run(y, {index: n}) for n in (0, 1, 2, 7, -1)] == [10, 11, 12, 12, 12]

@@ -73,6 +73,10 @@ class ShapeN(Measure):
     def infer_shape(self, *inputs: Tensor) -> list[Dims]:
         return [(each.rank,) for each in inputs]
 
+    def known_output(self, index: int, *inputs: Tensor) -> Array | None:
+        sizes = inputs[index].dims
+        return None if sizes is None else np.array(sizes, object)
+
     def kernel(self) -> Kernel:
         dtype = self.out_type.numpy
         return lambda *inputs: [np.array(each.shape, dtype) for each in inputs]

@@ -46,6 +46,15 @@ class Switch(FlowOp):
         return [apply(Merge, sides, name="cond_grad")]
 
 
+@op("_SwitchN", inputs="data:T output_index:int32", outputs="outputs:num_outs*T")
+class SwitchN(Switch):
+    """What freezing makes of `Case`. An index that is out of range picks the last output."""
+
+    def infer_shape(self, data: Tensor, pred: Tensor) -> list[Dims]:
+        dims.with_rank(pred.dims, 0, "the index")
+        return [data.dims] * len(self.output_dtypes)
+
+
 def zero_gradient(tensor: Tensor, dtype: DType) -> Tensor:
     """Return zeros that exist only when `tensor`, or the variable that it is a handle of, does."""
     if tensor.dtype is dtypes.resource:

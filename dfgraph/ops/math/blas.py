@@ -15,6 +15,7 @@ Finish = Callable[[Array, slice, slice], None]
 """Changes a block of a product in place while it is in cache. Also takes its rows and columns."""
 
 PRODUCTS_PER_PASS = 8  # BLAS multiplies about this many pairs while NumPy passes one element.
+_FEW_ROWS = 3
 _BLOCK_ELEMENTS = 1 << 16
 _MIN_BLOCK_ROWS = 256  # Fewer do not repay BLAS for packing the right-hand matrix again.
 
@@ -22,6 +23,12 @@ _MIN_BLOCK_ROWS = 256  # Fewer do not repay BLAS for packing the right-hand matr
 def product(a: Array, b: Array, finish: Finish | None = None) -> Array:
     """Return `a @ b` for two matrices."""
     rows, columns = len(a), b.shape[1]
+    if 1 < rows <= _FEW_ROWS and b.size < workers.SHARE * 4:
+        # Row by row, BLAS does not first copy `b` into its own layout.
+        block: Array = (a[:, None] @ b)[:, 0]
+        if finish:
+            finish(block, ALL, ALL)
+        return block
     shares = workers.shares(max(rows // PRODUCTS_PER_PASS, 2) * b.size // 4)
     if shares == 1 and finish is None:
         return a @ b

@@ -6,7 +6,7 @@ TESTED_IN = dict.fromkeys(
     ["Stack", "StackPush", "StackPop", "StackClose", "RefMerge", "RefExit", "RefNextIteration"],
     "runtime/test_frames.py",
 )
-TESTED_IN["PlaceholderV2"] = "runtime/test_frames.py"
+TESTED_IN["PlaceholderV2"] = TESTED_IN["_SwitchN"] = "runtime/test_frames.py"
 
 
 def with_gradients(function):
