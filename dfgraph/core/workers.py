@@ -91,6 +91,7 @@ class _Pool:
 
 class _Current(threading.local):
     size = 1
+    has_team = False
 
 
 _pool, _current = _Pool(), _Current()
@@ -108,14 +109,18 @@ if hasattr(os, "register_at_fork"):  # A forked child has none of the threads.
 @contextlib.contextmanager
 def team(threads: int = 0) -> Iterator[None]:
     """Let this thread's kernels use `threads` threads or, given 0, as many as BLAS would."""
-    pool, outer = _pool, _current.size
+    pool = _pool
     available = pool.hold_blas()
-    _current.size = threads or available
+    _current.size, _current.has_team = threads or available, True
     try:
         yield
     finally:
-        _current.size = outer
+        _current.size, _current.has_team = 1, False
         pool.release_blas()
+
+
+def has_team() -> bool:
+    return _current.has_team
 
 
 def shares(work: int) -> int:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from itertools import repeat
 from typing import Any, NoReturn
 
 import numpy as np
@@ -17,6 +18,7 @@ from dfgraph.runtime.guards import ALWAYS, Flags, Guard, condition
 from dfgraph.runtime.schedule import Frame
 from dfgraph.runtime.source import Name, Source
 
+_TURNS_PER_CHECK = 16
 _PLAIN = (dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64, dtypes.bool)
 # On NumPy scalars, such as a loop's counter, an operator is many times quicker than its ufunc.
 _OPERATORS: dict[Kernel, str] = {
@@ -50,13 +52,26 @@ def _dead_fetch() -> NoReturn:
     raise ValueError("The fetched tensor has no value: it is in a branch that was not taken.")
 
 
-def generate(draft: Draft, top: Frame, kernel_for: Callable[[Step], Kernel]) -> Source:
-    """Return the source of a function from the draft's feeds to a tuple of its fetches."""
-    return _Generator(draft, kernel_for).generate(top)
+def generate(
+    draft: Draft, top: Frame, kernel_for: Callable[[Step], Kernel], check: Callable[[], None]
+) -> Source:
+    """Return the source of a function from the draft's feeds to a tuple of its fetches.
+
+    Its loops call `check` now and then, which raises if the run must stop.
+    """
+    return _Generator(draft, kernel_for, partial(_turns, check)).generate(top)
+
+
+def _turns(check: Callable[[], None]) -> Iterator[None]:
+    """Go on for ever. Iterating costs a turn less than a call would."""
+    while True:
+        check()
+        yield from repeat(None, _TURNS_PER_CHECK)
 
 
 class _Generator:
-    def __init__(self, draft: Draft, kernel_for: Callable[[Step], Kernel]) -> None:
+    def __init__(self, draft: Draft, kernel_for: Callable[[Step], Kernel], turns: Kernel) -> None:
+        self.turns = turns
         self.draft = draft
         self.kernel_for = kernel_for
         self.source = Source()
@@ -235,7 +250,7 @@ class _Generator:
                 source.add("%s, %s = %s, %s", writes, reads, condition(guard), step)
                 carried.append((step, later))
         outer_tests, self.tested = self.tested, {}
-        with source.loop(condition(guard)):
+        with source.loop(condition(guard), source.share(self.turns), loop.enters[0]):
             self.emit_units(loop)
             self.emit_next_turn(carried)
         self.tested = outer_tests

@@ -10,6 +10,7 @@ import numpy as np
 
 from dfgraph.core import workers
 from dfgraph.core.errors import OpError
+from dfgraph.core.library import Call
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.runtime import buffers
 from dfgraph.runtime.blame import blame
@@ -46,15 +47,17 @@ class Plan:
             kernel = step.kernel or _bind(step, state)
             return kernel if observer is None else observer(step, kernel)
 
-        source = generate(draft, top, kernel_for)
+        source = generate(draft, top, kernel_for, state.check_running)
         self._function = source.compile()
         self._line_at = source.line_at
         self._threads = state.threads
-        self._needs_team = any(step.spec.parallel for step in draft.steps)
+        self._needs_team = any(
+            step.spec.parallel or isinstance(step.spec, Call) for step in draft.steps
+        )
 
     def __call__(self, *feeds: Any) -> Sequence[Any]:
         try:
-            if self._needs_team:
+            if self._needs_team and not workers.has_team():
                 with workers.team(self._threads):
                     return self._function(*feeds)  # type: ignore[no-any-return]
             return self._function(*feeds)  # type: ignore[no-any-return]

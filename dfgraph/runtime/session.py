@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
@@ -88,6 +88,14 @@ class Session:
     @property
     def graph(self) -> Graph:
         return self._graph
+
+    @property
+    def closed(self) -> bool:
+        return self._state.closed
+
+    @property
+    def extend(self) -> NoReturn:
+        raise AttributeError("dfgraph leaves out Session.extend: graphs grow by themselves.")
 
     @property
     def graph_def(self) -> GraphDef:

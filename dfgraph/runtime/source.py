@@ -85,9 +85,9 @@ class Source:
         self.lines.append(Line(template, writes, reads, condition, depth, step))
 
     @contextmanager
-    def loop(self, condition: str) -> Iterator[None]:
+    def loop(self, condition: str, turns: Name, step: Step) -> Iterator[None]:
         """Put the statements added in a block into a loop, which they must break out of."""
-        self.add(f"while {condition or True}:")
+        self.add(f"for _ in %s() if {condition or True} else ():", reads=[turns], step=step)
         self._outliving.append(set())
         yield
         outliving = self._outliving.pop()

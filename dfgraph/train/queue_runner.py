@@ -106,7 +106,7 @@ class QueueRunner:
             if is_exhausted and is_last:
                 sess.run(self.close_op)
         except Exception as error:
-            if sess._state.closed:  # Many programs end without stopping their threads.
+            if sess.closed:  # Many programs end without stopping their threads.
                 return
             if coord is None:
                 self.exceptions_raised.append(error)

@@ -1,4 +1,4 @@
-"""Control flow as TensorFlow 0.x wrote it, which today's TensorFlow cannot build."""
+"""Loops: those that TensorFlow 0.x wrote, which today's cannot build, and endless ones."""
 
 import pytest
 
@@ -39,3 +39,9 @@ def test_a_frozen_case_takes_one_branch_and_by_default_the_last():
     y, _ = tf.raw_ops.Merge(inputs=[way + number for number, way in enumerate(ways)])
     with tf.Session() as session:
         assert [session.run(y, {index: n}) for n in (0, 1, 2, 7, -1)] == [10, 11, 12, 12, 12]
+
+
+def test_a_timeout_ends_an_endless_loop():
+    endless = tf.while_loop(lambda x: x < 1.0, lambda x: x * 0.5, [0.5])
+    with pytest.raises(tf.errors.DeadlineExceededError):
+        tf.Session().run(endless, options=tf.RunOptions(timeout_in_ms=20))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cached_property, lru_cache
+from typing import ClassVar
+from weakref import WeakValueDictionary
 
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.ops.math.blas import ALL, Finish, product
@@ -22,20 +24,35 @@ _LONG_ROW = 4096  # Elements. NumPy adds a short vector to each row several time
 _SHAPES_KEPT = 4
 
 
+class FixedWeights:
+    """Constant weights with a scale folded in. All plans that need them share one copy."""
+
+    _in_use: ClassVar[WeakValueDictionary[object, FixedWeights]] = WeakValueDictionary()
+
+    def __init__(self, head: Op, stored: Array, scale: Array | None) -> None:
+        self._stored = stored  # Held, so that no other array gets its `id`.
+        self.array = stored if scale is None else stored * _along_outputs(head, stored, scale)
+
+    @classmethod
+    def of(cls, head: Op, stored: Array, scale: Array | None) -> FixedWeights:
+        key = (head, id(stored), None if scale is None else scale.tobytes())
+        return cls._in_use.get(key) or cls._in_use.setdefault(key, cls(head, stored, scale))
+
+    @cached_property
+    def transformed(self) -> winograd.Winograd:
+        return winograd.Winograd(self.array)
+
+
 def layer_kernel(
-    head: Op, fixed: Array | None, scale: Array | None, bias: Array | None, bounds: Bounds | None
+    head: Op, fixed: FixedWeights | None, bias: Array | None, bounds: Bounds | None
 ) -> Kernel:
     """Return a kernel of the input, the weights unless they are `fixed`, and any addends."""
-    if fixed is not None and scale is not None:
-        fixed = fixed * _along_outputs(head, fixed, scale)
     plain, routes = head.shared_kernel, _router(head, fixed)
     biases = [] if bias is None else [bias]
     adders = [_row_adder(bias) for bias in biases]
 
     def layer(x: Array, *addends: Array) -> Array:
-        weights = fixed
-        if weights is None:
-            weights, addends = addends[0], addends[1:]
+        weights, addends = (fixed.array, addends) if fixed else (addends[0], addends[1:])
         route = routes(x.shape, weights.shape)
         if route is None or any(a.shape not in (route[0], route[0][-1:]) for a in addends):
             result = sum([*biases, *addends], plain(x, weights))
@@ -60,13 +77,8 @@ def _along_outputs(head: Op, weights: Array, vector: Array) -> Array:
     return vector[:, None] if isinstance(head, MatMul) and head.transpose_b else vector
 
 
-def _router(head: Op, fixed: Array | None) -> Callable[[Shape, Shape], Route | None]:
+def _router(head: Op, fixed: FixedWeights | None) -> Callable[[Shape, Shape], Route | None]:
     """Return what picks a route by the shapes. Unusual and wrong shapes get none."""
-
-    @cache
-    def transformed() -> winograd.Winograd:
-        assert fixed is not None
-        return winograd.Winograd(fixed)
 
     @lru_cache(_SHAPES_KEPT)
     def route(image: Shape, filter: Shape) -> Route | None:
@@ -81,8 +93,8 @@ def _router(head: Op, fixed: Array | None) -> Callable[[Shape, Shape], Route | N
             return None
         if isinstance(head, depthwise.Depthwise):
             return (shape, _depthwise(fixed, windows)) if filter[3] == 1 else None
-        if fixed is not None and winograd.suits(image[0], fixed, windows):
-            return shape, lambda x, _, finish: transformed()(x, windows, finish)
+        if fixed and winograd.suits(image[0], fixed.array, windows):
+            return shape, lambda x, _, finish: fixed.transformed(x, windows, finish)
         return shape, lambda x, weights, finish: im2col.convolve(x, weights, windows, finish)
 
     return route
@@ -95,8 +107,10 @@ def _matrix_route(head: MatMul, a: Shape, b: Shape) -> Route | None:
     return (a[0], b[not flip]), lambda x, w, finish: product(x, w.T if flip else w, finish)
 
 
-def _depthwise(fixed: Array | None, windows: Windows) -> Callable[[Array, Array, Finish], Array]:
-    ready = None if fixed is None else depthwise.along_lines(fixed[..., 0], windows)
+def _depthwise(
+    fixed: FixedWeights | None, windows: Windows
+) -> Callable[[Array, Array, Finish], Array]:
+    ready = None if fixed is None else depthwise.along_lines(fixed.array[..., 0], windows)
 
     def convolve(x: Array, weights: Array, finish: Finish) -> Array:
         lines = depthwise.along_lines(weights[..., 0], windows) if ready is None else ready

@@ -8,7 +8,7 @@ from dfgraph.core import dtypes
 from dfgraph.ops.nn.batch_norm import FusedBatchNorm
 from dfgraph.runtime.draft import Draft, Step, Value
 from dfgraph.runtime.passes.fusing import Fuser
-from dfgraph.runtime.passes.layer_kernels import Bounds, layer_kernel
+from dfgraph.runtime.passes.layer_kernels import Bounds, FixedWeights, layer_kernel
 from dfgraph.runtime.passes.simplify import drop_unused
 from dfgraph_proto.tensors import Array
 
@@ -133,6 +133,7 @@ class _Layer:
         dtype = self.steps[-1].outputs[0].dtype.numpy
         scale, bias = (None if x is None else x.astype(dtype) for x in (self.scale, self.bias))
         inputs = [self.x, *([self.weights] if weights is None else []), *self.addends]
-        kernel = layer_kernel(self.head, weights, scale, bias, self.bounds)
+        fixed = None if weights is None else FixedWeights.of(self.head, weights, scale)
+        kernel = layer_kernel(self.head, fixed, bias, self.bounds)
         fuser.join(self.steps, inputs, kernel)
         self.steps[-1].source = self.source  # The head is the one that can fail.
