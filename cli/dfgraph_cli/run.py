@@ -26,6 +26,7 @@ from dfgraph_cli.reporting import Command
 @options.signature
 @options.tags
 @options.allow_files
+@click.option("--device", metavar="NAME", default="cpu:0", help="Where to run, such as gpu:0.")
 @click.option(
     "-o",
     "--output",
@@ -45,13 +46,14 @@ def run(
     signature: str | None,
     tags: str | None,
     allow_files: bool,
+    device: str,
     output: Path | None,
     profile: bool,
     check_numerics: bool,
     logdir: Path | None,
     as_json: bool,
 ) -> None:
-    """Run MODEL on the CPU, whichever devices it names. The name `y` means the tensor `y:0`.
+    """Run MODEL, ignoring the devices that it names. The name `y` means the tensor `y:0`.
 
     \b
     Example:
@@ -60,13 +62,15 @@ def run(
       dfg run exported/ --signature predict --feed x=@x.npy
       dfg run model.pb --feed x=@x.npy --profile --logdir runs/profile
     """
+    if (profile or check_numerics) and "gpu" in device.lower():
+        raise click.UsageError("--profile and --check-numerics work only on the CPU.")
     with progress(f"Reading {path}"):
         stored = read_model(path, tags)
     if output:
         files = filter(None, [inference.feed_file(text) for _, text in feeds])
         check_output(output, [path, *stored.files, *files])
         inference.check_results_path(output)
-    with progress("Running"), inference.Model(stored, signature, allow_files) as model:
+    with progress("Running"), inference.Model(stored, signature, allow_files, device) as model:
         if check_numerics:
             model.session = NumericsChecker(model.session)
         if profile:

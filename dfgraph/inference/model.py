@@ -8,6 +8,8 @@ from typing import Any, Self
 
 from dfgraph.core import errors
 from dfgraph.core.collections import GraphKeys
+from dfgraph.core.devices import merge_devices
+from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Tensor
 from dfgraph.formats import StoredModel, read_model, saved_models
 from dfgraph.formats.left_out import refuse_left_out
@@ -15,20 +17,36 @@ from dfgraph.formats.loading import Tags
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.inspection import Signature, default_signature, find_element, signatures
 from dfgraph.ops.saving.reading import CheckpointReader
+from dfgraph.runtime.placement import find_device
 from dfgraph.runtime.session import Session
 from dfgraph_proto import ConfigProto
 from dfgraph_proto.files import StrPath
 
 
 def load(
-    path: StrPath, signature: str | None = None, tags: Tags | None = None, allow_files: bool = False
+    path: StrPath,
+    signature: str | None = None,
+    tags: Tags | None = None,
+    allow_files: bool = False,
+    device: str = "cpu:0",
 ) -> Model:
     """Load a graph file, a checkpoint or a SavedModel, ready to call: `load(path)(x=array)`.
 
-    Stored devices are ignored. Unless `allow_files` is set, the model's ops can write no file, and
-    can read only those in its own folder.
+    Stored devices are ignored: all that can runs on `device`, such as "gpu:0". Unless `allow_files`
+    is set, the model's ops can write no file, and can read only those in its own folder.
     """
-    return Model(read_model(path, tags), signature, allow_files)
+    return Model(read_model(path, tags), signature, allow_files, device)
+
+
+def _session_on(device: str, graph: Graph) -> Session:
+    config = ConfigProto(allow_soft_placement=True)
+    if find_device(device, config) is None:
+        config.device_count["GPU"] = 0
+    else:
+        name = merge_devices("", device)
+        for operation in graph.get_operations():
+            operation.device = name
+    return Session(graph=graph, config=config)
 
 
 class Function:
@@ -112,10 +130,14 @@ class Model(Function):
     """
 
     def __init__(
-        self, stored: StoredModel, signature: str | None = None, allow_files: bool = False
+        self,
+        stored: StoredModel,
+        signature: str | None = None,
+        allow_files: bool = False,
+        device: str = "cpu:0",
     ) -> None:
         refuse_left_out(stored.left_out, "run")
-        session = Session(graph=stored.graph, config=ConfigProto(allow_soft_placement=True))
+        session = _session_on(device, stored.graph)
         if not allow_files:
             session.restrict_files([stored.path.parent])
         super().__init__(session, default_signature(stored, signature))

@@ -11,11 +11,11 @@ from dfgraph.core.library import library_of
 from dfgraph.core.tensor import Operation
 from dfgraph.runtime.draft import prune
 from dfgraph.runtime.plan import Plan
-from dfgraph.runtime.state import SessionState
+from dfgraph.runtime.state import Placer, SessionState
 
 
 def compile_function(
-    function: Function, caller: Operation, state: SessionState
+    function: Function, caller: Operation, state: SessionState, place: Placer | None = None
 ) -> Callable[..., Sequence[Any]]:
     """Return a function that `caller` names, as a callable from its inputs to its outputs.
 
@@ -27,9 +27,12 @@ def compile_function(
     targets = body.targets(caller)
 
     def compile_body() -> Plan:
-        return Plan(prune(body.arguments, body.results, targets), state)
+        draft = prune(body.arguments, body.results, targets)
+        if place is not None:
+            place(draft)
+        return Plan(draft, state)
 
     if library.traits(function.name).keeps_state:
         return state.apart(body.graph.get_operations(), compile_body).__call__
     # Python calls a bound method faster than it calls an object.
-    return state.get((body.graph, *targets), compile_body).__call__
+    return state.get((body.graph, place, *targets), compile_body).__call__

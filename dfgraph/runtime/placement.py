@@ -44,7 +44,7 @@ def _has_torch() -> bool:
     return importlib.util.find_spec("torch") is not None
 
 
-def _gpus(config: ConfigProto) -> list[Device]:
+def visible_gpus(config: ConfigProto) -> list[Device]:
     allowed = config.device_count.get("GPU")
     if allowed == 0 or not _has_torch():
         return []
@@ -63,14 +63,16 @@ def _name_of(gpu: Device | None) -> str:
 
 def list_devices(config: ConfigProto) -> list[DeviceAttributes]:
     cpus = [DeviceAttributes(f"{CPU[:-1]}{index}", "CPU") for index in range(_cpu_count(config))]
-    return cpus + [DeviceAttributes(_name_of(gpu), "GPU", gpu.describe()) for gpu in _gpus(config)]
+    return cpus + [
+        DeviceAttributes(_name_of(gpu), "GPU", gpu.describe()) for gpu in visible_gpus(config)
+    ]
 
 
 def find_device(name: str, config: ConfigProto) -> Device | None:
     """Return the GPU of this name, or None for a CPU. Raises `ValueError` if there is neither."""
     spec = DeviceSpec.from_string(name)
     index, wants_gpu = spec.device_index or 0, spec.device_type == "GPU"
-    gpus = _gpus(config) if wants_gpu else []
+    gpus = visible_gpus(config) if wants_gpu else []
     if spec.job in (None, "localhost") and not spec.replica and not spec.task:
         if index < len(gpus):
             return gpus[index]
@@ -88,7 +90,7 @@ def find_device(name: str, config: ConfigProto) -> Device | None:
 def _nearest_device(name: str, config: ConfigProto) -> Device | None:
     """Return the GPU that soft placement gives for a name, or None for the CPU."""
     spec = DeviceSpec.from_string(name)
-    gpus = _gpus(config) if spec.device_type == "GPU" else []
+    gpus = visible_gpus(config) if spec.device_type == "GPU" else []
     return gpus[(spec.device_index or 0) % len(gpus)] if gpus else None
 
 

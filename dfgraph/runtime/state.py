@@ -12,8 +12,12 @@ from typing import Any, TypeVar
 from dfgraph.core import errors
 from dfgraph.core.attributes import Function
 from dfgraph.core.tensor import Operation
+from dfgraph.runtime.draft import Draft
 
 _State = TypeVar("_State")
+
+Placer = Callable[[Draft], None]
+"""Puts the body of a function on the device of its caller. Equal placers share plans."""
 
 
 class _Deadline(threading.local):
@@ -74,9 +78,10 @@ class SessionState:
 class NodeContext:
     """The `Context` of one node in one session."""
 
-    def __init__(self, session: SessionState, node: Operation) -> None:
+    def __init__(self, session: SessionState, node: Operation, place: Placer | None = None) -> None:
         self.session = session
         self.node = node
+        self._place = place
         self._functions: dict[Function, Callable[..., Sequence[Any]]] = {}
 
     def state(self, create: Callable[[], _State], shared_name: object = None) -> _State:
@@ -86,7 +91,8 @@ class NodeContext:
         from dfgraph.runtime.functions import compile_function  # Plans need this module.
 
         if function not in self._functions:
-            self._functions[function] = compile_function(function, self.node, self.session)
+            compiled = compile_function(function, self.node, self.session, self._place)
+            self._functions[function] = compiled
         return self._functions[function]
 
     def check_running(self) -> None:

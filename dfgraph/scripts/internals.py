@@ -31,7 +31,7 @@ _PACKAGES: dict[str, dict[str, tuple[str, ...]]] = {
     "core.util": {"event_pb2": _MESSAGES},
     "nn": {"seq2seq": ("dfgraph.nn.seq2seq",)},
     "python": {"pywrap_tensorflow": _TRAIN},
-    "python.client": {"session": _TOP},
+    "python.client": {"device_lib": ("dfgraph.test.devices",), "session": _TOP},
     "python.framework": {
         "constant_op importer ops random_seed sparse_tensor": _TOP,
         "smart_cond tensor_shape tensor_util": _INNER,

@@ -3,6 +3,7 @@
 from unittest import main, mock
 
 from dfgraph.test.case import TestCase, assert_equal_graph_def, get_temp_dir
+from dfgraph.test.devices import gpu_device_name, is_gpu_available
 from dfgraph.test.jacobians import compute_gradient, compute_gradient_error
 
 __all__ = [
@@ -11,7 +12,9 @@ __all__ = [
     "compute_gradient",
     "compute_gradient_error",
     "get_temp_dir",
+    "gpu_device_name",
     "is_built_with_cuda",
+    "is_gpu_available",
     "main",
     "mock",
 ]

@@ -43,6 +43,11 @@ class Device:
         name = torch.cuda.get_device_name(self.target) if is_card else "PyTorch's CPU device"
         return f"device: {self.index}, name: {name}"
 
+    def has_capability(self, least: tuple[int, int]) -> bool:
+        """Whether this is a CUDA card of at least some compute capability."""
+        is_card = self.target.type == "cuda"
+        return is_card and torch.cuda.get_device_capability(self.target) >= tuple(least)
+
     def configure(self, allow_tf32: bool, memory_fraction: float) -> None:
         """Set PyTorch's options, which hold for the whole process."""
         torch.backends.cuda.matmul.allow_tf32 = allow_tf32

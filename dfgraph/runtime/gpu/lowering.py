@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -21,17 +22,19 @@ from dfgraph.runtime.gpu.devices import Device, download
 from dfgraph.runtime.gpu.fusions import fuse
 from dfgraph.runtime.gpu.table import KERNELS, explained
 from dfgraph.runtime.passes.simplify import bypass_identities, drop_unused, fold_constants
-from dfgraph.runtime.placement import settings
+from dfgraph.runtime.placement import place, settings
+from dfgraph.runtime.state import NodeContext
 from dfgraph_proto import ConfigProto, OptimizerOptions
 
 _COPY = Signature("Copy", "", "output:float32", {})
 _FOLDED_ELEMENTS = 1 << 18
 _MEASURES = (Measure, IsVariableInitialized, VariableShape)
+_CALL_FAMILIES = ("dfgraph.core.library", "dfgraph.ops.functional")
 # Programs put these under `tf.device("/gpu:0")` as a matter of course, so they need no soft
 # placement to run on the host. Random numbers are drawn there to keep their seeded streams.
-_HOST_FAMILIES = tuple(
+_HOST_FAMILIES = _CALL_FAMILIES + tuple(
     f"dfgraph.ops.{family}"
-    for family in ("array.ranges", "debugging", "flow", "functional", "lists", "random", "saving")
+    for family in ("array.ranges", "debugging", "flow", "lists", "random", "saving")
 )
 
 
@@ -62,6 +65,23 @@ class Placed(Op):
     def bind(self, context: Context) -> Kernel:
         assert self._bind is not None, "a step with a kernel of its own is never bound"
         return self._bind(context)
+
+
+@dataclass(frozen=True)
+class _BodyPlacer:
+    """Places the functions that a node calls. Their arguments and results are on the host."""
+
+    config: bytes
+    device: Device
+
+    def __call__(self, body: Draft) -> None:
+        config = ConfigProto.FromString(self.config)
+        config.allow_soft_placement = True
+        place(body, config, self.device)
+
+    def bind(self, spec: Op, context: Context) -> Kernel:
+        assert isinstance(context, NodeContext)
+        return spec.bind(NodeContext(context.session, context.node, self))
 
 
 def _is_bulk(values: Iterable[Value]) -> bool:
@@ -204,7 +224,7 @@ class _Lowering:
         return True
 
     def compute_on_host(self, step: Step) -> None:
-        spec = step.spec
+        spec, device = step.spec, self.named.get(step.source.device, self.default)
         if step.source.type not in KERNELS:
             self.require_soft_placement(step)
         pairs = list(zip(step.inputs, spec.input_dtypes, strict=True))
@@ -214,6 +234,9 @@ class _Lowering:
             step.kernel = variables.through_host(spec.shared_kernel)
             if refs[0] in self.at:
                 self.at.update({x: self.at[refs[0]] for x in step.outputs if x.dtype.is_ref})
+        elif device and spec.__module__.startswith(_CALL_FAMILIES):
+            placer = _BodyPlacer(self.config.SerializeToString(), device)
+            step.spec = Placed(spec.signature, spec.mutates, partial(placer.bind, spec))
         elif self.rewrites:
             fold_constants(Draft([step], [], [], []))
 

@@ -1,0 +1,27 @@
+"""Asking which devices this process has."""
+
+from __future__ import annotations
+
+from dfgraph.runtime.placement import DeviceAttributes, list_devices, visible_gpus
+from dfgraph_proto import ConfigProto
+
+
+def list_local_devices(session_config: ConfigProto | None = None) -> list[DeviceAttributes]:
+    """Return the devices that a session would have, named without their job and task."""
+    devices = list_devices(session_config or ConfigProto())
+    return [each._replace(name=each.name[each.name.index("/device:") :]) for each in devices]
+
+
+def gpu_device_name() -> str:
+    """Return the name of the first GPU, or "" if there is none."""
+    return next((each.name for each in list_local_devices() if each.device_type == "GPU"), "")
+
+
+def is_gpu_available(
+    cuda_only: bool = False, min_cuda_compute_capability: tuple[int, int] | None = None
+) -> bool:
+    """Return whether there is a GPU. An emulated one counts, unless CUDA is asked for."""
+    gpus = visible_gpus(ConfigProto())
+    if not (cuda_only or min_cuda_compute_capability):
+        return bool(gpus)
+    return any(gpu.has_capability(min_cuda_compute_capability or (0, 0)) for gpu in gpus)
