@@ -10,9 +10,12 @@ import click
 
 from dfgraph import board, inference
 from dfgraph.formats import check_output, read_model
+from dfgraph.inference.batch import Recipe
+from dfgraph.inference.each import list_items
 from dfgraph.inspection.numerics import NumericsChecker
 from dfgraph.inspection.profiling import Profiler
 from dfgraph_cli import options, printing
+from dfgraph_cli.batches import run_batch
 from dfgraph_cli.profiles import say_profile
 from dfgraph_cli.progress import progress
 from dfgraph_cli.reporting import Command
@@ -21,6 +24,8 @@ from dfgraph_cli.reporting import Command
 @click.command(cls=Command, short_help="Run a model, and print or save the results.")
 @options.model
 @options.feed
+@options.each
+@options.cluster
 @options.fetch
 @options.init
 @options.signature
@@ -41,6 +46,8 @@ from dfgraph_cli.reporting import Command
 def run(
     path: Path,
     feeds: options.Feeds,
+    each: options.Feeds,
+    cluster: str | None,
     fetches: list[str],
     init: list[str],
     signature: str | None,
@@ -59,13 +66,23 @@ def run(
     Example:
       dfg run model.pb --feed 'x=[[1, 2, 3]]' --fetch y --json
       dfg run model.pb --feed image=cat.jpg --feed mask=@mask.npy -o out.npz
+      dfg run model.pb --each 'x=data/*.npy' -o results/
       dfg run exported/ --signature predict --feed x=@x.npy
       dfg run model.pb --feed x=@x.npy --profile --logdir runs/profile
     """
-    if (profile or check_numerics) and "gpu" in device.lower():
+    on_gpu = "gpu" in device.lower()
+    if (profile or check_numerics) and on_gpu:
         raise click.UsageError("--profile and --check-numerics work only on the CPU.")
+    if cluster and not each:
+        raise click.UsageError("--cluster needs --each.")
+    if each and (not output or as_json or profile or check_numerics or logdir or on_gpu):
+        raise click.UsageError("--each needs -o FOLDER, and only saves results, made on CPUs.")
     with progress(f"Reading {path}"):
         stored = read_model(path, tags)
+    if each and output:
+        items = list_items(each, output, feeds)
+        run_batch(Recipe.of(stored, signature, allow_files), items, fetches, init, cluster)
+        return
     if output:
         files = filter(None, [inference.feed_file(text) for _, text in feeds])
         check_output(output, [path, *stored.files, *files])

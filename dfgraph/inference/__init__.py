@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dfgraph.inference.batch import BatchError
 from dfgraph.inference.feeds import feed_file, read_feed, read_feeds
 from dfgraph.inference.model import Function, Model, load
 from dfgraph.inference.results import (
@@ -12,6 +13,7 @@ from dfgraph.inference.results import (
 )
 
 __all__ = [
+    "BatchError",
     "Function",
     "Model",
     "check_results_path",

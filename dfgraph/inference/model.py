@@ -15,6 +15,7 @@ from dfgraph.formats import StoredModel, read_model, saved_models
 from dfgraph.formats.left_out import refuse_left_out
 from dfgraph.formats.loading import Tags
 from dfgraph.formats.saveables import VARIABLE_TYPES
+from dfgraph.inference.batch import Recipe, map_model
 from dfgraph.inspection import Signature, default_signature, find_element, signatures
 from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph.runtime.placement import find_device
@@ -142,6 +143,7 @@ class Model(Function):
             session.restrict_files([stored.path.parent])
         super().__init__(session, default_signature(stored, signature))
         self.signatures = {key: Function(session, each) for key, each in signatures(stored).items()}
+        self._recipe = Recipe.of(stored, signature, allow_files)
         self._is_checkpoint = bool(stored.checkpoint) and not stored.meta_graph.signature_def
         self._reachable: dict[frozenset[Any], dict[str, Any]] = {}
         if stored.is_saved_model:
@@ -150,6 +152,16 @@ class Model(Function):
         elif stored.checkpoint:
             self._restore(stored, stored.checkpoint)
             self._fill_tables(stored)
+
+    def map(
+        self, inputs: Iterable[Any], client: Any = None, progress: bool = True
+    ) -> list[dict[str, Any]]:
+        """Return what a call gives for each input, from processes that each load the model's files.
+
+        `client` is a Dask client or a scheduler's address; without one they run on this machine.
+        If some inputs fail, a `BatchError` at the end has their errors and the others' results.
+        """
+        return map_model(self._recipe, inputs, client, progress)
 
     def _outputs_given(self, fed: frozenset[Any]) -> dict[str, Any]:
         """A training graph ends in losses. With no labels, the predictions are what is wanted."""

@@ -19,7 +19,7 @@ def dfg():
 
     def invoke(line, code=0):
         result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
-        assert result.exit_code == code, result.output
+        assert code in (None, result.exit_code), result.output
         if code == 1:
             assert len(result.stderr.splitlines()) == 1, result.stderr
         return result
