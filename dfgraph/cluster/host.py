@@ -14,7 +14,6 @@ from dfgraph.cluster.replicas import Containers, Replica
 from dfgraph.cluster.tasks import LONE_TASK, Layout
 from dfgraph.core import errors
 from dfgraph.core.graph import Graph
-from dfgraph.ops.queues import accumulators  # noqa: F401 (Registers its op types.)
 from dfgraph_proto import ConfigProto
 
 

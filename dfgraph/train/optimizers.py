@@ -177,12 +177,11 @@ class AdamOptimizer(RuleOptimizer):
         return self._step(dense, var)
 
     def _finish(self, update_ops: list[Update], name_scope: str) -> Update:
-        with get_default_graph().control_dependencies(update_ops):
+        graph, powers = get_default_graph(), self._get_beta_accumulators()
+        with graph.control_dependencies(update_ops), graph.colocate_with(powers[0]):
             advances = [
                 power.assign(power * self._scalar(beta, power), self._use_locking, read_value=False)
-                for power, beta in zip(
-                    self._get_beta_accumulators(), ("beta1", "beta2"), strict=True
-                )
+                for power, beta in zip(powers, ("beta1", "beta2"), strict=True)
             ]
         return basic.group(update_ops, advances, name=name_scope)
 

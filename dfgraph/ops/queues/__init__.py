@@ -1,5 +1,6 @@
 """Queues, which hold tensors between runs and threads."""
 
+from dfgraph.ops.queues.accumulators import ConditionalAccumulator, SparseConditionalAccumulator
 from dfgraph.ops.queues.classes import (
     FIFOQueue,
     PaddingFIFOQueue,
@@ -8,4 +9,12 @@ from dfgraph.ops.queues.classes import (
     RandomShuffleQueue,
 )
 
-__all__ = ["FIFOQueue", "PaddingFIFOQueue", "PriorityQueue", "QueueBase", "RandomShuffleQueue"]
+__all__ = [
+    "ConditionalAccumulator",
+    "FIFOQueue",
+    "PaddingFIFOQueue",
+    "PriorityQueue",
+    "QueueBase",
+    "RandomShuffleQueue",
+    "SparseConditionalAccumulator",
+]

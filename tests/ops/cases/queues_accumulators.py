@@ -1,7 +1,5 @@
 """Accumulators block and keep state between runs, so no recorded case can run them."""
 
-from dfgraph.ops.queues import accumulators  # noqa: F401
-
 CASES = []
 
 TESTED_IN = dict.fromkeys(
