@@ -1,8 +1,10 @@
 PYTHON ?= python3
+TORCH ?= torch==2.13.0
+CONFORMANCE ?= ../shared/conformance
 BIN := .venv/bin
 TF_BIN := .venv-tensorflow/bin
 
-.PHONY: demo test lint interop record bench docs protos
+.PHONY: demo test engines lint interop record bench docs protos
 
 demo: .venv/installed  ## Build, export, import and run a graph, then draw it on port 6006.
 	$(BIN)/python examples/demo.py
@@ -10,7 +12,9 @@ demo: .venv/installed  ## Build, export, import and run a graph, then draw it on
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto -q
 
-lint: .venv/installed-dev
+engines: .venv/installed-engines  ## Install PyTorch and Dask, without which their tests skip.
+
+lint: .venv/installed-engines
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -18,6 +22,8 @@ lint: .venv/installed-dev
 
 interop: .venv/installed-dev .venv-tensorflow/installed  ## Have real TensorFlow use what we write.
 	TENSORFLOW_PYTHON=$(abspath $(TF_BIN))/python $(BIN)/pytest -q tests/interop
+	if [ -d $(CONFORMANCE) ]; then $(BIN)/python tests/interop/check_models.py \
+		$(CONFORMANCE)/models --tensorflow $(TF_BIN)/python; fi
 
 record: .venv-tensorflow/installed  ## Record TensorFlow's answers to the op cases in FAMILIES, or all.
 	$(TF_BIN)/python -m tests.ops.record $(FAMILIES)
@@ -38,6 +44,10 @@ protos: .venv/installed-dev  ## Generate the message classes from proto/schemas.
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv/installed-engines: .venv/installed-dev
+	$(BIN)/pip install --quiet --editable '.[cluster,gpu]' $(TORCH)
 	touch $@
 
 .venv-tensorflow/installed:
