@@ -8,11 +8,11 @@ import numpy as np
 
 from dfgraph.core import dims, dtypes
 from dfgraph.core.importer import CONTROL, Edge
+from dfgraph.core.library import LOWERED
 from dfgraph.ops.basic import Const
 from dfgraph.ops.flow.frames import ControlTrigger, Enter, Merge, Switch
 from dfgraph.ops.functional.calls import Branching, StatelessIf
 from dfgraph.transforms.editing import Editor, Node
-from dfgraph.transforms.inlining import LOWERED
 from dfgraph_proto import AttrValue, GraphDef
 
 

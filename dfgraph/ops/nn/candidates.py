@@ -86,7 +86,7 @@ class Weighted(Distribution):
 
     def draw(self, sampler: Sampler, count: int) -> Array:
         targets = sampler.uniform(count, dtypes.float64) * self.totals[-1]
-        return self.totals.searchsorted(targets, "right")
+        return np.asarray(self.totals.searchsorted(targets, "right"))
 
     def probabilities(self, classes: Array) -> Any:
         return self.weights[classes] / self.totals[-1]

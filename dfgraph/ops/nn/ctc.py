@@ -114,7 +114,8 @@ class CTCLoss(OverFrames):
         total = np.logaddexp.reduce(paths[:1], (0, 2))
         gradient = np.exp(scores)
         shares = np.exp(paths - np.where(np.isfinite(total), total, 0)[:, None])
-        np.subtract.at(gradient, (slice(None), np.arange(batch)[:, None], states), shares)
+        steps = np.arange(len(gradient))[:, None, None]
+        np.subtract.at(gradient, (steps, np.arange(batch)[:, None], states), shares)
         loss, gradient = (
             np.where(in_use.any(0), -total, 0),
             np.where(in_use[..., None], gradient, 0),

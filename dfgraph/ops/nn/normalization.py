@@ -187,7 +187,7 @@ def batch_normalization(
             factor *= scale
         scaled = x * _as_type_of(factor, x)
         shift = -(factor * mean) if offset is None else offset - factor * mean
-        return scaled + _as_type_of(shift, x)
+        return convert_to_tensor(scaled + _as_type_of(shift, x))
 
 
 def batch_norm_with_global_normalization(

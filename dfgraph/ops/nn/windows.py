@@ -312,6 +312,6 @@ def padding_attrs(padding: Any) -> dict[str, Any]:
     """Return the attributes for "SAME", "VALID", or a pair of amounts for each axis."""
     if not isinstance(padding, list | tuple):
         return {"padding": padding}
-    if any(not np.iterable(pair) or len(pair) != 2 for pair in padding):
+    if any(np.shape(pair) != (2,) for pair in padding):
         raise ValueError(f"explicit padding must be a pair for each axis, got {padding}")
     return {"padding": "EXPLICIT", "explicit_paddings": [n for pair in padding for n in pair]}

@@ -101,7 +101,7 @@ class _Chain:
         outs: dict[None, Array] = {}
 
         def compute(some: slice) -> None:
-            part = (..., some, *rest)
+            part: Any = (..., some, *rest)
             pieces = [x if size == 1 else x[part] for x, size in zip(inputs, sizes, strict=True)]
             tile = self._whole(pieces)
             if not outs:  # The first tile shows the result's shape.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from dfgraph.core import dtypes
+from dfgraph.core import dims, dtypes
 from dfgraph.ops.nn.batch_norm import FusedBatchNorm
 from dfgraph.runtime.draft import Draft, Step, Value
 from dfgraph.runtime.passes.fusing import Fuser
@@ -44,7 +44,7 @@ def _can_head(step: Step) -> bool:
     if weights is None or None in weights or 0 in weights:
         return False
     if step.source.type == "MatMul":
-        return bool(np.prod(weights) >= _LEAST_PRODUCT_WEIGHTS)
+        return (dims.product(weights) or 0) >= _LEAST_PRODUCT_WEIGHTS
     return _is_channels_last(step)
 
 
