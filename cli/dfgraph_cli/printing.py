@@ -11,11 +11,12 @@ import click
 import numpy as np
 
 from dfgraph.inference import split_composites, to_json_value
+from dfgraph_proto.text import printable
 
 
 def plain(text: str) -> str:
     """Return `text` with whatever could steer a terminal or break a line spelled as an escape."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return printable(text)
 
 
 def say(line: str = "") -> None:

@@ -6,6 +6,7 @@ import errno
 from typing import Any, ClassVar, Self
 
 from dfgraph_proto.limits import LimitError
+from dfgraph_proto.text import printable
 
 OK = 0
 CANCELLED = 1
@@ -32,6 +33,7 @@ class OpError(Exception):
     code: ClassVar[int] = UNKNOWN
 
     def __init__(self, node_def: Any, op: Any, message: str, error_code: int | None = None) -> None:
+        message = printable(str(message), keep="\n\t")  # It can quote a graph's names and strings.
         super().__init__(message)
         self.node_def = node_def
         self.op = op

@@ -52,6 +52,23 @@ def test_on_a_terminal(dfg, arguments, code):
     assert_harmless(dfg(*arguments, code=code))
 
 
+@pytest.mark.parametrize("fetch", [f"{HOSTILE}/unknown", "check"])
+def test_in_an_error(fetch):
+    tf.raw_ops.Assert(condition=False, data=[HOSTILE], name="check")
+    hostile()
+    with pytest.raises(tf.errors.OpError) as caught:
+        tf.load("m.pb").run(fetch)
+    assert_harmless(str(caught.value))
+
+
+def test_in_what_the_model_prints(capsys):
+    tf.Print(1, [1], HOSTILE, name="old")
+    tf.raw_ops.PrintV2(input=HOSTILE, end=HOSTILE, name="new")
+    hostile()
+    tf.load("m.pb").run(["old", "new"])
+    assert_harmless(capsys.readouterr().err)
+
+
 def test_in_a_notebook():
     tf.identity(tf.placeholder(tf.float32, name="evil"), name="evil_scope/y")
     hostile()

@@ -8,7 +8,7 @@ import pprint
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -33,9 +33,15 @@ from dfgraph.ops.kit import (
     op,
 )
 from dfgraph.ops.strings.formatting import show_tensor, string_format
+from dfgraph_proto.text import printable
 
 _LOG_STREAMS = ("stderr", "log(info)", "log(warning)", "log(error)")
 _MARK = "\0"
+
+
+def _write(text: str, stream: TextIO) -> None:
+    """The text can come from a stranger's graph, which must not steer the terminal."""
+    builtins.print(printable(text, keep="\n\r\t"), end="", file=stream, flush=True)
 
 
 def summarized(value: Array, count: int) -> str:
@@ -77,7 +83,7 @@ class PrintV1(Forwarding):
         def show(input: Array, *data: Array) -> Array:
             if self.first_n < 0 or next(calls) < self.first_n:
                 shown = "".join(f"[{summarized(each, self.summarize)}]" for each in data)
-                builtins.print(self.message + shown, file=sys.stderr, flush=True)
+                _write(f"{self.message}{shown}\n", sys.stderr)
             return input
 
         return show
@@ -114,7 +120,7 @@ class PrintV2(Op):
             dims.with_rank(input.shape, 0, "the text to print")
             stream = sys.stdout if self.output_stream == "stdout" else sys.stderr
             text = input.item().decode(errors="backslashreplace")
-            builtins.print(text, end=self.end, file=stream, flush=True)
+            _write(text + self.end, stream)
 
         return show
 
