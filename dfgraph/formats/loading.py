@@ -48,6 +48,11 @@ class StoredModel:
         return _take_over(copy, self.path)
 
     @property
+    def folders(self) -> list[Path]:
+        """Its folder and, as in a download cache, the one that its files are links into."""
+        return [self.path.parent, self.path.resolve().parent]
+
+    @property
     def size(self) -> int:
         """The size of its files, in bytes."""
         return sum(path.stat().st_size for path in self.files)

@@ -140,7 +140,7 @@ class Model(Function):
         refuse_left_out(stored.left_out, "run")
         session = _session_on(device, stored.graph)
         if not allow_files:
-            session.restrict_files([stored.path.parent])
+            session.restrict_files(stored.folders)
         super().__init__(session, default_signature(stored, signature))
         self.signatures = {key: Function(session, each) for key, each in signatures(stored).items()}
         self._recipe = Recipe.of(stored, signature, allow_files)

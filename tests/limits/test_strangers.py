@@ -131,6 +131,14 @@ def test_variables_that_are_a_link_out_of_the_folder():
         tf.load("model")
 
 
+def test_a_model_whose_files_are_all_links_into_one_cache():
+    export()
+    os.mkdir("blobs")
+    for path in [each for each in files() if "model" in each.parts]:
+        link(path, path.rename(Path("blobs", path.name)))
+    assert tf.load("model").run("v") == {"v": 1}
+
+
 def test_a_list_of_checkpoints_leads_nowhere_else():
     with tf.Session() as session:
         session.run(tf.Variable(1.0).initializer)
