@@ -75,6 +75,7 @@ def _graph_in(message: Any, encoding: Encoding) -> Parsed:
     is_saved_model = kind == "SavedModel"
     metas = list(message.meta_graphs) if is_saved_model else [message] * (kind == "MetaGraphDef")
     graph_def = metas[0].graph_def if metas else GraphDef() if is_saved_model else message
+    limits.check("graph_nodes", len(graph_def.node), "the graph")
     if not graph_def.node:
         raise ValueError("holds a graph with no nodes. Build the graph before writing it.")
     return Parsed(graph_def, f"{encoding.value} {kind}", metas, is_saved_model)

@@ -3,9 +3,12 @@
 from itertools import islice
 from random import Random
 
+import numpy as np
 import pytest
 
+import dfgraph as tf
 from dfgraph_proto import TensorProto
+from dfgraph_proto.checkpoints import Saved, write_bundle
 from dfgraph_proto.tensors import encode_shape
 from tests.fuzz.mutations import mutate_bytes, mutate_message
 from tests.fuzz.targets import TARGETS, accepts, conditions
@@ -53,3 +56,8 @@ def test_damage_is_read_or_refused(name, tmp_path):
 )
 def test_what_a_library_would_trip_over_is_refused(name, data, tmp_path):
     assert not accepts(TARGETS[name], data, tmp_path)
+
+
+def test_a_saved_type_that_has_no_name_is_listed_by_number(tmp_path):
+    write_bundle(str(tmp_path / "m"), [Saved("v", 99, np.ones(2))])
+    assert tf.train.load_checkpoint(tmp_path / "m").debug_string() == b"v (99) [2]\n"

@@ -6,7 +6,6 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +26,7 @@ from dfgraph.ops.kit import (
 )
 from dfgraph.ops.random.samplers import Sampler
 from dfgraph.ops.random.seeds import Reserve, Seeded, get_seed
+from dfgraph_proto.files import read_whole
 from dfgraph_proto.limits import limits
 
 _BLOCKS_PER_CANDIDATE = 512  # What TensorFlow sets aside, to leave room for repeats.
@@ -224,7 +224,7 @@ class FixedUnigramCandidateSampler(RandomCandidates):
             raise ValueError("exactly one of vocab_file and unigrams must be given")
         if not 0 <= self.shard < self.num_shards:
             raise ValueError(f"shard must be in [0, {self.num_shards}), got {self.shard}")
-        lines = Path(self.vocab_file).read_bytes().splitlines() if self.vocab_file else []
+        lines = read_whole(self.vocab_file).splitlines() if self.vocab_file else []
         counts = self.unigrams or [float(line.rpartition(b",")[2]) for line in lines if line]
         limits.check("tensor_bytes", 8 * self.num_reserved_ids, "the reserved classes")
         weights = np.pad(np.power(counts, self.distortion), (self.num_reserved_ids, 0))

@@ -11,6 +11,7 @@ import numpy as np
 
 from dfgraph.ops.kit import Array, DType, dtypes, errors
 from dfgraph_proto.files import StrPath
+from dfgraph_proto.tensors import type_name
 
 
 @contextmanager
@@ -56,11 +57,8 @@ class CheckpointReader:
 
     def debug_string(self) -> bytes:
         """Return a line for each tensor, with its name, type and shape."""
-        from dfgraph_proto import types
-
         return "".join(
-            f"{name} ({types.DataType.Name(stored.data_type)}) "
-            f"[{','.join(map(str, stored.shape))}]\n"
+            f"{name} ({type_name(stored.data_type)}) [{','.join(map(str, stored.shape))}]\n"
             for name, stored in self._tensors.items()
         ).encode()
 
