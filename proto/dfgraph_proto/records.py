@@ -11,8 +11,9 @@ import re
 import struct
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
 from google_crc32c import value as crc32c
 
 from dfgraph_proto.files import Readable
@@ -61,7 +62,11 @@ class Gap(NamedTuple):
 
 def masked_crc32c(data: bytes) -> int:
     """Return the checksum that TensorFlow stores: CRC-32C, rotated and offset."""
-    crc: int = crc32c(data)
+    masked: int = _masked(crc32c(data))
+    return masked
+
+
+def _masked(crc: Any) -> Any:
     # Shifting two copies laid side by side is a rotation.
     return ((crc * 0x1_0000_0001 >> 15) + 0xA282EAD8) & 0xFFFFFFFF
 
@@ -81,32 +86,56 @@ def read_records(file: Readable, offset: int = 0) -> Iterator[bytes]:
 
     It reads ahead. `offset` says where `file` stands, so that a `RecordError` gives a true offset.
     """
-    unpack_header, unpack_checksum = _HEADER.unpack_from, _CHECKSUM.unpack_from
-    header_bytes, checksum_bytes = _HEADER.size, _CHECKSUM.size
+    for batch in read_batches(file, offset):
+        yield from batch
+
+
+def read_batches(file: Readable, offset: int = 0) -> Iterator[list[bytes]]:
+    """Yield what `read_records` does, a chunk at a time, which costs each record less."""
     buffer, missing = b"", 0
     # A length is only a claim, so the buffer grows in step with the data that is really there.
     while chunk := file.read(max(_CHUNK_BYTES, min(missing, 16 * len(buffer)))):
         buffer += chunk
-        start, size, missing = 0, len(buffer), 0
-        sound_headers = set()  # Records of one length repeat, and so do their headers.
-        while (data_start := start + header_bytes) <= size:
-            header = unpack_header(buffer, start)
-            if header not in sound_headers:
-                _check_header(header[0], header[1], offset + start)
-                sound_headers.add(header)
-            data_end = data_start + header[0]
-            if data_end + checksum_bytes > size:
-                missing = data_end + checksum_bytes - size
-                break
-            data = buffer[data_start:data_end]
-            if masked_crc32c(data) != unpack_checksum(buffer, data_end)[0]:
-                raise CorruptRecordError("corrupted record (bad checksum)", offset + start)
-            yield data
-            start = data_end + checksum_bytes
-        buffer = buffer[start:]
-        offset += start
+        batch, checksums = _split(buffer)
+        sound = _count_sound(batch, checksums)
+        yield batch[:sound]
+        used = sum(map(len, batch[:sound])) + sound * FRAMING_BYTES
+        buffer, offset, missing = buffer[used:], offset + used, 0
+        if sound < len(batch):
+            raise CorruptRecordError("corrupted record (bad checksum)", offset)
+        if len(buffer) >= _HEADER.size:
+            length, checksum = _HEADER.unpack_from(buffer)
+            _check_header(length, checksum, offset)
+            missing = length + FRAMING_BYTES - len(buffer)
     if buffer:
         raise TruncatedRecordError("truncated record", offset)
+
+
+def _split(buffer: bytes) -> tuple[list[bytes], list[bytes]]:
+    """Return the data and checksum of each record, up to one that is cut or has a bad header."""
+    batch, checksums = [], []
+    lengths: dict[bytes, int] = {}  # Records of one length repeat, and so do their headers.
+    start, last_end = 0, len(buffer) - _CHECKSUM.size
+    header_bytes, checksum_bytes = _HEADER.size, _CHECKSUM.size
+    while (data_start := start + header_bytes) <= last_end:
+        if (header := buffer[start:data_start]) not in lengths:
+            length, checksum = _HEADER.unpack(header)
+            if not _is_sound(length, checksum) or length > limits.record_bytes:
+                break
+            lengths[header] = length
+        if (end := data_start + lengths[header]) > last_end:
+            break
+        start = end + checksum_bytes
+        batch.append(buffer[data_start:end])
+        checksums.append(buffer[end:start])
+    return batch, checksums
+
+
+def _count_sound(batch: list[bytes], checksums: list[bytes]) -> int:
+    """Return how many records come before the first whose checksum is wrong."""
+    found = _masked(np.fromiter(map(crc32c, batch), np.uint64, len(batch)))
+    wrong = np.flatnonzero(found != np.frombuffer(b"".join(checksums), "<u4"))
+    return int(wrong[0]) if wrong.size else len(batch)
 
 
 def salvage_records(file: BinaryIO, offset: int = 0) -> Iterator[bytes | Gap]:

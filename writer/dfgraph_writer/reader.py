@@ -16,9 +16,8 @@ from dfgraph_proto.records import (
     FRAMING_BYTES,
     CorruptRecordError,
     Gap,
-    RecordError,
     TruncatedRecordError,
-    read_records,
+    read_batches,
     salvage_records,
 )
 
@@ -55,16 +54,20 @@ def summary_iterator(path: StrPath) -> Iterator[Event]:
     A half-written last event, as a live or a killed writer leaves, ends the iteration. Damage
     raises `CorruptRecordError`, after the events that precede it.
     """
-    parse = Event.FromString
     with open(path, "rb", buffering=0) as file, suppress(TruncatedRecordError):
         offset = 0
         try:
-            for data in read_records(file):
-                yield parse(data)
-                offset += len(data) + FRAMING_BYTES
-        except (CorruptRecordError, DecodeError) as error:
-            problem = error.problem if isinstance(error, RecordError) else _NOT_AN_EVENT
-            raise CorruptRecordError(f"{os.fsdecode(path)}: {problem}", offset) from None
+            for batch in read_batches(file):
+                yield from map(Event.FromString, batch)
+                offset += sum(map(len, batch)) + len(batch) * FRAMING_BYTES
+        except CorruptRecordError as error:
+            raise CorruptRecordError(
+                f"{os.fsdecode(path)}: {error.problem}", error.offset
+            ) from None
+        except DecodeError:
+            for _ in read_events(path, offset=offset):  # It finds the record, and raises.
+                pass
+            raise
 
 
 def read_events(
