@@ -11,11 +11,12 @@ from dfgraph.ops.kit import Array
 
 ALL = slice(None)
 
-Finish = Callable[[Array, slice, slice], None]
-"""Changes a block of a product in place while it is in cache. Also takes its rows and columns."""
+Finish = Callable[[Array, slice], None]
+"""Changes some rows of a product in place, while they are in cache. It is told which they are."""
 
 PRODUCTS_PER_PASS = 8  # BLAS multiplies about this many pairs while NumPy passes one element.
 _FEW_ROWS = 3
+_MIN_SHARE_ROWS = 48
 _BLOCK_ELEMENTS = 1 << 16
 _MIN_BLOCK_ROWS = 256  # Fewer do not repay BLAS for packing the right-hand matrix again.
 
@@ -23,34 +24,33 @@ _MIN_BLOCK_ROWS = 256  # Fewer do not repay BLAS for packing the right-hand matr
 def product(a: Array, b: Array, finish: Finish | None = None) -> Array:
     """Return `a @ b` for two matrices."""
     rows, columns = len(a), b.shape[1]
-    if 1 < rows <= _FEW_ROWS and b.size < workers.SHARE * 4:
-        # Row by row, BLAS does not first copy `b` into its own layout.
-        block: Array = (a[:, None] @ b)[:, 0]
-        if finish:
-            finish(block, ALL, ALL)
-        return block
     shares = workers.shares(max(rows // PRODUCTS_PER_PASS, 2) * b.size // 4)
-    if shares == 1 and finish is None:
-        return a @ b
-    out = np.empty((rows, columns), a.dtype)
-
-    def by_rows(some: slice) -> None:
-        block = np.matmul(a[some], b, out[some])
-        if finish:
-            finish(block, some, ALL)
-
-    def by_columns(some: slice) -> None:
-        block = np.matmul(a, b[:, some], out[:, some])
-        if finish:
-            finish(block, ALL, some)
-
-    if rows * 2 < columns and shares > 1:
-        workers.each(by_columns, workers.cut(columns, shares))
+    out: Array
+    if 1 < rows <= _FEW_ROWS and b.size < workers.SHARE * 4:
+        out = (a[:, None] @ b)[:, 0]  # Row by row, BLAS does not first pack `b`.
+    elif shares > 1 and rows < min(columns, shares * _MIN_SHARE_ROWS):
+        out = np.empty((rows, columns), a.dtype)
+        parts = workers.cut(columns, shares)
+        workers.each(lambda some: np.matmul(a, b[:, some], out[:, some]), parts)
+    elif shares > 1 or (finish and rows > _MIN_BLOCK_ROWS):
+        return _by_rows(a, b, finish, shares)
     else:
-        rounds = (
-            min(out.size // _BLOCK_ELEMENTS, rows // _MIN_BLOCK_ROWS) // shares if finish else 1
-        )
-        workers.each(by_rows, workers.cut(rows, shares * max(rounds, 1)))
+        out = a @ b
+    if finish:
+        finish(out, ALL)
+    return out
+
+
+def _by_rows(a: Array, b: Array, finish: Finish | None, shares: int) -> Array:
+    out = np.empty((len(a), b.shape[1]), a.dtype)
+
+    def compute(rows: slice) -> None:
+        block = np.matmul(a[rows], b, out[rows])
+        if finish:
+            finish(block, rows)
+
+    blocks = min(out.size // _BLOCK_ELEMENTS, len(a) // _MIN_BLOCK_ROWS) if finish else 1
+    workers.each(compute, workers.cut(len(a), shares * max(blocks // shares, 1)))
     return out
 
 

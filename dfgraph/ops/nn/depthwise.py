@@ -21,7 +21,7 @@ from dfgraph.ops.kit import (
     op,
     renamed_argument,
 )
-from dfgraph.ops.math.blas import ALL, Finish
+from dfgraph.ops.math.blas import Finish
 from dfgraph.ops.nn import conv
 from dfgraph.ops.nn.channels import channel_sums
 from dfgraph.ops.nn.conv import convolution_attrs
@@ -59,7 +59,7 @@ def convolve(x: Array, weights: Array, windows: Windows, finish: Finish | None =
             lines = _lines(x[tile.source], tile.windows)
             np.einsum("nhijx,ijx->nhx", lines, weights, out=target.reshape(*target.shape[:2], -1))
         if finish:
-            finish(target.reshape(-1, channels), tile.rows, ALL)
+            finish(target.reshape(-1, channels), tile.rows)
 
     work = math.prod(windows.window) * channels
     workers.each(compute, tiles(len(x), windows, max(_TILE_ELEMENTS // channels, 1), work))

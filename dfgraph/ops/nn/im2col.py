@@ -12,13 +12,14 @@ import numpy as np
 
 from dfgraph.core import workers
 from dfgraph.ops.kit import Array
-from dfgraph.ops.math.blas import ALL, PRODUCTS_PER_PASS, Finish, product
+from dfgraph.ops.math.blas import PRODUCTS_PER_PASS, Finish, product
 from dfgraph.ops.nn.tiles import Tile, tiles
 from dfgraph.ops.nn.windows import Windows, allocate
 
 # A tile of patches should stay in cache, yet be tall enough to repay BLAS for packing the filter.
 _TILE_ELEMENTS = 1 << 17
 _MIN_TILE_PIXELS = 512
+_SHORT_RUN = 16
 
 
 def _tiles(batch: int, windows: Windows, patch_size: int, channels: int) -> Sequence[Tile]:
@@ -30,8 +31,8 @@ def _matrix(patches: Array) -> Array:
     """Return a row for each patch."""
     pixel_axes = patches.ndim // 2
     rows = math.prod(patches.shape[:pixel_axes])
-    if patches.shape[-1] == 1 and patches.shape[-2] < patches.shape[pixel_axes - 1]:
-        # With one channel, lines of the image are longer runs to copy than lines of a patch.
+    if patches.shape[-1] * patches.shape[-2] < _SHORT_RUN <= patches.shape[pixel_axes - 1]:
+        # With few channels, lines of the image are longer runs to copy than lines of a patch.
         order = (*range(pixel_axes, patches.ndim), *range(pixel_axes))
         return np.ascontiguousarray(patches.transpose(order)).reshape(-1, rows).T
     # A plain reshape may leave rows that overlap, which BLAS cannot take.
@@ -52,7 +53,7 @@ def convolve(x: Array, filter: Array, windows: Windows, finish: Finish | None = 
     def compute(tile: Tile) -> None:
         block = np.matmul(_matrix(tile.patches(x)), weights, out[tile.rows])
         if finish:
-            finish(block, tile.rows, ALL)
+            finish(block, tile.rows)
 
     workers.each(compute, _tiles(len(x), windows, *weights.shape))
     return out.reshape(shape)

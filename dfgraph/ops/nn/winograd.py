@@ -13,7 +13,7 @@ import numpy as np
 
 from dfgraph.core import workers
 from dfgraph.ops.kit import Array
-from dfgraph.ops.math.blas import ALL, Finish
+from dfgraph.ops.math.blas import Finish
 from dfgraph.ops.nn.tiles import Tile, tiles
 from dfgraph.ops.nn.windows import Windows, allocate
 
@@ -88,7 +88,7 @@ class Winograd:
             if finish:
                 start = (tile.target[0].start * height + top) * width
                 rows = slice(start, start + target.size // channels)
-                finish(target.reshape(-1, channels), rows, ALL)
+                finish(target.reshape(-1, channels), rows)
 
         workers.each(compute, tiles(len(x), _blocks(windows), _PATCHES_PER_TILE, depth * channels))
         return out

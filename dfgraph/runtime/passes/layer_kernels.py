@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from typing import ClassVar
+from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
+import numpy as np
+
 from dfgraph.core.registry import Kernel, Op
-from dfgraph.ops.math.blas import ALL, Finish, product
+from dfgraph.ops.math.blas import Finish, product
 from dfgraph.ops.math.products import MatMul
 from dfgraph.ops.nn import depthwise, im2col, winograd
 from dfgraph.ops.nn.conv import Convolution
@@ -20,7 +22,7 @@ Shape = tuple[int, ...]
 Route = tuple[Shape, Callable[[Array, Array, Finish], Array]]
 """For inputs of one shape: the result's shape, and a function of the input, weights and finish."""
 
-_LONG_ROW = 4096  # Elements. NumPy adds a short vector to each row several times more slowly.
+_LONG_ROW = 8192  # Elements. NumPy copies a shorter vector into its buffer for every row.
 _SHAPES_KEPT = 4
 
 
@@ -49,7 +51,8 @@ def layer_kernel(
     """Return a kernel of the input, the weights unless they are `fixed`, and any addends."""
     plain, routes = head.shared_kernel, _router(head, fixed)
     biases = [] if bias is None else [bias]
-    adders = [_row_adder(bias) for bias in biases]
+    adders = [_with_each_row(np.add, bias) for bias in biases]
+    clamps = [] if bounds is None else [_clamp(bounds, head.output_dtypes[0].numpy)]
 
     def layer(x: Array, *addends: Array) -> Array:
         weights, addends = (fixed.array, addends) if fixed else (addends[0], addends[1:])
@@ -57,13 +60,11 @@ def layer_kernel(
         if route is None or any(a.shape not in (route[0], route[0][-1:]) for a in addends):
             result = sum([*biases, *addends], plain(x, weights))
             return result if bounds is None else result.clip(*bounds)
-        stages = adders + [_row_adder(a) if a.ndim == 1 else _block_adder(a) for a in addends]
+        stages = [*adders, *map(_adder, addends), *clamps]
 
-        def finish(block: Array, rows: slice, columns: slice) -> None:
+        def finish(block: Array, rows: slice) -> None:
             for stage in stages:
-                stage(block, rows, columns)
-            if bounds is not None:
-                block.clip(*bounds, block)
+                stage(block, rows)
 
         return route[1](x, weights, finish)
 
@@ -119,30 +120,37 @@ def _depthwise(
     return convolve
 
 
-def _block_adder(addend: Array) -> Finish:
+def _adder(addend: Array) -> Finish:
+    if addend.ndim == 1:
+        return _with_each_row(np.add, addend)
     matrix = addend.reshape(-1, addend.shape[-1])
 
-    def add(block: Array, rows: slice, columns: slice) -> None:
-        block += matrix[rows, columns]
+    def add(block: Array, rows: slice) -> None:
+        block += matrix[rows]
 
     return add
 
 
-def _row_adder(vector: Array) -> Finish:
-    most = max(_LONG_ROW // len(vector), 1)
-    repeated = vector[None].repeat(most, 0).ravel()
+def _with_each_row(combine: np.ufunc, vector: Array) -> Finish:
+    repeated = vector[None].repeat(-(-_LONG_ROW // len(vector)), 0).ravel()
+    length = len(repeated)
 
-    def add(block: Array, rows: slice, columns: slice) -> None:
-        if columns is not ALL:
-            block += vector[columns]
-            return
-        length = _largest_divisor(len(block), most) * len(vector)
-        long_rows = block.reshape(-1, length)
-        long_rows += repeated[:length]
+    def apply(block: Array, rows: slice) -> None:
+        flat, rest = block.reshape(-1), block.size % length
+        if rest < block.size:
+            long_rows = flat[rest:].reshape(-1, length)
+            combine(long_rows, repeated, out=long_rows)
+        if rest:
+            combine(flat[:rest], repeated[:rest], out=flat[:rest])
 
-    return add
+    return apply
 
 
-@lru_cache(maxsize=1024)
-def _largest_divisor(number: int, most: int) -> int:
-    return next(each for each in range(most, 0, -1) if number % each == 0)
+def _clamp(bounds: Bounds, dtype: np.dtype[Any]) -> Finish:
+    if bounds[1] == np.inf:
+        return _with_each_row(np.maximum, np.full(1, bounds[0], dtype))
+
+    def clip(block: Array, rows: slice) -> None:
+        block.clip(*bounds, block)
+
+    return clip
