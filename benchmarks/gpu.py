@@ -1,180 +1,104 @@
-"""Time five workloads on `/gpu:0` beside the same layers in eager PyTorch.
+"""Time five of the benchmark networks on `/gpu:0` beside the same layers in eager PyTorch.
 
     python benchmarks/gpu.py [--emulate] [WORKLOAD ...]
 
-Each network is written once, against a small set of layers that both sides provide with the same
-weights. A call takes a NumPy array and returns one, so both sides pay for the copies and the wait.
+PyTorch's layers take their weights from the graph, in the order that it made them. A call takes a
+NumPy array and returns one, so both sides pay for the copies and the wait.
 """
 
 import argparse
 import sys
-import time
+import timeit
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
 
+import networks
 import numpy as np
 import torch
-from torch.nn import functional
+from torch import Tensor
+from torch.nn.functional import (
+    batch_norm,
+    conv2d,
+    cross_entropy,
+    gelu,
+    layer_norm,
+    linear,
+    max_pool2d,
+    pad,
+    relu,
+    relu6,
+)
 
 import dfgraph as tf
 
+Layer = Callable[[Tensor], Tensor]
+Step = Callable[[], Any]
 TARGET = 1.1  # The highest acceptable ratio of dfgraph's time to PyTorch's.
 RATE = 2e-5
 
 
-class Layers:
-    """Draws the same weights for each side."""
+class Eager:
+    """Makes the layers that have weights. Images are channels-last in memory."""
 
-    def __init__(self, trains):
-        self.trains, self.random = trains, np.random.RandomState(0)
+    def __init__(self, weights: Iterable[np.ndarray], device: str, trains: bool) -> None:
+        self.weights, self.device, self.trains = iter(weights), device, trains
+        self.parameters: list[Tensor] = []
 
-    def draw(self, *shape):
-        fan_in = np.prod(shape[:-1]) if len(shape) > 1 else 100
-        return (self.random.standard_normal(shape) / np.sqrt(fan_in)).astype(np.float32)
-
-    def statistics(self, channels):
-        """Return a batch norm's scale, offset, mean and variance."""
-        return [self.draw(channels) + start for start in (1, 0, 0, 1)]
-
-
-class Graph(Layers):
-    """Each layer returns a function that adds its nodes to the graph."""
-
-    relu, relu6 = staticmethod(tf.nn.relu), staticmethod(tf.nn.relu6)
-
-    def weights(self, *shape):
-        return (tf.Variable if self.trains else tf.constant)(self.draw(*shape))
-
-    def conv(self, size, depth, channels, stride=1, depthwise=False):
-        convolve = tf.nn.depthwise_conv2d if depthwise else tf.nn.conv2d
-        w = self.weights(size, size, depth, 1 if depthwise else channels)
-        if self.trains:
-            b = self.weights(channels)
-            return lambda x: convolve(x, w, [1, stride, stride, 1], "SAME") + b
-        vectors = self.statistics(channels)
-        return lambda x: tf.nn.fused_batch_norm(
-            convolve(x, w, [1, stride, stride, 1], "SAME"), *vectors, is_training=False
-        )[0]
-
-    def dense(self, depth, units):
-        w, b = self.weights(depth, units), self.weights(units)
-        return lambda x: tf.nn.bias_add(tf.matmul(x, w), b)
-
-    def layer_norm(self, width):
-        offset, scale = self.weights(width), 1 + self.weights(width)
-        return lambda x: tf.nn.batch_normalization(
-            x, *tf.nn.moments(x, [1], keep_dims=True), offset, scale, 1e-6
-        )
-
-    def pool(self, x, size):
-        return tf.nn.max_pool(x, size, 2, "SAME")
-
-    def average(self, x):
-        return tf.reduce_mean(x, [1, 2])
-
-    def flatten(self, x):
-        return tf.reshape(x, [int(x.shape[0]), -1])
-
-    def gelu(self, x):
-        return 0.5 * x * (1 + tf.tanh(0.79788456 * (x + 0.044715 * tf.pow(x, 3.0))))
-
-    def attend(self, heads, *parts):
-        tokens, width = parts[0].shape.as_list()
-        q, k, v = (tf.transpose(tf.reshape(x, [tokens, heads, -1]), [1, 0, 2]) for x in parts)
-        scores = tf.nn.softmax(tf.matmul(q, k, transpose_b=True) * (width / heads) ** -0.5)
-        return tf.reshape(tf.transpose(tf.matmul(scores, v), [1, 0, 2]), [tokens, width])
-
-    def stepper(self, network, shape, labels):
-        with tf.Graph().as_default(), tf.device("/gpu:0"):
-            x = tf.placeholder(tf.float32, shape)
-            fetches = [network(self)(x)]
-            if self.trains:
-                loss = tf.reduce_mean(
-                    tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=fetches[0])
-                )
-                fetches = [loss, tf.train.AdamOptimizer(RATE).minimize(loss)]
-            session = tf.Session()
-            session.run(tf.global_variables_initializer())
-        return lambda array: session.run(fetches, {x: array})[0]
-
-
-class Eager(Layers):
-    """Each layer returns a function on tensors. Images are channels-last in memory."""
-
-    relu, relu6 = staticmethod(functional.relu), staticmethod(functional.relu6)
-
-    def __init__(self, trains, device):
-        super().__init__(trains)
-        self.device, self.parameters = device, []
-
-    def kept(self, array):
+    def take(self, *axes: int) -> Tensor:
+        """Return the next weights, with their axes in this order."""
+        array = next(self.weights).transpose(axes or None)
         layout = torch.channels_last if array.ndim == 4 else torch.contiguous_format
         tensor = torch.tensor(array, device=self.device).contiguous(memory_format=layout)
         self.parameters.append(tensor.requires_grad_(self.trains))
         return tensor
 
-    @staticmethod
-    def same(x, size, stride, fill=0.0):
-        """Return a square image and the padding to ask for, to match TensorFlow's SAME."""
-        total = max((-(-x.shape[-1] // stride) - 1) * stride + size - x.shape[-1], 0)
-        return functional.pad(x, (0, 1, 0, 1), value=fill) if total % 2 else x, total // 2
+    def conv(self, stride: int = 1, depthwise: bool = False) -> Layer:
+        """Return a convolution with a bias in training, and with a batch norm otherwise."""
+        w = self.take(2, 3, 0, 1) if depthwise else self.take(3, 2, 0, 1)
+        b = self.take() if self.trains else None
+        size, groups = w.shape[-1], len(w) if depthwise else 1
 
-    def conv(self, size, depth, channels, stride=1, depthwise=False):
-        drawn = self.draw(size, size, depth, 1 if depthwise else channels)
-        w = self.kept(drawn.transpose((2, 3, 0, 1) if depthwise else (3, 2, 0, 1)))
-        b = self.kept(self.draw(channels)) if self.trains else None
-
-        def convolve(x):
-            x, padding = self.same(x, size, stride)
-            return functional.conv2d(x, w, b, stride, padding, groups=depth if depthwise else 1)
+        def convolve(x: Tensor) -> Tensor:
+            x, padding = same(x, size, stride)
+            return conv2d(x, w, b, stride, padding, groups=groups)
 
         if self.trains:
             return convolve
-        scale, offset, mean, variance = map(self.kept, self.statistics(channels))
-        return lambda x: functional.batch_norm(convolve(x), mean, variance, scale, offset, eps=1e-3)
+        scale, offset, mean, variance = (self.take() for _ in range(4))
+        return lambda x: batch_norm(convolve(x), mean, variance, scale, offset, eps=1e-3)
 
-    def dense(self, depth, units):
-        w, b = self.kept(self.draw(depth, units).T), self.kept(self.draw(units))
-        return lambda x: functional.linear(x, w, b)
+    def dense(self) -> Layer:
+        return partial(linear, weight=self.take(1, 0), bias=self.take())
 
-    def layer_norm(self, width):
-        offset, scale = self.kept(self.draw(width)), self.kept(1 + self.draw(width))
-        return lambda x: functional.layer_norm(x, [width], scale, offset, 1e-6)
+    def layer_norm(self) -> Layer:
+        offset, scale = self.take(), self.take()
+        return lambda x: layer_norm(x, scale.shape, scale, offset, 1e-6)
 
-    def pool(self, x, size):
-        x, padding = self.same(x, size, 2, -np.inf)
-        return functional.max_pool2d(x, size, 2, padding)
+    def attention(self, heads: int) -> Layer:
+        inner = [self.dense() for _ in "qkv"]
 
-    def average(self, x):
-        return x.mean((2, 3))
+        def attend(x: Tensor) -> Tensor:
+            q, k, v = (dense(x).view(len(x), heads, -1).transpose(0, 1) for dense in inner)
+            scores = (q @ k.mT * q.shape[-1] ** -0.5).softmax(-1)
+            return torch.matmul(scores, v).transpose(0, 1).flatten(1)
 
-    def flatten(self, x):
-        return x.movedim(1, -1).flatten(1)
-
-    def gelu(self, x):
-        return functional.gelu(x, approximate="tanh")
-
-    def attend(self, heads, *parts):
-        q, k, v = (x.unflatten(1, (heads, -1)).transpose(0, 1) for x in parts)
-        return ((q @ k.mT * q.shape[-1] ** -0.5).softmax(-1) @ v).transpose(0, 1).flatten(1)
-
-    def stepper(self, network, shape, labels):
-        forward, labels = network(self), torch.tensor(labels, device=self.device)
-        optimizer = torch.optim.Adam(self.parameters, RATE) if self.trains else None
-
-        def step(array):
-            x = torch.from_numpy(array).to(self.device)
-            y = forward(x.movedim(-1, 1) if x.ndim == 4 else x)
-            if optimizer:
-                y = functional.cross_entropy(y, labels)
-                optimizer.zero_grad()
-                y.backward()
-                optimizer.step()
-            return y.detach().cpu().numpy()
-
-        return step
+        return chain(attend, self.dense())
 
 
-def chain(*layers):
-    def forward(x):
+def same(x: Tensor, size: int, stride: int, fill: float = 0) -> tuple[Tensor, int]:
+    """Return a square image and the padding to ask for, to match TensorFlow's SAME."""
+    total = max((-(-x.shape[-1] // stride) - 1) * stride + size - x.shape[-1], 0)
+    return pad(x, (0, 1, 0, 1), value=fill) if total % 2 else x, total // 2
+
+
+def pool(size: int, x: Tensor) -> Tensor:
+    x, padding = same(x, size, 2, -np.inf)
+    return max_pool2d(x, size, 2, padding)
+
+
+def chain(*layers: Layer) -> Layer:
+    def forward(x: Tensor) -> Tensor:
         for layer in layers:
             x = layer(x)
         return x
@@ -182,87 +106,104 @@ def chain(*layers):
     return forward
 
 
-def residual(branch, shortcut=lambda x: x):
+def residual(branch: Layer, shortcut: Layer = lambda x: x) -> Layer:
     return lambda x: branch(x) + shortcut(x)
 
 
-def mobilenet(nn):
-    layers, depth = [nn.conv(3, 3, 32, 2), nn.relu6], 32
-    stages = [(1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1)]
-    for expansion, channels, blocks, stride in [*stages, (6, 160, 3, 2), (6, 320, 1, 1)]:
+def mobilenet_v2(nn: Eager) -> Layer:
+    layers = [nn.conv(2), relu6, nn.conv(depthwise=True), relu6, nn.conv()]
+    for blocks, stride in [(2, 2), (3, 2), (4, 2), (3, 1), (3, 2), (1, 1)]:
         for index in range(blocks):
-            wide = depth * expansion
-            block = [nn.conv(1, depth, wide), nn.relu6] if expansion > 1 else []
-            block += [nn.conv(3, wide, wide, 1 if index else stride, depthwise=True), nn.relu6]
-            block = chain(*block, nn.conv(1, wide, channels))
+            wide = [nn.conv(), relu6, nn.conv(1 if index else stride, depthwise=True), relu6]
+            block = chain(*wide, nn.conv())
             layers.append(residual(block) if index else block)
-            depth = channels
-    return chain(*layers, nn.conv(1, depth, 1280), nn.relu6, nn.average, nn.dense(1280, 1000))
+    return chain(*layers, nn.conv(), relu6, lambda x: x.mean((2, 3)), nn.dense())
 
 
-def resnet(nn):
-    layers, depth = [nn.conv(7, 3, 64, 2), nn.relu, lambda x: nn.pool(x, 3)], 64
-    for width, blocks, stride in [(64, 3, 1), (128, 4, 2), (256, 6, 2), (512, 3, 2)]:
+def resnet_50(nn: Eager) -> Layer:
+    layers: list[Layer] = [nn.conv(2), relu, partial(pool, 3)]
+    for blocks, stride in [(3, 1), (4, 2), (6, 2), (3, 2)]:
         for index in range(blocks):
-            narrow = [nn.conv(1, depth, width, 1 if index else stride), nn.relu]
-            branch = chain(*narrow, nn.conv(3, width, width), nn.relu, nn.conv(1, width, 4 * width))
-            shortcut = chain() if index else nn.conv(1, depth, 4 * width, stride)
-            layers += [residual(branch, shortcut), nn.relu]
-            depth = 4 * width
-    return chain(*layers, nn.average, nn.dense(depth, 1000))
+            shortcut = chain() if index else nn.conv(stride)
+            branch = chain(nn.conv(1 if index else stride), relu, nn.conv(), relu, nn.conv())
+            layers += [residual(branch, shortcut), relu]
+    return chain(*layers, lambda x: x.mean((2, 3)), nn.dense())
 
 
-def transformer(nn, width=384):
-    def encoder():
-        *inner, outer = [nn.dense(width, width) for _ in range(4)]
-        attention = chain(lambda x: nn.attend(12, *[dense(x) for dense in inner]), outer)
-        wide = chain(nn.dense(width, 4 * width), nn.gelu, nn.dense(4 * width, width))
-        return chain(
-            residual(attention), nn.layer_norm(width), residual(wide), nn.layer_norm(width)
-        )
-
-    return chain(*[encoder() for _ in range(6)])
+def encoder(nn: Eager) -> Layer:
+    layers: list[Layer] = []
+    for _ in range(6):
+        layers += [residual(nn.attention(12)), nn.layer_norm()]
+        wide = chain(nn.dense(), partial(gelu, approximate="tanh"), nn.dense())
+        layers += [residual(wide), nn.layer_norm()]
+    return chain(*layers)
 
 
-def mlp(nn):
-    return chain(nn.dense(784, 256), nn.relu, nn.dense(256, 10))
+def perceptron(nn: Eager) -> Layer:
+    return chain(nn.dense(), relu, nn.dense())
 
 
-def cnn(nn):
-    finish = chain(nn.relu, lambda x: nn.pool(x, 2))
-    convolutions = chain(nn.conv(5, 1, 32), finish, nn.conv(5, 32, 64), finish)
-    return chain(convolutions, nn.flatten, nn.dense(7 * 7 * 64, 10))
+def convnet(nn: Eager) -> Layer:
+    stages = [chain(nn.conv(), relu, partial(pool, 2)) for _ in range(2)]
+    return chain(*stages, lambda x: x.movedim(1, -1).flatten(1), nn.dense())
 
 
 WORKLOADS = {
-    "infer_mobilenet": (mobilenet, (1, 224, 224, 3)),
-    "infer_resnet": (resnet, (1, 224, 224, 3)),
-    "infer_transformer": (transformer, (128, 384)),
-    "train_mlp": (mlp, (100, 784)),
-    "train_cnn": (cnn, (50, 28, 28, 1)),
+    "mobilenet_v2": (networks.mobilenet_v2, mobilenet_v2),
+    "resnet_50": (networks.resnet_50, resnet_50),
+    "encoder": (networks.encoder, encoder),
+    "train_perceptron": (networks.perceptron, perceptron),
+    "train_convnet": (networks.convnet, convnet),
 }
 
 
-def seconds(step, x, calls):
-    start = time.perf_counter()
-    for _ in range(calls):
-        step(x)
-    return (time.perf_counter() - start) / calls
+def graph_step(logits: tf.Tensor, feeds: dict[Any, Any], labels: np.ndarray, trains: bool) -> Step:
+    fetches = [logits]
+    if trains:
+        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
+        loss = tf.reduce_mean(losses)
+        fetches = [loss, tf.train.AdamOptimizer(RATE).minimize(loss)]
+    session = tf.Session()
+    session.run(tf.global_variables_initializer())
+    return lambda: session.run(fetches, feeds)[0]
 
 
-def measure(name, device, calls):
+def eager_step(forward: Layer, nn: Eager, example: np.ndarray, labels: np.ndarray) -> Step:
+    targets = torch.tensor(labels, device=nn.device)
+    optimizer = torch.optim.Adam(nn.parameters, RATE) if nn.trains else None
+
+    def step() -> np.ndarray:
+        x = torch.from_numpy(example).to(nn.device)
+        y = forward(x.movedim(-1, 1) if x.ndim == 4 else x)
+        if optimizer:
+            y = cross_entropy(y, targets)
+            optimizer.zero_grad()
+            torch.autograd.backward(y)
+            optimizer.step()
+        return y.detach().cpu().numpy()
+
+    return step
+
+
+def measure(name: str, device: str, calls: int) -> list[float]:
     """Return the best time of dfgraph and of PyTorch, having checked that they agree."""
-    (network, shape), trains = WORKLOADS[name], name.startswith("train")
-    random = np.random.RandomState(1)
-    x, labels = random.standard_normal(shape).astype(np.float32), random.randint(10, size=shape[0])
-    sides = (Graph(trains), Eager(trains, device))
-    steps = [side.stepper(network, shape, labels.astype(np.int64)) for side in sides]
+    (graph_network, eager_network), trains = WORKLOADS[name], name.startswith("train")
+    with tf.Graph().as_default() as graph, tf.device("/gpu:0"):
+        x, y = graph_network(tf)
+        constants = [op.get_attr("value") for op in graph.get_operations() if op.type == "Const"]
+        weights = [w for w in map(tf.make_ndarray, constants) if w.ndim and w.dtype == np.float32]
+        example = np.random.default_rng(1).standard_normal(x.shape.as_list(), np.float32)
+        labels = np.arange(len(example)) % 10
+        ours = graph_step(y, {x: example}, labels, trains)
+    nn = Eager(weights, device, trains)
+    theirs = eager_step(eager_network(nn), nn, example, labels)
     for _ in range(3):  # dfgraph goes first, which switches TF32 off for both.
-        np.testing.assert_allclose(*[step(x) for step in steps], rtol=1e-3, atol=1e-3)
-    return np.min([[seconds(step, x, calls) for step in steps] for _ in range(5)], 0)
+        np.testing.assert_allclose(ours(), theirs(), rtol=1e-3, atol=1e-3)
+    samples = [[timeit.timeit(step, number=calls) for step in (ours, theirs)] for _ in range(5)]
+    return [min(side) / calls for side in zip(*samples, strict=True)]
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
     parser.add_argument("--emulate", action="store_true", help="use PyTorch's CPU device")
