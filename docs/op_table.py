@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 
 from dfgraph.core import registry
@@ -19,11 +20,16 @@ page from the registry.
 """
 
 
+def family_of(op: type) -> str:
+    """Return the package of the nearest class that is written out, not made by a helper."""
+    written = (cls for cls in op.__mro__ if hasattr(sys.modules[cls.__module__], cls.__name__))
+    return next(written).__module__.split(".")[2]
+
+
 def table() -> str:
     families: dict[str, list[str]] = {}
     for name, cls in sorted(registry.op_types().items()):
-        module = next(each.__module__ for each in cls.__mro__ if ".ops." in each.__module__)
-        families.setdefault(module.split(".")[2], []).append(f"`{name}`")
+        families.setdefault(family_of(cls), []).append(f"`{name}`")
     rows = [f"| {family} | {' '.join(names)} |\n" for family, names in sorted(families.items())]
     return INTRODUCTION.format(count=len(registry.op_types())) + "".join(rows)
 
