@@ -14,8 +14,10 @@ from dfgraph.cluster.jobs import local_cluster
 from dfgraph.formats import read_model
 from dfgraph.inference.batch import Recipe, map_model
 
+Inputs = list[dict[str, np.ndarray]]
 
-def random_inputs(path: str, count: int) -> list[dict[str, np.ndarray]]:
+
+def random_inputs(path: str, count: int) -> Inputs:
     """Return inputs of the model's shapes, with 1 for each size that it leaves open."""
     rng = np.random.default_rng(0)
     with dfgraph.load(path) as model:
@@ -26,7 +28,7 @@ def random_inputs(path: str, count: int) -> list[dict[str, np.ndarray]]:
     ]
 
 
-def throughput(recipe: Recipe, inputs: list, workers: int, repeats: int) -> float:
+def throughput(recipe: Recipe, inputs: Inputs, workers: int, repeats: int) -> float:
     """Return the most inputs per second of any repeat, once every worker has the model."""
     with local_cluster(workers) as cluster, Client(cluster) as client:
         client.run(lambda given: recipe.load()(given), inputs[0])

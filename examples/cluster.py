@@ -47,7 +47,8 @@ def train(cluster: tf.train.ClusterSpec, server: tf.train.Server, task: int, syn
         print("worker {}: y = {:.3f} x {:+.3f}".format(task, *session.run([slope, intercept])))
 
 
-def launch(sync: bool) -> None:
+def launch(sync: bool) -> int:
+    """Run the three tasks, and return the workers' worst exit status."""
     with ExitStack() as stack:
         listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(3)]
         ps, *workers = [f"127.0.0.1:{each.getsockname()[1]}" for each in listeners]
@@ -56,7 +57,7 @@ def launch(sync: bool) -> None:
     places = [("ps", "0"), ("worker", "0"), ("worker", "1")]
     tasks = [subprocess.Popen([*command, "--job", job, "--task", task]) for job, task in places]
     try:
-        sys.exit(max(abs(worker.wait()) for worker in tasks[1:]))
+        return max(abs(worker.wait()) for worker in tasks[1:])
     finally:
         for task in tasks:
             task.kill()
@@ -72,13 +73,16 @@ def main() -> None:
     parser.add_argument("--sync", action="store_true")
     args = parser.parse_args()
     if args.job is None:
-        return launch(args.sync)
+        sys.exit(launch(args.sync))
     if not (args.ps and args.workers):
         parser.error("--job needs --ps and --workers")
 
     cluster = tf.train.ClusterSpec({"ps": args.ps.split(","), "worker": args.workers.split(",")})
     server = tf.train.Server(cluster, args.job, args.task)
-    return server.join() if args.job == "ps" else train(cluster, server, args.task, args.sync)
+    if args.job == "ps":
+        server.join()
+    else:
+        train(cluster, server, args.task, args.sync)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ python examples/dashboards.py runs/dashboards
 dfg view runs/dashboards
 """
 
-import sys
+import argparse
 
 import numpy as np
 
@@ -14,7 +14,7 @@ STEPS = 60
 random = np.random.default_rng(0)
 
 
-def train(writer, rate):
+def train(writer: tf.SummaryWriter, rate: float) -> None:
     """Fit a classifier, logging its graph, a profile, scalars, histograms and PR curves."""
     points = random.normal(size=(2000, 64)).astype(np.float32)
     labels = (points[:, :8].sum(1, keepdims=True) + random.normal(size=(2000, 1)) > 0).astype("f")
@@ -55,7 +55,7 @@ def train(writer, rate):
     )
 
 
-def log_media(writer):
+def log_media(writer: tf.SummaryWriter) -> None:
     """Log images, a video, sound, text, a mesh and an embedding."""
     down, across = np.mgrid[0:1:64j, 0:1:64j]
     waves = [[np.sin(9 * across + t) / 2 + 0.5, down, 1 - across] for t in np.arange(12) / 2]
@@ -78,7 +78,10 @@ def log_media(writer):
     writer.add_embedding(colors, names, swatches, tag="colors")
 
 
-def main(logdir):
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("logdir", nargs="?", default="runs/dashboards", help="default: %(default)s")
+    logdir = parser.parse_args().logdir
     with tf.summary.FileWriter(f"{logdir}/fast") as writer:
         train(writer, rate=1.0)
         log_media(writer)
@@ -90,4 +93,4 @@ def main(logdir):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1] if len(sys.argv) > 1 else "runs/dashboards")
+    main()

@@ -20,7 +20,8 @@ def dense(x: tf.Tensor, units: int, random: np.random.Generator) -> tf.Tensor:
         values = random.normal(0, width**-0.5, (width, units))
         weights = tf.constant(values, tf.float32, name="weights")
         bias = tf.constant(0.1, shape=[units], name="bias")
-        return tf.nn.bias_add(tf.matmul(x, weights), bias)
+        y: tf.Tensor = tf.nn.bias_add(tf.matmul(x, weights), bias)
+    return y
 
 
 def build() -> tf.Graph:
@@ -41,7 +42,7 @@ def build() -> tf.Graph:
 def classify(graph: tf.Graph) -> np.ndarray:
     features = [[5.1, 3.5, 1.4, 0.2], [6.7, 3.0, 5.2, 2.3]]
     with tf.Session(graph=graph) as session:
-        return session.run("probabilities:0", {"features:0": features})
+        return np.asarray(session.run("probabilities:0", {"features:0": features}))
 
 
 def serve(logdir: Path, port: int) -> None:

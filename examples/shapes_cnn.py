@@ -30,7 +30,7 @@ def picture(shape: str, random: np.random.Generator) -> Image.Image:
 
 def examples(count: int, random: np.random.Generator) -> tuple[Any, Any]:
     labels = random.integers(len(SHAPES), size=count)
-    return np.stack([picture(SHAPES[label], random) for label in labels])[..., None], labels
+    return np.array([picture(SHAPES[label], random) for label in labels])[..., None], labels
 
 
 def network(images: tf.Tensor) -> Any:

@@ -33,7 +33,7 @@ def generate(root: Path) -> int:
     with tempfile.TemporaryDirectory() as scratch:
         imports_path = Path(scratch, "imports.pb")
         imports_path.write_bytes(imports.SerializeToString())
-        return protoc.main(
+        status: int = protoc.main(
             [
                 "protoc",
                 f"--proto_path={PACKAGE}={HERE / 'schemas'}",
@@ -43,6 +43,7 @@ def generate(root: Path) -> int:
                 *(f"{PACKAGE}/{path.name}" for path in sorted(HERE.glob("schemas/*.proto"))),
             ]
         )
+    return status
 
 
 if __name__ == "__main__":
