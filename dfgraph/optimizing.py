@@ -19,6 +19,7 @@ from dfgraph.runtime.session import Session
 from dfgraph.transforms.comparing import TOLERANCE, Comparison
 from dfgraph.transforms.pipeline import Progress, silently
 from dfgraph_proto import ConfigProto, GraphDef
+from dfgraph_proto.nodes import all_nodes
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,8 @@ class Census:
 
     @classmethod
     def of(cls, graph_def: GraphDef) -> Census:
-        functions = graph_def.library.function
-        bodies = [graph_def.node, *(each.node_def for each in functions)]
-        ops = Counter(node.op for nodes in bodies for node in nodes)
-        return cls(ops.total(), len(functions), dict(ops.most_common()))
+        ops = Counter(node.op for node in all_nodes(graph_def))
+        return cls(ops.total(), len(graph_def.library.function), dict(ops.most_common()))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from dfgraph.inference import to_json_value
-from dfgraph_cli.printing import plain
+from dfgraph_proto.text import printable
 from dfgraph_writer.points import Point, save_files
 
 _COLUMNS = ("run", "tag", "step", "wall_time", "value")
@@ -41,7 +41,7 @@ def write_csv(points: Iterable[Point], file: BinaryIO, folder: Path | None) -> i
         text = value if isinstance(value, str) else json.dumps(value)
         # After an apostrophe, a spreadsheet takes the rest for text.
         is_formula = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r"))
-        return "'" * is_formula + (plain(text) if is_terminal else text)
+        return "'" * is_formula + (printable(text) if is_terminal else text)
 
     table = csv.writer(codecs.getwriter("utf-8")(file, "backslashreplace"))
     table.writerow(_COLUMNS)

@@ -13,27 +13,10 @@ from dfgraph_cli import options, printing
 from dfgraph_cli.progress import progress
 from dfgraph_cli.reporting import Command
 
-output_option = click.option(
-    "-o",
-    "--output",
-    metavar="OUT",
-    required=True,
-    type=options.PATH,
-    help="The file to write: .pb, .pbtxt or .json, with .gz after that to compress it.",
-)
-strip_attrs_option = click.option(
-    "--strip-default-attrs",
-    is_flag=True,
-    help="Leave out attributes that have their default values, for older readers.",
-)
-strip_devices_option = click.option(
-    "--strip-devices", is_flag=True, help="Leave out devices and colocations."
-)
-
 
 @click.command(cls=Command, short_help="Save a script's or a model's graph as a GraphDef.")
 @click.argument("source")
-@output_option
+@options.graph_output
 @click.option(
     "--outputs",
     metavar="A,B",
@@ -42,8 +25,8 @@ strip_devices_option = click.option(
     help="Keep only what these nodes need.",
 )
 @click.option("--freeze", is_flag=True, help="Turn variables and tables into constants.")
-@strip_attrs_option
-@strip_devices_option
+@options.strip_default_attrs
+@options.strip_devices
 @options.signature
 @options.tags
 @options.allow_files

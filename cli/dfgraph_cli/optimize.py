@@ -12,7 +12,6 @@ from dfgraph.exporting import stripped
 from dfgraph.optimizing import Census, Optimized, optimize_model
 from dfgraph.transforms.comparing import TOLERANCE, Comparison
 from dfgraph_cli import options, printing
-from dfgraph_cli.export import output_option, strip_attrs_option, strip_devices_option
 from dfgraph_cli.overviews import tensor_row
 from dfgraph_cli.progress import progress
 from dfgraph_cli.reporting import Command
@@ -20,7 +19,7 @@ from dfgraph_cli.reporting import Command
 
 @click.command(cls=Command, short_help="Cut, freeze and simplify a model for inference.")
 @options.model
-@output_option
+@options.graph_output
 @click.option(
     "--inputs",
     metavar="A,B",
@@ -52,8 +51,8 @@ from dfgraph_cli.reporting import Command
     help="How far an output may move, as a share of its largest value.",
 )
 @click.option("--no-check", is_flag=True, help="Do not compare outputs with the original's.")
-@strip_attrs_option
-@strip_devices_option
+@options.strip_default_attrs
+@options.strip_devices
 @options.signature
 @options.tags
 @options.allow_files

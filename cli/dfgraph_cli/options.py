@@ -73,6 +73,22 @@ allow_files = click.option(
     is_flag=True,
     help="Let the model's ops write files, and read those outside its folder.",
 )
+graph_output = click.option(
+    "-o",
+    "--output",
+    metavar="OUT",
+    required=True,
+    type=PATH,
+    help="The file to write: .pb, .pbtxt or .json, with .gz after that to compress it.",
+)
+strip_default_attrs = click.option(
+    "--strip-default-attrs",
+    is_flag=True,
+    help="Leave out attributes that have their default values, for older readers.",
+)
+strip_devices = click.option(
+    "--strip-devices", is_flag=True, help="Leave out devices and colocations."
+)
 logdir = click.option(
     "--logdir", metavar="DIR", type=PATH, help="Also write the graph here, for TensorBoard."
 )

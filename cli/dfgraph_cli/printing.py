@@ -1,4 +1,4 @@
-"""Output. Names come from files, so all text passes through `plain` on its way to a terminal."""
+"""Output. Names come from files, so all text passes through `printable` before it shows."""
 
 from __future__ import annotations
 
@@ -10,24 +10,20 @@ from typing import Any
 import click
 import numpy as np
 
+from dfgraph.core.arrays import as_array
 from dfgraph.inference import split_composites, to_json_value
 from dfgraph_proto.text import printable
-
-
-def plain(text: str) -> str:
-    """Return `text` with whatever could steer a terminal or break a line spelled as an escape."""
-    return printable(text)
 
 
 def say(line: str = "") -> None:
     """Print one line of results."""
     encoding = sys.stdout.encoding or "utf-8"
-    click.echo(plain(line).encode(encoding, "backslashreplace").decode(encoding))
+    click.echo(printable(line).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def note(line: str) -> None:
     """Print one line of progress, on standard error."""
-    click.echo(plain(line), err=True)
+    click.echo(printable(line), err=True)
 
 
 def say_json(value: Any) -> None:
@@ -38,7 +34,7 @@ def say_table(title: str, rows: Sequence[Sequence[str]], most: int = 20) -> None
     """Print a title and its first `most` rows in aligned columns."""
     say()
     say(title if rows else f"{title}: none")
-    shown = [list(map(plain, row)) for row in rows[:most]]
+    shown = [list(map(printable, row)) for row in rows[:most]]
     widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
     for row in shown:
         say("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
@@ -52,7 +48,7 @@ def say_results(results: Mapping[str, Any]) -> None:
         if value is None:
             say(f"{name}  ran")
             continue
-        array = np.asarray(value, object if isinstance(value, bytes) else None)
+        array = as_array(value)
         say(f"{name}  {'string' if array.dtype.hasobject else array.dtype}  {shape(array.shape)}")
         for line in np.array2string(array, max_line_width=100, threshold=200).splitlines():
             say(line)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from dfgraph_cli.printing import plain
+from dfgraph_proto.text import printable
 
 
 @contextmanager
@@ -25,5 +25,5 @@ def progress(stage: str) -> Iterator[Callable[[str], None]]:
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
     console = Console(stderr=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:
-        task = display.add_task(plain(stage))
-        yield lambda stage: display.update(task, description=plain(stage), refresh=True)
+        task = display.add_task(printable(stage))
+        yield lambda stage: display.update(task, description=printable(stage), refresh=True)

@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from dfgraph.core import errors
-from dfgraph_cli.printing import note, plain
+from dfgraph_cli.printing import note
+from dfgraph_proto.text import printable
 
 _DEBUG = "dfg.debug"
 
@@ -44,7 +45,7 @@ class Command(click.Command):
         except Exception as error:
             if ctx.meta.get(_DEBUG):
                 raise
-            raise click.ClickException(plain(explain(error))) from None
+            raise click.ClickException(printable(explain(error))) from None
 
 
 def explain(error: Exception) -> str:

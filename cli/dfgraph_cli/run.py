@@ -12,6 +12,7 @@ from dfgraph import board, inference
 from dfgraph.formats import check_output, read_model
 from dfgraph.inference.batch import Recipe
 from dfgraph.inference.each import list_items
+from dfgraph.inference.model import is_gpu
 from dfgraph.inspection.numerics import NumericsChecker
 from dfgraph.inspection.profiling import Profiler
 from dfgraph_cli import options, printing
@@ -70,7 +71,7 @@ def run(
       dfg run exported/ --signature predict --feed x=@x.npy
       dfg run model.pb --feed x=@x.npy --profile --logdir runs/profile
     """
-    on_gpu = "gpu" in device.lower()
+    on_gpu = is_gpu(device)
     if (profile or check_numerics) and on_gpu:
         raise click.UsageError("--profile and --check-numerics work only on the CPU.")
     if cluster and not each:

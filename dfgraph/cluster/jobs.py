@@ -14,8 +14,7 @@ from distributed import Client, KilledWorker, LocalCluster, as_completed
 from distributed.comm import CommClosedError
 
 from dfgraph.cluster.links import FailFastClient
-from dfgraph.cluster.servers import LOOPBACK
-from dfgraph.cluster.tasks import dask_address
+from dfgraph.cluster.tasks import LOOPBACK, dask_address
 from dfgraph.core import errors
 
 _AHEAD = 4

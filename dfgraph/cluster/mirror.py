@@ -8,6 +8,7 @@ from dfgraph.core.graph import Graph
 from dfgraph.core.importer import Importer
 from dfgraph.core.tensor import Operation, Origin
 from dfgraph_proto import GraphDef
+from dfgraph_proto.nodes import copy_of
 
 _Wiring = tuple[list[str], list[str]]
 
@@ -54,8 +55,7 @@ class Mirror:
             for op, edges in (self._edges.items() if edits != self._edits else ())
             if edges != (op.inputs, op.control_inputs)
         ]
-        graph_def = GraphDef()
-        graph_def.CopyFrom(graph.header)
+        graph_def = copy_of(graph.header)
         if self._functions:
             del graph_def.library.function[: self._functions]
         for op in new:

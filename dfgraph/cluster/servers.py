@@ -10,11 +10,9 @@ from distributed import Scheduler, Security, Worker
 
 from dfgraph.cluster.host import Host
 from dfgraph.cluster.links import EXTENSION, spawn
-from dfgraph.cluster.tasks import Layout, Task
+from dfgraph.cluster.tasks import LOOPBACK, Layout, Task
 from dfgraph.core import errors
 from dfgraph_proto import ConfigProto
-
-LOOPBACK = "127.0.0.1"
 
 local_hosts: dict[str, Host] = {}
 """The tasks of this process by address. A session reaches them without the network."""

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from dfgraph.core.devices import DeviceSpec
 
+LOOPBACK = "127.0.0.1"
+
 
 class Task(NamedTuple):
     job: str
@@ -48,4 +50,4 @@ def dask_address(target: str) -> str:
         )
     if int(port) > 65535:
         raise ValueError(f"The port of {target!r} is more than 65535.")
-    return f"{'tls' if scheme == 'tls' else 'tcp'}://{host or '127.0.0.1'}:{port}"
+    return f"{'tls' if scheme == 'tls' else 'tcp'}://{host or LOOPBACK}:{port}"

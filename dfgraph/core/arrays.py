@@ -39,6 +39,11 @@ def to_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
     return _cast(array, dtype), dtype
 
 
+def as_array(value: Any) -> Array:
+    """Return what a kernel or a run gave as an array. NumPy would drop a string's last zeros."""
+    return np.asarray(value, object if isinstance(value, bytes) else None)
+
+
 def to_strings(value: Any) -> Array:
     """Return a new object array of `bytes`. Text is encoded as UTF-8."""
     strings = np.array(value, object)

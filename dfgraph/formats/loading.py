@@ -17,6 +17,7 @@ from dfgraph.formats.parsing import Parsed, parse
 from dfgraph_proto import GraphDef, MetaGraphDef
 from dfgraph_proto.files import StrPath, read_rest, read_stream
 from dfgraph_proto.limits import LimitError
+from dfgraph_proto.nodes import copy_of
 from dfgraph_proto.records import RecordError
 
 _GZIP = b"\x1f\x8b"
@@ -43,9 +44,7 @@ class StoredModel:
     @cached_property
     def graph(self) -> Graph:
         """The validated graph, with the file's own node names."""
-        copy = GraphDef()
-        copy.CopyFrom(self.graph_def)
-        return _take_over(copy, self.path)
+        return _take_over(copy_of(self.graph_def), self.path)
 
     @property
     def folders(self) -> list[Path]:

@@ -7,18 +7,19 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from dfgraph.core import registry
 from dfgraph.core.building import convert_to_tensor
 from dfgraph.core.collections import GraphKeys
 from dfgraph.core.graph import Graph, get_default_graph
 from dfgraph.core.importer import import_graph_def, parse_edge
 from dfgraph.formats.collections import Rescoping, export_collections, import_collections
+from dfgraph.formats.defaults import default_attributes
 from dfgraph.formats.encodings import Encoding
 from dfgraph.formats.loading import read_file
 from dfgraph.formats.writing import write_message
 from dfgraph.variables.variable import Variable
 from dfgraph_proto import GraphDef, MetaGraphDef, NodeDef, SaverDef
 from dfgraph_proto.files import StrPath
+from dfgraph_proto.nodes import all_nodes, copy_of
 
 _UNBOUND = "$unbound_inputs_"  # Marks an input from outside the exported scope.
 
@@ -102,19 +103,16 @@ def _rescope(node: NodeDef, rescoping: Rescoping) -> list[str]:
 
 
 def _clear_devices(graph_def: GraphDef) -> None:
-    for nodes in [graph_def.node, *(function.node_def for function in graph_def.library.function)]:
-        for node in nodes:
-            node.device = ""
+    for node in all_nodes(graph_def):
+        node.device = ""
 
 
 def _strip_default_attrs(meta_graph: MetaGraphDef) -> None:
     meta_graph.meta_info_def.stripped_default_attrs = True
     for node in meta_graph.graph_def.node:
-        cls = registry.find(node.op)
-        for name, attribute in cls.signature.attributes.items() if cls else ():
+        for name, default in default_attributes(node.op).items():
             # Types stay, so that the file does not depend on which one an op defaults to.
-            is_plain = attribute.kind.field in ("b", "i", "f", "s") and name in node.attr
-            if is_plain and attribute.decode(node.attr[name]) == attribute.default:
+            if not default.HasField("type") and node.attr.get(name) == default:
                 del node.attr[name]
 
 
@@ -143,8 +141,7 @@ def import_scoped_meta_graph(
     stored, mapped = dict(meta_graph.collection_def), dict(input_map or {})
     unbound = stored.pop(unbound_inputs_col_name, None)
     if clear_devices or unbound:
-        graph_def = GraphDef()
-        graph_def.CopyFrom(meta_graph.graph_def)
+        graph_def = copy_of(graph_def)
     if clear_devices:
         _clear_devices(graph_def)
     if unbound:

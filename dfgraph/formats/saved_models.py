@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -11,9 +12,11 @@ from google.protobuf.message import DecodeError
 
 from dfgraph.core import errors
 from dfgraph.core.importer import parse_edge
+from dfgraph.formats.loading import StoredModel
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.runtime.session import Session
 from dfgraph_proto import AssetFileDef, GraphDef, MetaGraphDef, NodeDef
+from dfgraph_proto.nodes import copy_of, possible_callees
 
 ASSETS_DIRECTORY = "assets"
 ASSETS_KEY = "saved_model_assets"
@@ -23,6 +26,12 @@ INIT_OP_SIGNATURE_KEY = "__saved_model_init_op"
 TRAIN_OP_SIGNATURE_KEY = "__saved_model_train_op"
 
 _WRITERS = ("WriteFile", "Save", "SaveSlices", "SaveV2", "MergeV2Checkpoints")
+_LASTING_TABLES = {
+    "AnonymousHashTable": "HashTableV2",
+    "AnonymousMutableHashTable": "MutableHashTableV2",
+    "AnonymousMutableHashTableOfTensors": "MutableHashTableOfTensorsV2",
+    "AnonymousMutableDenseHashTable": "MutableDenseHashTableV2",
+}
 
 
 def asset_paths(meta_graph: MetaGraphDef, folder: Path) -> dict[str, bytes]:
@@ -58,6 +67,16 @@ def init_op_name(meta_graph: MetaGraphDef) -> str | None:
                 raise RuntimeError(f"Expected exactly one operation in {key!r}, got {len(names)}.")
             return str(names[0])
     return None
+
+
+def with_lasting_tables(model: StoredModel) -> StoredModel:
+    """Return a model whose tables stay in the session. An anonymous one is new in every run."""
+    if not any(node.op in _LASTING_TABLES for node in model.graph_def.node):
+        return model
+    graph_def = copy_of(model.graph_def)
+    for node in graph_def.node:
+        node.op = _LASTING_TABLES.get(node.op, node.op)
+    return replace(model, graph_def=graph_def)
 
 
 def start(
@@ -106,6 +125,5 @@ def _needed_by(roots: list[str], graph_def: GraphDef) -> Iterator[NodeDef]:
         else:
             continue
         yield node
-        called = [each.name for attr in node.attr.values() for each in (attr.func, *attr.list.func)]
-        for name in (node.op, *called):
+        for name in possible_callees(node):
             inner += bodies.pop(name, ())

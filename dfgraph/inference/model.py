@@ -39,14 +39,19 @@ def load(
     return Model(read_model(path, tags), signature, allow_files, device)
 
 
+def is_gpu(device: str) -> bool:
+    """Whether a name is that of a GPU, and not of the CPU. Raises `ValueError` if of neither."""
+    return find_device(device, ConfigProto()) is not None
+
+
 def _session_on(device: str, graph: Graph) -> Session:
     config = ConfigProto(allow_soft_placement=True)
-    if find_device(device, config) is None:
-        config.device_count["GPU"] = 0
-    else:
+    if is_gpu(device):
         name = merge_devices("", device)
         for operation in graph.get_operations():
             operation.device = name
+    else:
+        config.device_count["GPU"] = 0
     return Session(graph=graph, config=config)
 
 
@@ -138,12 +143,15 @@ class Model(Function):
         device: str = "cpu:0",
     ) -> None:
         refuse_left_out(stored.left_out, "run")
+        if stored.is_saved_model:
+            stored = saved_models.with_lasting_tables(stored)
         session = _session_on(device, stored.graph)
         if not allow_files:
             session.restrict_files(stored.folders)
         super().__init__(session, default_signature(stored, signature))
         self.signatures = {key: Function(session, each) for key, each in signatures(stored).items()}
         self._recipe = Recipe.of(stored, signature, allow_files)
+        self._is_on_gpu = is_gpu(device)
         self._is_checkpoint = bool(stored.checkpoint) and not stored.meta_graph.signature_def
         self._reachable: dict[frozenset[Any], dict[str, Any]] = {}
         if stored.is_saved_model:
@@ -161,6 +169,8 @@ class Model(Function):
         `client` is a Dask client or a scheduler's address; without one they run on this machine.
         If some inputs fail, a `BatchError` at the end has their errors and the others' results.
         """
+        if self._is_on_gpu:
+            raise ValueError("map runs on CPUs. Call this model, or load it without a device.")
         return map_model(self._recipe, inputs, client, progress)
 
     def _outputs_given(self, fed: frozenset[Any]) -> dict[str, Any]:

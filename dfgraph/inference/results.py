@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dfgraph.core.arrays import as_array
 from dfgraph_proto.files import StrPath, replacing
 from dfgraph_proto.tensors import Array
 
@@ -21,7 +22,7 @@ def to_json_value(value: Any) -> Any:
         return None
     if isinstance(value, tuple):  # The parts of a sparse or ragged tensor.
         return list(map(to_json_value, value))
-    array = _as_array(value)
+    array = _portable(value)
     if array.dtype.hasobject:
         texts = [item.decode(errors="backslashreplace") for item in array.flat]
         return np.array(texts, object).reshape(array.shape).tolist()
@@ -77,15 +78,15 @@ def save_results(results: Mapping[str, Any], path: StrPath) -> None:
                     np.save(member, array, allow_pickle=False)
 
 
-def _as_array(value: Any) -> Array:
-    array = np.asarray(value, object if isinstance(value, bytes) else None)
+def _portable(value: Any) -> Array:
+    array = as_array(value)
     if array.dtype.hasobject and not all(isinstance(item, bytes) for item in array.flat):
         raise ValueError("A resource or variant has no value to show. Fetch what reads it.")
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
 
 
 def _storable(name: str, value: Any) -> Array:
-    array = _as_array(value)
+    array = _portable(value)
     if not array.dtype.hasobject:
         return array
     if any(item.endswith(b"\0") for item in array.flat):

@@ -22,7 +22,7 @@ from dfgraph.inspection.ends import find_element
 from dfgraph.inspection.interfaces import default_signature, signatures
 from dfgraph.inspection.overview import Overview, TensorFacts, describe
 from dfgraph.inspection.totals import Scope, Totals
-from dfgraph_proto import GraphDef
+from dfgraph_proto.nodes import all_nodes, copy_of
 from dfgraph_proto.tensors import decode_shape, encode_shape
 
 _LARGEST_CONSTANTS = 10
@@ -72,8 +72,7 @@ def detail(model: StoredModel, signature: str | None = None, depth: int = 3) -> 
     outputs = _output_nodes(model, signature)
     by_node = totals.node_totals(graph, outputs)
     root = totals.scope_tree(by_node, depth)
-    ops = Counter(node.op for node in model.graph_def.node)
-    ops.update(node.op for each in graph.header.library.function for node in each.node_def)
+    ops = Counter(node.op for node in all_nodes(model.graph_def))
     constants = sorted(_constants(model), key=lambda each: -each.bytes)
     obstacles = list(_obstacles(model, totals.with_ancestors(outputs)))
     if not overview.signatures:
@@ -101,8 +100,7 @@ def with_input_shapes(
 ) -> StoredModel:
     """Return a model whose placeholders have these shapes, so that all other sizes follow."""
     known = default_signature(model, signature).inputs
-    graph_def = GraphDef()
-    graph_def.CopyFrom(model.graph_def)
+    graph_def = copy_of(model.graph_def)
     nodes = {node.name: node for node in graph_def.node}
     for name, shape in shapes.items():
         found = known[name] if name in known else find_element(model.graph, name)

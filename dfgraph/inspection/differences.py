@@ -16,12 +16,12 @@ from dfgraph.formats import StoredModel
 from dfgraph.inspection.values import mismatch, show_attribute
 from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph_proto import AttrValue, FunctionDef, GraphDef, NodeDef, SignatureDef
+from dfgraph_proto.nodes import LEFT_OUT
 from dfgraph_proto.tensors import decode_tensor
 
 _Item = TypeVar("_Item")
-_LEFT_OUT = "_too_large_attrs"
 # What a writer notes about a node, and a run never reads.
-_NOTES = ("_output_shapes", _LEFT_OUT)
+_NOTES = ("_output_shapes", LEFT_OUT)
 _OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
 
 
@@ -99,7 +99,7 @@ def _node_changes(a: NodeDef, b: NodeDef, rtol: float, atol: float) -> Iterator[
     if a.op != b.op:  # The attributes of different ops have no common meaning.
         return
     old, new = ({**_defaults(node.op), **node.attr} for node in (a, b))
-    is_left_out = _LEFT_OUT in old or _LEFT_OUT in new
+    is_left_out = LEFT_OUT in old or LEFT_OUT in new
     for key in sorted((old.keys() | new.keys()) - {*_NOTES, "value" if is_left_out else ""}):
         if change := _attribute_change(old.get(key), new.get(key), rtol, atol):
             yield f"{key}: {change}"

@@ -7,8 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
+from dfgraph.core.arrays import as_array
 from dfgraph.core.registry import Kernel
 from dfgraph.core.tensor import Operation
 from dfgraph.inference import Function, split_composites
@@ -91,10 +90,7 @@ def _run_tapped(model: Function, on_tensor: _OnTensor, *request: Any) -> dict[st
         results = split_composites(model.run(*request))
     finally:
         model.session = plain
-    return {
-        name: np.asarray(value, object if isinstance(value, bytes) else None)
-        for name, value in results.items()
-    }
+    return {name: as_array(value) for name, value in results.items()}
 
 
 class _Tap(ObservedSession):

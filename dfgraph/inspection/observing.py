@@ -7,8 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
+from dfgraph.core.arrays import as_array
 from dfgraph.core.attributes import Function
 from dfgraph.core.importer import import_function
 from dfgraph.core.library import Call, library_of
@@ -72,7 +71,7 @@ def output_arrays(step: Step, result: Any) -> dict[int, Array]:
     """Return what a step's kernel gave by output index, apart from variables and other handles."""
     values = result if step.outputs and step.spec.signature.returns_list else [result]
     return {
-        index: np.asarray(value, object if isinstance(value, bytes) else None)
+        index: as_array(value)
         for index, (output, value) in enumerate(zip(step.outputs, values, strict=False))
         if not (output.dtype.is_handle or output.dtype.is_ref)
     }

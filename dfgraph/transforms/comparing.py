@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dfgraph.core import dims, errors
+from dfgraph.core.arrays import as_array
 from dfgraph.core.callees import with_callees
 from dfgraph.core.importer import parse_edge
 from dfgraph.core.tensor import Operation, Tensor
@@ -127,17 +128,13 @@ def _made_up(tensor: Tensor, size: int, number: float, random: np.random.Generat
     return random.random(shape).astype(dtype)
 
 
-def _as_array(value: Any) -> Array:
-    return np.asarray(value, object if isinstance(value, bytes) else None)
-
-
 def _precision(value: Any) -> float:
     """Half-width floats cannot be held to a tolerance that is meant for wider ones."""
-    return {"float16": 1e-2, "bfloat16": 5e-2}.get(_as_array(value).dtype.name, 0.0)
+    return {"float16": 1e-2, "bfloat16": 5e-2}.get(as_array(value).dtype.name, 0.0)
 
 
 def _difference(expected: Any, found: Any) -> float:
-    want, got = _as_array(expected), _as_array(found)
+    want, got = as_array(expected), as_array(found)
     if (want.shape, want.dtype) != (got.shape, got.dtype):
         return np.inf
     if want.dtype.kind in "Obiu":

@@ -19,6 +19,7 @@ from dfgraph.ops.basic import Const
 from dfgraph.ops.flow.frames import FlowOp, Merge, NextIteration, Switch
 from dfgraph.runtime.draft import in_order
 from dfgraph_proto import AttrValue, GraphDef, NodeDef
+from dfgraph_proto.nodes import possible_callees
 from dfgraph_proto.tensors import Array, encode_tensor
 
 
@@ -320,9 +321,7 @@ def _drop_uncalled(graph_def: GraphDef, library: Library) -> None:
     called: set[str] = set()
     waiting = list(graph_def.node)
     while waiting:
-        node = waiting.pop()
-        names = [each.name for attr in node.attr.values() for each in (attr.func, *attr.list.func)]
-        names.append(node.op)
+        names = possible_callees(waiting.pop())
         for name in (*names, *(gradients[each] for each in names if each in gradients)):
             if name not in called and name in library:
                 called.add(name)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dfgraph.core.importer import parse_edge
 from dfgraph.transforms.editing import no_such_node
 from dfgraph_proto import GraphDef, NodeDef
+from dfgraph_proto.nodes import copy_of
 
 
 def prune(graph_def: GraphDef, outputs: Iterable[str]) -> GraphDef:
@@ -77,8 +78,7 @@ def remove_training_nodes(
 
 
 def _with_nodes(graph_def: GraphDef, keeps: Callable[[str], bool]) -> GraphDef:
-    result = GraphDef()
-    result.CopyFrom(graph_def)
+    result = copy_of(graph_def)
     del result.node[:]
     result.node.extend(node for node in graph_def.node if keeps(node.name))
     return result

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from dfgraph_proto import GraphDef
 from dfgraph_proto.limits import LimitError, limits
+from dfgraph_proto.nodes import all_nodes
 
 _MOST_NAMED = 5
 
@@ -17,8 +18,7 @@ def check_size(graph_def: GraphDef, pending: Mapping[str, int] | None = None) ->
     `pending` has the bytes of the constants that are yet to be put in it, by name.
     """
     # Protobuf cannot even measure a message that is too large, so its parts are measured.
-    bodies = [graph_def.node, *(function.node_def for function in graph_def.library.function)]
-    sizes = [(node.ByteSize(), node.name, node.op) for nodes in bodies for node in nodes]
+    sizes = [(node.ByteSize(), node.name, node.op) for node in all_nodes(graph_def)]
     sizes += [(size, name, "Const") for name, size in (pending or {}).items()]
     total = sum(size for size, _, _ in sizes)
     if total > limits.file_bytes:

@@ -30,6 +30,7 @@ def test_mistakes_are_found_before_any_worker_starts(dfg, model):
     np.save("a.npy", [[1, 2]])
     assert "needs -o" in dfg("run model.pb --each x=*.npy", code=2).stderr
     assert "needs --each" in dfg("run model.pb --cluster 127.0.0.1:0", code=2).stderr
+    assert "cpu:3" in dfg("run model.pb --each x=*.npy -o out --device cpu:3", code=1).stderr
     assert "'z'" in dfg("run model.pb --each z=*.npy -o out", code=1).stderr
 
 

@@ -107,6 +107,13 @@ def test_merge_orders_renames_filters_and_trims(dfg, log, exported):
     assert exported("apart --plugin '*'", "run") == [("earlier",), *[("runs/a",)] * 3]
 
 
+def test_merge_says_that_embeddings_stay_behind(dfg):
+    with SummaryWriter("log") as writer:
+        writer.add_embedding(np.eye(2))
+    assert "embeddings in log" in dfg("events merge log -o all").stderr
+    assert not dfg("events merge log -o some --plugin scalars").stderr
+
+
 def test_trimming_keeps_the_metadata_that_only_a_first_value_has(dfg, exported):
     value = tensor_value("x", np.float32(1), "scalars")
     with SummaryWriter("log") as writer:

@@ -88,3 +88,12 @@ def test_a_graph_def_is_no_meta_graph():
     tf.save_graph(tf.constant(1).graph, "g.pb")
     with pytest.raises(ValueError, match="not a MetaGraphDef"):
         tf.train.import_meta_graph("g.pb")
+
+
+def test_stripping_keeps_the_attributes_that_tensorflow_requires():
+    tf.data.Dataset.range(3).make_initializable_iterator()
+    tf.matmul([[1.0]], [[1.0]])
+    nodes = tf.train.export_meta_graph(strip_default_attrs=True).graph_def.node
+    attrs = {node.op: set(node.attr) for node in nodes}
+    assert {"container", "shared_name"} <= attrs["IteratorV2"]
+    assert attrs["MatMul"] == {"T", "_output_shapes"}

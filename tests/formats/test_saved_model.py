@@ -119,3 +119,15 @@ def test_simple_save_with_a_sparse_input():
     x = tf.SparseTensor(*map(tf.placeholder, [tf.int64, tf.float32, tf.int64]))
     saved_model.simple_save(tf.Session(), "out", {"x": x}, {"sum": tf.reduce_sum(x.values)})
     assert tf.load("out")(x=tf.SparseTensorValue([[0], [2]], [1, 2], [3])) == {"sum": 3}
+
+
+def test_an_anonymous_table_keeps_what_the_init_op_put_in_it():
+    table = apply_op("AnonymousHashTable", key_dtype=tf.int64, value_dtype=tf.int64).outputs[0]
+    keys, values, missing = (tf.constant(each, tf.int64) for each in ([1], [7], -1))
+    fill = apply_op("LookupTableImportV2", table, keys, values)
+    x = tf.placeholder(tf.int64, [None])
+    y = apply_op("LookupTableFindV2", table, x, missing).outputs[0]
+    with tf.Session() as session:
+        saved_model.simple_save(session, "out", {"x": x}, {"y": y}, fill)
+    with tf.load("out") as model:
+        assert model([1, 2])["y"].tolist() == [7, -1]

@@ -32,6 +32,13 @@ def test_a_model_runs_where_it_is_told_to(traffic, model, device, copies):
     assert traffic == copies * 2
 
 
+def test_batches_refuse_a_gpu(gpu, model):
+    with pytest.raises(ValueError, match="runs on CPUs"):
+        tf.load(model, device="gpu:0").map([[[1, 2]]])
+    result = CliRunner().invoke(main, ["run", model, "--each=x=*.npy", "-oout", "--device=gpu:0"])
+    assert "made on CPUs" in result.stderr
+
+
 def test_a_model_does_not_fall_back_to_the_cpu(model, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     result = CliRunner().invoke(main, ["run", model, "--feed=x=[[1,2]]", "--device=gpu:0"])

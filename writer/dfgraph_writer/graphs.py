@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dfgraph_proto import GraphDef, NodeDef, RunMetadata, Summary
+from dfgraph_proto.nodes import LEFT_OUT, all_nodes
 from dfgraph_writer.plugins import tensor_value
 from dfgraph_writer.values import is_message
 
@@ -28,10 +29,9 @@ def encode_graph(graph: Any, keep_constants: bool = False) -> bytes:
     if keep_constants:
         return encoded
     copy = GraphDef.FromString(encoded)
-    for nodes in (copy.node, *(function.node_def for function in copy.library.function)):
-        for node in nodes:
-            if node.op in ("Const", "HostConst"):
-                _drop_large_value(node)
+    for node in all_nodes(copy):
+        if node.op in ("Const", "HostConst"):
+            _drop_large_value(node)
     stripped: bytes = copy.SerializeToString()
     return stripped
 
@@ -51,4 +51,4 @@ def _drop_large_value(constant: NodeDef) -> None:
     if "_output_shapes" not in attrs:
         attrs["_output_shapes"].list.shape.append(attrs["value"].tensor.tensor_shape)
     del attrs["value"]
-    attrs["_too_large_attrs"].list.s.append(b"value")
+    attrs[LEFT_OUT].list.s.append(b"value")

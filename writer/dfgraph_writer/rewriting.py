@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from dfgraph_proto.files import StrPath, replacing
 from dfgraph_proto.records import frame_record
 from dfgraph_writer.event_file import first_record, new_file_name
 from dfgraph_writer.points import GRAPH_TAG, Globs, matcher, plugin_of, values_in
+from dfgraph_writer.projector import CONFIG_NAME
 from dfgraph_writer.reader import (
     Damage,
     OnDamage,
@@ -148,7 +150,15 @@ def merge_logs(
             written.append(_write(directory / new_file_name(), events))
             undo.callback(written[-1].path.unlink)
         undo.pop_all()
+    if matcher(chosen.plugins)("projector"):
+        _warn_of_embeddings(file for parts in sources.values() for files in parts for file in files)
     return written
+
+
+def _warn_of_embeddings(files: Iterable[Path]) -> None:
+    for run in sorted({file.parent for file in files}):
+        if (run / CONFIG_NAME).exists():
+            warnings.warn(f"The embeddings in {run} are no events, and stay behind.", stacklevel=3)
 
 
 def _folders(logs: Sequence[StrPath]) -> list[str]:
