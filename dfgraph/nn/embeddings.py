@@ -144,15 +144,11 @@ def safe_embedding_lookup_sparse(
         usable = ids >= 0 if combiner == "sum" else (ids >= 0) & (weights > 0)
         steps = cumprod(leading, exclusive=True, reverse=True)
         segments = boolean_mask(reduce_sum(sparse_ids.indices[:, :-1] * steps, 1), usable)
-        ids, weights, count = (
-            boolean_mask(ids, usable),
-            boolean_mask(weights, usable),
-            reduce_prod(leading),
-        )
+        ids, weights = boolean_mask(ids, usable), boolean_mask(weights, usable)
+        count = reduce_prod(leading)
         if default_id is not None:
-            empty = where(equal(unsorted_segment_sum(ones_like(segments), segments, count), 0))[
-                :, 0
-            ]
+            lengths = unsorted_segment_sum(ones_like(segments), segments, count)
+            empty = where(equal(lengths, 0))[:, 0]
             segments = concat([segments, empty], 0)
             ids = concat([ids, default_id * ones_like(empty, ids.dtype)], 0)
             weights = concat([weights, ones_like(empty, weights.dtype)], 0)
@@ -174,8 +170,6 @@ def _combined(
     sums = unsorted_segment_sum(rows * weights, segments, count)
     if combiner == "sqrtn":
         return div_no_nan(sums, sqrt(unsorted_segment_sum(square(weights), segments, count)))
-    return (
-        sums
-        if combiner == "sum"
-        else div_no_nan(sums, unsorted_segment_sum(weights, segments, count))
-    )
+    if combiner == "sum":
+        return sums
+    return div_no_nan(sums, unsorted_segment_sum(weights, segments, count))

@@ -6,6 +6,7 @@ from numbers import Real
 
 from dfgraph.core.shapes import TensorShape
 from dfgraph.nn.spatial import sizes_of
+from dfgraph.ops.array.arguments import zero_of
 from dfgraph.ops.kit import (
     Tensor,
     TensorLike,
@@ -63,5 +64,6 @@ def _noise_shape(x: Tensor, given: TensorLike) -> TensorLike:
 def zero_fraction(value: TensorLike, name: str | None = None) -> Tensor:
     """Return the share of the elements of `value` that are zero."""
     with name_scope(name, "zero_fraction", [value]):
-        zeros = cast(equal(convert_to_tensor(value, name="value"), 0), dtypes.float64)
+        x = convert_to_tensor(value, name="value")
+        zeros = cast(equal(x, zero_of(x.dtype.base_dtype)), dtypes.float64)
         return cast(reduce_mean(zeros), dtypes.float32, "fraction")

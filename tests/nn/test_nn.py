@@ -162,3 +162,7 @@ def test_a_fused_product_may_end_in_gelu(kind):
     attrs = {"num_args": {"i": 0}, "fused_ops": {"list": {"s": [kind]}}}
     fused = imported(tf, "_FusedMatMul", [x, tf.eye(2)], **attrs)
     np.testing.assert_allclose(*run([fused[0], x * (1 + tf.erf(x / 2**0.5)) / 2]), atol=1e-3)
+
+
+def test_zero_fraction_counts_false():
+    assert run(tf.nn.zero_fraction([True, False, False, False])) == 0.75

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import dfgraph as tf
+from dfgraph.core.building import apply
 
 
 @pytest.fixture
@@ -76,3 +77,27 @@ def test_bad_values_fail_the_run(x, build, message):
     result = build()
     with tf.Session() as session, pytest.raises(tf.errors.InvalidArgumentError, match=message):
         session.run(result)
+
+
+def test_clipping_and_casting_keep_a_gradient_sparse(x):
+    slices = tf.IndexedSlices(tf.constant([[3.0], [-0.5]]), tf.constant([1, 1]))
+    clipped = tf.Session().run(tf.cast(tf.clip_by_value(slices, -1, 1), tf.float64))
+    assert clipped.values.dtype == np.float64
+    assert (clipped.values.tolist(), clipped.indices.tolist()) == ([[1], [-0.5]], [1, 1])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_op_type_and_its_old_name_stay_apart(x, order):
+    types = ["MatrixDeterminant", "BatchMatrixDeterminant"][::order]
+    assert [apply(each, x[..., :4]).op.type for each in types] == types
+
+
+def test_the_band_of_an_empty_batch_needs_no_memory(x):
+    band = tf.matrix_band_part(tf.zeros([0, 1 << 24, 1 << 24]), 0, 0)
+    assert tf.Session().run(band).shape == (0, 1 << 24, 1 << 24)
+
+
+def test_a_temporary_variable_keeps_to_the_size_limit(x):
+    huge = apply("TemporaryVariable", shape=[1 << 20, 1 << 20], dtype=tf.float32)
+    with pytest.raises(tf.errors.OpError, match="tensor_bytes"):
+        tf.Session().run(huge)

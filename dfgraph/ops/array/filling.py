@@ -77,9 +77,10 @@ def _one_of_type(dtype: DType) -> Array:
 def _uniform(shape: TensorLike, value: Array, dtype: DType, scope: str) -> Tensor:
     if next(operands_in(shape), None) is None:
         sizes, found = to_array(shape)
-        if sizes.size and not found.is_integer:
+        # A size such as `n / 2` is a float, and will do if it is whole.
+        if not (found.is_integer or (found.is_floating and (sizes % 1 == 0).all())):
             raise TypeError(f"A shape must hold integers, got {shape!r}.")
-        shape = sizes.ravel().tolist()
+        shape = list(map(int, sizes.flat))
         require_sizes(shape, "dimensions")
         if math.prod(shape) < _LARGEST_CONSTANT:
             return constant(value, dtype, shape, scope)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from dfgraph.ops.array.arguments import (
     unknown_sizes,
     zero_of,
 )
-from dfgraph.ops.array.joining import with_zeros
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -42,6 +41,8 @@ from dfgraph.ops.kit import (
     op,
 )
 
+Locator = Callable[[Array, Array], tuple[Array, Array]]
+
 
 def check_indices(indices: Array, size: int, what: str = "indices") -> None:
     """Raise unless every index is in `[0, size)`. NumPy would count negative ones from the end."""
@@ -56,8 +57,8 @@ def _take(params: Array, indices: Array, axis: int) -> Array:
     return np.asarray(params.take(indices, axis), params.dtype)
 
 
-def _gathered_rows_grad(g: Tensor, params: Tensor, indices: Tensor) -> IndexedSlices:
-    sizes = measuring.shape(params)
+def gathered_rows_grad(g: Tensor, sizes: Tensor, indices: Tensor) -> IndexedSlices:
+    """Return the gradient of a tensor of shape `sizes`, given that of its rows at `indices`."""
     rows = apply("Reshape", g, apply("ConcatV2", [[measuring.size(indices)], sizes[1:]], 0))
     return IndexedSlices(rows, apply("Reshape", indices, [-1]), sizes)
 
@@ -78,7 +79,7 @@ class Gather(Op):
         return lambda params, indices: _take(params, indices, dims.normalize_axis(0, params.ndim))
 
     def grad(self, g: Tensor, out: Tensor, params: Tensor, indices: Tensor) -> list[IndexedSlices]:
-        return [_gathered_rows_grad(g, params, indices)]
+        return [gathered_rows_grad(g, measuring.shape(params), indices)]
 
 
 @op("GatherV2", inputs="params:Tparams indices:Tindices axis:Taxis", outputs="output:Tparams")
@@ -136,7 +137,7 @@ class GatherV2(Op):
         self, g: Tensor, out: Tensor, params: Tensor, indices: Tensor, axis: Tensor
     ) -> list[Any]:
         if constant_int(axis) == 0 and not self.batch_dims:
-            return [_gathered_rows_grad(g, params, indices)]
+            return [gathered_rows_grad(g, measuring.shape(params), indices)]
         # Gathering each element's flat position says where its gradient belongs.
         sizes, count = measuring.shape(params), measuring.size(params)
         positions = apply("Reshape", apply("Range", 0, count, 1), sizes)
@@ -172,6 +173,7 @@ class MultiIndexed(Op):
 
     Tindices: DType = one_of(dtypes.INDEX)
     bad_indices_policy: str = ""
+    vector_lists_rows: ClassVar[bool] = True  # Or else it is the coordinates of one slice.
 
     fresh = True
 
@@ -191,6 +193,19 @@ class MultiIndexed(Op):
 
         return rows
 
+    def locator(self) -> Locator:
+        """Return a function from an array and indices to a table of its slices, and their rows."""
+        find_rows = self.row_finder()
+
+        def locate(array: Array, indices: Array) -> tuple[Array, Array]:
+            if indices.ndim == 1 and self.vector_lists_rows:
+                indices = indices[:, None]
+            depth, sizes = indices.shape[-1], array.shape
+            table = array.reshape(math.prod(sizes[:depth]), *sizes[depth:])
+            return table, find_rows(indices, sizes)
+
+        return locate
+
 
 def addressed(sizes: Dims, indices: Dims) -> Dims:
     """Return the shape of the slices that coordinates of shape `indices` address in `sizes`."""
@@ -203,23 +218,20 @@ def addressed(sizes: Dims, indices: Dims) -> Dims:
     return indices[:-1] + sizes[depth:]
 
 
-def as_rows(array: Array, depth: int) -> Array:
-    """Merge the first `depth` axes."""
-    return array.reshape(math.prod(array.shape[:depth]), *array.shape[depth:])
-
-
 @op("GatherNd", inputs="params:Tparams indices:Tindices", outputs="output:Tparams")
 class GatherNd(MultiIndexed):
+    vector_lists_rows = False
+
     def infer_shape(self, params: Tensor, indices: Tensor) -> Dims:
         return addressed(params.dims, indices.dims)
 
     def kernel(self) -> Kernel:
-        rows = self.row_finder()
+        locate = self.locator()
 
         def gather(params: Array, indices: Array) -> Array:
             addressed(params.shape, indices.shape)
-            table = as_rows(params, indices.shape[-1])
-            return np.asarray(table.take(rows(indices, params.shape), 0), params.dtype)
+            table, rows = locate(params, indices)
+            return np.asarray(table.take(rows, 0), params.dtype)
 
         return gather
 
@@ -249,9 +261,21 @@ def gather_nd(
         return apply(GatherNd, params, apply("ConcatV2", [*leading, indices], -1))
 
 
-def as_coordinates(indices: Dims) -> Dims:
+def _as_coordinates(indices: Dims) -> Dims:
     """Unlike `GatherNd`, a scatter reads a vector of indices as a list of row numbers."""
     return (*indices, 1) if indices is not None and len(indices) == 1 else indices
+
+
+def check_scatter(target: Dims, indices: Dims, updates: Dims) -> None:
+    """Raise unless `updates` has a slice for each place in `target` that `indices` names."""
+    check_updates(updates, addressed(target, _as_coordinates(indices)))
+
+
+def check_updates(updates: Dims, expected: Dims) -> None:
+    if not dims.compatible(updates, expected):
+        raise ValueError(
+            f"updates must have shape {dims.show(expected)}, but have {dims.show(updates)}"
+        )
 
 
 def scattered_slices(x: Tensor, indices: Tensor) -> Tensor:
@@ -265,17 +289,16 @@ class ScatterNd(MultiIndexed):
 
     def infer_shape(self, indices: Tensor, updates: Tensor, shape: Tensor) -> Dims:
         sizes = constant_dims(shape)
-        dims.merge(updates.dims, addressed(sizes, as_coordinates(indices.dims)))
+        check_scatter(sizes, indices.dims, updates.dims)
         return sizes
 
     def kernel(self) -> Kernel:
-        rows, zero = self.row_finder(), zero_of(self.T)
+        locate, zero = self.locator(), zero_of(self.T)
 
         def scatter(indices: Array, updates: Array, shape: Array) -> Array:
             result = filled(int_vector(shape, "the shape"), zero)
-            indices = indices[:, None] if indices.ndim == 1 else indices
-            dims.merge(updates.shape, addressed(result.shape, indices.shape))
-            np.add.at(as_rows(result, indices.shape[-1]), rows(indices, result.shape), updates)
+            check_scatter(result.shape, indices.shape, updates.shape)
+            np.add.at(*locate(result, indices), updates)
             return result
 
         return scatter
@@ -369,12 +392,12 @@ class DynamicPartition(Op):
         return partition
 
     def grad(
-        self, g: list[Tensor | None], out: list[Tensor], data: Tensor, partitions: Tensor
+        self, g: list[Tensor], out: list[Tensor], data: Tensor, partitions: Tensor
     ) -> list[Tensor]:
         rows = apply("Range", 0, measuring.size(partitions), 1)
         numbered = apply("Reshape", rows, measuring.shape(partitions))
         places = dynamic_partition(numbered, partitions, self.num_partitions)
-        return [apply("Reshape", dynamic_stitch(places, with_zeros(g, out)), measuring.shape(data))]
+        return [apply("Reshape", dynamic_stitch(places, g), measuring.shape(data))]
 
 
 def dynamic_partition(

@@ -215,19 +215,13 @@ class Unpack(Op):
 
         return unpack
 
-    def grad(self, g: list[Tensor | None], out: list[Tensor], value: Tensor) -> list[Tensor]:
-        return [stack(with_zeros(g, out), self.axis)]
+    def grad(self, g: list[Tensor], out: list[Tensor], value: Tensor) -> list[Tensor]:
+        return [stack(g, self.axis)]
 
 
 def parallel_stack(values: TensorLike, name: str | None = "parallel_stack") -> Tensor:
     """Join tensors of one shape along a new first axis."""
     return stack(values, name=name)
-
-
-def with_zeros(grads: Sequence[Tensor | None], outputs: Sequence[Tensor]) -> list[Tensor]:
-    """Return the gradients of some outputs, with zeros for those that have none."""
-    pairs = zip(grads, outputs, strict=True)
-    return [apply("ZerosLike", output) if g is None else g for g, output in pairs]
 
 
 def unstack(
@@ -307,9 +301,9 @@ class Split(Splitting):
         return lambda axis, value: pieces(value, axis, None)
 
     def grad(
-        self, g: list[Tensor | None], out: list[Tensor], axis: Tensor, value: Tensor
+        self, g: list[Tensor], out: list[Tensor], axis: Tensor, value: Tensor
     ) -> list[Tensor | None]:
-        return [None, concat(with_zeros(g, out), axis)]
+        return [None, concat(g, axis)]
 
 
 @op("SplitV", inputs="value:T size_splits:Tlen split_dim:int32", outputs="output:num_split*T")
@@ -327,9 +321,9 @@ class SplitV(Splitting):
         return lambda value, sizes, axis: pieces(value, axis, tuple(int_vector(sizes, "the sizes")))
 
     def grad(
-        self, g: list[Tensor | None], out: list[Tensor], value: Tensor, sizes: Tensor, axis: Tensor
+        self, g: list[Tensor], out: list[Tensor], value: Tensor, sizes: Tensor, axis: Tensor
     ) -> list[Tensor]:
-        return [concat(with_zeros(g, out), axis)]
+        return [concat(g, axis)]
 
 
 def split(

@@ -212,11 +212,8 @@ class Transpose(Op):
         return lambda x, perm: x.transpose(checked(tuple(int_vector(perm, "perm")), x.ndim))
 
     def grad(self, g: Tensor, out: Tensor, x: Tensor, perm: Tensor) -> list[Tensor]:
-        return [
-            apply(
-                type(self), g, invert_permutation(perm % apply("Size", perm, out_type=perm.dtype))
-            )
-        ]
+        axes = perm % apply("Size", perm, out_type=perm.dtype)
+        return [apply(type(self), g, invert_permutation(axes))]
 
 
 @op("ConjugateTranspose", inputs="x:T perm:Tperm", outputs="y:T")

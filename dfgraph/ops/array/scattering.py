@@ -7,13 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from dfgraph.ops.array.filling import zeros_like
-from dfgraph.ops.array.gathering import (
-    MultiIndexed,
-    addressed,
-    as_coordinates,
-    as_rows,
-    scattered_slices,
-)
+from dfgraph.ops.array.gathering import MultiIndexed, check_scatter, scattered_slices
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -23,7 +17,6 @@ from dfgraph.ops.kit import (
     Tensor,
     TensorLike,
     apply,
-    dims,
     dtypes,
     op,
 )
@@ -37,17 +30,16 @@ class TensorScatter(MultiIndexed):
     ufunc: ClassVar[np.ufunc | None] = None
 
     def infer_shape(self, tensor: Tensor, indices: Tensor, updates: Tensor) -> Dims:
-        dims.merge(updates.dims, addressed(tensor.dims, as_coordinates(indices.dims)))
+        check_scatter(tensor.dims, indices.dims, updates.dims)
         return tensor.dims
 
     def kernel(self) -> Kernel:
-        rows = self.row_finder()
+        locate = self.locator()
 
         def scatter(tensor: Array, indices: Array, updates: Array) -> Array:
-            indices = indices[:, None] if indices.ndim == 1 else indices
-            dims.merge(updates.shape, addressed(tensor.shape, indices.shape))
+            check_scatter(tensor.shape, indices.shape, updates.shape)
             result = tensor.copy()
-            table, places = as_rows(result, indices.shape[-1]), rows(indices, tensor.shape)
+            table, places = locate(result, indices)
             if self.ufunc is None:
                 table[places] = updates
             else:

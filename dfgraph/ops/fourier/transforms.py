@@ -48,8 +48,6 @@ _SUFFIXES = {1: "", 2: "2D", 3: "3D"}
 class Fourier(Op):
     """A transform of the last `rank` axes."""
 
-    Tcomplex: DType = one_of(COMPLEX, dtypes.complex64)
-
     rank: ClassVar[int]
     fresh = True
 
@@ -100,6 +98,7 @@ class FromReal(Fourier):
     """Real signals have symmetric spectra, so half of the last axis is left out."""
 
     Treal: DType = one_of(_PARTS, dtypes.float32)
+    Tcomplex: DType = one_of(COMPLEX, dtypes.complex64)
 
     function: ClassVar[str] = "rfftn"
 
@@ -155,8 +154,12 @@ def _register(stem: str, base: type[Fourier], inputs: str, outputs: str, **field
         op(stem + suffix, inputs, outputs)(type(stem + suffix, (base,), {"rank": rank, **fields}))
 
 
-_register("FFT", Forward, "input:Tcomplex", "output:Tcomplex")
-_register("IFFT", Inverse, "input:Tcomplex", "output:Tcomplex")
+_EITHER_PRECISION = {
+    "Tcomplex": one_of(COMPLEX, dtypes.complex64),
+    "__annotations__": {"Tcomplex": "DType"},
+}
+_register("FFT", Forward, "input:Tcomplex", "output:Tcomplex", **_EITHER_PRECISION)
+_register("IFFT", Inverse, "input:Tcomplex", "output:Tcomplex", **_EITHER_PRECISION)
 _register("RFFT", FromReal, "input:Treal fft_length:int32", "output:Tcomplex")
 _register("IRFFT", ToReal, "input:Tcomplex fft_length:int32", "output:Treal")
 # The 0.x names, which have no gradient.

@@ -273,7 +273,9 @@ class MatrixBandPart(Op):
             dims.at_least_rank(input.shape, 2, "a matrix")
             rows, columns = input.shape[-2:]
             lower, upper = one_int(num_lower, "num_lower"), one_int(num_upper, "num_upper")
-            if input.size and (lower > rows or upper > columns):
+            if not input.size:  # An empty batch may name matrices too large for the mask.
+                return input.copy()
+            if lower > rows or upper > columns:
                 raise ValueError(f"a band of {lower} and {upper} exceeds {rows} by {columns}")
             kept = np.tri(rows, columns, columns if upper < 0 else upper, bool)
             if lower >= 0:

@@ -110,4 +110,5 @@ def old_names(*op_types: type[Op]) -> None:
         name = f"Batch{cls.signature.type}"
         twin: type[Op] = op(name)(type(name, (cls,), {"grad": Op.grad}))
         twin.signature = copy.copy(cls.signature)
-        twin.signature.type, twin.signature.shared = name, {}
+        twin.signature.type = name
+        twin.signature.shared, twin.signature.by_input_kinds = {}, {}

@@ -314,6 +314,9 @@ def clip_by_value(
     t: TensorLike, clip_value_min: TensorLike, clip_value_max: TensorLike, name: str | None = None
 ) -> Tensor:
     """Return `t` with each element moved to within the bounds, which may not enlarge its shape."""
+    if isinstance(t, IndexedSlices):
+        rows = clip_by_value(t.values, clip_value_min, clip_value_max, name)
+        return IndexedSlices(rows, t.indices, t.dense_shape)  # type: ignore[return-value]
     with name_scope(name, "clip_by_value", [t, clip_value_min, clip_value_max]) as scope:
         values = convert_to_tensor(t, name="t")
         clipped = maximum(minimum(values, clip_value_max), clip_value_min, scope)

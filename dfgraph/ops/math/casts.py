@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from dfgraph.core.composites import SparseTensor
+from dfgraph.core.composites import IndexedSlices, SparseTensor
 from dfgraph.core.dtypes import INEXACT, NUMERIC, QUANTIZED
 from dfgraph.core.operators import Operand
 from dfgraph.ops.kit import (
@@ -75,6 +75,8 @@ def _clear_low_bits(x: Array, count: int) -> Array:
 def cast(x: TensorLike, dtype: DTypeLike, name: str | None = None) -> Tensor:
     """Return `x` as another type. Floats become integers by dropping the fraction."""
     target = dtypes.as_dtype(dtype).base_dtype
+    if isinstance(x, IndexedSlices):
+        return IndexedSlices(cast(x.values, target, name), x.indices, x.dense_shape)  # type: ignore[return-value]
     if not isinstance(x, Operand | SparseTensor):
         with name_scope(name, "Cast", [x]) as scope:
             return cast(convert_to_tensor(x, name="x"), target, scope)

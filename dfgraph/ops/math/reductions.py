@@ -11,6 +11,7 @@ import numpy as np
 from dfgraph.core.building import add_constant
 from dfgraph.core.dtypes import NUMERIC, QUANTIZED, REAL
 from dfgraph.ops.array import measuring, ranges
+from dfgraph.ops.array.arguments import zero_of
 from dfgraph.ops.array.reshaping import broadcast_to, expand_dims, reshape
 from dfgraph.ops.array.selecting import where_v2
 from dfgraph.ops.kit import (
@@ -399,6 +400,5 @@ def count_nonzero(
     input = renamed_argument("input", input, "input_tensor", input_tensor)
     with name_scope(name, "count_nonzero", [input]):
         x = convert_to_tensor(input, name="input")
-        zero = b"" if x.dtype.base_dtype is dtypes.string else np.zeros((), x.dtype.numpy)
-        flags = cast(apply("NotEqual", x, zero), dtypes.int64)
+        flags = cast(apply("NotEqual", x, zero_of(x.dtype.base_dtype)), dtypes.int64)
         return cast(reduce_sum(flags, axis, keepdims, None, reduction_indices, keep_dims), dtype)

@@ -27,7 +27,14 @@ from dfgraph.ops.kit import (
 )
 from dfgraph.ops.math.arithmetic import sign
 from dfgraph.ops.math.division import div_no_nan
-from dfgraph.ops.math.elementwise import NO_GRADIENT, Elementwise, apply_to_values, binary, unary
+from dfgraph.ops.math.elementwise import (
+    NO_GRADIENT,
+    Binary,
+    Elementwise,
+    apply_to_values,
+    binary,
+    unary,
+)
 from dfgraph.ops.math.exponential import exp, xlog1py, xlogy
 from dfgraph.ops.math.logic import equal
 from dfgraph.ops.math.reductions import reduce_sum
@@ -149,7 +156,13 @@ IGAMMAC = binary(
     lambda g, out, a, x: -g * _gamma_density(a, x),
     inputs="a:T x:T",
 )
-RANDOM_GAMMA_GRAD = binary("RandomGammaGrad", FLOAT, _gamma_sample_slope, inputs="alpha:T sample:T")
+
+
+@op("RandomGammaGrad", inputs="alpha:T sample:T", outputs="output:T")
+class RandomGammaGrad(Binary):
+    T: DType = one_of(FLOAT)
+    function = staticmethod(_gamma_sample_slope)
+    grad = Op.grad
 
 
 @op("Betainc", inputs="a:T b:T x:T", outputs="z:T")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dfgraph.core.operators import Operand
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -21,7 +22,8 @@ from dfgraph.ops.kit import (
     one_of,
     op,
 )
-from dfgraph.ops.nn.precision import NARROW, Widening
+from dfgraph.ops.math.elementwise import HALVES
+from dfgraph.ops.nn.precision import Widening
 
 _SELU_SCALE = 1.0507009873554805
 _SELU_FLOOR = 1.7580993408473768  # The scale times alpha.
@@ -61,7 +63,7 @@ class Clamp(FromOutputs):
     passes = 1
 
     def kernel_in_place(self, position: int) -> Kernel | None:
-        return None if self.T in NARROW else lambda x: self.compute(x, x if x.ndim else None)
+        return None if self.T in HALVES else lambda x: self.compute(x, x if x.ndim else None)
 
 
 class Slope(Pointwise):
@@ -154,7 +156,7 @@ def leaky_relu(features: TensorLike, alpha: TensorLike = 0.2, name: str | None =
         x = convert_to_tensor(features, name="features")
         if x.dtype.is_integer:
             x = apply("Cast", x, DstT=dtypes.float32)
-        if hasattr(alpha, "as_tensor"):
+        if isinstance(alpha, Operand):
             return apply("Maximum", alpha * x, x, name=scope)
         return apply(LeakyRelu, x, alpha=alpha, name=scope)
 

@@ -21,6 +21,7 @@ from dfgraph.ops.kit import (
     one_of,
     op,
 )
+from dfgraph.ops.math.casts import cast
 from dfgraph.ops.nn.channels import FORMATS_2D, FORMATS_3D, channel_axis, channel_sums, per_channel
 from dfgraph.ops.nn.precision import UP_TO_FLOAT32, Widening
 
@@ -147,9 +148,6 @@ class FusedBatchNormGrad(BatchNorm):
         return [of_x, of_scale, of_offset, np.zeros(0, np.float32), np.zeros(0, np.float32)]
 
     def grad(self, g: list[Tensor], out: list[Tensor], *inputs: Tensor) -> list[Tensor]:
-        def wide(x: Tensor) -> Tensor:
-            return x if self.T is dtypes.float32 else apply("Cast", x, DstT=dtypes.float32)
-
         rank = len(self.data_format)
         axes = [axis for axis in range(rank) if axis != self.axis % rank]
         shape = [1 if axis in axes else -1 for axis in range(rank)]
@@ -157,7 +155,7 @@ class FusedBatchNormGrad(BatchNorm):
         def average(x: Tensor) -> Tensor:
             return apply("Mean", x, axes, keep_dims=True)
 
-        dy, x, of_dx = wide(inputs[0]), wide(inputs[1]), wide(g[0])
+        dy, x, of_dx = (cast(each, dtypes.float32) for each in (*inputs[:2], g[0]))
         vectors = [apply("Reshape", each, shape) for each in (*inputs[2:5], *g[1:3])]
         scale, mean, variance, of_dscale, of_doffset = vectors
         if self.is_training:
@@ -174,19 +172,13 @@ class FusedBatchNormGrad(BatchNorm):
         of_x = of_dscale * inverse * projected(dy)
         along = of_dx * projected(dy)
         if self.is_training:
-            of_x -= (
-                scale
-                * inverse
-                * inverse
-                * (
-                    normal * average(along)
-                    + projected(of_dx) * average(dy * normal)
-                    + projected(dy) * average(of_dx * normal)
-                )
+            through_statistics = (
+                normal * average(along)
+                + projected(of_dx) * average(dy * normal)
+                + projected(dy) * average(of_dx * normal)
             )
-        if self.T is not dtypes.float32:
-            of_dy, of_x = (apply("Cast", each, DstT=self.T) for each in (of_dy, of_x))
-        return [of_dy, of_x, apply("Sum", along * inverse, axes)]
+            of_x -= scale * inverse * inverse * through_statistics
+        return [cast(of_dy, self.T), cast(of_x, self.T), apply("Sum", along * inverse, axes)]
 
 
 _GRAD_INPUTS = "y_backprop:T x:T scale:float32 reserve_space_1:U reserve_space_2:U"

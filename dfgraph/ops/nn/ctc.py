@@ -116,10 +116,8 @@ class CTCLoss(OverFrames):
         shares = np.exp(paths - np.where(np.isfinite(total), total, 0)[:, None])
         steps = np.arange(len(gradient))[:, None, None]
         np.subtract.at(gradient, (steps, np.arange(batch)[:, None], states), shares)
-        loss, gradient = (
-            np.where(in_use.any(0), -total, 0),
-            np.where(in_use[..., None], gradient, 0),
-        )
+        loss = np.where(in_use.any(0), -total, 0)
+        gradient = np.where(in_use[..., None], gradient, 0)
         return loss.astype(logits.dtype), gradient.astype(logits.dtype)
 
     def _paths_through(

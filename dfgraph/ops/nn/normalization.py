@@ -23,7 +23,9 @@ from dfgraph.ops.kit import (
     op,
     renamed_argument,
 )
-from dfgraph.ops.nn.precision import NARROW, UP_TO_FLOAT32, Widening
+from dfgraph.ops.math.casts import cast
+from dfgraph.ops.math.elementwise import HALVES
+from dfgraph.ops.nn.precision import UP_TO_FLOAT32, Widening
 
 
 class LocalResponse(Widening):
@@ -99,7 +101,7 @@ def moments(
     with name_scope(name, "moments", [x, axes]):
         x = convert_to_tensor(x, name="x")
         axes = convert_to_tensor(axes, name="axes", preferred_dtype=dtypes.int32)
-        wide = apply("Cast", x, DstT=dtypes.float32) if x.dtype.base_dtype in NARROW else x
+        wide = apply("Cast", x, DstT=dtypes.float32) if x.dtype.base_dtype in HALVES else x
         mean = apply("Mean", wide, axes, keep_dims=True, name="mean")
         squares = apply("SquaredDifference", wide, stop_gradient(mean))
         variance = apply("Mean", squares, axes, keep_dims=keep, name="variance")
@@ -127,7 +129,7 @@ def weighted_moments(
     keep = renamed_argument("keepdims", keepdims, "keep_dims", keep_dims)
     with name_scope(name, "weighted_moments", [x, frequency_weights, axes]):
         x = convert_to_tensor(x, name="x")
-        weights = _as_type_of(convert_to_tensor(frequency_weights), x) + apply("ZerosLike", x)
+        weights = cast(frequency_weights, x.dtype) + apply("ZerosLike", x)
         shares = apply("DivNoNan", weights, apply("Sum", weights, axes, keep_dims=True))
         mean = apply("Sum", shares * x, axes, keep_dims=True)
         variance = apply("Sum", shares * apply("SquaredDifference", x, mean), axes, keep_dims=keep)
@@ -147,7 +149,7 @@ def sufficient_statistics(
     with name_scope(name, "sufficient_statistics", [x, shift]):
         x = convert_to_tensor(x, name="x")
         sizes = apply("GatherV2", apply("Shape", x), axes % apply("Rank", x), 0)
-        count = _as_type_of(apply("Prod", sizes, 0), x)
+        count = cast(apply("Prod", sizes, 0), x.dtype)
         if shift is not None:
             shift = convert_to_tensor(shift, x.dtype, "shift")
             x -= shift
@@ -185,9 +187,9 @@ def batch_normalization(
         factor = apply("Rsqrt", variance + variance_epsilon)
         if scale is not None:
             factor *= scale
-        scaled = x * _as_type_of(factor, x)
+        scaled = x * cast(factor, x.dtype)
         shift = -(factor * mean) if offset is None else offset - factor * mean
-        return convert_to_tensor(scaled + _as_type_of(shift, x))
+        return convert_to_tensor(scaled + cast(shift, x.dtype))
 
 
 def batch_norm_with_global_normalization(
@@ -209,10 +211,6 @@ def batch_norm_with_global_normalization(
     v = renamed_argument("variance", variance, "v", v)
     scale = gamma if scale_after_normalization else None
     return batch_normalization(t, m, v, beta, scale, variance_epsilon, name)
-
-
-def _as_type_of(value: Tensor, x: Tensor) -> Tensor:
-    return value if value.dtype is x.dtype.base_dtype else apply("Cast", value, DstT=x.dtype)
 
 
 def l2_normalize(

@@ -52,7 +52,8 @@ class Patches(Sliding):
         pixels = apply("Prod", shape[:-1], 0)
         one_channel = apply("ConcatV2", [shape[:-1], [1]], 0)
         numbers = apply("Reshape", apply("Range", 1, pixels + 1, 1), one_channel)
-        sources = apply(type(self), numbers, **dict(self.attrs, T=dtypes.int32)) - 1
+        attrs: dict[str, Any] = {**self.attrs, "T": dtypes.int32}
+        sources = apply(type(self), numbers, **attrs) - 1
         rows = apply("Reshape", g, [-1, shape[-1]])
         sums = apply("UnsortedSegmentSum", rows, apply("Reshape", sources, [-1]), pixels)
         return [apply("Reshape", sums, shape)]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from dfgraph.ops.kit import Array, DType, Kernel, Op, dtypes, one_of
+from dfgraph.ops.math.elementwise import HALVES
 
-NARROW = frozenset({dtypes.float16, dtypes.bfloat16})
-UP_TO_FLOAT32 = NARROW | {dtypes.float32}
+UP_TO_FLOAT32 = HALVES | {dtypes.float32}
 
 
 class Widening(Op):
@@ -28,7 +28,7 @@ class Widening(Op):
 
 def widened(spec: Op, dtype: DType, compute: Kernel) -> Kernel:
     """Return `compute`, converting to and from float32 if `dtype` is narrower than that."""
-    if dtype not in NARROW:
+    if dtype not in HALVES:
         return compute
     narrow, results = dtype.numpy, [each.numpy for each in spec.output_dtypes]
 

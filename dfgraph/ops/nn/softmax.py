@@ -33,12 +33,12 @@ def log_probabilities(logits: Array) -> Array:
     return result
 
 
-def row_sums(x: Tensor) -> Tensor:
+def _row_sums(x: Tensor) -> Tensor:
     return apply("Sum", x, -1, keep_dims=True)
 
 
 def softmax_gradient(g: Tensor, probabilities: Tensor) -> Tensor:
-    return (g - row_sums(g * probabilities)) * probabilities
+    return (g - _row_sums(g * probabilities)) * probabilities
 
 
 class OverClasses(Widening):
@@ -69,7 +69,7 @@ class LogSoftmax(OverClasses):
         return log_probabilities(logits)
 
     def grad(self, g: Tensor, out: Tensor, logits: Tensor) -> list[Tensor]:
-        return [g - row_sums(g) * apply("Exp", out)]
+        return [g - _row_sums(g) * apply("Exp", out)]
 
 
 def order_with_last(x: Tensor, axis: int) -> list[int] | None:

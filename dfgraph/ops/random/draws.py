@@ -21,6 +21,7 @@ from dfgraph.ops.kit import (
     dims,
     dtypes,
 )
+from dfgraph.ops.random.philox import blocks_for
 from dfgraph.ops.random.samplers import Sampler
 from dfgraph_proto.limits import limits
 
@@ -131,6 +132,14 @@ def uniform_bounds(
         raise ValueError(f"Must specify maxval for integer dtype {dtype.name}")
     low = convert_to_tensor(minval, dtype, "min")
     return low, convert_to_tensor(1 if maxval is None else maxval, dtype, "max")
+
+
+def shuffled(value: Array, sampler_for: Callable[[int], Sampler]) -> Array:
+    """Return the rows of `value` in a random order, from a sampler with so many blocks."""
+    if np.size(value) <= 1:
+        return value
+    rows = len(value)
+    return value.take(sampler_for(blocks_for(rows - 1)).permutation(rows), axis=0)
 
 
 def rescaled(values: Tensor, scale: Tensor, offset: Tensor, name: str) -> Tensor:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-import numpy as np
-
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -152,13 +150,7 @@ class RandomShuffle(Seeded):
         return value.dims
 
     def drawing(self, reserve: Reserve) -> Kernel:
-        def shuffle(value: Array) -> Array:
-            if np.size(value) <= 1:
-                return value
-            rows = len(value)
-            return value.take(reserve(blocks_for(rows - 1)).permutation(rows), axis=0)
-
-        return shuffle
+        return lambda value: draws.shuffled(value, reserve)
 
 
 def random_shuffle(value: TensorLike, seed: int | None = None, name: str | None = None) -> Tensor:

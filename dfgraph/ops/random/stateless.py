@@ -304,9 +304,7 @@ class StatelessShuffle(Op):
     def kernel(self) -> Kernel:
         def shuffle(value: Array, key: Array, counter: Array, alg: Array) -> Array:
             sampler = PhiloxSampler(start_from_key(key, counter, alg))
-            if np.size(value) <= 1:
-                return value
-            return value.take(sampler.permutation(len(value)), axis=0)
+            return draws.shuffled(value, lambda blocks: sampler)
 
         return shuffle
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dfgraph.core.composites import IndexedSlices
-from dfgraph.ops.array.gathering import GatherNd, GatherV2, scatter_nd
+from dfgraph.ops.array.arguments import filled, zero_of
+from dfgraph.ops.array.gathering import GatherNd, GatherV2, gathered_rows_grad, scatter_nd
 from dfgraph.ops.kit import (
     Array,
     Context,
@@ -58,9 +58,7 @@ class ResourceGather(Op):
     def grad(self, g: Tensor, out: Tensor, resource: Tensor, indices: Tensor) -> list[Any]:
         if self.batch_dims:
             raise LookupError("No gradient defined for ResourceGather with batch_dims")
-        sizes = apply(VariableShape, resource)
-        rows = apply("Reshape", g, apply("ConcatV2", [[apply("Size", indices)], sizes[1:]], 0))
-        return [IndexedSlices(rows, apply("Reshape", indices, [-1]), sizes)]
+        return [gathered_rows_grad(g, apply(VariableShape, resource), indices)]
 
 
 @op("ResourceGatherNd", inputs="resource:resource indices:Tindices", outputs="output:dtype")
@@ -129,7 +127,7 @@ class TemporaryVariable(Op):
         def create() -> Cell:
             cell = Cell(name, shape)
             if dims.fully_known(shape):
-                cell.value = np.zeros(shape, self.dtype.numpy)
+                cell.value = filled(shape, zero_of(self.dtype))
             return cell
 
         return create

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
@@ -11,7 +10,13 @@ import numpy as np
 
 from dfgraph.core import registry
 from dfgraph.core.operators import Operand
-from dfgraph.ops.array.gathering import MultiIndexed, check_indices
+from dfgraph.ops.array.gathering import (
+    Locator,
+    MultiIndexed,
+    check_indices,
+    check_scatter,
+    check_updates,
+)
 from dfgraph.ops.array.strided import Strided
 from dfgraph.ops.kit import (
     Array,
@@ -58,13 +63,6 @@ _WRITERS: dict[str, Writer] = {
 }
 
 
-def _check_updates(updates: Dims, expected: Dims) -> None:
-    if not dims.compatible(updates, expected):
-        raise ValueError(
-            f"updates must have shape {dims.show(expected)}, but have {dims.show(updates)}"
-        )
-
-
 class Scatter(Update):
     """An update of the rows at `indices`. A scalar update goes to all their elements."""
 
@@ -75,9 +73,9 @@ class Scatter(Update):
     def check(self, variable: Dims, indices: Dims, updates: Dims) -> None:
         dims.at_least_rank(variable, 1, "the variable")
         if updates and variable is not None and indices is not None:
-            _check_updates(updates, indices + variable[1:])
+            check_updates(updates, indices + variable[1:])
 
-    def locator(self) -> Callable[[Array, Array], tuple[Array, Array]]:
+    def locator(self) -> Locator:
         """Return a function from the variable and the indices to a table and its row numbers."""
 
         def locate(variable: Array, indices: Array) -> tuple[Array, Array]:
@@ -107,31 +105,13 @@ class Scatter(Update):
         return scatter
 
 
-class ScatterAtCoordinates(Scatter, MultiIndexed):
+class ScatterAtCoordinates(MultiIndexed, Scatter):
     """An update at the coordinates along the last axis of `indices`. A vector numbers rows."""
 
     fresh = False
 
     def check(self, variable: Dims, indices: Dims, updates: Dims) -> None:
-        dims.at_least_rank(variable, 1, "the variable")
-        dims.at_least_rank(indices, 1, "indices")
-        if variable is None or indices is None:
-            return
-        *outer, depth = indices if len(indices) > 1 else (*indices, 1)
-        if depth is not None:
-            dims.at_least_rank(variable, depth, "the variable")
-            _check_updates(updates, (*outer, *variable[depth:]))
-
-    def locator(self) -> Callable[[Array, Array], tuple[Array, Array]]:
-        find_rows = self.row_finder()
-
-        def locate(variable: Array, indices: Array) -> tuple[Array, Array]:
-            coordinates = indices if indices.ndim > 1 else indices[:, None]
-            depth, shape = coordinates.shape[-1], variable.shape
-            table = variable.reshape(math.prod(shape[:depth]), *shape[depth:])
-            return table, find_rows(coordinates, shape)
-
-        return locate
+        check_scatter(variable, indices, updates)
 
     def write_node_def(self, node: Any) -> None:
         super().write_node_def(node)

@@ -61,3 +61,9 @@ def test_channels_first_blocks_match_channels_last(move):
 def test_a_huge_result_is_refused(x):
     with pytest.raises(tf.errors.OpError, match="tensor_bytes"):
         tf.Session().run(tf.zeros([1 << 20, 1 << 20]))
+
+
+def test_a_size_may_be_a_whole_float(x):
+    assert tf.zeros([4 / 2, 3]).shape.as_list() == [2, 3]
+    with pytest.raises(TypeError, match="must hold integers"):
+        tf.ones([5 / 2])
