@@ -12,6 +12,9 @@ _KERAS = "Use tf.layers, tf.nn.rnn_cell, tf.losses and the optimizers of tf.trai
 _EAGER = "Build a graph, and run it with tf.Session."
 _ATTENTION = "Write the decoder as an RNNCell, and run it with tf.nn.dynamic_rnn or tf.nn.raw_rnn."
 _TREES = "Use the forests, boosted trees or k-means of scikit-learn."
+_SAVER = "Use tf.train.Saver, which also keeps the latest checkpoints."
+_RAGGED = "Use tf.SparseTensor, or pad and use tf.sequence_mask."
+_PROBABILITY = "Draw with tf.random, and write the density with tf.math."
 
 LEFT_OUT = {
     "tf.estimator": _ESTIMATOR,
@@ -24,6 +27,26 @@ LEFT_OUT = {
     "tf.compat.v2": _EAGER,
     "tf.contrib.eager": _EAGER,
     "tf.GradientTape": "Use tf.gradients, or an optimizer's minimize.",
+    "tf.py_function": "Use tf.py_func, whose function gets NumPy arrays.",
+    "tf.train.Checkpoint": _SAVER,
+    "tf.train.CheckpointManager": _SAVER,
+    "tf.train.ProfilerHook": "Trace a run with tf.RunOptions, and give it to add_run_metadata.",
+    "tf.ragged": _RAGGED,
+    "tf.RaggedTensor": _RAGGED,
+    "tf.config": "Give tf.Session a tf.ConfigProto.",
+    "tf.distribute": "Use tf.device, tf.train.Server and tf.train.replica_device_setter.",
+    "tf.lite": "Export a SavedModel or a frozen graph, and convert it with TensorFlow.",
+    "tf.contrib.slim.nets": "Build the network from slim's layers, or import its frozen graph.",
+    "tf.distributions.Beta": _PROBABILITY,
+    "tf.distributions.Dirichlet": _PROBABILITY,
+    "tf.distributions.Exponential": _PROBABILITY,
+    "tf.distributions.Gamma": _PROBABILITY,
+    "tf.distributions.Laplace": _PROBABILITY,
+    "tf.distributions.Multinomial": _PROBABILITY,
+    "tf.distributions.StudentT": _PROBABILITY,
+    "tf.contrib.distributions.MultivariateNormalDiag": (
+        "Use tf.distributions.Normal, and sum log_prob over the last axis."
+    ),
     "tf.contrib.learn": (
         "Train with tf.train.MonitoredTrainingSession, number words with tf.lookup, "
         "and read MNIST with tf.examples.tutorials.mnist.input_data."

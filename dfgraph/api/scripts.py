@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from dfgraph.api.specs import TensorSpec
 from dfgraph.core.composites import Composite
 from dfgraph.core.dtypes import DTypeLike
 from dfgraph.core.graph import Graph
@@ -13,16 +14,19 @@ from dfgraph.core.static import constant_value
 from dfgraph.core.tensor import Tensor
 from dfgraph.logging import get_logger
 from dfgraph.ops.basic import constant
+from dfgraph.variables.variable import Variable
 from dfgraph_proto import TensorProto
 from dfgraph_proto.tensors import decode_tensor
 
 __all__ = [
+    "TensorSpec",
     "disable_control_flow_v2",
     "disable_eager_execution",
     "disable_resource_variables",
     "disable_tensor_equality",
     "disable_v2_behavior",
     "disable_v2_tensorshape",
+    "enable_resource_variables",
     "executing_eagerly",
     "get_logger",
     "get_static_value",
@@ -33,15 +37,26 @@ __all__ = [
 ]
 
 
-def disable_v2_behavior() -> None:
-    """Ask for graphs, sessions, ref variables and `Dimension`s, which are always in force."""
+def disable_eager_execution() -> None:
+    """Ask for graphs, sessions and `Dimension`s, which are always in force."""
 
 
-disable_control_flow_v2 = disable_v2_behavior
-disable_eager_execution = disable_v2_behavior
-disable_resource_variables = disable_v2_behavior
-disable_tensor_equality = disable_v2_behavior
-disable_v2_tensorshape = disable_v2_behavior
+disable_control_flow_v2 = disable_eager_execution
+disable_tensor_equality = disable_eager_execution
+disable_v2_tensorshape = disable_eager_execution
+
+
+def enable_resource_variables() -> None:
+    """Make new variables resources, in every graph, unless `use_resource=False` says otherwise."""
+    Variable.resource_by_default = True
+
+
+def disable_resource_variables() -> None:
+    """Make new variables reference variables, as they are at first."""
+    Variable.resource_by_default = False
+
+
+disable_v2_behavior = disable_resource_variables
 
 
 def executing_eagerly() -> bool:
@@ -50,8 +65,8 @@ def executing_eagerly() -> bool:
 
 
 def resource_variables_enabled() -> bool:
-    """Return False: a variable is a resource only if it is made with `use_resource=True`."""
-    return False
+    """Return whether new variables are resources by default."""
+    return Variable.resource_by_default
 
 
 def is_tensor(x: object) -> bool:

@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import dfgraph as tf
+from dfgraph import nn
 from dfgraph import rnn as core_rnn_cell
+from dfgraph.contrib.layers.normalization import layer_norm
 from dfgraph.core.dtypes import DTypeLike
 from dfgraph.core.tensor import Tensor, TensorLike
+from dfgraph.layers.arguments import Activation, activation_of, known_size
 from dfgraph.layers.base import Scope
 from dfgraph.rnn import (
     BasicLSTMCell,
@@ -28,6 +31,7 @@ from dfgraph.rnn import (
     static_bidirectional_rnn,
     static_rnn,
 )
+from dfgraph.rnn.cell import Step
 from dfgraph.variables.scopes import Reuse
 
 __all__ = [
@@ -41,6 +45,7 @@ __all__ = [
     "LSTMBlockCell",
     "LSTMCell",
     "LSTMStateTuple",
+    "LayerNormBasicLSTMCell",
     "MultiRNNCell",
     "OutputProjectionWrapper",
     "RNNCell",
@@ -78,6 +83,65 @@ class LSTMBlockCell(LSTMCell):
             name=name,
             dtype=dtype,
         )
+
+
+class LayerNormBasicLSTMCell(RNNCell):
+    """An LSTM that normalizes each gate and its memory, and may drop out what it adds to it."""
+
+    def __init__(
+        self,
+        num_units: int,
+        forget_bias: float = 1.0,
+        input_size: int | None = None,
+        activation: Activation = tf.tanh,
+        layer_norm: bool = True,
+        norm_gain: float = 1.0,
+        norm_shift: float = 0.0,
+        dropout_keep_prob: TensorLike = 1.0,
+        dropout_prob_seed: int | None = None,
+        reuse: Reuse = None,
+    ) -> None:
+        super().__init__(_reuse=reuse)
+        self._num_units = num_units
+        self._forget_bias = forget_bias
+        self._activation = activation_of(activation, "tanh")
+        self._normalizes = layer_norm
+        self._norm_starts = {"gamma": norm_gain, "beta": norm_shift}
+        self._keep_prob = dropout_keep_prob
+        self._seed = dropout_prob_seed
+
+    @property
+    def state_size(self) -> LSTMStateTuple:
+        return LSTMStateTuple(self._num_units, self._num_units)
+
+    @property
+    def output_size(self) -> int:
+        return self._num_units
+
+    def _normalized(self, x: Tensor, scope: str) -> Tensor:
+        if not self._normalizes:
+            return x
+        for name, start in self._norm_starts.items():
+            fill = tf.constant_initializer(start)
+            tf.get_variable(f"{scope}/{name}", [self._num_units], x.dtype, fill)
+        return layer_norm(x, reuse=True, scope=scope)
+
+    def call(self, inputs: Tensor, state: Any) -> Step:
+        c, h = state
+        x, width = tf.concat([inputs, h], 1), 4 * self._num_units
+        kernel = tf.get_variable("kernel", [known_size(x.shape, 1, self.name), width], x.dtype)
+        logits = tf.matmul(x, kernel)
+        if not self._normalizes:
+            logits = nn.bias_add(logits, tf.get_variable("bias", [width], x.dtype))
+        scopes = "input", "transform", "forget", "output"
+        i, candidate, f, o = map(self._normalized, tf.split(logits, 4, 1), scopes)
+        candidate = self._activation(candidate)
+        if tf.is_tensor(self._keep_prob) or self._keep_prob < 1:
+            candidate = nn.dropout(candidate, self._keep_prob, seed=self._seed)
+        c = c * tf.sigmoid(f + self._forget_bias) + tf.sigmoid(i) * candidate
+        c = self._normalized(c, "state")
+        h = self._activation(c) * tf.sigmoid(o)
+        return h, LSTMStateTuple(c, h)
 
 
 def _by_layer(

@@ -25,7 +25,7 @@ class _StandIn(ModuleType):
     def __init__(self, name: str, sources: Sequence[ModuleType]) -> None:
         super().__init__(name)
         self.__sources = sources
-        if name in ("tensorflow", "tensorflow.compat.v1"):
+        if _plain(name) in ("tensorflow", "tensorflow.compat.v1", "tensorflow.version"):
             self.__version__ = self.VERSION = TENSORFLOW_VERSION
 
     def __getattr__(self, name: str) -> Any:

@@ -19,6 +19,7 @@ _PACKAGES: dict[str, dict[str, tuple[str, ...]]] = {
     "contrib.learn.python.learn.datasets": {"mnist": _MNIST},
     "contrib.legacy_seq2seq.python.ops": {"seq2seq": ("dfgraph.contrib.legacy_seq2seq",)},
     "contrib.rnn.python.ops": {"core_rnn core_rnn_cell rnn rnn_cell": ("dfgraph.contrib.rnn",)},
+    "contrib.training.python.training": {"hparam": ("dfgraph.contrib.training",)},
     "core.example": {"example_pb2 feature_pb2": _MESSAGES},
     "core.framework": {
         "attr_value_pb2 function_pb2 graph_pb2 node_def_pb2 op_def_pb2 summary_pb2": _MESSAGES,
@@ -31,9 +32,13 @@ _PACKAGES: dict[str, dict[str, tuple[str, ...]]] = {
     "core.util": {"event_pb2": _MESSAGES},
     "nn": {"seq2seq": ("dfgraph.nn.seq2seq",)},
     "python": {"pywrap_tensorflow": _TRAIN},
-    "python.client": {"device_lib": ("dfgraph.test.devices",), "session": _TOP},
+    "python.client": {
+        "device_lib": ("dfgraph.test.devices",),
+        "session": _TOP,
+        "timeline": ("dfgraph.train.timeline",),
+    },
     "python.framework": {
-        "constant_op importer ops random_seed sparse_tensor": _TOP,
+        "constant_op importer ops random_seed sparse_tensor tensor_spec": _TOP,
         "smart_cond tensor_shape tensor_util": _INNER,
         "dtypes": ("dfgraph.dtypes", "dfgraph"),
         "errors errors_impl": ("dfgraph.errors",),
@@ -67,6 +72,7 @@ _PACKAGES: dict[str, dict[str, tuple[str, ...]]] = {
         "app": ("dfgraph.app",),
         "flags": ("dfgraph.flags",),
         "gfile": ("dfgraph.gfile",),
+        "resource_loader": ("dfgraph.resource_loader",),
         "googletest test": ("dfgraph.test",),
         "logging tf_logging": ("dfgraph.logging",),
     },
@@ -99,4 +105,4 @@ INTERNALS = {
     for package, modules in _PACKAGES.items()
     for names, sources in modules.items()
     for name in names.split()
-}
+} | {"tensorflow.version": ("dfgraph.version",)}

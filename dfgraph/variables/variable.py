@@ -6,7 +6,7 @@ import enum
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from dfgraph.core import dims
 from dfgraph.core.building import apply, convert_to_tensor
@@ -69,6 +69,9 @@ class Variable(Operand):
     With `use_resource`, each use of the variable is a read of its own, ordered like any other op.
     """
 
+    resource_by_default: ClassVar[bool] = False
+    """What `use_resource` is where neither the call nor a variable scope says."""
+
     initializer: Operation
     trainable: bool
     save_slice_info: SaveSliceInfoDef | None = None
@@ -113,14 +116,16 @@ class Variable(Operand):
         graph = graph_of([initial_value])
         if use_resource is None and graph.ambient.variable_scope is not None:
             use_resource = graph.ambient.variable_scope.use_resource
+        if use_resource is None:
+            use_resource = Variable.resource_by_default
         with (
             graph.as_default(),
             graph.control_dependencies(None),
             name_scope(name or "Variable") as scope,
         ):
-            start = _convert_initial_value(initial_value, dtype, bool(use_resource))
+            start = _convert_initial_value(initial_value, dtype, use_resource)
             self._initial_value: Tensor | None = start
-            self._storage = _add_storage(scope, start, shape, validate_shape, bool(use_resource))
+            self._storage = _add_storage(scope, start, shape, validate_shape, use_resource)
             self._add_initializer(start, validate_shape)
             with nullcontext() if caching_device is None else graph.device(caching_device):
                 name = "Read/ReadVariableOp" if use_resource else "read"

@@ -5,3 +5,8 @@ from dfgraph.contrib import losses as losses
 from dfgraph.contrib.framework import *
 from dfgraph.contrib.layers import *
 from dfgraph.contrib.slim import learning as learning
+from dfgraph.omissions import refuse as _refuse
+
+
+def __getattr__(name: str) -> object:
+    _refuse(__name__, name)

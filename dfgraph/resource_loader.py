@@ -1,0 +1,22 @@
+"""`tf.resource_loader`: files that lie beside the calling module."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+__all__ = ["get_data_files_path", "get_path_to_datafile"]
+
+
+def _folder_of_caller() -> str:
+    return os.path.dirname(sys._getframe(2).f_code.co_filename)
+
+
+def get_data_files_path() -> str:
+    """Return the folder of the calling module."""
+    return _folder_of_caller()
+
+
+def get_path_to_datafile(path: str) -> str:
+    """Return the place of a file, given its path from the calling module."""
+    return os.path.join(_folder_of_caller(), path)
