@@ -15,6 +15,7 @@ from dfgraph.data.functions import ElementFunction
 from dfgraph.data.iterator import Iterator
 from dfgraph.data.structure import Component, HasElements, SparseSpec, Spec, Structure
 from dfgraph.ops import array, basic, math
+from dfgraph.ops.array.arguments import zero_of
 from dfgraph.ops.data.base import AUTOTUNE
 from dfgraph.ops.debugging import Assert
 from dfgraph.ops.files import matching_files
@@ -33,7 +34,6 @@ from dfgraph.ops.kit import (
     dtypes,
     name_scope,
 )
-from dfgraph.ops.queues.rows import blank
 from dfgraph.ops.random.seeds import get_seed
 
 
@@ -207,7 +207,7 @@ class Dataset(HasElements, Component):
             raise TypeError("padded_batch takes only dense tensors.")
         given = self.output_shapes if padded_shapes is None else padded_shapes
         shapes = list(map(_padded_shape, structure.leaves_along(form, given), specs))
-        fills = [blank(each.dtype) for each in specs]
+        fills = [zero_of(each.dtype) for each in specs]
         if padding_values is not None:
             fills = structure.leaves_along(form, padding_values)
         size, drop, known = _batch_size(batch_size, drop_remainder)

@@ -157,3 +157,34 @@ def test_transformations_that_are_thin_forms_of_methods():
         .apply(experimental.enumerate_dataset(5))
     )
     assert elements_of(dataset) == [(5, 0), (6, 0), (7, -1)]
+
+
+def first_with_attribute(dataset, op_type, attribute, value):
+    """Return the first element, once the op has an attribute that only TensorFlow sets."""
+    iterator = tf.data.make_initializable_iterator(dataset)
+    element = iterator.get_next()
+    graph_def = element.graph.as_graph_def()
+    next(node for node in graph_def.node if node.op == op_type).attr[attribute].b = value
+    with tf.Graph().as_default(), tf.Session() as session:
+        tf.import_graph_def(graph_def, name="")
+        session.run(iterator.initializer.name)
+        return session.run(element.name)
+
+
+def test_a_scan_function_ends_the_input_unless_cardinality_is_preserved():
+    def step(state, n):
+        return state, tf.py_func(lambda n: next(iter([n] if n < 2 else [])), [n], tf.int64)
+
+    dataset = tf.data.Dataset.range(9).apply(tf.data.experimental.scan(0, step)).batch(5)
+    assert list(first_with_attribute(dataset, "ScanDataset", "preserve_cardinality", False)) == [
+        0,
+        1,
+    ]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="ended the input early"):
+        first_with_attribute(dataset, "ScanDataset", "preserve_cardinality", True)
+
+
+def test_a_shard_that_must_not_be_empty_is_refused():
+    dataset = tf.data.Dataset.range(1).shard(2, 0)
+    with pytest.raises(tf.errors.UnimplementedError, match="require_non_empty"):
+        first_with_attribute(dataset, "ShardDataset", "require_non_empty", True)

@@ -82,3 +82,9 @@ def test_the_retired_round_trip_op_agrees_with_its_successor(range_given):
     arguments["range_given"] = range_given
     old = run(lambda: tf.raw_ops.QuantizeAndDequantize(**arguments))
     np.testing.assert_array_equal(old, run(lambda: tf.raw_ops.QuantizeAndDequantizeV2(**arguments)))
+
+
+@pytest.mark.parametrize(("channels", "rate"), [(0, 8000), (1, 0), (40000, 8000), (2, 2**31 - 1)])
+def test_audio_that_a_wav_header_cannot_describe_is_refused(channels, rate):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="cannot hold"):
+        run(lambda: tf.audio.encode_wav(floats(2, channels), rate))

@@ -22,6 +22,7 @@ from dfgraph.ops.kit import (
     op,
 )
 from dfgraph_proto.limits import limits
+from dfgraph_writer.audio import wav_file
 
 _FULL_SCALE = 1 << 15
 
@@ -86,23 +87,11 @@ class EncodeWav(Op):
         return dims.with_rank(sample_rate.dims, 0, "sample_rate")
 
     def kernel(self) -> Kernel:
-        return lambda audio, sample_rate: np.array(wav_file(audio, sample_rate.item()), object)
+        def encode(audio: Array, sample_rate: Array) -> bytes:
+            dims.with_rank(audio.shape, 2, "audio")
+            return wav_file(audio, sample_rate.item())
 
-
-def wav_file(audio: Array, rate: int) -> bytes:
-    """Return (samples, channels) floats in [-1, 1] as a file."""
-    if audio.ndim != 2 or not audio.shape[1] or rate < 1:
-        raise ValueError(
-            "audio must be [samples, channels] at a positive rate, "
-            f"got shape {dims.show(audio.shape)} at {rate}"
-        )
-    scaled = audio.astype(np.float64) * _FULL_SCALE
-    samples = np.clip(scaled + np.copysign(0.5, scaled), -_FULL_SCALE, _FULL_SCALE - 1)
-    data = io.BytesIO()
-    with wave.open(data, "wb") as file:
-        file.setparams((audio.shape[1], 2, rate, len(audio), "NONE", ""))
-        file.writeframes(samples.astype(np.int16).tobytes())
-    return data.getvalue()
+        return encode
 
 
 def decode_wav(

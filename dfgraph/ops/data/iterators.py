@@ -11,7 +11,6 @@ from weakref import WeakValueDictionary
 
 from dfgraph.ops.data.base import as_dataset
 from dfgraph.ops.data.streams import Items
-from dfgraph.ops.files.whole import one_string
 from dfgraph.ops.kit import (
     Array,
     Contents,
@@ -21,13 +20,14 @@ from dfgraph.ops.kit import (
     Function,
     Kernel,
     Tensor,
-    dims,
     errors,
     op,
 )
+from dfgraph.ops.lists.elements import checked
 from dfgraph.ops.lists.variants import Optional
 from dfgraph.ops.queues.handles import MakesResource, Poll, Resource, UsesResource, expect, holding
 from dfgraph.ops.queues.rows import Element
+from dfgraph.ops.strings.elementwise import scalar_item
 
 _ELEMENT = "components:output_types..."
 
@@ -126,17 +126,7 @@ class GivesElement(UsesResource):
         return [None] * len(self.output_dtypes)
 
     def checked(self, element: Element) -> Element:
-        if len(element) != len(self.output_types):
-            raise ValueError(f"expected {len(self.output_types)} components, got {len(element)}")
-        for value, dtype, shape in zip(element, self.output_types, self.output_shapes, strict=True):
-            if not dtype.is_handle and not (
-                value.dtype == dtype.numpy and dims.compatible(value.shape, shape)
-            ):
-                raise ValueError(
-                    f"expected a component of type {dtype.name} and shape {dims.show(shape)}, "
-                    f"got {value.dtype} and {dims.show(value.shape)}"
-                )
-        return element
+        return checked(element, self.output_types, self.output_shapes)
 
 
 @op("IteratorGetNext", inputs="iterator:resource", outputs=_ELEMENT)
@@ -208,7 +198,7 @@ class IteratorFromStringHandle(UsesResource):
         iterators = _by_token(context)
 
         def find(string_handle: Array) -> Iterator:
-            iterator = iterators.get(one_string(string_handle, "string_handle"))
+            iterator = iterators.get(scalar_item(string_handle, "string_handle"))
             if iterator is None:
                 raise ValueError("the string is not the handle of an iterator in this session")
             if self.output_types and self.output_types != iterator.types:

@@ -53,26 +53,34 @@ class _Applies(Typed):
         return lambda element: f(*element, *captured)
 
 
+class _OneForOne(_Applies):
+    """Its function gives one element for each, or else ends the input by `OutOfRangeError`."""
+
+    preserve_cardinality: bool = False
+
+    def function(self, context: Context, inputs: Sequence[Any]) -> Callable[[Element], Element]:
+        f = super().function(context, inputs)
+
+        def call(element: Element) -> Element:
+            try:
+                return f(element)
+            except errors.OutOfRangeError as error:
+                if self.preserve_cardinality:
+                    raise ValueError(f"the function ended the input early: {error}") from None
+                raise StopIteration from None
+
+        return call
+
+
 @dataset_op(
     MapDataset=_CALLING,
     ParallelMapDataset=f"{_CALLING} num_parallel_calls:int32",
     ParallelMapDatasetV2=f"{_CALLING} num_parallel_calls:int64",
 )
-class _Map(_Applies):
-    preserve_cardinality: bool = False
-
+class _Map(_OneForOne):
     def make(self, context: Context, source: Dataset, *inputs: Any) -> Dataset:
         f = self.function(context, inputs)
-
-        def call(element: Element) -> Element:
-            try:
-                return f(element)
-            except errors.OutOfRangeError as error:  # This is how a function ends the input.
-                if self.preserve_cardinality:
-                    raise ValueError(f"the function ended the input early: {error}") from None
-                raise StopIteration from None
-
-        return Dataset(lambda: map(call, source.elements()))
+        return Dataset(lambda: map(f, source.elements()))
 
 
 @dataset_op(MapAndBatchDataset=_MAP_AND_BATCH, ExperimentalMapAndBatchDataset=_MAP_AND_BATCH)
@@ -136,7 +144,7 @@ class _TakeWhile(_Filter):
 
 
 @dataset_op(ScanDataset=_WITH_STATE)
-class _Scan(_Applies):
+class _Scan(_OneForOne):
     Tstate: tuple[DType, ...]
 
     def make(self, context: Context, source: Dataset, *inputs: Any) -> Dataset:

@@ -8,11 +8,11 @@ from typing import Any
 from dfgraph.ops.data import streams
 from dfgraph.ops.data.base import INPUT, Dataset, Typed, as_dataset, dataset_op, positive
 from dfgraph.ops.data.streams import Items
-from dfgraph.ops.files.whole import one_string
 from dfgraph.ops.kit import Array, Context, Dims, Kernel, dtypes, errors, op
 from dfgraph.ops.lists.elements import scalar_index
 from dfgraph.ops.queues.chance import random_words
 from dfgraph.ops.queues.handles import Resource, UsesResource
+from dfgraph.ops.strings.elementwise import scalar_item
 
 _COUNTED = f"{INPUT} count:int64"
 _SEEDED = f"{INPUT} buffer_size:int64 seed:int64 seed2:int64"
@@ -64,7 +64,11 @@ class _Skip(Typed):
 
 @dataset_op(ShardDataset=f"{INPUT} num_shards:int64 index:int64")
 class _Shard(Typed):
+    require_non_empty: bool = False
+
     def make(self, context: Context, source: Dataset, num_shards: Array, index: Array) -> Dataset:
+        if self.require_non_empty:
+            raise NotImplementedError("require_non_empty is not supported")
         count, first = positive(num_shards, "num_shards"), scalar_index(index)
         if not 0 <= first < count:
             raise ValueError(f"index must be between 0 and {count - 1}, got {first}")
@@ -77,7 +81,7 @@ class _Shard(Typed):
 )
 class _Cache(Typed):
     def make(self, context: Context, source: Dataset, filename: Array, *_: Any) -> Dataset:
-        if one_string(filename, "filename"):
+        if scalar_item(filename, "filename"):
             raise NotImplementedError("a dataset can be cached only in memory: give no filename")
         return Dataset(streams.cached(source.start), source.columns)
 

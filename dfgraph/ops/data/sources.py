@@ -11,10 +11,10 @@ import numpy as np
 from dfgraph.ops.data import streams
 from dfgraph.ops.data.base import Dataset, MakesDataset, Typed, dataset_op, positive
 from dfgraph.ops.files import records
-from dfgraph.ops.files.whole import one_string
 from dfgraph.ops.kit import Array, Context, Dims, DType, Function, errors
 from dfgraph.ops.lists.elements import scalar_index
 from dfgraph.ops.queues.rows import Element, row_count
+from dfgraph.ops.strings.elementwise import scalar_item
 
 _FILES = "filenames:string compression_type:string buffer_size:int64"
 _FIXED = "filenames:string header_bytes:int64 record_bytes:int64 footer_bytes:int64"
@@ -98,7 +98,7 @@ class _Files(MakesDataset):
 
 
 def _compression(value: Array) -> str:
-    return one_string(value, "compression_type").decode()
+    return str(scalar_item(value, "compression_type").decode())
 
 
 @dataset_op(TextLineDataset=_FILES)

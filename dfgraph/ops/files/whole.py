@@ -24,13 +24,8 @@ from dfgraph.ops.kit import (
     no_gradient,
     op,
 )
+from dfgraph.ops.strings.elementwise import scalar_item
 from dfgraph_proto.files import write_whole
-
-
-def one_string(value: Array, what: str) -> bytes:
-    """Return the contents of a string scalar."""
-    dims.with_rank(value.shape, 0, what)
-    return bytes(value.item())
 
 
 class _FileOp(Op):
@@ -45,7 +40,7 @@ class ReadFile(_FileOp):
 
     def bind(self, context: Context) -> Kernel:
         def read(filename: Array) -> bytes:
-            context.check_file(path := one_string(filename, "filename"))
+            context.check_file(path := scalar_item(filename, "filename"))
             return records.whole_file(path)
 
         return read
@@ -65,9 +60,9 @@ class WriteFile(_FileOp):
 
     def bind(self, context: Context) -> Kernel:
         def write(filename: Array, contents: Array) -> None:
-            path = os.fsdecode(one_string(filename, "filename"))
+            path = os.fsdecode(scalar_item(filename, "filename"))
             context.check_file(path, writing=True)
-            data = one_string(contents, "contents")
+            data = scalar_item(contents, "contents")
             with records.as_op_errors(path):
                 Path(path).parent.mkdir(parents=True, exist_ok=True)
                 write_whole(path, data)

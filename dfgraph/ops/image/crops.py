@@ -62,7 +62,7 @@ class _Grid:
         if not np.isfinite(boxes).all():
             raise ValueError("boxes must be finite")
         if ((box_ind < 0) | (box_ind >= batch)).any():
-            raise errors.OutOfRangeError(None, None, f"box_ind must be in [0, {batch})")
+            raise errors.OutOfRangeError.of(f"box_ind must be in [0, {batch})")
         self.shape = (len(boxes), *size, channels)
         limits.check("tensor_bytes", 4 * math.prod(self.shape), "the crops")
         top, left, bottom, right = boxes.T[..., None]

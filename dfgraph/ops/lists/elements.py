@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -78,3 +79,18 @@ def concatenated(items: Sequence[Array]) -> tuple[Array, Array]:
     if not all(item.ndim for item in items):
         raise ValueError("cannot concatenate elements that are scalars; stack them instead")
     return np.concatenate(items), np.array([len(item) for item in items], np.int64)
+
+
+def checked(values: Sequence[Any], types: Sequence[DType], shapes: Sequence[Dims]) -> Sequence[Any]:
+    """Return the components of an element, which must be of these types and shapes."""
+    if len(values) != len(types):
+        raise ValueError(f"expected {len(types)} components, got {len(values)}")
+    for value, dtype, shape in zip(values, types, shapes, strict=True):
+        if not dtype.is_handle and not (
+            value.dtype == dtype.numpy and dims.compatible(value.shape, shape)
+        ):
+            raise ValueError(
+                f"expected a component of type {dtype.name} and shape {dims.show(shape)}, "
+                f"got {value.dtype} and {dims.show(value.shape)}"
+            )
+    return values

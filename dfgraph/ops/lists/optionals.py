@@ -15,10 +15,10 @@ from dfgraph.ops.kit import (
     Tensor,
     apply,
     apply_op,
-    dims,
     no_gradient,
     op,
 )
+from dfgraph.ops.lists.elements import checked
 from dfgraph.ops.lists.variants import Optional
 
 
@@ -82,18 +82,7 @@ class OptionalGetValue(Op):
             values = _values_in(optional)
             if values is None:
                 raise ValueError("The given optional does not have a value.")
-            if len(values) != len(self.output_dtypes):
-                raise ValueError(
-                    f"the optional has {len(values)} tensors, not {len(self.output_dtypes)}"
-                )
-            for value, dtype, shape in zip(
-                values, self.output_dtypes, self.output_shapes, strict=True
-            ):
-                if not dtype.is_handle:
-                    dims.merge(value.shape, shape)
-                    if value.dtype != dtype.numpy:
-                        raise ValueError(f"the optional holds {value.dtype}, not {dtype.name}")
-            return values
+            return checked(values, self.output_dtypes, self.output_shapes)
 
         return get
 

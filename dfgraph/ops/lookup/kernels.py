@@ -25,7 +25,7 @@ from dfgraph.ops.kit import (
     op,
 )
 from dfgraph.ops.lookup.storage import DenseTable, StaticTable, Table
-from dfgraph.ops.strings.elementwise import scalar
+from dfgraph.ops.strings.elementwise import scalar_item
 from dfgraph.ops.strings.numbers import number_parser
 from dfgraph_proto.limits import limits
 
@@ -213,7 +213,7 @@ class InitializeTableFromTextFile(Using):
         def initialize(table: Table, filename: Array) -> None:
             if isinstance(table, StaticTable) and table.is_initialized:
                 return
-            path = scalar(filename, "filename")
+            path = scalar_item(filename, "filename")
             context.check_file(path)
             lines = self._read_lines(path)
             table.load(

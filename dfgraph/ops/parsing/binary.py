@@ -1,14 +1,12 @@
-"""Tensors from bytes: raw, compressed, or as `TensorProto` messages."""
+"""Tensors from bytes that are raw or compressed."""
 
 from __future__ import annotations
 
-import itertools
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
-from dfgraph.core.composites import SparseTensor
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -19,9 +17,7 @@ from dfgraph.ops.kit import (
     Tensor,
     TensorLike,
     apply,
-    apply_op,
     constant_int,
-    dims,
     dtypes,
     errors,
     no_gradient,
@@ -29,16 +25,8 @@ from dfgraph.ops.kit import (
     op,
     renamed_argument,
 )
-from dfgraph.ops.parsing.columns import parse_messages
-from dfgraph.ops.sparse.indices import (
-    check_parts,
-    row_major_order,
-)
-from dfgraph.ops.sparse.partitions import coordinates, splits_of
-from dfgraph.ops.sparse.tensors import SparseLike, parts_of
-from dfgraph.ops.strings.elementwise import EachElement, mapped, scalar
+from dfgraph.ops.strings.elementwise import EachElement, mapped, scalar_item
 from dfgraph_proto.limits import limits
-from dfgraph_proto.tensors import decode_tensor, encode_tensor
 
 _WINDOW_BITS = {"ZLIB": zlib.MAX_WBITS, "GZIP": zlib.MAX_WBITS | 16}
 
@@ -82,7 +70,7 @@ class DecodeRaw(Op):
 class DecodePaddedRaw(DecodeRaw):
     def kernel(self) -> Kernel:
         def decode(input: Array, fixed_length: Array) -> Array:
-            length = scalar(fixed_length, "fixed_length")
+            length = scalar_item(fixed_length, "fixed_length")
             if length <= 0:
                 raise ValueError(f"fixed_length must be positive, got {length}")
             limits.check("tensor_bytes", length * input.size, "the result")
@@ -121,124 +109,6 @@ class DecodeCompressed(EachElement):
         return inflate_all if self.compression_type else np.copy
 
 
-@op("SerializeTensor", inputs="tensor:T", outputs="serialized:string")
-class SerializeTensor(Op):
-    T: DType
-
-    grad = no_gradient
-
-    def infer_shape(self, tensor: Tensor) -> Dims:
-        return ()
-
-    def kernel(self) -> Kernel:
-        return lambda tensor: np.array(_serialized(tensor, self.T), object)
-
-
-def _serialized(array: Array, dtype: DType) -> bytes:
-    message = encode_tensor(array, dtype.as_datatype_enum)
-    if array.size == 1 and dtype is not dtypes.string:  # Here TensorFlow packs a lone value too.
-        message = type(message)(
-            dtype=message.dtype, tensor_shape=message.tensor_shape, tensor_content=array.tobytes()
-        )
-    data: bytes = message.SerializeToString()
-    return data
-
-
-def _parsed(serialized: Array, dtype: DType) -> Iterator[Array]:
-    for message in parse_messages("TensorProto", serialized):
-        if message.dtype != dtype.as_datatype_enum:
-            raise ValueError(
-                f"the serialized tensor is {dtypes.from_enum(message.dtype).name}, not {dtype.name}"
-            )
-        yield decode_tensor(message)
-
-
-@op("ParseTensor", inputs="serialized:string", outputs="output:out_type")
-class ParseTensor(Op):
-    out_type: DType
-
-    grad = no_gradient
-
-    def kernel(self) -> Kernel:
-        def parse(serialized: Array) -> Array:
-            dims.with_rank(serialized.shape, 0, "serialized")
-            return next(_parsed(serialized, self.out_type))
-
-        return parse
-
-
-_SPARSE_INPUTS = "sparse_indices:int64 sparse_values:T sparse_shape:int64"
-
-
-@op("SerializeSparse", inputs=_SPARSE_INPUTS, outputs="serialized_sparse:out_type")
-class SerializeSparse(Op):
-    T: DType
-    out_type: DType = one_of({dtypes.string, dtypes.variant}, dtypes.string)
-
-    grad = no_gradient
-
-    def infer_shape(self, *parts: Tensor) -> Dims:
-        return (3,)
-
-    def serialize(self, *parts: Array) -> Array:
-        if self.out_type is not dtypes.string:
-            raise NotImplementedError("sparse tensors can be serialized only to strings")
-        return np.fromiter(map(_serialized, parts, self.input_dtypes), object)
-
-    def kernel(self) -> Kernel:
-        return self.serialize
-
-
-@op("SerializeManySparse", inputs=_SPARSE_INPUTS, outputs="serialized_sparse:out_type")
-class SerializeManySparse(SerializeSparse):
-    def infer_shape(self, *parts: Tensor) -> Dims:
-        return (None, 3)
-
-    def kernel(self) -> Kernel:
-        def serialize_rows(indices: Array, values: Array, shape: Array) -> Array:
-            check_parts(indices, values, shape)
-            dims.at_least_rank(tuple(shape), 2, "the sparse tensor")
-            limits.check("tensor_bytes", 256 * int(shape[0]), "the batch")
-            order, splits = (
-                row_major_order(indices),
-                splits_of(np.bincount(indices[:, 0], minlength=shape[0])),
-            )
-            rows = [order[start:stop] for start, stop in itertools.pairwise(splits)]
-            texts = [self.serialize(indices[row, 1:], values[row], shape[1:]) for row in rows]
-            return np.array(texts, object).reshape(-1, 3)
-
-        return serialize_rows
-
-
-@op(
-    "DeserializeManySparse",
-    inputs="serialized_sparse:string",
-    outputs="sparse_indices:int64 sparse_values:dtype sparse_shape:int64",
-)
-class DeserializeManySparse(Op):
-    dtype: DType
-
-    grad = no_gradient
-
-    def infer_shape(self, serialized: Tensor) -> list[Dims]:
-        dims.merge(serialized.dims, (None, 3))
-        return [(None, None), (None,), (None,)]
-
-    def kernel(self) -> Kernel:
-        def stack(serialized: Array) -> tuple[Array, Array, Array]:
-            dims.merge(serialized.shape, (None, 3))
-            indices, values, shapes = (
-                list(parts) for parts in map(_parsed, serialized.T, self.output_dtypes)
-            )
-            for parts in zip(indices, values, shapes, strict=True):
-                check_parts(*parts)
-            rows, _ = coordinates(list(map(len, values)))
-            shape = np.append(np.int64(len(shapes)), np.max(shapes, 0))
-            return np.column_stack([rows, np.concatenate(indices)]), np.concatenate(values), shape
-
-        return stack
-
-
 def decode_raw(
     input_bytes: TensorLike = None,
     out_type: DTypeLike = None,
@@ -258,42 +128,3 @@ def decode_compressed(
 ) -> Tensor:
     """Decompress each string, from `"ZLIB"` or `"GZIP"`."""
     return apply(DecodeCompressed, bytes, compression_type=compression_type, name=name)
-
-
-def serialize_tensor(tensor: TensorLike, name: str | None = None) -> Tensor:
-    """Return a tensor as the bytes of a `TensorProto`."""
-    return apply(SerializeTensor, tensor, name=name)
-
-
-def parse_tensor(serialized: TensorLike, out_type: DTypeLike, name: str | None = None) -> Tensor:
-    """Return the tensor in the bytes of a `TensorProto`."""
-    return apply(ParseTensor, serialized, out_type=out_type, name=name)
-
-
-def serialize_sparse(
-    sp_input: SparseLike, name: str | None = None, out_type: DTypeLike = dtypes.string
-) -> Tensor:
-    """Return a sparse tensor as three strings."""
-    return apply(SerializeSparse, *parts_of(sp_input), out_type=out_type, name=name)
-
-
-def serialize_many_sparse(
-    sp_input: SparseLike, name: str | None = None, out_type: DTypeLike = dtypes.string
-) -> Tensor:
-    """Return three strings for each item along the first axis of a sparse tensor."""
-    return apply(SerializeManySparse, *parts_of(sp_input), out_type=out_type, name=name)
-
-
-def deserialize_many_sparse(
-    serialized_sparse: TensorLike,
-    dtype: DTypeLike,
-    rank: int | None = None,
-    name: str | None = None,
-) -> SparseTensor:
-    """Stack serialized sparse tensors along a new first axis, to a result of `rank`."""
-    indices, values, shape = apply_op(
-        DeserializeManySparse, serialized_sparse, dtype=dtype, name=name
-    ).outputs
-    indices.set_shape([None, rank])
-    shape.set_shape([rank])
-    return SparseTensor(indices, values, shape)

@@ -35,6 +35,7 @@ from dfgraph.ops.queues.handles import (
     UsesResource,
     expect,
 )
+from dfgraph.ops.sparse.layout import as_int64
 
 _HANDLE = "handle:&string"
 
@@ -202,10 +203,6 @@ class AccumulatorNumAccumulated(UsesResource):
         return lambda handle: np.int32(expect(Accumulator, handle).count)
 
 
-def _int64(value: TensorLike) -> Tensor:
-    return apply("Cast", convert_to_tensor(value), DstT=dtypes.int64)
-
-
 class ConditionalAccumulatorBase:
     """What dense and sparse accumulators share."""
 
@@ -237,7 +234,7 @@ class ConditionalAccumulatorBase:
 
     def set_global_step(self, new_global_step: TensorLike, name: str | None = None) -> Operation:
         """Return an operation after which gradients of earlier steps than this are dropped."""
-        step = _int64(new_global_step)
+        step = as_int64(new_global_step)
         return apply_op(AccumulatorSetGlobalStep, self.accumulator_ref, step, name=name)
 
 
@@ -252,7 +249,7 @@ class ConditionalAccumulator(ConditionalAccumulatorBase):
         """Return an operation that adds a gradient, unless `local_step` has passed."""
         grad = convert_to_tensor(grad, self.dtype)
         dims.merge(grad.dims, self._dims)
-        inputs = (self.accumulator_ref, _int64(local_step), grad)
+        inputs = (self.accumulator_ref, as_int64(local_step), grad)
         return apply_op(AccumulatorApplyGradient, *inputs, name=name)
 
     def take_grad(self, num_required: TensorLike, name: str | None = None) -> Tensor:
@@ -280,10 +277,10 @@ class SparseConditionalAccumulator(ConditionalAccumulatorBase):
         return apply_op(
             SparseAccumulatorApplyGradient,
             self.accumulator_ref,
-            _int64(local_step),
-            _int64(grad_indices),
+            as_int64(local_step),
+            as_int64(grad_indices),
             convert_to_tensor(grad_values, self.dtype),
-            _int64([] if grad_shape is None else grad_shape),
+            as_int64([] if grad_shape is None else grad_shape),
             has_known_shape=grad_shape is not None,
             name=name,
         )

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from dfgraph.ops.array.arguments import zero_of
 from dfgraph.ops.kit import Array, Dims, DType, dims, errors
 from dfgraph.ops.lists.elements import zeros
 from dfgraph.ops.queues import rows
@@ -136,7 +137,7 @@ class Padding(Queue):
 
     def batch(self, taken: Sequence[Element]) -> list[Array]:
         return [
-            rows.padded([element[index] for element in taken], shape or (), rows.blank(dtype))
+            rows.padded([element[index] for element in taken], shape or (), zero_of(dtype))
             for index, (dtype, shape) in enumerate(zip(self.types, self.shapes, strict=True))
         ]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dfgraph.ops.kit import Array, dims, dtypes, errors
+from dfgraph.ops.kit import Array, dims, errors
 from dfgraph.ops.lists import elements
 from dfgraph_proto.limits import limits
 
@@ -32,11 +32,6 @@ def unbatched(columns: Sequence[Array]) -> list[Element]:
 def batched(batch: Sequence[Element]) -> list[Array]:
     """Return one array per component, with a row for each of one or more elements."""
     return list(map(elements.stacked, zip(*batch, strict=True)))
-
-
-def blank(dtype: dtypes.DType) -> Array:
-    """Return the scalar that pads by default."""
-    return elements.zeros((), dtype, "the padding")
 
 
 def padded(items: Sequence[Array], shape: dims.Ranked, fill: Array) -> Array:

@@ -27,12 +27,7 @@ from dfgraph.ops.kit import (
     renamed_argument,
 )
 from dfgraph.ops.math.elementwise import HALVES
-from dfgraph.ops.sparse.indices import (
-    check_parts,
-    count_and_rank,
-    group_rows,
-    values_at,
-)
+from dfgraph.ops.sparse.indices import check_parts, count_and_rank, group_rows, values_at
 from dfgraph.ops.sparse.tensors import SparseLike, parts_of
 from dfgraph_proto.limits import limits
 

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from dfgraph.core.composites import SparseTensor, SparseTensorValue
+from dfgraph.ops.array.arguments import zero_of
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -109,9 +110,8 @@ def sparse_tensor_to_dense(
     """Return a sparse tensor with its gaps filled, by default with zeros or empty strings."""
     sparse = as_sparse_tensor(sp_input)
     if default_value is None:
-        zero = b"" if sparse.dtype == dtypes.string else np.zeros((), sparse.dtype.numpy)
         with sparse.graph.as_default():
-            default_value = convert_to_tensor(zero, sparse.dtype, "zeros")
+            default_value = convert_to_tensor(zero_of(sparse.dtype), sparse.dtype, "zeros")
     return sparse_to_dense(
         sparse.indices, sparse.dense_shape, sparse.values, default_value, validate_indices, name
     )

@@ -26,11 +26,7 @@ from dfgraph.ops.kit import (
     op,
     renamed_argument,
 )
-from dfgraph.ops.sparse.indices import (
-    count_and_rank,
-    row_major_order,
-    values_at,
-)
+from dfgraph.ops.sparse.indices import count_and_rank, row_major_order, values_at
 from dfgraph.ops.sparse.layout import as_int64
 from dfgraph.ops.sparse.tensors import SparseLike, as_sparse_tensor, parts_of
 

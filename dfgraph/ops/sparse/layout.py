@@ -29,12 +29,7 @@ from dfgraph.ops.kit import (
     no_gradient,
     op,
 )
-from dfgraph.ops.sparse.indices import (
-    check_bounds,
-    count_and_rank,
-    flat_positions,
-    row_major_order,
-)
+from dfgraph.ops.sparse.indices import check_bounds, count_and_rank, flat_positions, row_major_order
 from dfgraph.ops.sparse.tensors import SparseLike, as_sparse_tensor, parts_of
 from dfgraph_proto.limits import limits
 

@@ -24,9 +24,7 @@ from dfgraph.ops.kit import (
     one_of,
     op,
 )
-from dfgraph.ops.sparse.indices import (
-    check_bounds,
-)
+from dfgraph.ops.sparse.indices import check_bounds
 from dfgraph.ops.sparse.layout import SparseFillEmptyRows, SparseFillEmptyRowsGrad
 from dfgraph.ops.sparse.partitions import (
     check_nested,

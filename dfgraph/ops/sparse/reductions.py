@@ -28,12 +28,7 @@ from dfgraph.ops.kit import (
     op,
     renamed_argument,
 )
-from dfgraph.ops.sparse.indices import (
-    check_parts,
-    count_and_rank,
-    flat_positions,
-    group_rows,
-)
+from dfgraph.ops.sparse.indices import check_parts, count_and_rank, flat_positions, group_rows
 from dfgraph.ops.sparse.tensors import SparseLike, parts_of
 from dfgraph_proto.limits import limits
 

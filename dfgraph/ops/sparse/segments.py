@@ -27,9 +27,7 @@ from dfgraph.ops.kit import (
     op,
 )
 from dfgraph.ops.math.segments import UnsortedSegmentSum
-from dfgraph.ops.sparse.indices import (
-    check_bounds,
-)
+from dfgraph.ops.sparse.indices import check_bounds
 
 _CHOSEN = "indices:Tidx segment_ids:Tsegmentids"
 

@@ -24,14 +24,11 @@ from dfgraph.ops.kit import (
     one_of,
     op,
 )
-from dfgraph.ops.sparse.indices import (
-    check_bounds,
-    count_and_rank,
-)
+from dfgraph.ops.sparse.indices import check_bounds, count_and_rank
 from dfgraph.ops.sparse.layout import as_int64
 from dfgraph.ops.sparse.partitions import check_splits, sparse_rows, splits_of
 from dfgraph.ops.sparse.tensors import SparseLike, as_sparse_tensor
-from dfgraph.ops.strings.elementwise import mapped, scalar
+from dfgraph.ops.strings.elementwise import mapped, scalar_item
 from dfgraph.ops.strings.hashing import MASK, combine_fingerprints, fingerprints, keyed_hashes
 from dfgraph_proto.limits import limits
 
@@ -215,7 +212,7 @@ class SparseCrossV2(Crossing):
     def kernel(self) -> Kernel:
         def cross(*inputs: Array) -> tuple[Array, Array, Array]:
             indices, columns, shape = self.cross(inputs[:-1])
-            return indices, _joined(columns, scalar(inputs[-1], "sep")), shape
+            return indices, _joined(columns, scalar_item(inputs[-1], "sep")), shape
 
         return cross
 

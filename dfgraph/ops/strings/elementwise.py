@@ -37,7 +37,7 @@ def mapped(function: Callable[..., Any], *arrays: Array, dtype: Any = object) ->
     return np.fromiter(results, dtype, arrays[0].size).reshape(arrays[0].shape)
 
 
-def scalar(value: Array, what: str) -> Any:
+def scalar_item(value: Array, what: str) -> Any:
     """Return the Python value of an input that must be a scalar."""
     dims.with_rank(value.shape, 0, what)
     return value.item()

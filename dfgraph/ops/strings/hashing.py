@@ -22,7 +22,7 @@ from dfgraph.ops.kit import (
     op,
     renamed_argument,
 )
-from dfgraph.ops.strings.elementwise import EachElement, mapped, scalar
+from dfgraph.ops.strings.elementwise import EachElement, mapped, scalar_item
 
 MASK = (1 << 64) - 1
 _MURMUR_FACTOR = 0xC6A4A7935BD1E995
@@ -141,7 +141,7 @@ class Fingerprint(Op):
 
     def kernel(self) -> Kernel:
         def fingerprint(data: Array, method: Array) -> Array:
-            if scalar(method, "method") != b"farmhash64":
+            if scalar_item(method, "method") != b"farmhash64":
                 raise ValueError(f"the only method is 'farmhash64', got {method.item()!r}")
             dims.at_least_rank(data.shape, 1, "data")
             rows = data.reshape(len(data), math.prod(data.shape[1:]))

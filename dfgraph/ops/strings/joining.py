@@ -33,7 +33,7 @@ from dfgraph.ops.kit import (
     renamed_argument,
 )
 from dfgraph.ops.sparse.partitions import check_splits, splits_of
-from dfgraph.ops.strings.elementwise import mapped, scalar
+from dfgraph.ops.strings.elementwise import mapped, scalar_item
 from dfgraph_proto.limits import limits
 
 
@@ -115,7 +115,7 @@ class UnsortedSegmentJoin(Joining):
 
     def kernel(self) -> Kernel:
         def join(inputs: Array, ids: Array, num_segments: Array) -> Array:
-            count, row_shape = scalar(num_segments, "num_segments"), inputs.shape[ids.ndim :]
+            count, row_shape = scalar_item(num_segments, "num_segments"), inputs.shape[ids.ndim :]
             dims.merge(inputs.shape[: ids.ndim], ids.shape)
             if count < 0 or ((ids < 0) | (ids >= count)).any():
                 raise ValueError(f"segment ids must be in the range [0, {count})")

@@ -6,24 +6,18 @@ import math
 import re
 from collections.abc import Callable
 
-import numpy as np
-
 from dfgraph.ops.kit import (
-    Array,
-    Dims,
     DType,
     DTypeLike,
-    Kernel,
-    Op,
     Tensor,
     TensorLike,
     apply,
     dtypes,
-    no_gradient,
     one_of,
     op,
     renamed_argument,
 )
+from dfgraph.ops.strings.elementwise import EachElement
 
 _PARSED_TYPES = frozenset(
     {dtypes.float32, dtypes.float64, dtypes.int32, dtypes.int64, dtypes.uint32, dtypes.uint64}
@@ -66,23 +60,11 @@ def number_parser(dtype: DType) -> Callable[[bytes], float]:
 
 
 @op("StringToNumber", inputs="string_tensor:string", outputs="output:out_type")
-class StringToNumber(Op):
+class StringToNumber(EachElement):
     out_type: DType = one_of(_PARSED_TYPES, dtypes.float32)
 
-    fresh = True
-    grad = no_gradient
-
-    def infer_shape(self, string_tensor: Tensor) -> Dims:
-        return string_tensor.dims
-
-    def kernel(self) -> Kernel:
-        parse, dtype = number_parser(self.out_type), self.out_type.numpy
-
-        def convert(string_tensor: Array) -> Array:
-            texts = np.asarray(string_tensor, object)
-            return np.fromiter(map(parse, texts.flat), dtype, texts.size).reshape(texts.shape)
-
-        return convert
+    def transform(self) -> Callable[[bytes], float]:
+        return number_parser(self.out_type)
 
 
 def string_to_number(

@@ -15,7 +15,7 @@ from dfgraph.ops.kit import (
     apply,
     op,
 )
-from dfgraph.ops.strings.elementwise import EachElement, mapped, scalar, utf8_characters
+from dfgraph.ops.strings.elementwise import EachElement, mapped, scalar_item, utf8_characters
 
 
 @functools.lru_cache(256)
@@ -79,7 +79,7 @@ class StaticRegexFullMatch(EachElement):
 class RegexFullMatch(EachElement):
     def kernel(self) -> Kernel:
         return lambda input, pattern: mapped(
-            _matcher(scalar(pattern, "pattern")), input, dtype=bool
+            _matcher(scalar_item(pattern, "pattern")), input, dtype=bool
         )
 
 
@@ -99,7 +99,7 @@ class RegexReplace(EachElement):
 
     def kernel(self) -> Kernel:
         def replace(input: Array, pattern: Array, rewrite: Array) -> Array:
-            texts = scalar(pattern, "pattern"), scalar(rewrite, "rewrite")
+            texts = scalar_item(pattern, "pattern"), scalar_item(rewrite, "rewrite")
             return mapped(_replacer(*texts, self.replace_global), input)
 
         return replace

@@ -27,7 +27,7 @@ from dfgraph.ops.kit import (
     renamed_argument,
 )
 from dfgraph.ops.sparse.partitions import sparse_rows
-from dfgraph.ops.strings.elementwise import scalar
+from dfgraph.ops.strings.elementwise import scalar_item
 
 
 class Splitting(Op):
@@ -45,7 +45,7 @@ class Splitting(Op):
     def kernel(self) -> Kernel:
         def split(input: Array, separator: Array) -> tuple[Array, Array, Array]:
             dims.with_rank(input.shape, 1, "input")
-            rows = list(map(self.splitter(scalar(separator, "the separator")), input.tolist()))
+            rows = list(map(self.splitter(scalar_item(separator, "the separator")), input.tolist()))
             indices, shape = sparse_rows(list(map(len, rows)))
             return indices, np.fromiter(itertools.chain.from_iterable(rows), object), shape
 

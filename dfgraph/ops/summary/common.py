@@ -5,13 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 
 from dfgraph.core.building import operands_in
 from dfgraph.core.collections import GraphKeys
-from dfgraph.ops.kit import Array, Dims, Op, Tensor, TensorLike, dims, name_scope, no_gradient
+from dfgraph.ops.kit import Array, Dims, Op, Tensor, TensorLike, name_scope, no_gradient
 from dfgraph_proto import Summary
 
 CollectionKeys = Iterable[Hashable] | None
@@ -30,13 +29,6 @@ class SummaryOp(Op):
 def serialized(summary: Summary) -> Array:
     """Return a summary as a scalar string tensor."""
     return np.array(summary.SerializeToString(), object)
-
-
-def scalar_item(name: str, array: Array) -> Any:
-    """Return the value of an input that must be a scalar."""
-    if array.shape != ():
-        raise ValueError(f"{name} must be a scalar, got shape {dims.show(array.shape)}")
-    return array.item()
 
 
 def clean_name(name: str) -> str:

@@ -23,14 +23,8 @@ from dfgraph.ops.kit import (
     one_of,
     op,
 )
-from dfgraph.ops.summary.common import (
-    CollectionKeys,
-    SummaryOp,
-    collect,
-    scalar_item,
-    serialized,
-    summary_scope,
-)
+from dfgraph.ops.strings.elementwise import scalar_item
+from dfgraph.ops.summary.common import CollectionKeys, SummaryOp, collect, serialized, summary_scope
 from dfgraph_proto import Summary
 from dfgraph_writer.audio import wav
 from dfgraph_writer.images import png
@@ -46,7 +40,7 @@ def _check_count(name: str, count: int) -> None:
 
 def _first(most: int, batch: Array, tag: Array, kind: bytes) -> Iterator[tuple[bytes, Array]]:
     """Yield the first items of a batch with their tags, which are numbered unless `most` is 1."""
-    stem = scalar_item("tag", tag) + b"/" + kind
+    stem = scalar_item(tag, "tag") + b"/" + kind
     for index, item in enumerate(batch[:most]):
         yield stem + b"/%d" % index if most > 1 else stem, item
 
@@ -149,7 +143,7 @@ class AudioSummary(_AudioSummary):
 )
 class AudioSummaryV2(_AudioSummary):
     def kernel(self) -> Kernel:
-        return lambda tag, batch, rate: self.summarize(tag, batch, scalar_item("sample_rate", rate))
+        return lambda tag, batch, rate: self.summarize(tag, batch, scalar_item(rate, "sample_rate"))
 
 
 def audio(

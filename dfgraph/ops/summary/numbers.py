@@ -18,14 +18,8 @@ from dfgraph.ops.kit import (
     one_of,
     op,
 )
-from dfgraph.ops.summary.common import (
-    CollectionKeys,
-    SummaryOp,
-    collect,
-    scalar_item,
-    serialized,
-    summary_scope,
-)
+from dfgraph.ops.strings.elementwise import scalar_item
+from dfgraph.ops.summary.common import CollectionKeys, SummaryOp, collect, serialized, summary_scope
 from dfgraph_proto import Summary
 from dfgraph_writer.histograms import histogram as count_into_buckets
 
@@ -74,7 +68,7 @@ class HistogramSummary(SummaryOp):
 
     def kernel(self) -> Kernel:
         def summarize(tag: Array, values: Array) -> Array:
-            value = Summary.Value(tag=scalar_item("tag", tag), histo=count_into_buckets(values))
+            value = Summary.Value(tag=scalar_item(tag, "tag"), histo=count_into_buckets(values))
             if value.histo.num != values.size:  # Only finite values are counted.
                 found = "Nan" if np.isnan(values).any() else "Infinity"
                 raise ValueError(f"{found} in summary histogram for: {value.tag}")

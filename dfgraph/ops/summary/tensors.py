@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from google.protobuf.message import DecodeError
 
 from dfgraph.ops.kit import (
@@ -19,27 +18,11 @@ from dfgraph.ops.kit import (
     dtypes,
     op,
 )
-from dfgraph.ops.summary.common import (
-    CollectionKeys,
-    SummaryOp,
-    collect,
-    scalar_item,
-    serialized,
-    summary_scope,
-)
-from dfgraph_proto import Summary, SummaryMetadata, TensorProto
-from dfgraph_proto.tensors import encode_tensor
+from dfgraph.ops.parsing.serialized import packed_message
+from dfgraph.ops.strings.elementwise import scalar_item
+from dfgraph.ops.summary.common import CollectionKeys, SummaryOp, collect, serialized, summary_scope
+from dfgraph_proto import Summary, SummaryMetadata
 from dfgraph_writer.values import as_message
-
-
-def _packed(array: Array, dtype: DType) -> TensorProto:
-    """Return a tensor whose numbers are packed even if there is only one, as readers expect."""
-    array = np.asarray(array)
-    tensor = encode_tensor(array, dtype.as_datatype_enum)
-    if array.size != 1 or dtype is dtypes.string:
-        return tensor
-    content = array.tobytes()
-    return TensorProto(dtype=tensor.dtype, tensor_shape=tensor.tensor_shape, tensor_content=content)
 
 
 @op("TensorSummary", inputs="tensor:T", outputs="summary:string")
@@ -56,7 +39,7 @@ class TensorSummary(SummaryOp):
     def bind(self, context: Context) -> Kernel:
         name = context.node.name
         return lambda x: serialized(
-            Summary(value=[Summary.Value(node_name=name, tensor=_packed(x, self.T))])
+            Summary(value=[Summary.Value(node_name=name, tensor=packed_message(x, self.T))])
         )
 
 
@@ -71,11 +54,13 @@ class TensorSummaryV2(SummaryOp):
     def kernel(self) -> Kernel:
         def summarize(tag: Array, tensor: Array, encoded: Array) -> Array:
             try:
-                metadata = SummaryMetadata.FromString(scalar_item("metadata", encoded))
+                metadata = SummaryMetadata.FromString(scalar_item(encoded, "metadata"))
             except DecodeError:
                 raise ValueError("the metadata is not a serialized SummaryMetadata") from None
             value = Summary.Value(
-                tag=scalar_item("tag", tag), tensor=_packed(tensor, self.T), metadata=metadata
+                tag=scalar_item(tag, "tag"),
+                tensor=packed_message(tensor, self.T),
+                metadata=metadata,
             )
             return serialized(Summary(value=[value]))
 

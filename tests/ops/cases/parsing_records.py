@@ -124,6 +124,15 @@ def sparse_round_trip(tf, values):
     ]
 
 
+def sparse_stacks(tf, values, carrier):
+    x = tf.SparseTensor([[0, 1], [0, 2], [2, 0]], values, [3, 4])
+    other = tf.SparseTensor([[1, 5]], values[:1], [2, 6])
+    a, b = (tf.serialize_sparse(each, out_type=carrier) for each in (x, other))
+    grid = tf.reshape(tf.stack([a, b, b, a, a, b]), [2, 3, 3])
+    packed = a, tf.reshape(a, [1, 3]), grid, tf.serialize_many_sparse(x, out_type=carrier)
+    return [tf.raw_ops.DeserializeSparse(serialized_sparse=x, dtype=values.dtype) for x in packed]
+
+
 def decompressed(name, data, kind, raises=None):
     return case(name, lambda tf, x: tf.decode_compressed(x, kind), strings(data), raises=raises)
 
@@ -193,6 +202,14 @@ CASES = [
         raises=BAD,
     ),
     case("sparse_round_trip", sparse_round_trip, ints(3)),
+    case("sparse_strings", lambda tf, x: sparse_stacks(tf, x, tf.string), strings("a", "", "c")),
+    case("sparse_variants", lambda tf, x: sparse_stacks(tf, x, tf.variant), ints(3)),
+    case(
+        "sparse_none",
+        lambda tf, x: tf.raw_ops.DeserializeSparse(serialized_sparse=x, dtype=tf.int32),
+        np.empty((0, 3), object),
+        raises=BAD,
+    ),
     decompressed("zlib", zlib.compress(b"abc" * 9), "ZLIB"),
     decompressed("gzip", gzip.compress(b"abc", mtime=0) * 2, "GZIP"),
     decompressed("corrupt", b"not zlib", "ZLIB", "DataLossError"),
