@@ -68,9 +68,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--ps", help="host:port of each parameter server, with commas between")
     parser.add_argument("--workers", help="host:port of each worker, with commas between")
-    parser.add_argument("--job", choices=["ps", "worker"])
-    parser.add_argument("--task", type=int, default=0)
-    parser.add_argument("--sync", action="store_true")
+    parser.add_argument("--job", choices=["ps", "worker"], help="default: start all three")
+    parser.add_argument("--task", type=int, default=0, help="its index within the job")
+    parser.add_argument("--sync", action="store_true", help="average the workers' gradients")
     args = parser.parse_args()
     if args.job is None:
         sys.exit(launch(args.sync))

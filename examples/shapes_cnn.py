@@ -76,6 +76,6 @@ def train(folder: Path, steps: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--folder", type=Path, default=Path("runs/shapes"))
-    parser.add_argument("--steps", type=int, default=200)
+    parser.add_argument("--folder", type=Path, default="runs/shapes", help="default: %(default)s")
+    parser.add_argument("--steps", type=int, default=200, help="default: %(default)s")
     train(**vars(parser.parse_args()))
