@@ -134,13 +134,26 @@ def index_type(default: DType = dtypes.int32) -> Any:
     return one_of(dtypes.INDEX, default)
 
 
+class Addition(NamedTuple):
+    """The declaration of an attribute that TensorFlow 1 does not know."""
+
+    declared: Any
+
+
+def since_v2(declared: Any) -> Any:
+    """Declare an attribute that is written only when it is set, since 1.15 refuses its name."""
+    return Addition(declared)
+
+
 class Attribute:
     """One attribute of an op type."""
 
-    __slots__ = ("name", "is_list", "kind", "allowed", "default")
+    __slots__ = ("name", "is_list", "kind", "allowed", "default", "is_addition")
 
     def __init__(self, name: str, annotation: str, declared: Any = REQUIRED) -> None:
         self.name = name
+        self.is_addition = isinstance(declared, Addition)
+        declared = declared.declared if self.is_addition else declared
         self.is_list = annotation.startswith("tuple[")
         self.kind = KINDS[annotation.removeprefix("tuple[").removesuffix(", ...]")]
         self.allowed = declared.allowed if isinstance(declared, Choice) else None

@@ -191,7 +191,11 @@ class Op:
 
     def _encode(self) -> NodeDef:
         declared = self.signature.attributes
-        attrs = {name: declared[name].encode(value) for name, value in self.attrs.items()}
+        attrs = {
+            name: declared[name].encode(value)
+            for name, value in self.attrs.items()
+            if not (declared[name].is_addition and value == declared[name].default)
+        }
         return NodeDef(op=self.signature.type, attr=attrs)
 
     def infer_shape(self, *inputs: Any, **_: Any) -> Any:

@@ -1,7 +1,7 @@
 """All that the module of an op family needs from `dfgraph.core`, in one import."""
 
 from dfgraph.core import dims, dtypes, errors
-from dfgraph.core.attributes import Function, Literal, index_type, one_of
+from dfgraph.core.attributes import Function, Literal, index_type, one_of, since_v2
 from dfgraph.core.building import (
     apply,
     apply_op,
@@ -58,4 +58,5 @@ __all__ = [
     "op",
     "partial_ints",
     "renamed_argument",
+    "since_v2",
 ]

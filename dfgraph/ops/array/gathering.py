@@ -39,6 +39,7 @@ from dfgraph.ops.kit import (
     name_scope,
     one_of,
     op,
+    since_v2,
 )
 
 Locator = Callable[[Array, Array], tuple[Array, Array]]
@@ -172,7 +173,7 @@ class MultiIndexed(Op):
     """An op whose indices hold, along their last axis, coordinates into the leading axes."""
 
     Tindices: DType = one_of(dtypes.INDEX)
-    bad_indices_policy: str = ""
+    bad_indices_policy: str = since_v2("")
     vector_lists_rows: ClassVar[bool] = True  # Or else it is the coordinates of one slice.
 
     fresh = True

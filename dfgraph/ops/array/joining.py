@@ -44,6 +44,7 @@ from dfgraph.ops.kit import (
     one_of,
     op,
     renamed_argument,
+    since_v2,
 )
 from dfgraph_proto.limits import limits
 
@@ -121,7 +122,7 @@ def concat(
 
 @op("ConcatOffset", inputs="concat_dim:int32 shape:N*shape_type", outputs="offset:N*shape_type")
 class ConcatOffset(Op):
-    shape_type: DType = index_type()
+    shape_type: DType = since_v2(index_type())
 
     grad = no_gradient
 

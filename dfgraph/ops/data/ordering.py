@@ -8,7 +8,7 @@ from typing import Any
 from dfgraph.ops.data import streams
 from dfgraph.ops.data.base import INPUT, Dataset, Typed, as_dataset, dataset_op, positive
 from dfgraph.ops.data.streams import Items
-from dfgraph.ops.kit import Array, Context, Dims, Kernel, dtypes, errors, op
+from dfgraph.ops.kit import Array, Context, Dims, Kernel, dtypes, errors, op, since_v2
 from dfgraph.ops.lists.elements import scalar_index
 from dfgraph.ops.queues.chance import random_words
 from dfgraph.ops.queues.handles import Resource, UsesResource
@@ -139,7 +139,7 @@ class _Reshuffled(Dataset):
 
 @dataset_op(ShuffleDataset=_SEEDED, ShuffleDatasetV3=f"{_SEEDED} seed_generator:resource")
 class _Shuffle(Typed):
-    reshuffle_each_iteration: bool = True
+    reshuffle_each_iteration: bool = since_v2(True)
 
     def make(self, context: Context, source: Dataset, buffer_size: Array, *rest: Any) -> Dataset:
         size = positive(buffer_size, "buffer_size")

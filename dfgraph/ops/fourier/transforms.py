@@ -33,6 +33,7 @@ from dfgraph.ops.kit import (
     one_of,
     op,
     partial_ints,
+    since_v2,
 )
 from dfgraph.ops.math.arithmetic import maximum
 from dfgraph.ops.math.casts import cast
@@ -97,8 +98,8 @@ class Inverse(Forward):
 class FromReal(Fourier):
     """Real signals have symmetric spectra, so half of the last axis is left out."""
 
-    Treal: DType = one_of(_PARTS, dtypes.float32)
-    Tcomplex: DType = one_of(COMPLEX, dtypes.complex64)
+    Treal: DType = since_v2(one_of(_PARTS, dtypes.float32))
+    Tcomplex: DType = since_v2(one_of(COMPLEX, dtypes.complex64))
 
     function: ClassVar[str] = "rfftn"
 

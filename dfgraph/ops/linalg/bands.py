@@ -32,6 +32,7 @@ from dfgraph.ops.kit import (
     name_scope,
     one_of,
     op,
+    since_v2,
 )
 from dfgraph.ops.linalg.matrices import batch_of, matrix_dims, old_names
 from dfgraph.ops.math.casts import cast
@@ -259,7 +260,7 @@ def matrix_set_diag(
 @op("MatrixBandPart", inputs="input:T num_lower:Tindex num_upper:Tindex", outputs="band:T")
 class MatrixBandPart(Op):
     T: DType
-    Tindex: DType = index_type(dtypes.int64)
+    Tindex: DType = since_v2(index_type(dtypes.int64))
 
     fresh = True
 

@@ -21,6 +21,7 @@ from dfgraph.ops.kit import (
     index_type,
     no_gradient,
     op,
+    since_v2,
 )
 from dfgraph.ops.lists.elements import rows, scalar_index
 from dfgraph.ops.lists.list_base import (
@@ -178,7 +179,7 @@ class TensorListPopBack(ReadsItem):
     outputs="item:element_dtype",
 )
 class TensorListGetItem(ReadsItem):
-    Tshape: DType = index_type()
+    Tshape: DType = since_v2(index_type())
 
     def infer_shape(self, handle: Tensor, index: Tensor, element_shape: Tensor) -> Dims:
         return dims.merge(element_dims(handle), constant_dims(element_shape))
@@ -198,7 +199,7 @@ class TensorListGetItem(ReadsItem):
 
 @op("TensorListSetItem", "input_handle:variant index:int32 item:element_dtype", _LIST)
 class TensorListSetItem(MakesList):
-    resize_if_index_out_of_bounds: bool = False
+    resize_if_index_out_of_bounds: bool = since_v2(False)
 
     def kernel(self) -> Kernel:
         def set_item(handle: Any, position: Array, item: Any) -> TensorList:

@@ -23,6 +23,7 @@ from dfgraph.ops.kit import (
     dtypes,
     no_gradient,
     op,
+    since_v2,
 )
 from dfgraph.ops.lookup.storage import DenseTable, StaticTable, Table
 from dfgraph.ops.strings.elementwise import scalar_item
@@ -178,7 +179,7 @@ class InitializeTableFromTextFile(Using):
     value_index: int
     vocab_size: int = -1
     delimiter: bytes = b"\t"
-    offset: int = 0
+    offset: int = since_v2(0)
 
     mutates = True
 

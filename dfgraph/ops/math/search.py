@@ -30,6 +30,7 @@ from dfgraph.ops.kit import (
     one_of,
     op,
     renamed_argument,
+    since_v2,
 )
 from dfgraph.ops.math.casts import cast
 from dfgraph.ops.math.elementwise import HALVES
@@ -182,8 +183,8 @@ class TopK(Top):
 
 @op("TopKV2", inputs="input:T k:Tk", outputs="values:T indices:index_type")
 class TopKV2(Top):
-    Tk: DType = index_type()
-    index_type: DType = index_type()
+    Tk: DType = since_v2(index_type())
+    index_type: DType = since_v2(index_type())
 
     def infer_shape(self, input: Tensor, k: Tensor) -> list[Dims]:
         dims.with_rank(k.dims, 0, "k")

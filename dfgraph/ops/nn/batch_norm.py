@@ -20,6 +20,7 @@ from dfgraph.ops.kit import (
     dtypes,
     one_of,
     op,
+    since_v2,
 )
 from dfgraph.ops.math.casts import cast
 from dfgraph.ops.nn.channels import FORMATS_2D, FORMATS_3D, channel_axis, channel_sums, per_channel
@@ -62,7 +63,7 @@ class BatchNorm(Widening):
     outputs="y:T batch_mean:T batch_variance:T reserve_space_1:T reserve_space_2:T",
 )
 class FusedBatchNorm(BatchNorm):
-    exponential_avg_factor: float = 1.0
+    exponential_avg_factor: float = since_v2(1.0)
 
     def _vectors_used(self) -> int:
         return 2 if self.is_training and self.exponential_avg_factor == 1 else 4

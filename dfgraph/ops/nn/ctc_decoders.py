@@ -18,6 +18,7 @@ from dfgraph.ops.kit import (
     dims,
     no_gradient,
     op,
+    since_v2,
 )
 from dfgraph.ops.nn.ctc import OverFrames, columns_of
 from dfgraph.ops.nn.softmax import log_probabilities
@@ -41,7 +42,7 @@ def _sparse(rows: Array, labels: Any, batch: int) -> tuple[Array, Array, Array]:
 )
 class CTCGreedyDecoder(OverFrames):
     merge_repeated: bool = False
-    blank_index: int = -1
+    blank_index: int = since_v2(-1)
 
     grad = no_gradient
 

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from dfgraph.ops.kit import Array, Dim, Dims, Kernel, dims, one_of
+from dfgraph.ops.kit import Array, Dim, Dims, Kernel, dims, one_of, since_v2
 from dfgraph.ops.nn.channels import (
     FORMATS_2D,
     FORMATS_3D,
@@ -267,7 +267,7 @@ class Planar(Sliding):
 
 class FreelyPadded(Planar):
     padding: str = one_of((*PADDINGS, "EXPLICIT"))
-    explicit_paddings: tuple[int, ...] = ()
+    explicit_paddings: tuple[int, ...] = since_v2(())
 
 
 class Volumetric(Sliding):

@@ -23,6 +23,7 @@ from dfgraph.ops.kit import (
     no_gradient,
     one_of,
     op,
+    since_v2,
 )
 from dfgraph.ops.quantized.ranges import (
     Quantized,
@@ -42,8 +43,8 @@ _FRACTION_BITS = 16
 class Conversion(Op):
     T: DType = one_of(dtypes.QUANTIZED)
     mode: str = one_of(_MODES, "MIN_COMBINED")
-    narrow_range: bool = False
-    axis: int = -1
+    narrow_range: bool = since_v2(False)
+    axis: int = since_v2(-1)
 
     fresh = True
     grad = no_gradient
@@ -56,7 +57,7 @@ class Conversion(Op):
 )
 class QuantizeV2(Conversion):
     round_mode: str = one_of(("HALF_AWAY_FROM_ZERO", "HALF_TO_EVEN"), "HALF_AWAY_FROM_ZERO")
-    ensure_minimum_range: float = 0.01
+    ensure_minimum_range: float = since_v2(0.01)
 
     def infer_shape(self, input: Tensor, min_range: Tensor, max_range: Tensor) -> list[Dims]:
         ends = dims.with_rank(dims.merge(min_range.dims, max_range.dims), int(self.axis != -1))
@@ -94,7 +95,7 @@ class QuantizeV2(Conversion):
 
 @op("Dequantize", inputs="input:T min_range:float32 max_range:float32", outputs="output:dtype")
 class Dequantize(Conversion):
-    dtype: DType = one_of({dtypes.bfloat16, dtypes.float32}, dtypes.float32)
+    dtype: DType = since_v2(one_of({dtypes.bfloat16, dtypes.float32}, dtypes.float32))
 
     def infer_shape(self, input: Tensor, min_range: Tensor, max_range: Tensor) -> Dims:
         return input.dims

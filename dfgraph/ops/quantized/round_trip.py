@@ -17,6 +17,7 @@ from dfgraph.ops.kit import (
     dims,
     one_of,
     op,
+    since_v2,
 )
 from dfgraph.ops.nn.precision import Widening
 from dfgraph.ops.quantized.ranges import along, axis_attribute, scale_to
@@ -76,7 +77,7 @@ class QuantizeAndDequantizeV2(RoundTrip):
     num_bits: int = 8
     round_mode: str = one_of(("HALF_TO_EVEN", "HALF_UP"), "HALF_TO_EVEN")
     narrow_range: bool = False
-    axis: int = -1
+    axis: int = since_v2(-1)
 
     def compute(self, x: Array, low: Array, high: Array) -> Array:
         return self.rounded(x, low, high, self.num_bits)
@@ -86,7 +87,7 @@ class QuantizeAndDequantizeV2(RoundTrip):
 class QuantizeAndDequantizeV3(RoundTrip):
     range_given: bool = True
     narrow_range: bool = False
-    axis: int = -1
+    axis: int = since_v2(-1)
 
     def compute(self, x: Array, low: Array, high: Array, num_bits: Array) -> Array:
         return self.rounded(x, low, high, num_bits.item())

@@ -21,6 +21,7 @@ from dfgraph.ops.kit import (
     dims,
     no_gradient,
     op,
+    since_v2,
 )
 from dfgraph.ops.saving.reading import CheckpointReader, checkpoint_errors
 
@@ -150,12 +151,7 @@ class Restore(RestoreSlice):
 @op("MergeV2Checkpoints", inputs="checkpoint_prefixes:string destination_prefix:string")
 class MergeV2Checkpoints(CheckpointOp):
     delete_old_dirs: bool = True
-    allow_missing_files: bool = False
-
-    def write_node_def(self, node: Any) -> None:
-        super().write_node_def(node)
-        if not self.allow_missing_files:  # TensorFlow 1 does not know this attribute.
-            del node.attr["allow_missing_files"]
+    allow_missing_files: bool = since_v2(False)
 
     def bind(self, context: Context) -> Kernel:
         from dfgraph_proto.checkpoints import index_path, merge_bundles

@@ -25,6 +25,7 @@ from dfgraph.ops.kit import (
     index_type,
     one_of,
     op,
+    since_v2,
 )
 from dfgraph.ops.math.segments import UnsortedSegmentSum
 from dfgraph.ops.sparse.indices import check_bounds
@@ -37,7 +38,7 @@ class ChosenRows(Op):
 
     T: DType = one_of(dtypes.REAL)
     Tidx: DType = index_type()
-    Tsegmentids: DType = index_type()
+    Tsegmentids: DType = since_v2(index_type())
 
     kind: ClassVar[str]
     power: ClassVar[float]
@@ -68,7 +69,7 @@ def _with_height(shape: Dims, height: Dim) -> Dims:
 
 
 class Reduction(ChosenRows):
-    sparse_gradient: bool = False
+    sparse_gradient: bool = since_v2(False)
 
     def infer_shape(self, data: Tensor, indices: Tensor, ids: Tensor, *count: Tensor) -> Dims:
         dims.merge(dims.with_rank(indices.dims, 1, "indices"), ids.dims)

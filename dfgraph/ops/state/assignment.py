@@ -24,10 +24,10 @@ from dfgraph.ops.kit import (
     no_gradient,
     one_of,
     op,
+    since_v2,
 )
 from dfgraph.ops.state.cell import Cell
 from dfgraph.ops.state.storage import read_variable, storage_of, stored_dims, stored_dtype
-from dfgraph_proto import NodeDef
 
 
 class Update(Op):
@@ -82,12 +82,7 @@ class Assign(Update):
 @op("AssignVariableOp", inputs="resource:resource value:dtype")
 class AssignVariableOp(Update):
     dtype: DType
-    validate_shape: bool = False
-
-    def write_node_def(self, node: NodeDef) -> None:
-        super().write_node_def(node)
-        if not self.validate_shape:  # TensorFlow 1 refuses a node that mentions this attribute.
-            del node.attr["validate_shape"]
+    validate_shape: bool = since_v2(False)
 
     def infer_shape(self, resource: Tensor, value: Tensor) -> list[Dims]:
         check_same_shape(stored_dims(resource, self.dtype), value.dims)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -112,11 +112,6 @@ class ScatterAtCoordinates(MultiIndexed, Scatter):
 
     def check(self, variable: Dims, indices: Dims, updates: Dims) -> None:
         check_scatter(variable, indices, updates)
-
-    def write_node_def(self, node: Any) -> None:
-        super().write_node_def(node)
-        if not self.bad_indices_policy:  # TensorFlow 1 refuses a node that mentions it.
-            del node.attr["bad_indices_policy"]
 
 
 def _register(op_type: str, base: type[Scatter], how: str, variable: str, **attrs: bool) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dfgraph.ops.kit import Array
+from dfgraph.ops.kit import Array, since_v2
 from dfgraph.ops.state.rule import Rule, rule
 
 
@@ -200,7 +200,7 @@ class Adadelta(Rule):
 
 @rule("var accum linear", "grad lr l1 l2 l2_shrinkage lr_power")
 class FtrlV2(Rule):
-    multiply_linear_by_lr: bool = False
+    multiply_linear_by_lr: bool = since_v2(False)
 
     def update(self, var: Array, accum: Array, linear: Array, grad: Array, *factors: Any) -> None:
         lr, l1, l2, l2_shrinkage, lr_power = factors
