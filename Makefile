@@ -1,5 +1,6 @@
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
+# Published models with TensorFlow's outputs; optional, and not part of the project.
 CONFORMANCE ?= ../shared/conformance
 BIN := .venv/bin
 TF_BIN := .venv-tensorflow/bin
@@ -18,6 +19,7 @@ lint: .venv/installed-engines
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy examples benchmarks docs/op_table.py proto/generate.py
 	$(BIN)/lint-imports
 
 interop: .venv/installed-dev .venv-tensorflow/installed  ## Have real TensorFlow use what we write.

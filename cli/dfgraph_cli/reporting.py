@@ -60,7 +60,7 @@ def explain(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return f"Out of memory. {error}"
     said = " ".join(line.strip() for line in str(error).splitlines())
-    if isinstance(error, OSError | RuntimeError | TypeError | ValueError):
+    if isinstance(error, ImportError | OSError | RuntimeError | TypeError | ValueError):
         return said
     return f"{type(error).__name__}: {said}. Pass --debug to see where."
 

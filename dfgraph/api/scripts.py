@@ -77,6 +77,8 @@ def is_tensor(x: object) -> bool:
 def get_static_value(tensor: Any) -> Any:
     """Return the value of a tensor if it is known without a session, and otherwise None."""
     if isinstance(tensor, Tensor):
+        if tensor.op.type == "Const":  # Shape inference passes over large ones.
+            return make_ndarray(tensor.op.get_attr("value"))
         return constant_value(tensor)
     return None if is_tensor(tensor) else tensor
 

@@ -16,8 +16,8 @@ def layer_norm(x, axis=1, keep_dims=True, scale=SCALE):
     return tf.nn.batch_normalization(x, mean, variance, OFFSET, scale, 1e-3)
 
 
-def gate(x, cubic=0.044715):
-    return 1 + tf.tanh(np.sqrt(2 / np.pi) * (x + cubic * tf.pow(x, 3)))
+def curve(x, cubic=0.044715):
+    return tf.tanh(np.sqrt(2 / np.pi) * (x + cubic * tf.pow(x, 3)))
 
 
 def product_used_twice(x):
@@ -36,10 +36,11 @@ def product_used_twice(x):
         (lambda x: layer_norm(x, axis=0), False),
         (lambda x: layer_norm(x, keep_dims=False), False),
         (lambda x: layer_norm(x, scale=2.0), False),
-        (lambda x: 0.5 * x * gate(x), True),
-        (lambda x: x * (0.5 * gate(x)), True),
-        (lambda x: 0.5 * x * gate(x, 0.05), False),
-        (lambda x: 0.5 * x * gate(-x), False),
+        (lambda x: 0.5 * x * (1 + curve(x)), True),
+        (lambda x: x * (0.5 * (1 + curve(x))), True),
+        (lambda x: x * (0.5 + 0.5 * curve(x)), True),
+        (lambda x: 0.5 * x * (1 + curve(x, 0.05)), False),
+        (lambda x: 0.5 * x * (1 + curve(-x)), False),
     ],
 )
 def test_joins_only_what_it_may_and_keeps_the_result(gpu, build, is_joined):

@@ -96,6 +96,7 @@ def test_tensor_protos():
     assert not tf.get_default_graph().get_operations()
     assert tf.is_tensor(tf.Variable(1)) and not tf.is_tensor(proto)
     assert tf.get_static_value(tf.placeholder(tf.int32)) is None
+    assert tf.get_static_value(tf.constant(1, shape=[300, 300])).sum() == 90_000
 
 
 class UnitTest(tf.test.TestCase):

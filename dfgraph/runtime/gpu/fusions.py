@@ -96,11 +96,13 @@ _MEAN = ("Mean", "x", "axes")
 _VARIANCE = ("Mean", ("SquaredDifference", "x", _MEAN), "variance_axes")
 _FACTOR = ("Mul", ("Rsqrt", ("Add", _VARIANCE, "epsilon")), "scale")
 _CUBIC = ("Add", "x", ("Mul", 0.044715, ("Pow", "x", 3.0)))
-_GATE = ("Add", 1.0, ("Tanh", ("Mul", 0.7978845608, _CUBIC)))
+_TANH = ("Tanh", ("Mul", 0.7978845608, _CUBIC))
+_GATE = ("Add", 1.0, _TANH)
 _RULES: list[tuple[Pattern, Callable[[_Match], Fusion]]] = [
     (("Add", ("Mul", "x", _FACTOR), ("Sub", "offset", ("Mul", _MEAN, _FACTOR))), _layer_norm),
     (("Mul", ("Mul", 0.5, "x"), _GATE), _gelu),
     (("Mul", "x", ("Mul", 0.5, _GATE)), _gelu),
+    (("Mul", "x", ("Add", 0.5, ("Mul", 0.5, _TANH))), _gelu),
     (("Add", ("MatMul", "x", "w"), "bias"), _linear),
 ]
 
