@@ -52,7 +52,7 @@ protos: .venv/installed-dev  ## Generate the message classes from proto/schemas.
 	$(BIN)/pip install --quiet --editable '.[cluster,gpu]' $(TORCH)
 	touch $@
 
-.venv-tensorflow/installed:
+.venv-tensorflow/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-tensorflow
-	$(TF_BIN)/pip install --quiet tensorflow-cpu tensorboard tensorboardX crc32c
+	$(TF_BIN)/pip install --quiet tensorflow-cpu tensorboardX crc32c --editable .
 	touch $@

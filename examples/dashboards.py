@@ -78,10 +78,8 @@ def log_media(writer: tf.SummaryWriter) -> None:
     writer.add_embedding(colors, names, swatches, tag="colors")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("logdir", nargs="?", default="runs/dashboards", help="default: %(default)s")
-    logdir = parser.parse_args().logdir
+def write_runs(logdir: str) -> None:
+    """Write two runs that between them fill every dashboard."""
     with tf.summary.FileWriter(f"{logdir}/fast") as writer:
         train(writer, rate=1.0)
         log_media(writer)
@@ -89,6 +87,13 @@ def main() -> None:
         train(writer, rate=0.2)
         for step in range(STEPS):
             writer.add_scalars("waves", {"sin": np.sin(step / 9), "cos": np.cos(step / 9)}, step)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("logdir", nargs="?", default="runs/dashboards", help="default: %(default)s")
+    logdir = parser.parse_args().logdir
+    write_runs(logdir)
     print(f"Now run: dfg view {logdir}")
 
 

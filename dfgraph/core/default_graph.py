@@ -55,6 +55,11 @@ def colocate_with(op: Any, ignore_existing: bool = False) -> AbstractContextMana
     return get_default_graph().colocate_with(op, ignore_existing)
 
 
+def container(container_name: str) -> AbstractContextManager[str]:
+    """Keep the variables, queues and tables built in a block in a container of this name."""
+    return get_default_graph().container(container_name)
+
+
 def add_to_collection(name: Hashable, value: Any) -> None:
     """Append `value` to a collection of the default graph."""
     get_default_graph().add_to_collection(name, value)

@@ -67,6 +67,8 @@ class Graph(Scopes, Collections):
             control_inputs = [*control_inputs, *(each for each in waits if each not in producers)]
         if (flow_context := ambient.flow_context) is not None:
             inputs, control_inputs = flow_context.adopt(spec, inputs, control_inputs)
+        if ambient.container and spec.attrs.get("container") == "":
+            spec = spec.of(**{**spec.attrs, "container": ambient.container})
         operation = Operation(self, name, spec, inputs, list(control_inputs), user_origin())
         operation.flow_context = flow_context
         if ambient.devices:

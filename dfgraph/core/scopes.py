@@ -34,6 +34,7 @@ class Ambient(threading.local):
         self.prefix = ""
         self.control_inputs: tuple[Operation, ...] = ()
         self.devices: tuple[DeviceRule, ...] = ()
+        self.container = ""
         self.gradient_overrides: Mapping[str, str] = {}
         self.flow_context: FlowContext | None = None
         self.variable_scope: Any = None
@@ -134,6 +135,12 @@ class Scopes:
         """Place new operations on the device of `op`."""
         device = "" if op is None else self.as_operation(op).device
         return self.setting(devices=(device,) if device else ())
+
+    @contextmanager
+    def container(self, container_name: str) -> Iterator[str]:
+        """Keep new variables, queues and tables in a container, which `Session.reset` can empty."""
+        with self.setting(container=container_name):
+            yield container_name
 
     def gradient_override_map(self, op_type_map: Mapping[str, str]) -> AbstractContextManager[None]:
         """Differentiate new operations of some types with the gradient of another name."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import pkgutil
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -13,7 +14,13 @@ from google.protobuf.message import DecodeError
 from dfgraph.core.collections import GraphKeys
 from dfgraph.core.graph import Graph
 from dfgraph.variables.variable import Variable
-from dfgraph_proto import CollectionDef, CondContextDef, VariableDef, WhileContextDef
+from dfgraph_proto import (
+    CollectionDef,
+    CondContextDef,
+    QueueRunnerDef,
+    VariableDef,
+    WhileContextDef,
+)
 
 _VARIABLE_KEYS = (
     GraphKeys.GLOBAL_VARIABLES,
@@ -101,6 +108,13 @@ for _key in _VARIABLE_KEYS:
     register_proto_function(
         _key, VariableDef, lambda item, scope: item.to_proto(scope), Variable.from_proto
     )
+# A model may be loaded before `tf.train` is, so the class is found when a file has a runner.
+register_proto_function(
+    GraphKeys.QUEUE_RUNNERS,
+    QueueRunnerDef,
+    lambda item, scope: item.to_proto(scope),
+    lambda proto, scope: pkgutil.resolve_name("dfgraph.train:QueueRunner").from_proto(proto, scope),
+)
 # TensorFlow needs these to differentiate an imported loop or branch. They are only passed on.
 for _key, _type in (
     (GraphKeys.COND_CONTEXT, CondContextDef),

@@ -12,7 +12,7 @@ from dfgraph.core import errors
 from dfgraph.core.collections import GraphKeys
 from dfgraph.core.defaults import get_default_session
 from dfgraph.core.graph import get_default_graph
-from dfgraph.formats.collections import Rescoping, register_proto_function
+from dfgraph.formats.collections import Rescoping
 from dfgraph.runtime.session import Session
 from dfgraph.train.coordinator import Coordinator
 from dfgraph_proto import QueueRunnerDef
@@ -136,11 +136,6 @@ class QueueRunner:
     ) -> QueueRunner:
         """Return the runner whose nodes are in the default graph already."""
         return QueueRunner(queue_runner_def=queue_runner_def, import_scope=import_scope)
-
-
-register_proto_function(
-    GraphKeys.QUEUE_RUNNERS, QueueRunnerDef, QueueRunner.to_proto, QueueRunner.from_proto
-)
 
 
 def add_queue_runner(qr: QueueRunner, collection: Hashable = GraphKeys.QUEUE_RUNNERS) -> None:

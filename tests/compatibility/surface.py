@@ -32,10 +32,10 @@ ROOTS = ["dfgraph", *(f"dfgraph.{name}" for name in _NAMESPACES.split()), "dfgra
 # These classes also have members for the library's own use, so TensorFlow's are listed.
 _MEMBERS = {
     "Graph": """add_to_collection add_to_collections as_default as_graph_def as_graph_element
-        clear_collection colocate_with control_dependencies device finalize get_all_collection_keys
-        get_collection get_collection_ref get_name_scope get_operation_by_name get_operations
-        get_tensor_by_name gradient_override_map graph_def_versions name_scope unique_name
-        version""",
+        clear_collection colocate_with container control_dependencies device finalize
+        get_all_collection_keys get_collection get_collection_ref get_name_scope
+        get_operation_by_name get_operations get_tensor_by_name gradient_override_map
+        graph_def_versions name_scope unique_name version""",
     "Operation": """control_inputs device get_attr graph inputs name node_def outputs run type
         values""",
     "Tensor": "consumers device dtype eval get_shape graph name op set_shape shape value_index",

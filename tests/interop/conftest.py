@@ -22,9 +22,9 @@ def tensorflow(tmp_path):
         pytest.skip("needs real TensorFlow: run `make interop`")
     settings = {"TF_ENABLE_ONEDNN_OPTS": "0", "TF_CPP_MIN_LOG_LEVEL": "2", "PYTHONPATH": str(ROOT)}
 
-    def run(script):
+    def run(script, prelude=PRELUDE):
         done = subprocess.run(
-            [python, "-c", PRELUDE + script],
+            [python, "-c", prelude + script],
             cwd=tmp_path,
             env=os.environ | settings,
             capture_output=True,

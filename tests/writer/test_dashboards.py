@@ -29,7 +29,7 @@ def one_node(name):
 @pytest.fixture(scope="module")
 def logdir(tmp_path_factory):
     top = tmp_path_factory.mktemp("logs")
-    runpy.run_path(EXAMPLE)["main"](top)
+    runpy.run_path(EXAMPLE)["write_runs"](top)
     with SummaryWriter(top / "resumed", one_node("old")) as writer:
         for step in range(6):
             writer.add_scalar("again", 1, step)
