@@ -14,8 +14,8 @@ from dfgraph_proto import HistogramProto
 from dfgraph_writer.values import as_float, as_numbers
 
 _LARGEST = sys.float_info.max
-_TRAILING_BITS = 48
-_BLOCK = 1 << 13  # Elements widened to float64 at a time, so that they stay in the cache.
+_LEADING_BITS = 16
+_BLOCK = 1 << 15  # Elements taken at a time, so that they stay in the cache.
 
 
 def histogram(
@@ -69,42 +69,51 @@ def counted_histogram(limits: Any, counts: Any, **totals: Any) -> HistogramProto
     return HistogramProto(bucket_limit=limits.tolist(), bucket=counts.tolist(), **fields)
 
 
-def _blocks(values: NDArray[Any]) -> Iterator[NDArray[np.float64]]:
+def _blocks(values: NDArray[Any], dtype: Any) -> Iterator[NDArray[Any]]:
     for start in range(0, values.size, _BLOCK):
-        yield values[start : start + _BLOCK].astype(np.float64, copy=False)
+        yield values[start : start + _BLOCK].astype(dtype, copy=False)
 
 
-def _count_in_tensorflow_buckets(values: NDArray[Any]) -> NDArray[np.intp]:
-    lowest_bucket, its_limit = _buckets_by_leading_bits()
-    counts = np.zeros(len(_tensorflow_limits()), np.intp)
-    for block in _blocks(values):
-        leading = (block.view(np.uint64) >> _TRAILING_BITS).view(np.int64)
-        buckets = lowest_bucket.take(leading) + (block >= its_limit.take(leading))
-        counts += np.bincount(buckets, minlength=len(counts))
-    return counts
+def _count_in_tensorflow_buckets(values: NDArray[Any]) -> NDArray[Any]:
+    dtype = np.dtype(np.float32 if values.dtype == np.float32 else np.float64)
+    offsets, bucket_of_range = _ranges_of_bits(dtype)
+    shift = 8 * dtype.itemsize - _LEADING_BITS
+    counts = np.zeros(len(bucket_of_range), np.intp)
+    for block in _blocks(values, dtype):
+        bits = block.view(offsets.dtype)
+        ranges = (bits + offsets.take((bits >> shift).astype(np.intp))) >> shift
+        counts += np.bincount(ranges.astype(np.intp), minlength=len(counts))
+    return np.bincount(bucket_of_range, counts, len(_tensorflow_limits()))
 
 
 @cache
-def _buckets_by_leading_bits() -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """Return, for each value of a float64's first 16 bits, its lowest bucket and where that ends.
+def _ranges_of_bits(dtype: np.dtype[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Read as unsigned integers, the floats of one bucket form a range. Number these ranges.
 
-    Numbers that share those bits differ by less than a bucket's width, so they span two at most.
+    Floats with the same leading bits span two ranges at most, so one addend for each value of those
+    bits turns them into the range's number. Returns the addends, and the bucket of each range.
     """
-    first = np.arange(1 << 16, dtype=np.uint64) << _TRAILING_BITS
-    last = first | (1 << _TRAILING_BITS) - 1
-    lowest = np.where(first >> 63, last, first).view(np.float64)
-    limits = _tensorflow_limits()[:-1]  # The last bucket takes all that is left.
-    buckets = limits.searchsorted(lowest, "right")
-    return buckets, np.append(limits, np.inf)[buckets]
+    limits, unsigned = _tensorflow_limits()[:-1], np.dtype(f"u{dtype.itemsize}")
+    shift, sign = 8 * dtype.itemsize - _LEADING_BITS, 1 << 8 * dtype.itemsize - 1
+    positive = limits[limits >= 0]
+    rounded = positive.astype(dtype)
+    bits = rounded.view(unsigned)
+    negative = [np.array([sign], unsigned), sign + bits + (rounded <= positive)]  # From -0.0 down.
+    starts = np.concatenate([bits + (rounded < positive), *negative])
+    first = np.arange(1 << _LEADING_BITS, dtype=unsigned) << shift
+    number = starts.searchsorted(first, "right") - 1
+    room = np.minimum(np.roll(starts, -1)[number] - first, 1 << shift)
+    addends = ((number.astype(unsigned) + 1) << shift) - room - first
+    return addends, limits.searchsorted(starts.view(dtype), "right")
 
 
 def _sums(values: NDArray[Any]) -> tuple[float, float]:
     """Return the sums of the values and of their squares, in double precision."""
     total = squares = 0.0
     with np.errstate(over="ignore", invalid="ignore"):
-        for block in _blocks(values):
+        for block in _blocks(values, np.float64):
             total += block.sum()
-            squares += block.dot(block)
+            squares += np.einsum("i,i", block, block)  # `dot` would wake the threads of BLAS.
     return total, squares
 
 
