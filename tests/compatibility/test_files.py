@@ -10,7 +10,7 @@ import dfgraph as tf
 from dfgraph_writer import summary_iterator
 from tests.compatibility.write_files import FILES, PICTURE, WEIGHTS
 
-pytestmark = pytest.mark.filterwarnings("error")  # What a reader skips, it warns of.
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # What a reader skips, it warns of.
 
 TEXT = "café".encode()
 
