@@ -44,7 +44,7 @@ def gradients(
     """Return the gradient of the sum of `ys` by each of `xs`, or None where there is none.
 
     `grad_ys` weighs the `ys`, and `stop_gradients` are held constant. The arguments on placement,
-    gating and aggregation change no result, since updates wait for all reads of a variable.
+    gating and aggregation change no result: an optimizer's updates wait for all their gradients.
     """
     as_zeros = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
     ys, xs = _as_list(ys), _as_list(xs)

@@ -117,7 +117,8 @@ class Optimizer:
                 self._create_slots([var for _, var in pairs])
             with name_scope(name, self._name) as scope:
                 self._prepare()
-                updates = [self._update(grad, var) for grad, var in pairs]
+                with graph.control_dependencies(_gate([grad for grad, _ in pairs])):
+                    updates = [self._update(grad, var) for grad, var in pairs]
                 step = graph.as_operation(
                     self._finish(updates, scope if global_step is None else "update")
                 )
@@ -258,6 +259,16 @@ def _with_gradients(pairs: list[tuple[TensorLike, Variable]]) -> list[tuple[Grad
             "Check that the loss depends on them through ops that have gradients."
         )
     return kept
+
+
+def _gate(grads: Sequence[Gradient]) -> list[Operation]:
+    """Return what updates wait for, lest TensorFlow change a variable that a gradient reads."""
+    if len(grads) == 1:
+        return []
+    with name_scope("gate"):
+        # Waiting for a gradient's own operation would run it even when the gradient is fed.
+        values = [each.values if isinstance(each, IndexedSlices) else each for each in grads]
+        return [basic.group(*map(basic.identity, values))]
 
 
 def _all_at_once(grads: Sequence[Gradient | None]) -> list[Any]:
