@@ -59,6 +59,10 @@ class Recorder:
         with self._after():
             inside = enter(stack, self.frame_name, True, self.parallel_iterations)
         with self._after(self.turn):
+            if isinstance(value.op.spec, StackV2):
+                # TensorFlow drops the pushes of a stack whose pops it cannot trace, unless the
+                # handle goes through an op that it does not look past.
+                value = apply(Merge, [value, value])
             push = apply(StackPushV2, inside, self._always_there(value)).op
         self._increment.rewire(control_inputs=[*self._increment.control_inputs, push])
         return stack
