@@ -94,13 +94,14 @@ class FusedBatchNorm(BatchNorm):
         factor = self.exponential_avg_factor
         return new.copy() if factor == 1 else (1 - factor) * old + factor * new
 
-    def grad(
-        self, g: list[Tensor], out: list[Tensor], x: Tensor, scale: Tensor, *_: Tensor
-    ) -> list[Tensor]:
+    def grad(self, g: list[Tensor], out: list[Tensor], *inputs: Tensor) -> list[Tensor]:
+        x, scale, _, *given = inputs
+        # In inference, TensorFlow leaves the outputs that hold the statistics unwritten.
+        statistics = out[3:5] if self.is_training else given
         attrs = self.attrs
         del attrs["exponential_avg_factor"]
         op_type = self.signature.type.replace("Norm", "NormGrad")
-        return apply_op(op_type, g[0], x, scale, *out[3:], **attrs).outputs[:3]
+        return apply_op(op_type, g[0], x, scale, *statistics, *out[5:], **attrs).outputs[:3]
 
 
 _MIXED_INPUTS = "x:T scale:U offset:U mean:U variance:U"
