@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from dfgraph.nn.spatial import (
@@ -15,14 +16,16 @@ from dfgraph.ops.kit import (
     Tensor,
     TensorLike,
     apply,
+    constant_dims,
     convert_alike,
     convert_to_tensor,
     name_scope,
     renamed_argument,
 )
+from dfgraph.ops.nn.channels import to_channels_last
 from dfgraph.ops.nn.conv import conv2d, conv2d_transpose, convolution_attrs
 from dfgraph.ops.nn.conv3d import Conv3D, Conv3DBackpropFilterV2, Conv3DBackpropInputV2
-from dfgraph.ops.nn.windows import per_axis
+from dfgraph.ops.nn.windows import PADDINGS, per_axis
 
 
 def conv1d(
@@ -149,17 +152,19 @@ def convolution(
         rank = spatial_rank(x, data_format, weights)
         if rank == 1:
             return conv1d(x, weights, strides, padding, None, data_format, scope, dilations=rates)
-        if rank == 2:
-            return conv2d(x, weights, strides, padding, True, data_format, rates, scope)
-        # TensorFlow's CPU kernel for volumes refuses `dilations`.
-        rates = per_axis(rates, None, "dilation_rate", 5)[1:-1]
-        if max(rates) > 1 and max(per_axis(strides, None, "strides", 5)) > 1:
+        convolve = partial(conv2d if rank == 2 else conv3d, data_format=data_format, name=scope)
+        rates = per_axis(rates, data_format, "dilation_rate", rank + 2)
+        rates = to_channels_last(rates, data_format or "NHWC")[1:-1]
+        if set(rates) == {1}:
+            return convolve(x, weights, strides, padding)
+        if max(per_axis(strides, None, "strides", rank + 2)) > 1:
             raise ValueError("a dilation_rate above 1 needs strides of 1")
 
+        # TensorFlow's CPU kernels for volumes, and for the gradients of images, refuse `dilations`.
         def undilated(x: Tensor, _: int, padding: str) -> Tensor:
-            return conv3d(x, weights, strides, padding, data_format, name=scope)
+            return convolve(x, weights, strides, padding)
 
-        window = sizes_of(weights, range(3))
+        window = sizes_of(weights, range(rank))
         return with_space_to_batch(x, rates, str(padding), undilated, window, None, data_format)
 
 
@@ -188,7 +193,7 @@ def atrous_conv2d(
     value: TensorLike, filters: TensorLike, rate: int, padding: str, name: str | None = None
 ) -> Tensor:
     """Return `conv2d` with the elements of the filter `rate` pixels apart."""
-    return conv2d(value, filters, 1, padding, dilations=rate, name=name or "convolution")
+    return convolution(value, filters, padding, dilation_rate=rate, name=name, data_format="NHWC")
 
 
 def atrous_conv2d_transpose(
@@ -200,5 +205,13 @@ def atrous_conv2d_transpose(
     name: str | None = None,
 ) -> Tensor:
     """Return the transpose of `atrous_conv2d`."""
-    name = name or "atrous_conv2d_transpose"
-    return conv2d_transpose(value, filters, output_shape, 1, padding, name=name, dilations=rate)
+    if padding not in PADDINGS:
+        raise ValueError(f"padding must be 'SAME' or 'VALID', got {padding!r}")
+    with name_scope(name, "atrous_conv2d_transpose", [value, filters, output_shape]):
+        x, weights = convert_alike(value, filters, names=("value", "filters"))
+        reaches = [(taps - 1) * rate for taps in sizes_of(weights, range(2))]
+        margins = [[n - n // 2, n // 2] if padding == "SAME" else [n, n] for n in reaches]
+        mirrored = apply("Transpose", apply("ReverseV2", weights, [0, 1]), [0, 1, 3, 2])
+        y = atrous_conv2d(apply("Pad", x, [[0, 0], *margins, [0, 0]]), mirrored, rate, "VALID")
+        y.set_shape(constant_dims(convert_to_tensor(output_shape, name="output_shape")))
+        return y

@@ -25,6 +25,8 @@ def test_tensorflow_runs_the_graph_of_every_op_case(tensorflow, tmp_path):
         for case in harness.cases_of(family):
             if not case.raises:
                 graph, feeds, runs = harness.build(tf, case)
+                if any("PyFunc" in op.type for op in graph.get_operations()):
+                    continue  # Its function is in this process.
                 data = graph.as_graph_def().SerializeToString()
                 answer = harness.recorded(family)[case.name]
                 exported.append(

@@ -97,6 +97,18 @@ CASES = [
         IMAGES,
         floats(3, 2, 3, 2),
     ),
+    differentiated(
+        "atrous_transpose_valid",
+        lambda tf, x, w: tf.nn.atrous_conv2d_transpose(x, w, [2, 11, 9, 3], 3, "VALID"),
+        IMAGES,
+        floats(3, 2, 3, 2),
+    ),
+    case(
+        "atrous_transpose_uneven",
+        lambda tf, x, w: tf.nn.atrous_conv2d_transpose(x, w, [2, 5, 6, 3], 3, "SAME"),
+        IMAGES,
+        floats(3, 2, 3, 2),
+    ),
     differentiated("conv1d", lambda tf, x, w: tf.nn.conv1d(x, w, 2, "SAME"), ROWS, TAPS),
     case(
         "conv1d_transpose",
