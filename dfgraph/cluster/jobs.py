@@ -20,6 +20,13 @@ from dfgraph.core import errors
 _AHEAD = 4
 """How many inputs are on their way to each thread. A long job holds no more in memory."""
 
+_LOCAL_SETTINGS = {
+    # Dask would give up on a worker that a busy machine is slow to restart.
+    "distributed.deploy.lost-worker-timeout": "1h",
+    # It would also return each freed array to the system, so that every run faults its pages in.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
+
 
 @contextmanager
 def client_for(cluster: Client | str | None, most_workers: int) -> Iterator[Client]:
@@ -43,8 +50,7 @@ def client_for(cluster: Client | str | None, most_workers: int) -> Iterator[Clie
 def local_cluster(workers: int) -> Iterator[LocalCluster]:
     """Lend single-threaded workers that listen on loopback alone, and restart if they die."""
     with (
-        # Dask would give up on a worker that a busy machine is slow to restart.
-        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        dask.config.set(_LOCAL_SETTINGS),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
