@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import dfgraph as tf
 from dfgraph.core import workers
+from dfgraph.ops.nn import banded
 from dfgraph.runtime.draft import prune
 from dfgraph.runtime.passes import PASSES
 from tests.ops.harness import floats
@@ -70,6 +71,28 @@ def test_an_infinite_scale_is_not_folded_into_weights():
     x, feeds = fed(1, 2, 2, 2)
     y = tf.nn.conv2d(x, floats(1, 1, 2, 2), 1, "SAME") * np.inf
     assert np.isinf(run(y, feeds)).all()
+
+
+@pytest.mark.parametrize(
+    ("stride", "dilation", "padding"), [(1, 1, "SAME"), (2, 1, "VALID"), (1, 2, "SAME")]
+)
+def test_outputs_with_few_channels_share_their_patches(stride, dilation, padding):
+    x, feeds = fed(2, 30, 101, 4)
+    filter = floats(3, 15, 4, 2)
+    y = tf.nn.conv2d(x, filter, stride, padding, dilations=dilation)
+    windows, _ = y.op.spec.fit((2, 30, 101, 4), filter.shape)
+    assert banded.plan(2, filter.shape, windows)
+    want = np.tensordot(windows.patches(windows.pad(feeds[x])), filter, 3)
+    np.testing.assert_allclose(run(y, feeds), want, atol=1e-4)
+    assert_agrees([tf.nn.relu(y + floats(2) + floats(*y.shape.as_list()))], feeds)
+
+
+@pytest.mark.parametrize("channels", [1, 48])
+def test_a_nan_reaches_only_the_windows_that_hold_it(channels):
+    x, feeds = fed(1, 32, 32, 48)
+    feeds[x][0, 9, 9, 0] = np.nan
+    y = run(tf.nn.conv2d(x, floats(3, 3, 48, channels), 1, "SAME"), feeds)
+    assert np.isnan(y).sum() == 3 * 3 * channels
 
 
 def test_an_addend_may_turn_out_to_broadcast():

@@ -12,7 +12,8 @@ import numpy as np
 
 from dfgraph.core import workers
 from dfgraph.ops.kit import Array
-from dfgraph.ops.math.blas import PRODUCTS_PER_PASS, Finish, product
+from dfgraph.ops.math.blas import ALL, PRODUCTS_PER_PASS, Finish, product
+from dfgraph.ops.nn import banded
 from dfgraph.ops.nn.tiles import Tile, tiles
 from dfgraph.ops.nn.windows import Windows, allocate
 
@@ -41,6 +42,18 @@ def _matrix(patches: Array) -> Array:
 
 def convolve(x: Array, filter: Array, windows: Windows, finish: Finish | None = None) -> Array:
     """Return the products of `filter` with each window of `x`."""
+    wider = banded.plan(len(x), filter.shape, windows)
+    if wider is None or not np.isfinite(x).all():  # The zeros of a band would spread a NaN.
+        return _patch_by_patch(x, filter, windows, finish)
+    groups = _patch_by_patch(x, banded.widen(filter, windows, wider), wider, None)
+    pixels = groups.reshape(*groups.shape[:-2], -1, filter.shape[-1])
+    out = np.ascontiguousarray(pixels[..., : windows.steps[-1], :])
+    if finish:
+        finish(out.reshape(-1, filter.shape[-1]), ALL)
+    return out
+
+
+def _patch_by_patch(x: Array, filter: Array, windows: Windows, finish: Finish | None) -> Array:
     channels = filter.shape[-1]
     weights, shape = filter.reshape(-1, channels), (len(x), *windows.steps, channels)
     pixels = math.prod(shape[:-1])

@@ -95,7 +95,7 @@ def _router(head: Op, fixed: FixedWeights | None) -> Callable[[Shape, Shape], Ro
         if isinstance(head, depthwise.Depthwise):
             return (shape, _depthwise(fixed, windows)) if filter[3] == 1 else None
         if fixed and winograd.suits(image[0], fixed.array, windows):
-            return shape, lambda x, _, finish: fixed.transformed(x, windows, finish)
+            return shape, _winograd(fixed, windows)
         return shape, lambda x, weights, finish: im2col.convolve(x, weights, windows, finish)
 
     return route
@@ -106,6 +106,15 @@ def _matrix_route(head: MatMul, a: Shape, b: Shape) -> Route | None:
     if head.transpose_a or len(a) != 2 or len(b) != 2 or a[1] != b[flip]:
         return None
     return (a[0], b[not flip]), lambda x, w, finish: product(x, w.T if flip else w, finish)
+
+
+def _winograd(fixed: FixedWeights, windows: Windows) -> Callable[[Array, Array, Finish], Array]:
+    def convolve(x: Array, weights: Array, finish: Finish) -> Array:
+        if np.isfinite(x).all():  # An infinity or NaN would spread to its whole block.
+            return fixed.transformed(x, windows, finish)
+        return im2col.convolve(x, weights, windows, finish)
+
+    return convolve
 
 
 def _depthwise(
