@@ -19,17 +19,6 @@ _WORTHWHILE = 0.7  # The cost, against that of a patch for each output, that rep
 _LEAST_COPIES = 1 << 17
 
 
-def _grouped(axis: Axis, group: int) -> Axis:
-    steps = math.ceil(axis.steps / group)
-    return axis._replace(
-        taps=axis.span + (group - 1) * axis.stride,
-        stride=group * axis.stride,
-        dilation=1,
-        after=axis.after + (steps * group - axis.steps) * axis.stride,
-        steps=steps,
-    )
-
-
 @lru_cache(maxsize=1024)
 def plan(batch: int, filter: tuple[int, ...], windows: Windows) -> Windows | None:
     """Return the wider windows for a filter of this shape, unless the plain ones are as quick."""
@@ -42,7 +31,7 @@ def plan(batch: int, filter: tuple[int, ...], windows: Windows) -> Windows | Non
         patches, columns = lines * axis.steps, axis.stride // line.stride * channels
         return axis.taps * ((patches + columns) * _PRODUCTS_PER_COPY + patches * columns)
 
-    best = min((_grouped(line, group) for group in _GROUPS), key=cost)
+    best = min(map(line.grouped, _GROUPS), key=cost)
     return Windows([*others, best]) if cost(best) < _WORTHWHILE * cost(line) else None
 
 

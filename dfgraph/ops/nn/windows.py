@@ -51,6 +51,17 @@ class Axis(NamedTuple):
         start = index * self.dilation
         return slice(start, start + self.steps * self.stride, self.stride)
 
+    def grouped(self, group: int) -> Axis:
+        """Return the motion of a wider window that covers `group` steps at a time."""
+        steps = math.ceil(self.steps / group)
+        return self._replace(
+            taps=self.span + (group - 1) * self.stride,
+            stride=group * self.stride,
+            dilation=1,
+            after=self.after + (steps * group - self.steps) * self.stride,
+            steps=steps,
+        )
+
 
 class Windows:
     """Every position of a window on inputs of one spatial shape."""

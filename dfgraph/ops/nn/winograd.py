@@ -47,12 +47,7 @@ def suits(batch: int, filter: Array, windows: Windows) -> bool:
 @lru_cache(maxsize=256)
 def _blocks(windows: Windows) -> Windows:
     """Return the patches that cover the output of `windows` in whole blocks."""
-    axes = []
-    for axis in windows.axes:
-        steps = math.ceil(axis.steps / _BLOCK)
-        after = axis.after + steps * _BLOCK - axis.steps
-        axes.append(axis._replace(taps=_PATCH, stride=_BLOCK, after=after, steps=steps))
-    return Windows(axes)
+    return Windows([axis.grouped(_BLOCK) for axis in windows.axes])
 
 
 class Winograd:
