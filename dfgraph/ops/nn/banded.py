@@ -36,10 +36,10 @@ def plan(batch: int, filter: tuple[int, ...], windows: Windows) -> Windows | Non
 
 
 def widen(filter: Array, windows: Windows, wider: Windows) -> Array:
-    """Return the filter whose channels are those of all the outputs that share a patch."""
+    """Return the filter as a matrix, with columns for all the outputs that share a patch."""
     line, (depth, channels) = windows.axes[-1], filter.shape[-2:]
     starts = range(0, wider.axes[-1].stride, line.stride)
     bands = np.zeros((*wider.window, depth, len(starts), channels), filter.dtype)
     for member, start in enumerate(starts):
         bands[..., start : start + line.span : line.dilation, :, member, :] = filter
-    return bands.reshape(*wider.window, depth, -1)
+    return bands.reshape(-1, len(starts) * channels)

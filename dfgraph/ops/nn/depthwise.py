@@ -87,7 +87,7 @@ class Depthwise(conv.Convolution2D):
 
     def to_input(self, depth: int, filter: Array, g: Array, windows: Windows) -> Array:
         weights = filter.reshape(*windows.window, -1)
-        if back := windows.reversed():
+        if back := windows.reversed:
             total = _convolve(g, weights[::-1, ::-1], back)
         else:
             padded = windows.padded_zeros(len(g), g.shape[-1], g.dtype)

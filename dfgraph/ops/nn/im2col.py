@@ -43,14 +43,24 @@ def _matrix(patches: Array) -> Array:
 def convolve(x: Array, filter: Array, windows: Windows, finish: Finish | None = None) -> Array:
     """Return the products of `filter` with each window of `x`."""
     wider = banded.plan(len(x), filter.shape, windows)
-    if wider is None or not np.isfinite(x).all():  # The zeros of a band would spread a NaN.
+    if wider is None or not is_finite(x):  # The zeros of a band would spread a NaN.
         return _patch_by_patch(x, filter, windows, finish)
-    groups = _patch_by_patch(x, banded.widen(filter, windows, wider), wider, None)
-    pixels = groups.reshape(*groups.shape[:-2], -1, filter.shape[-1])
-    out = np.ascontiguousarray(pixels[..., : windows.steps[-1], :])
+    weights, channels = banded.widen(filter, windows, wider), filter.shape[-1]
+    out = allocate((len(x), *windows.steps, channels), x.dtype)
+
+    def compute(tile: Tile) -> None:
+        target, groups = out[tile.target], _matrix(tile.patches(x)) @ weights
+        target[...] = groups.reshape(*target.shape[:-2], -1, channels)[..., : out.shape[-2], :]
+
+    workers.each(compute, _tiles(len(x), wider, *weights.shape))
     if finish:
-        finish(out.reshape(-1, filter.shape[-1]), ALL)
+        finish(out.reshape(-1, channels), ALL)
     return out
+
+
+def is_finite(x: Array) -> bool:
+    """Whether all of `x` is finite, found without a mask as large as the batch."""
+    return math.isfinite(x.min()) and math.isfinite(x.max())
 
 
 def _patch_by_patch(x: Array, filter: Array, windows: Windows, finish: Finish | None) -> Array:
@@ -92,7 +102,7 @@ def input_gradient(filter: Array, g: Array, windows: Windows) -> Array:
     """Return the gradient of `convolve` for its input, given `g` for its output."""
     depth, channels = filter.shape[-2:]
     # Gathering patches of `g` beats scattering sums, unless it has far more channels to move.
-    if (channels <= 4 * depth or windows.is_pointwise) and (back := windows.reversed()):
+    if (channels <= 4 * depth or windows.is_pointwise) and (back := windows.reversed):
         return convolve(g, np.flip(filter, tuple(range(filter.ndim - 2))).swapaxes(-1, -2), back)
     weights = filter.reshape(-1, channels).T
     padded = windows.padded_zeros(len(g), depth, g.dtype)

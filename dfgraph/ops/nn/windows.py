@@ -8,7 +8,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -128,8 +128,9 @@ class Windows:
         numbers = np.arange(math.prod(self.sizes)).reshape(1, *self.sizes, 1)
         return self.patches(self.pad(numbers, -1))
 
+    @cached_property  # Tiles and bands are cached by the identity of their windows.
     def reversed(self) -> Windows | None:
-        """Return the windows that lead from the output back to the input, if strides allow."""
+        """The windows that lead from the output back to the input, if strides allow."""
         if not self.is_dense or any(max(a.before, a.after) >= a.span for a in self.axes):
             return None
         return Windows(

@@ -110,7 +110,7 @@ def _matrix_route(head: MatMul, a: Shape, b: Shape) -> Route | None:
 
 def _winograd(fixed: FixedWeights, windows: Windows) -> Callable[[Array, Array, Finish], Array]:
     def convolve(x: Array, weights: Array, finish: Finish) -> Array:
-        if np.isfinite(x).all():  # An infinity or NaN would spread to its whole block.
+        if im2col.is_finite(x):  # An infinity or NaN would spread to its whole block.
             return fixed.transformed(x, windows, finish)
         return im2col.convolve(x, weights, windows, finish)
 
