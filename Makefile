@@ -13,7 +13,7 @@ demo: .venv/installed  ## Build, export, import and run a graph, then draw it on
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto -q
 
-engines: .venv/installed-engines  ## Install PyTorch and Dask, without which their tests skip.
+engines: .venv/installed-engines  ## Install PyTorch, Dask and Numba, without which their tests skip.
 
 lint: .venv/installed-engines
 	$(BIN)/ruff check .
@@ -49,7 +49,7 @@ protos: .venv/installed-dev  ## Generate the message classes from proto/schemas.
 	touch $@
 
 .venv/installed-engines: .venv/installed-dev
-	$(BIN)/pip install --quiet --editable '.[cluster,gpu]' $(TORCH)
+	$(BIN)/pip install --quiet --editable '.[cluster,fast,gpu]' $(TORCH)
 	touch $@
 
 .venv-tensorflow/installed: pyproject.toml

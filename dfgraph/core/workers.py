@@ -21,6 +21,9 @@ _Item = TypeVar("_Item")
 SHARE = 1 << 16
 """The least work that repays waking a thread, in elements passed over once."""
 
+requests = np.zeros(1, np.int64)
+"""Counts the calls of `each` that wanted workers. It is an array so that compiled code sees it."""
+
 
 @cache
 def _blas_libraries() -> list[Any]:
@@ -92,6 +95,10 @@ class _Pool:
 class _Current(threading.local):
     size = 1
     has_team = False
+    work = 0
+
+    def __init__(self) -> None:
+        self.kept: dict[object, Any] = {}
 
 
 _pool, _current = _Pool(), _Current()
@@ -100,6 +107,7 @@ _pool, _current = _Pool(), _Current()
 def _start_afresh() -> None:
     global _pool
     _pool = _Pool()
+    _current.kept.clear()
 
 
 if hasattr(os, "register_at_fork"):  # A forked child has none of the threads.
@@ -123,8 +131,25 @@ def has_team() -> bool:
     return _current.has_team
 
 
+def team_size() -> int:
+    return _current.size
+
+
+def kept_with_team(create: Callable[[int], _Item]) -> _Item:
+    """Return what `create` made, from the team's size, for this thread's teams of that size."""
+    key, kept = (create, _current.size), _current.kept
+    found: _Item = kept.get(key) or kept.setdefault(key, create(_current.size))
+    return found
+
+
+def work_so_far() -> int:
+    """Return all the work that this thread has asked `shares` about."""
+    return _current.work
+
+
 def shares(work: int) -> int:
     """Return how many threads should share `work`, which is measured as `SHARE` is."""
+    _current.work += work
     return max(1, min(_current.size, work // SHARE))
 
 
@@ -133,6 +158,12 @@ def cut(count: int, parts: int) -> tuple[slice, ...]:
     """Divide `count` items into at most `parts` runs of nearly equal length."""
     parts = max(1, min(parts, count))
     return tuple([slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)])
+
+
+def start(task: Callable[[], None]) -> None:
+    """Have a worker call `task`, which should return soon after `requests` changes."""
+    _pool.grow(_current.size - 1)
+    _pool.jobs.put(_Job(task))
 
 
 def each(task: Callable[[_Item], object], items: Sequence[_Item]) -> None:
@@ -149,6 +180,7 @@ def each(task: Callable[[_Item], object], items: Sequence[_Item]) -> None:
         return drain()
     if _pool.workers < helpers:
         _pool.grow(helpers)
+    requests[0] += 1
     jobs = [_Job(drain) for _ in range(helpers)]
     for job in jobs:
         _pool.jobs.put(job)

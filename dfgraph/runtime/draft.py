@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -78,6 +79,19 @@ class Draft:
     feeds: list[Value]
     fetches: list[Value]
     targets: list[Step]
+
+    def copy(self) -> Draft:
+        """Return a draft that passes may edit without changing this one."""
+        steps = {step: copy.copy(step) for step in self.steps}
+        values = {value: copy.copy(value) for step in self.steps for value in step.outputs}
+        for value in values.values():
+            value.step = value.step and steps[value.step]
+        for step in steps.values():
+            step.inputs = [values.get(value, value) for value in step.inputs]
+            step.outputs = [values[value] for value in step.outputs]
+            step.control = [steps[each] for each in step.control]
+        fetches = [values.get(value, value) for value in self.fetches]
+        return Draft([*steps.values()], self.feeds, fetches, [steps[x] for x in self.targets])
 
     def users(self) -> dict[Value, list[Step]]:
         """Return the steps that take each value, once per edge."""

@@ -14,25 +14,7 @@ from dfgraph.ops.nn import banded
 from dfgraph.runtime.draft import prune
 from dfgraph.runtime.passes import PASSES
 from tests.ops.harness import floats
-
-
-def config(threads, rewrites=True):
-    options = {"optimizer_options": {"opt_level": "L1" if rewrites else "L0"}}
-    return tf.ConfigProto(intra_op_parallelism_threads=threads, graph_options=options)
-
-
-def run(fetches, feeds, threads=3, rewrites=True):
-    with tf.Session(config=config(threads, rewrites)) as session:
-        session.run(tf.global_variables_initializer())
-        return session.run(fetches, feeds)
-
-
-def assert_agrees(fetches, feeds):
-    originals = [value.copy() for value in feeds.values()]
-    for got, want in zip(run(fetches, feeds), run(fetches, feeds, 1, False), strict=True):
-        np.testing.assert_allclose(got, want, rtol=0, atol=1e-4 * np.abs(want).max(), strict=True)
-    for value, original in zip(feeds.values(), originals, strict=True):
-        np.testing.assert_array_equal(value, original)
+from tests.runtime.rewriting import assert_agrees, fed, normalized, random_network, run
 
 
 def steps_left(fetches, feeds):
@@ -40,16 +22,6 @@ def steps_left(fetches, feeds):
     for rewrite in PASSES:
         rewrite(draft)
     return [step.spec.signature.type for step in draft.steps if not step.is_constant]
-
-
-def fed(*shape, static=None):
-    x = tf.placeholder(tf.float32, static or shape)
-    return x, {x: floats(*shape)}
-
-
-def normalized(x):
-    scale, offset, mean = (floats(x.shape[-1].value, seed=seed) for seed in range(3))
-    return tf.nn.fused_batch_norm(x, scale, offset, mean, 1 + mean**2, is_training=False)[0]
 
 
 def test_a_residual_block_is_one_step():
@@ -124,52 +96,11 @@ def test_joining_does_not_move_a_read_past_an_update():
     np.testing.assert_array_equal(run(before + tf.assign(v, 5 * tf.ones_like(v)), {}), 6)
 
 
-def random_layer(draw, x):
-    def weights(*shape):
-        values = floats(*shape, seed=draw(st.integers(0, 9))) / np.sqrt(np.prod(shape[:-1]))
-        return draw(st.sampled_from([tf.constant, tf.Variable]))(values.astype(np.float32))
-
-    size, stride = draw(st.sampled_from([1, 2, 3, 3, 5])), draw(st.sampled_from([1, 1, 2]))
-    fits = min(x.shape.as_list()[1:3]) >= size
-    padding = draw(st.sampled_from(["SAME", "VALID"] if fits else ["SAME"]))
-    depth, strides = x.shape[-1].value, [1, stride, stride, 1]
-    kind = draw(st.sampled_from(["plain", "plain", "padded", "depthwise", "pool"]))
-    if kind == "pool":
-        y = tf.nn.avg_pool(x, [1, size, size, 1], strides, padding)
-    elif kind == "depthwise":
-        y = tf.nn.depthwise_conv2d(x, weights(size, size, depth, 1), strides, padding)
-    else:
-        padding = [[0, 0], [6, 5], [4, 0], [0, 0]] if kind == "padded" else padding
-        channels = draw(st.sampled_from([1, 8, 48, 130]))
-        y = tf.nn.conv2d(x, weights(size, size, depth, channels), strides, padding)
-    endings = [
-        normalized,
-        tf.nn.relu,
-        tf.nn.relu6,
-        tf.tanh,
-        lambda y: 0.5 - y,
-        lambda y: (y - 0.25) / 3,
-        lambda y: y * weights(y.shape[-1].value),
-        lambda y: tf.nn.bias_add(y, weights(y.shape[-1].value)),
-        lambda y: y + x if y.shape.is_compatible_with(x.shape) else y * y,
-    ]
-    for ending in draw(st.lists(st.sampled_from(endings), max_size=4)):
-        y = ending(y)
-    return y
-
-
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(st.data())
 def test_random_networks_agree(data):
     with tf.Graph().as_default():
-        sides = st.sampled_from([1, 7, 24, 45])
-        shape = data.draw(
-            st.tuples(st.sampled_from([1, 3]), sides, sides, st.sampled_from([1, 48]))
-        )
-        x, feeds = fed(*shape)
-        layers = [x]
-        for _ in range(data.draw(st.integers(1, 3))):
-            layers.append(random_layer(data.draw, layers[-1]))
+        layers, feeds = random_network(data.draw)
         assert_agrees(layers[-data.draw(st.integers(1, 2)) :], feeds)
 
 

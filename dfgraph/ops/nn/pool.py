@@ -137,7 +137,9 @@ class Largest(PerImage):
         return self.pooled_dims(input.dims)
 
     def compute(self, x: Array) -> Array:
-        windows = self.windows(x.shape, self.window)
+        return self.pooled(x, self.windows(x.shape, self.window))
+
+    def pooled(self, x: Array, windows: Windows) -> Array:
         return _pool(np.maximum, windows.pad(x, _lowest(x)), windows)
 
     def grad(self, g: Tensor, out: Tensor, input: Tensor) -> list[Tensor]:
@@ -196,6 +198,9 @@ class LargestGrad(PerImage):
         windows = self.windows(x.shape, self.window)
         check_gradient(g, len(x), windows, x.shape[-1])
         dims.merge(pooled.shape, g.shape)
+        return self.spread(x, g, windows)
+
+    def spread(self, x: Array, g: Array, windows: Windows) -> Array:
         taps = list(windows.taps())
         # Each tap is copied out whole, since NumPy is slow on runs as short as the channels.
         patches = windows.patches(windows.pad(x, _lowest(x)))

@@ -39,6 +39,17 @@ class Rule(Update):
         """Given `(*variables, grad, *coefficients)`, change the variables in place."""
         raise NotImplementedError
 
+    def update_whole(self, arrays: list[Array], factors: Sequence[Any]) -> None:
+        """Call `update` on pieces of the flat variables and gradient."""
+        size, piece = arrays[0].size, _PIECE_BYTES // arrays[0].itemsize
+        if size <= piece:
+            return self.update(*arrays, *factors)
+        # Threads need long pieces, or they spend their time handing over the GIL.
+        shares = workers.shares(size)
+        rounds = math.ceil(size / shares / (piece if shares == 1 else 4 * piece))
+        pieces = workers.cut(size, shares * rounds)
+        return workers.each(lambda some: self.update(*[x[some] for x in arrays], *factors), pieces)
+
     def common_shape(self, shapes: Sequence[Dims]) -> Dims:
         """Return the variable's shape, given that of every input."""
         common = shapes[0]
@@ -55,8 +66,6 @@ class Rule(Update):
 
     def applier(self) -> Applier:
         gradient_at = self.gradient_position - self.variable_count
-        piece = _PIECE_BYTES // self.T.numpy.itemsize
-        update, coefficients = self.update, self.coefficients
 
         def apply_to(variables: list[Array], operands: Sequence[Array]) -> None:
             scalars = [each[()] for each in operands]
@@ -64,15 +73,7 @@ class Rule(Update):
             arrays = [*variables, operands[gradient_at]]
             if len({each.shape for each in arrays}) > 1 or any(each.ndim for each in scalars):
                 self.common_shape([each.shape for each in (*variables, *operands)])
-            flat, factors = [each.ravel() for each in arrays], coefficients(*scalars)
-            if flat[0].size <= piece:
-                update(*flat, *factors)
-                return
-            # Threads need long pieces, or they spend their time handing over the GIL.
-            shares = workers.shares(flat[0].size)
-            rounds = math.ceil(flat[0].size / shares / (piece if shares == 1 else 4 * piece))
-            pieces = workers.cut(flat[0].size, shares * rounds)
-            workers.each(lambda some: update(*[each[some] for each in flat], *factors), pieces)
+            self.update_whole([each.ravel() for each in arrays], self.coefficients(*scalars))
 
         return apply_to
 

@@ -14,11 +14,13 @@ from dfgraph.runtime.passes.simplify import (
     fold_constants,
 )
 
-PASSES: tuple[Callable[[Draft], None], ...] = (
+Pass = Callable[[Draft], None]
+
+BEFORE_CHAINS: tuple[Pass, ...] = (
     bypass_identities,
     fold_constants,
     drop_unused,
     expand_powers,
     fuse_layers,
-    fuse_chains,
 )
+PASSES = (*BEFORE_CHAINS, fuse_chains)

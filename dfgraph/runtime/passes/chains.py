@@ -26,6 +26,15 @@ def fuse_chains(draft: Draft) -> None:
     if not members:
         return
     fuser = Fuser(draft)
+    for steps in chains_among(members, fuser):
+        if sum(step.spec.passes for step in steps) >= _LEAST_PASSES:
+            chain = Chain(steps)
+            fuser.join(steps, chain.inputs, chain.kernel)
+    fuser.finish()
+
+
+def chains_among(members: Sequence[Step], fuser: Fuser) -> list[list[Step]]:
+    """Divide steps into groups in which only the last result is used outside."""
     last_of: dict[Step, Step] = {}
     chains: dict[Step, list[Step]] = {}
     for step in reversed(members):
@@ -33,23 +42,22 @@ def fuse_chains(draft: Draft) -> None:
         end = ends.pop() if len(ends) == 1 else None
         last_of[step] = end if end and fuser.can_defer(step, end) else step
         chains.setdefault(last_of[step], []).append(step)
-    for steps in chains.values():
-        if sum(step.spec.passes for step in steps) >= _LEAST_PASSES:
-            chain = _Chain(steps[::-1])
-            fuser.join(steps[::-1], chain.inputs, chain.kernel)
-    fuser.finish()
+    return [steps[::-1] for steps in chains.values()]
 
 
 def _is_large(step: Step) -> bool:
-    if step.is_constant or step.outputs[0].dtype not in dtypes.FLOAT:
-        return False
+    is_float = not step.is_constant and step.outputs[0].dtype in dtypes.FLOAT
+    return is_float and has_input_of(_TILE_ELEMENTS, step)
+
+
+def has_input_of(elements: int, step: Step) -> bool:
     for value in step.inputs:
-        if math.prod(size or _GUESSED_SIZE for size in value.dims or ()) >= _TILE_ELEMENTS:
+        if math.prod(size or _GUESSED_SIZE for size in value.dims or ()) >= elements:
             return True
     return False
 
 
-class _Chain:
+class Chain:
     """Steps as a list of calls, whose arguments are the inputs and the results so far."""
 
     def __init__(self, steps: Sequence[Step]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from dfgraph.core.registry import Kernel, Op, Signature
 from dfgraph.runtime.draft import Draft, Step, Value
+from dfgraph.runtime.passes.layer_kernels import Layer
 
 
 class Fused(Op):
@@ -14,8 +15,8 @@ class Fused(Op):
     signature = Signature("Fused", "", "output:float32", {})
     fresh = parallel = True
 
-    def __init__(self) -> None:
-        pass
+    def __init__(self, layer: Layer | None) -> None:
+        self.layer = layer
 
 
 class Fuser:
@@ -46,11 +47,17 @@ class Fuser:
     def gives_more_than_one(self, step: Step) -> bool:
         return any(value in self.users or value in self.fetched for value in step.outputs[1:])
 
-    def join(self, steps: Sequence[Step], inputs: Sequence[Value], kernel: Kernel) -> None:
+    def join(
+        self,
+        steps: Sequence[Step],
+        inputs: Sequence[Value],
+        kernel: Kernel,
+        layer: Layer | None = None,
+    ) -> None:
         """Make the last of `steps` do the work of all."""
         *earlier, last = steps
         self.absorbed.update(earlier)
-        last.spec, last.kernel = Fused(), kernel
+        last.spec, last.kernel = Fused(layer), kernel
         last.inputs, last.outputs = list(inputs), last.outputs[:1]
 
     def finish(self) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -33,7 +33,8 @@ class FixedWeights:
 
     def __init__(self, head: Op, stored: Array, scale: Array | None) -> None:
         self._stored = stored  # Held, so that no other array gets its `id`.
-        self.array = stored if scale is None else stored * _along_outputs(head, stored, scale)
+        self._scale = None if scale is None else _along_outputs(head, stored, scale)
+        self.shape = stored.shape
 
     @classmethod
     def of(cls, head: Op, stored: Array, scale: Array | None) -> FixedWeights:
@@ -41,20 +42,37 @@ class FixedWeights:
         return cls._in_use.get(key) or cls._in_use.setdefault(key, cls(head, stored, scale))
 
     @cached_property
+    def array(self) -> Array:
+        return self._stored if self._scale is None else self._stored * self._scale
+
+    @cached_property
     def transformed(self) -> winograd.Winograd:
         return winograd.Winograd(self.array)
 
+    def forget(self) -> None:
+        """Free the copies, which are made again if needed."""
+        for copy in ("array", "transformed"):
+            vars(self).pop(copy, None)
 
-def layer_kernel(
-    head: Op, fixed: FixedWeights | None, bias: Array | None, bounds: Bounds | None
-) -> Kernel:
-    """Return a kernel of the input, the weights unless they are `fixed`, and any addends."""
+
+class Layer(NamedTuple):
+    """`clip(head(x, weights) + bias + addends, *bounds)`."""
+
+    head: Op
+    fixed: FixedWeights | None
+    bias: Array | None
+    bounds: Bounds | None
+
+
+def layer_kernel(layer: Layer) -> Kernel:
+    """Return a kernel of the input, the weights unless they are fixed, and any addends."""
+    head, fixed, bias, bounds = layer
     plain, routes = head.shared_kernel, _router(head, fixed)
     biases = [] if bias is None else [bias]
     adders = [_with_each_row(np.add, bias) for bias in biases]
     clamps = [] if bounds is None else [_clamp(bounds, head.output_dtypes[0].numpy)]
 
-    def layer(x: Array, *addends: Array) -> Array:
+    def kernel(x: Array, *addends: Array) -> Array:
         weights, addends = (fixed.array, addends) if fixed else (addends[0], addends[1:])
         route = routes(x.shape, weights.shape)
         if route is None or any(a.shape not in (route[0], route[0][-1:]) for a in addends):
@@ -68,7 +86,7 @@ def layer_kernel(
 
         return route[1](x, weights, finish)
 
-    return layer
+    return kernel
 
 
 def _along_outputs(head: Op, weights: Array, vector: Array) -> Array:

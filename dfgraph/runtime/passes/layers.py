@@ -8,7 +8,7 @@ from dfgraph.core import dims, dtypes
 from dfgraph.ops.nn.batch_norm import FusedBatchNorm
 from dfgraph.runtime.draft import Draft, Step, Value
 from dfgraph.runtime.passes.fusing import Fuser
-from dfgraph.runtime.passes.layer_kernels import Bounds, FixedWeights, layer_kernel
+from dfgraph.runtime.passes.layer_kernels import Bounds, FixedWeights, Layer, layer_kernel
 from dfgraph.runtime.passes.simplify import drop_unused
 from dfgraph_proto.tensors import Array
 
@@ -20,13 +20,13 @@ _LEAST_PRODUCT_WEIGHTS = 1 << 13  # Below this, a joined step costs more to set 
 
 def fuse_layers(draft: Draft) -> None:
     """Finish each tile of a product while it is in cache, and fold scales into fixed weights."""
-    heads = [step for step in draft.steps if step.source.type in _LINEAR and _can_head(step)]
+    heads = [step for step in draft.steps if is_linear(step) and _can_head(step)]
     if not heads:
         return
     fuser = Fuser(draft)
     taken: set[Step] = set()
     for head in heads:
-        layer = _Layer(head)
+        layer = _Growing(head)
         while (step := _next_step(fuser, layer.steps[-1])) and step not in taken:
             if not layer.absorb(step):
                 break
@@ -37,15 +37,17 @@ def fuse_layers(draft: Draft) -> None:
     drop_unused(draft)
 
 
+def is_linear(step: Step) -> bool:
+    return step.source.type in _LINEAR and _is_channels_last(step)
+
+
 def _can_head(step: Step) -> bool:
     if step.is_constant or step.outputs[0].dtype not in (dtypes.float32, dtypes.float64):
         return False
     weights = step.inputs[1].dims
     if weights is None or None in weights or 0 in weights:
         return False
-    if step.source.type == "MatMul":
-        return (dims.product(weights) or 0) >= _LEAST_PRODUCT_WEIGHTS
-    return _is_channels_last(step)
+    return step.source.type != "MatMul" or (dims.product(weights) or 0) >= _LEAST_PRODUCT_WEIGHTS
 
 
 def _is_channels_last(step: Step) -> bool:
@@ -59,7 +61,7 @@ def _next_step(fuser: Fuser, step: Step) -> Step | None:
     return None if fuser.gives_more_than_one(users[0]) else users[0]
 
 
-class _Layer:
+class _Growing:
     """A head and the steps after it, as `clip(head * scale + bias + addends, *bounds)`."""
 
     def __init__(self, head: Step) -> None:
@@ -134,6 +136,6 @@ class _Layer:
         scale, bias = (None if x is None else x.astype(dtype) for x in (self.scale, self.bias))
         inputs = [self.x, *([self.weights] if weights is None else []), *self.addends]
         fixed = None if weights is None else FixedWeights.of(self.head, weights, scale)
-        kernel = layer_kernel(self.head, fixed, bias, self.bounds)
-        fuser.join(self.steps, inputs, kernel)
+        layer = Layer(self.head, fixed, bias, self.bounds)
+        fuser.join(self.steps, inputs, layer_kernel(layer), layer)
         self.steps[-1].source = self.source  # The head is the one that can fail.

@@ -1,0 +1,94 @@
+"""The compiled kernel of a layer: a convolution or matrix product, with what was joined to it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from weakref import WeakKeyDictionary
+
+from dfgraph.core.registry import Kernel, Op
+from dfgraph.ops.math.products import MatMul
+from dfgraph.ops.nn.conv import Convolution
+from dfgraph.ops.nn.depthwise import Depthwise
+from dfgraph.runtime.fast import products, sliding
+from dfgraph.runtime.fast.native import NOTHING, Shape, by_shapes, flat, output
+from dfgraph.runtime.fast.products import Ending, Layout
+from dfgraph.runtime.passes.layer_kernels import FixedWeights, Layer
+from dfgraph_proto.tensors import Array
+
+Linear = Callable[[Array, Array, Ending], Array]
+"""Given the input, the weights unless they are fixed, and the ending, returns the result."""
+
+_packed: WeakKeyDictionary[FixedWeights, Array] = WeakKeyDictionary()
+
+
+def layer_kernel(layer: Layer, plain: Kernel) -> Kernel:
+    """Return a kernel with the inputs of `plain`, which gets the shapes that do not suit it."""
+    fixed, bias = layer.fixed, NOTHING if layer.bias is None else flat(layer.bias)
+    low, high = layer.bounds or (-math.inf, math.inf)
+
+    def specialise(*shapes: Shape) -> Kernel | None:
+        image, filter, *addends = (shapes[0], fixed.shape, *shapes[1:]) if fixed else shapes
+        found = _linear(layer.head, image, filter, fixed)
+        if found is None:
+            return None
+        shape, linear = found
+        # The loops add one vector and one whole array at most.
+        vector_at = addends.index(shape[-1:]) if shape[-1:] in addends and not len(bias) else None
+        whole_at = addends.index(shape) if shape in addends else None
+        if len(addends) > (vector_at is not None) + (whole_at is not None):
+            return None
+
+        def kernel(x: Array, *others: Array) -> Array:
+            weights, added = (NOTHING, others) if fixed else (others[0], others[1:])
+            vector = bias if vector_at is None else flat(added[vector_at])
+            whole = NOTHING if whole_at is None else flat(added[whole_at])
+            return linear(x, weights, Ending(vector, whole, low, high)).reshape(shape)
+
+        return kernel
+
+    return by_shapes(specialise, plain)
+
+
+def _linear(
+    head: Op, image: Shape, filter: Shape, fixed: FixedWeights | None
+) -> tuple[Shape, Linear] | None:
+    """Return the result's shape and what computes it, unless the shapes are unusual or wrong."""
+    if isinstance(head, MatMul):
+        if len(image) != 2 or len(filter) != 2:
+            return None
+        left = Layout.plain(image, 0, 1).transposed(head.transpose_a)
+        right = Layout.plain(filter, 0, 1).transposed(head.transpose_b)
+        multiply = _multiplier(left, right, fixed)
+        return multiply and ((len(left.rows), len(right.columns)), multiply)
+    assert isinstance(head, Convolution)
+    if len(image) != 4 or len(filter) != 4 or image[-1] != filter[2]:
+        return None
+    windows, channels = head.fit(image, filter)
+    shape = (image[0], *windows.steps, channels)
+    if not all(shape):
+        return None
+    if isinstance(head, Depthwise):
+
+        def slide(x: Array, weights: Array, ending: Ending) -> Array:
+            return sliding.depthwise(x, fixed.array if fixed else weights, windows, ending)
+
+        return (shape, slide) if filter[3] == 1 else None
+    left = Layout.of_patches(image, windows)
+    if multiply := _multiplier(left, Layout.plain(filter, 0, 3), fixed):
+        return shape, lambda x, weights, ending: multiply(windows.pad(x), weights, ending)
+    return None
+
+
+def _multiplier(left: Layout, right: Layout, fixed: FixedWeights | None) -> Linear | None:
+    _, rows, depth = left.shape
+    width = len(right.columns)
+    if depth != len(right.rows) or not products.repays(1, rows, depth, width):
+        return None
+    if fixed is None:
+        return lambda x, weights, ending: products.product(x, left, weights, right, ending)
+    if fixed not in _packed:
+        _packed[fixed] = products.pack(fixed.array, right)
+        fixed.forget()
+    packed = _packed[fixed]
+    return lambda x, _, ending: products.multiply(x, left, packed, output((rows, width)), ending)

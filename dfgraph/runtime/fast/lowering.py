@@ -1,0 +1,33 @@
+"""The passes of a compiled plan: the usual ones, with compiled kernels before NumPy's chains."""
+
+from __future__ import annotations
+
+from dfgraph.core import dtypes
+from dfgraph.runtime.draft import Draft
+from dfgraph.runtime.fast.layers import layer_kernel
+from dfgraph.runtime.fast.programs import fuse_rows
+from dfgraph.runtime.fast.variants import compiled_kernel
+from dfgraph.runtime.passes import BEFORE_CHAINS
+from dfgraph.runtime.passes.chains import fuse_chains
+from dfgraph.runtime.passes.fusing import Fused
+from dfgraph.runtime.passes.layer_kernels import Layer
+from dfgraph.runtime.passes.layers import is_linear
+
+
+def compile_steps(draft: Draft) -> None:
+    """Give compiled kernels to the float32 layers, and to the ops that have a variant."""
+    for step in draft.steps:
+        spec = step.spec
+        if isinstance(spec, Fused):
+            if spec.layer and step.kernel and step.outputs[0].dtype is dtypes.float32:
+                step.kernel = layer_kernel(spec.layer, step.kernel)
+        elif not step.is_constant and getattr(spec, "T", None) is dtypes.float32:
+            if is_linear(step):
+                step.kernel = layer_kernel(Layer(spec, None, None, None), spec.shared_kernel)
+            elif kernel := compiled_kernel(spec):
+                step.kernel = kernel
+                if spec.passes:  # It shares out its own work, so no chain should take it.
+                    step.spec = Fused(None)
+
+
+PASSES = (*BEFORE_CHAINS, compile_steps, fuse_rows, fuse_chains)

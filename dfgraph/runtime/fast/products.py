@@ -1,0 +1,217 @@
+"""Matrix products of operands that are read where they lie, with bias and rectifier joined on.
+
+Tables of offsets describe an operand, so one loop multiplies matrices, their transposes and the
+patches of an image. The right operand is first packed, which constant weights need only once.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dfgraph.core import workers
+from dfgraph.ops.nn.windows import Windows
+from dfgraph.runtime.fast import crew
+from dfgraph.runtime.fast.functions import clip
+from dfgraph.runtime.fast.native import NOTHING, Shape, compiled, flat, inlined, output
+from dfgraph.runtime.fast.vectors import WIDTH, load, prefetch, splat, splat_from, store
+from dfgraph_proto.tensors import Array
+
+_STRIP = 6  # Rows at a time: their sums take 12 registers, of 16 or more.
+_BLOCK_ELEMENTS = 1 << 16  # Of the left operand, which stay in cache for all panels.
+_ITEM_PRODUCTS = 1 << 20  # About 25 microseconds of work.
+_ITEMS_PER_THREAD = 4
+_PACKED_ROWS = 128  # By one item.
+_DEPTH_AT_ONCE = 2048
+_LEAST_PRODUCTS = 1 << 20
+
+
+class Layout(NamedTuple):
+    """A stack of matrices: element (n, i, j) lies at `starts[n] + rows[i] + columns[j]`."""
+
+    starts: Array
+    rows: Array
+    columns: Array
+
+    @staticmethod
+    def plain(shape: Shape, stack_axes: int, row_axes: int, order: Shape = ()) -> Layout:
+        """Describe a contiguous array, whose axes in `order` are those of stack, row and column."""
+        steps = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+        axes = [(shape[axis], steps[axis]) for axis in order or range(len(shape))]
+        runs = axes[:stack_axes], axes[stack_axes:][:row_axes], axes[stack_axes + row_axes :]
+        return Layout(*[_offsets(*run) for run in runs])
+
+    @staticmethod
+    def of_patches(image: Shape, windows: Windows) -> Layout:
+        """Describe a row for each patch, in a batch of this shape once it is padded."""
+        (down, across), (height, width), depth = windows.axes, windows.padded_sizes, image[-1]
+        line = width * depth
+        pixels = (down.steps, down.stride * line), (across.steps, across.stride * depth)
+        taps = (down.taps, down.dilation * line), (across.taps, across.dilation * depth)
+        rows = _offsets((image[0], height * line), *pixels)
+        return Layout(_offsets(), rows, _offsets(*taps, (depth, 1)))
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.starts), len(self.rows), len(self.columns)
+
+    def transposed(self, really: bool = True) -> Layout:
+        return Layout(self.starts, self.columns, self.rows) if really else self
+
+
+@lru_cache(maxsize=256)
+def _offsets(*axes: tuple[int, int]) -> Array:
+    """Return the offset of every element, given the size and step of each axis."""
+    along = [np.arange(size) * step for size, step in axes]
+    return flat(reduce(np.add.outer, along, np.zeros((), np.int64)))
+
+
+class Ending(NamedTuple):
+    """What becomes of each sum: `clip(sum + bias + addend, low, high)`."""
+
+    bias: Array = NOTHING
+    addend: Array = NOTHING
+    low: float = -math.inf
+    high: float = math.inf
+
+
+@inlined
+def finish(sums: Any, out: Array, at: int, column: int, count: int, ending: Ending) -> None:
+    if len(ending.bias):
+        sums += load(ending.bias, column, count)
+    if len(ending.addend):
+        sums += load(ending.addend, at, count)
+    store(out, at, count, clip(sums, ending.low, ending.high))
+
+
+@compiled
+def _pack_rows(item: int, _: int, b: Array, layout: Layout, packed: Array) -> None:
+    starts, rows, columns = layout
+    matrix, block = divmod(item, -(-len(rows) // _PACKED_ROWS))
+    panels = -(-len(columns) // WIDTH)
+    for panel in range(panels):
+        first = panel * WIDTH
+        count = min(WIDTH, len(columns) - first)
+        is_run = columns[first + count - 1] - columns[first] == count - 1
+        for row in range(block * _PACKED_ROWS, min((block + 1) * _PACKED_ROWS, len(rows))):
+            source = starts[matrix] + rows[row]
+            target = ((matrix * panels + panel) * len(rows) + row) * WIDTH
+            store(packed, target, WIDTH, load(b, source + columns[first], count if is_run else 0))
+            for lane in range(0 if is_run else count):
+                packed[target + lane] = b[source + columns[first + lane]]
+
+
+@compiled
+def _pack(board: Array, count: int, *arguments: Any) -> None:
+    crew.share(board, count, crew.addresses(_pack_rows, arguments))
+
+
+def pack(b: Array, layout: Layout) -> Array:
+    """Return matrices in panels of `WIDTH` columns. Their columns' offsets must increase."""
+    matrices, rows, columns = layout.shape
+    packed = output((matrices, -(-columns // WIDTH), rows, WIDTH))
+    _pack(crew.board(), matrices * -(-rows // _PACKED_ROWS), flat(b), layout, packed)
+    return packed
+
+
+@inlined
+def _strip(a: Array, at: Any, columns: Array, packed: Array, panel: int, ahead: Any) -> Any:
+    """Return the products of one panel with the rows that start `at` six offsets."""
+    s0 = s1 = s2 = s3 = s4 = s5 = splat(0.0)
+    for k in range(len(columns)):
+        weights, offset = load(packed, panel + k * WIDTH, WIDTH), columns[k]
+        prefetch(packed, ahead[0] + k * ahead[1])
+        s0 += splat_from(a, at[0] + offset) * weights
+        s1 += splat_from(a, at[1] + offset) * weights
+        s2 += splat_from(a, at[2] + offset) * weights
+        s3 += splat_from(a, at[3] + offset) * weights
+        s4 += splat_from(a, at[4] + offset) * weights
+        s5 += splat_from(a, at[5] + offset) * weights
+    return s0, s1, s2, s3, s4, s5
+
+
+@compiled
+def _multiply_block(
+    item: int, _: int, a: Array, layout: Layout, packed: Array, out: Array, cut: Any, ending: Ending
+) -> None:
+    (starts, rows, columns), (width, block_rows, block_panels) = layout, cut
+    panels, panel_size = -(-width // WIDTH), len(columns) * WIDTH
+    item, across = divmod(item, -(-panels // block_panels))
+    matrix, down = divmod(item, -(-len(rows) // block_rows))
+    top, last = down * block_rows, min((down + 1) * block_rows, len(rows)) - 1
+    pace = -(
+        -WIDTH // ((last - top) // _STRIP + 1)
+    )  # The strips fetch the next panel between them.
+    for panel in range(across * block_panels, min((across + 1) * block_panels, panels)):
+        column, here = panel * WIDTH, (matrix * panels + panel) * panel_size
+        for row in range(top, last + 1, _STRIP):
+            start = starts[matrix]
+            at = (
+                start + rows[row],
+                start + rows[min(row + 1, last)],
+                start + rows[min(row + 2, last)],
+                start + rows[min(row + 3, last)],
+                start + rows[min(row + 4, last)],
+                start + rows[min(row + 5, last)],
+            )
+            ahead = here + panel_size + (row - top) // _STRIP * pace * len(columns)
+            sums = _strip(a, at, columns, packed, here, (ahead, pace))
+            for index in range(_STRIP):
+                if row + index <= last:
+                    target = (matrix * len(rows) + row + index) * width + column
+                    finish(sums[index], out, target, column, width - column, ending)
+
+
+@compiled
+def _multiply(board: Array, count: int, *arguments: Any) -> None:
+    crew.share(board, count, crew.addresses(_multiply_block, arguments))
+
+
+@lru_cache(maxsize=1024)
+def _cut(matrices: int, rows: int, depth: int, width: int, threads: int) -> tuple[int, Shape]:
+    """Return how many blocks the product has, and `(width, rows of a block, its panels)`."""
+    strips, panels = -(-rows // _STRIP), -(-width // WIDTH)
+    fitting = max(_BLOCK_ELEMENTS // depth // _STRIP, 24)
+    wanted = max(
+        threads * _ITEMS_PER_THREAD, matrices * rows * depth * width // _ITEM_PRODUCTS // 8
+    )
+    wanted = -(-wanted // matrices)
+    if rows > width:
+        down = min(max(-(-strips // fitting), wanted), strips)
+        across = min(-(-wanted // down), panels)
+    else:
+        down = -(-strips // fitting)
+        across = min(-(-wanted // down), panels)
+    block_strips, block_panels = -(-strips // down), -(-panels // across)
+    count = matrices * -(-strips // block_strips) * -(-panels // block_panels)
+    return count, (width, block_strips * _STRIP, block_panels)
+
+
+def multiply(a: Array, layout: Layout, packed: Array, out: Array, ending: Ending) -> Array:
+    """Fill the flat array `out` with the products of `a` and packed matrices."""
+    matrices, rows, depth = layout.shape
+    count, cut = _cut(matrices, rows, depth, len(out) // (matrices * rows), workers.team_size())
+    _multiply(crew.board(), count, flat(a), layout, packed, out, cut, ending)
+    return out
+
+
+def product(a: Array, left: Layout, b: Array, right: Layout, ending: Ending) -> Array:
+    """Return the products of two stacks, flat. A long sum is packed and added up part by part."""
+    (matrices, rows, depth), width = left.shape, len(right.columns)
+    out = output((matrices, rows, width))
+    parts = workers.cut(depth, -(-depth // _DEPTH_AT_ONCE))
+    for part in parts:
+        packed = pack(b, Layout(right.starts, right.rows[part], right.columns))
+        so_far = flat(out) if part.start else ending.addend
+        now = ending._replace(addend=so_far) if part.stop == depth else Ending(addend=so_far)
+        multiply(a, Layout(left.starts, left.rows, left.columns[part]), packed, out, now)
+    return out
+
+
+def repays(matrices: int, rows: int, depth: int, width: int) -> bool:
+    """Whether a product is large enough, and fills enough of each strip and panel, to beat BLAS."""
+    fills = 2 * rows > _STRIP and 4 * width >= WIDTH
+    return fills and matrices * rows * depth * width >= _LEAST_PRODUCTS

@@ -1,0 +1,218 @@
+"""Elementwise steps, and reductions of the last axis, run as one program on a few rows at a time.
+
+One compiled loop interprets every program, so a new graph never waits for the compiler. Each value
+has a register that holds those rows, padded to whole vectors, and stays in the first-level cache.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from enum import IntEnum, auto
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dfgraph.core import workers
+from dfgraph.core.registry import Kernel
+from dfgraph.runtime.fast import crew
+from dfgraph.runtime.fast.functions import exp, maximum, minimum, tanh
+from dfgraph.runtime.fast.native import FLOAT, NOTHING, Shape, compiled, flat, inlined, output
+from dfgraph.runtime.fast.vectors import (
+    WIDTH,
+    first_lanes,
+    largest_lane,
+    load,
+    splat,
+    splat_from,
+    sqrt,
+    store,
+    sum_of_lanes,
+    where,
+)
+from dfgraph_proto.tensors import Array
+
+MOST_INPUTS = 8
+_REGISTER_ELEMENTS = 512
+_ITEM_ELEMENTS = 1 << 13
+_WIDTHS = range(WIDTH // 2, 1 << 14)  # Of rows that fill their vectors, and fit the cache.
+
+
+class Code(IntEnum):
+    ADD = auto()
+    SUBTRACT = auto()
+    MULTIPLY = auto()
+    DIVIDE = auto()
+    MAXIMUM = auto()
+    MINIMUM = auto()
+    IS_GREATER = auto()  # 1 or 0.
+    SQRT = auto()
+    EXP = auto()
+    TANH = auto()
+    ROW_SUM = auto()  # This and those after it reduce a row, and fill it with the result.
+    ROW_MEAN = auto()
+    ROW_MAX = auto()
+
+
+class Program(NamedTuple):
+    """An instruction names two values by position: the inputs, the numbers, then the results."""
+
+    numbers: Sequence[float]
+    instructions: Sequence[tuple[Code, int, int]]
+
+
+@inlined
+def _elementwise(code: int, x: Any, y: Any) -> Any:
+    if code == Code.ADD:
+        return x + y
+    if code == Code.SUBTRACT:
+        return x - y
+    if code == Code.MULTIPLY:
+        return x * y
+    if code == Code.DIVIDE:
+        return x / y
+    if code == Code.MAXIMUM:
+        return maximum(x, y)
+    if code == Code.MINIMUM:
+        return minimum(x, y)
+    if code == Code.IS_GREATER:
+        return where(x > y, 1.0, 0.0)
+    if code == Code.SQRT:
+        return sqrt(x)
+    return exp(x) if code == Code.EXP else tanh(x)
+
+
+@inlined
+def _apply(code: int, registers: Array, result: int, left: int, right: int, size: int) -> None:
+    for at in range(0, size, WIDTH):
+        x, y = load(registers, left + at, WIDTH), load(registers, right + at, WIDTH)
+        store(registers, result + at, WIDTH, _elementwise(code, x, y))
+
+
+@inlined
+def _reduced(code: int, registers: Array, row: int, width: int) -> Any:
+    neutral = -math.inf if code == Code.ROW_MAX else 0.0
+    lanes = splat(neutral)
+    for at in range(0, width, WIDTH):
+        x = where(first_lanes(width - at), load(registers, row + at, WIDTH), neutral)
+        lanes = maximum(lanes, x) if code == Code.ROW_MAX else lanes + x
+    if code == Code.ROW_MAX:
+        return splat(largest_lane(lanes))
+    return splat(sum_of_lanes(lanes) / (width if code == Code.ROW_MEAN else 1))
+
+
+@inlined
+def _fill(registers: Array, start: int, size: int, x: Any) -> None:
+    for at in range(start, start + size, WIDTH):
+        store(registers, at, WIDTH, x)
+
+
+@compiled
+def _run_rows(
+    item: int,
+    thread: int,
+    inputs: Any,
+    steps: Array,
+    numbers: Array,
+    program: Array,
+    registers: Array,
+    out: Array,
+    sizes: Shape,
+) -> None:
+    width, padded, block_rows, item_rows, own_size = sizes
+    own, size = thread * own_size, block_rows * padded
+    first, stop = item * item_rows, min((item + 1) * item_rows, len(out) // width)
+    for index, number in enumerate(numbers):
+        _fill(registers, own + (len(steps) + index) * size, size, splat(number))
+    for top in range(first, stop, block_rows):
+        rows = min(block_rows, stop - top)
+        for index in range(len(steps)):
+            x, down, across = inputs[index], steps[index, 0], steps[index, 1]
+            for row in range(rows if down or top == first else 0):
+                source, target = (top + row) * down, own + index * size + row * padded
+                if across:
+                    for at in range(0, width, WIDTH):
+                        store(registers, target + at, WIDTH, load(x, source + at, width - at))
+                else:
+                    _fill(registers, target, padded, splat_from(x, source))
+        result = 0
+        for line in range(len(program)):
+            code, result = program[line, 0], own + program[line, 1] * size
+            left, right = own + program[line, 2] * size, own + program[line, 3] * size
+            places = registers, result, left, right, rows * padded
+            if code == Code.ADD:  # The commonest get loops of their own, without the choice.
+                _apply(Code.ADD, *places)
+            elif code == Code.SUBTRACT:
+                _apply(Code.SUBTRACT, *places)
+            elif code == Code.MULTIPLY:
+                _apply(Code.MULTIPLY, *places)
+            elif code < Code.ROW_SUM:
+                _apply(code, *places)
+            else:
+                for at in range(0, rows * padded, padded):
+                    _fill(
+                        registers, result + at, padded, _reduced(code, registers, left + at, width)
+                    )
+        for row in range(rows):
+            for at in range(0, width, WIDTH):
+                value = load(registers, result + row * padded + at, WIDTH)
+                store(out, (top + row) * width + at, width - at, value)
+
+
+@compiled
+def _run(board: Array, count: int, *arguments: Any) -> None:
+    crew.share(board, count, crew.addresses(_run_rows, arguments))
+
+
+def _with_registers(inputs: int, instructions: Sequence[tuple[Code, int, int]]) -> Array:
+    """Return rows of code, result and operands, where a result takes a register that is done."""
+    last_read = {value: line for line, (_, *read) in enumerate(instructions) for value in read}
+    registers, free, program = list(range(inputs)), list[int](), []
+    for line, (code, left, right) in enumerate(instructions):
+        free += [registers[v] for v in {left, right} if v >= inputs and last_read[v] == line]
+        registers.append(free.pop() if free else max(registers) + 1)
+        program.append((code, registers[-1], registers[left], registers[right]))
+    return np.array(program, np.int64)
+
+
+def _result_shape(shapes: Sequence[Shape], program: Program) -> Shape | None:
+    """Return the shape that all inputs broadcast to, if the result has it and rows are whole."""
+    try:
+        whole, values = np.broadcast_shapes(*shapes), [*shapes, *[()] * len(program.numbers)]
+    except ValueError:
+        return None
+    for code, left, right in program.instructions:
+        if code < Code.ROW_SUM:
+            values.append(np.broadcast_shapes(values[left], values[right]))
+        elif values[left] == whole:
+            values.append((*whole[:-1], 1))
+        else:
+            return None
+    return whole if whole and values[-1] == whole else None
+
+
+def program_kernel(program: Program, shapes: Sequence[Shape]) -> Kernel | None:
+    """Return a kernel for inputs of these shapes, if each is whole, a row, a column or a scalar."""
+    shape = _result_shape(shapes, program)
+    if shape is None or shape[-1] not in _WIDTHS:
+        return None
+    rows, width = math.prod(shape[:-1]), shape[-1]
+    extents = [(math.prod(each[:-1]), math.prod(each[-1:])) for each in shapes]
+    if any(height not in (1, rows) for height, _ in extents):
+        return None
+    steps = np.array([(length * (height > 1), length > 1) for height, length in extents], np.int64)
+    numbers, padded = np.array(program.numbers, FLOAT), -(-width // WIDTH) * WIDTH
+    lines = _with_registers(len(shapes) + len(numbers), program.instructions)
+    block_rows = max(_REGISTER_ELEMENTS // padded, 1)
+    item_rows = block_rows * max(_ITEM_ELEMENTS // (block_rows * padded), 1)
+    own_size = (int(lines[:, 1].max()) + 1) * block_rows * padded
+    sizes, count = (width, padded, block_rows, item_rows, own_size), -(-rows // item_rows)
+    unused = (NOTHING,) * (MOST_INPUTS - len(shapes))
+
+    def kernel(*inputs: Array) -> Array:
+        registers, out = output((workers.team_size(), own_size)), output(shape)
+        arrays = (*map(flat, inputs), *unused)
+        _run(crew.board(), count, arrays, steps, numbers, lines, registers, out, sizes)
+        return out.reshape(shape)
+
+    return kernel

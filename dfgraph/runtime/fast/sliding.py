@@ -1,0 +1,149 @@
+"""Loops that slide a window over each channel by itself: depthwise convolution and max pooling."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dfgraph.ops.nn.windows import Axis, Windows
+from dfgraph.runtime.fast import crew
+from dfgraph.runtime.fast.functions import maximum
+from dfgraph.runtime.fast.native import compiled, flat, inlined, output
+from dfgraph.runtime.fast.products import Ending, finish
+from dfgraph.runtime.fast.vectors import WIDTH, load, splat, store, where
+from dfgraph_proto.tensors import Array
+
+_LOWEST = float(np.finfo(np.float32).min)
+
+
+@inlined
+def _inside(axis: Axis, step: int) -> tuple[int, int, int]:
+    """Return where a window starts, and the range of its taps that miss the padding."""
+    start = step * axis.stride - axis.before
+    first, stop = 0, axis.taps
+    while first < stop and start + first * axis.dilation < 0:
+        first += 1
+    while first < stop and start + (stop - 1) * axis.dilation >= axis.size:
+        stop -= 1
+    return start, first, stop
+
+
+@compiled
+def _convolve_line(
+    line: int,
+    _: int,
+    x: Array,
+    weights: Array,
+    out: Array,
+    axes: Any,
+    channels: int,
+    ending: Ending,
+) -> None:
+    down, across = axes
+    image, row = divmod(line, down.steps)
+    top, first_i, stop_i = _inside(down, row)
+    for column in range(across.steps):
+        left, first_j, stop_j = _inside(across, column)
+        corner = ((image * down.size + top) * across.size + left) * channels
+        target = (line * across.steps + column) * channels
+        for c in range(0, channels, WIDTH):
+            sums = splat(0.0)
+            for i in range(first_i, stop_i):
+                for j in range(first_j, stop_j):
+                    pixel = i * down.dilation * across.size + j * across.dilation
+                    weight = load(weights, (i * across.taps + j) * channels + c, channels - c)
+                    sums += load(x, corner + pixel * channels + c, channels - c) * weight
+            finish(sums, out, target + c, c, channels - c, ending)
+
+
+@inlined
+def _peak(x: Array, corner: int, lines: Any, pixels: Any, count: int) -> Any:
+    peak = splat(_LOWEST)
+    for line in lines:
+        for pixel in pixels:
+            peak = maximum(peak, load(x, corner + line + pixel, count))
+    return peak
+
+
+@inlined
+def _window(axis: Axis, step: int, unit: int) -> range:
+    """Return the offsets of a window's taps along an axis whose elements are `unit` apart."""
+    start, first, stop = _inside(axis, step)
+    return range((start + first) * unit, (start + stop) * unit, unit)
+
+
+@compiled
+def _pool_line(line: int, _: int, x: Array, out: Array, axes: Any, channels: int) -> None:
+    down, across = axes
+    image, row = divmod(line, down.steps)
+    corner = image * down.size * across.size * channels
+    lines = _window(down, row, across.size * channels)
+    for column in range(across.steps):
+        pixels, target = (
+            _window(across, column, channels),
+            (line * across.steps + column) * channels,
+        )
+        for c in range(0, channels, WIDTH):
+            store(out, target + c, channels - c, _peak(x, corner + c, lines, pixels, channels - c))
+
+
+@compiled
+def _unpool_image(
+    image: int, _: int, x: Array, g: Array, out: Array, axes: Any, channels: int
+) -> None:
+    down, across = axes
+    size = down.size * across.size * channels
+    corner, source = image * size, image * down.steps * across.steps * channels
+    for at in range(0, size, WIDTH):
+        store(out, corner + at, size - at, splat(0.0))
+    for row in range(down.steps):
+        lines = _window(down, row, across.size * channels)
+        for column in range(across.steps):
+            pixels = _window(across, column, channels)
+            for c in range(0, channels, WIDTH):
+                count = channels - c
+                peak, share = _peak(x, corner + c, lines, pixels, count), load(g, source + c, count)
+                for line in lines:
+                    for pixel in pixels:
+                        at = corner + c + line + pixel
+                        wins = load(x, at, count) == peak
+                        store(out, at, count, load(out, at, count) + where(wins, share, 0.0))
+                        share = where(wins, 0.0, share)  # The first of equals takes it all.
+            source += channels
+
+
+@compiled
+def _convolve(board: Array, count: int, *arguments: Any) -> None:
+    crew.share(board, count, crew.addresses(_convolve_line, arguments))
+
+
+@compiled
+def _pool(board: Array, count: int, *arguments: Any) -> None:
+    crew.share(board, count, crew.addresses(_pool_line, arguments))
+
+
+@compiled
+def _unpool(board: Array, count: int, *arguments: Any) -> None:
+    crew.share(board, count, crew.addresses(_unpool_image, arguments))
+
+
+def depthwise(x: Array, weights: Array, windows: Windows, ending: Ending) -> Array:
+    """Convolve each channel with its own weights, which are (height, width, channels)."""
+    shape = (len(x), *windows.steps, x.shape[-1])
+    out, lines = output(shape), shape[0] * shape[1]
+    _convolve(crew.board(), lines, flat(x), flat(weights), out, windows.axes, shape[-1], ending)
+    return out.reshape(shape)
+
+
+def max_pool(x: Array, windows: Windows) -> Array:
+    shape = (len(x), *windows.steps, x.shape[-1])
+    out = output(shape)
+    _pool(crew.board(), shape[0] * shape[1], flat(x), out, windows.axes, shape[-1])
+    return out.reshape(shape)
+
+
+def max_pool_gradient(x: Array, g: Array, windows: Windows) -> Array:
+    out = output(x.shape)
+    _unpool(crew.board(), len(x), flat(x), flat(g), out, windows.axes, x.shape[-1])
+    return out.reshape(x.shape)

@@ -1,0 +1,117 @@
+"""Ops whose arithmetic is compiled. Each class goes before an op's own, which checks the inputs."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from dfgraph.core.registry import Kernel, Op
+from dfgraph.ops.math.products import BatchProduct
+from dfgraph.ops.nn.conv import Convolution
+from dfgraph.ops.nn.pool import LargestGrad, MaxPool
+from dfgraph.ops.nn.windows import Ints, Windows
+from dfgraph.ops.state.rule import Rule
+from dfgraph.runtime.fast import crew, products, sliding
+from dfgraph.runtime.fast.native import Shape, by_shapes, compiled, flat
+from dfgraph.runtime.fast.products import Ending, Layout
+from dfgraph.runtime.fast.vectors import WIDTH, load, sqrt, store
+from dfgraph_proto.tensors import Array
+
+_UPDATED_BY_ITEM = 1 << 13
+
+
+class _BatchProduct(BatchProduct):
+    def kernel(self) -> Kernel:
+        def specialise(x: Shape, y: Shape) -> Kernel | None:
+            shape, stack = self._shape(x, y) or (), len(y) - 2
+            if x[:-2] != y[:-2] and (stack or self.adj_x):  # Only a lone matrix is broadcast.
+                return None
+            left = Layout.plain(x, stack, len(x) - stack - 1).transposed(self.adj_x)
+            right = Layout.plain(y, stack, 1).transposed(self.adj_y)
+            if not products.repays(*left.shape, len(right.columns)):
+                return None
+            return lambda a, b: products.product(a, left, b, right, Ending()).reshape(shape)
+
+        return by_shapes(specialise, super().kernel())
+
+
+class _ConvolutionGradient(Convolution):
+    def to_input(self, depth: int, filter: Array, g: Array, windows: Windows) -> Array:
+        back, shape = windows.reversed, (len(g), *windows.sizes, depth)
+        size = (1, math.prod(shape[:-1]), filter.size // depth, depth)
+        if back is None or filter.shape[2] != depth or not products.repays(*size):
+            return super().to_input(depth, filter, g, windows)
+        starts, pixels, taps = Layout.of_patches(g.shape, back)
+        left = Layout(starts, pixels, flat(taps.reshape(-1, g.shape[-1])[::-1]))
+        right = Layout.plain(filter.shape, 0, 3, order=(0, 1, 3, 2))
+        return products.product(back.pad(g), left, filter, right, Ending()).reshape(shape)
+
+    def to_filter(self, x: Array, shape: Ints, g: Array, windows: Windows) -> Array:
+        size = (1, math.prod(shape[:-1]), g.size // shape[-1], shape[-1])
+        if shape[2] != x.shape[-1] or not products.repays(*size):
+            return super().to_filter(x, shape, g, windows)
+        left, right = Layout.of_patches(x.shape, windows).transposed(), Layout.plain(g.shape, 0, 3)
+        return products.product(windows.pad(x), left, g, right, Ending()).reshape(shape)
+
+
+class _MaxPool(MaxPool):
+    def pooled(self, x: Array, windows: Windows) -> Array:
+        return sliding.max_pool(x, windows)
+
+
+class _MaxPoolGrad(LargestGrad):
+    def spread(self, x: Array, g: Array, windows: Windows) -> Array:
+        return sliding.max_pool_gradient(x, g, windows)
+
+
+@compiled
+def _adam_item(
+    item: int, _: int, var: Array, m: Array, v: Array, grad: Array, factors: Any
+) -> None:
+    step_size, m_rate, v_rate, epsilon = factors
+    stop = min((item + 1) * _UPDATED_BY_ITEM, len(var))
+    for at in range(item * _UPDATED_BY_ITEM, stop, WIDTH):
+        count = stop - at
+        g, mean, square = load(grad, at, count), load(m, at, count), load(v, at, count)
+        mean += (g - mean) * m_rate
+        square += (g * g - square) * v_rate
+        store(m, at, count, mean)
+        store(v, at, count, square)
+        store(var, at, count, load(var, at, count) - mean / (sqrt(square) + epsilon) * step_size)
+
+
+@compiled
+def _adam(board: Array, count: int, *arguments: Any) -> None:
+    crew.share(board, count, crew.addresses(_adam_item, arguments))
+
+
+class _Adam(Rule):
+    use_nesterov: bool
+
+    def update_whole(self, arrays: list[Array], factors: Any) -> None:
+        if self.use_nesterov:
+            return super().update_whole(arrays, factors)
+        var, m, v, grad = arrays
+        count = -(-len(var) // _UPDATED_BY_ITEM)
+        return _adam(crew.board(), count, var, m, v, flat(grad), tuple(map(float, factors)))
+
+
+_VARIANTS: dict[str, type[Op]] = {
+    "ApplyAdam": _Adam,
+    "BatchMatMul": _BatchProduct,
+    "BatchMatMulV2": _BatchProduct,
+    "Conv2DBackpropFilter": _ConvolutionGradient,
+    "Conv2DBackpropInput": _ConvolutionGradient,
+    "MaxPool": _MaxPool,
+    "MaxPoolGrad": _MaxPoolGrad,
+    "ResourceApplyAdam": _Adam,
+}
+
+
+def compiled_kernel(spec: Op) -> Kernel | None:
+    """Return the compiled kernel of a float32 spec, if its op type has one."""
+    variant = _VARIANTS.get(spec.signature.type)
+    if variant is None:
+        return None
+    combined: type[Op] = type(variant.__name__, (variant, type(spec)), {})
+    return combined(spec.attrs).kernel()

@@ -1,0 +1,187 @@
+"""The compiled kernels agree with NumPy's, take over when they should, and share threads safely."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dfgraph as tf
+from tests.ops.harness import floats
+from tests.runtime.rewriting import assert_agrees, config, fed, random_network, run
+
+pytest.importorskip("numba")
+
+from dfgraph.runtime.fast import crew, products, programs
+
+
+@pytest.fixture(autouse=True)
+def loops(monkeypatch):
+    """Compile at once, however small the work. Gives a list that grows with each compiled loop."""
+    monkeypatch.setenv("DFGRAPH_FAST", "always")
+    monkeypatch.setattr(products, "_LEAST_PRODUCTS", 0)
+    monkeypatch.setattr(programs, "_LEAST_ELEMENTS", 0)
+    calls, board = [], crew.board
+    monkeypatch.setattr(crew, "board", lambda: calls.append(1) or board())
+    return calls
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(st.data())
+def test_random_networks_and_their_gradients_agree(data):
+    with tf.Graph().as_default():
+        layers, feeds = random_network(data.draw)
+        assert_agrees(layers[-1:], feeds)
+        # A rectifier's slope jumps where rounding decides, so the gradient is of a first layer.
+        first = next(
+            op for op in tf.get_default_graph().get_operations() if "strides" in op.spec.attrs
+        )
+        assert_agrees(tf.gradients(first.outputs[0] ** 2, list(first.inputs)), feeds)
+
+
+@pytest.mark.parametrize("flips", [(False, False), (True, False), (False, True), (True, True)])
+@pytest.mark.parametrize("stack", [(), (2, 3)])
+@pytest.mark.parametrize(("rows", "depth", "width"), [(4, 1, 9), (49, 70, 33), (13, 4100, 64)])
+def test_products(loops, flips, stack, rows, depth, width):
+    a, feeds = fed(*stack, *((depth, rows) if flips[0] else (rows, depth)))
+    b, more = fed(*stack, *((width, depth) if flips[1] else (depth, width)))
+    assert_agrees([tf.matmul(a, b, *flips), tf.matmul(a, more[b], *flips)], feeds | more)
+    assert loops
+
+
+def test_a_long_sum_is_clipped_only_at_its_end(loops):
+    (a, feeds), (b, more) = fed(20, 5000), fed(5000, 40)
+    y = tf.nn.relu(tf.matmul(a, b) + tf.Variable(floats(40)) + tf.Variable(floats(20, 40)))
+    assert_agrees([y], feeds | more)
+    assert loops
+
+
+def test_a_stack_times_one_matrix(loops):
+    x, feeds = fed(3, 5, 40)
+    assert_agrees([tf.raw_ops.BatchMatMulV2(x=x, y=floats(40, 24))], feeds)
+    assert loops
+
+
+def test_dilated_windows(loops):
+    x, feeds = fed(2, 9, 11, 20)
+    filter, rates = tf.constant(floats(3, 2, 20, 24)), [1, 2, 3, 1]
+    y = tf.nn.conv2d(x, filter, 1, "SAME", dilations=rates)
+    z = tf.nn.depthwise_conv2d_native(x, floats(3, 3, 20, 1), [1] * 4, "SAME", dilations=rates)
+    assert_agrees([y, z, *tf.gradients(y**2, [x, filter])], feeds)
+    assert loops
+
+
+@pytest.mark.parametrize(("size", "stride", "padding"), [(2, 2, "VALID"), (3, 2, "SAME")])
+@pytest.mark.parametrize("data_format", ["NHWC", "NCHW"])
+def test_max_pooling_gives_ties_to_the_first(loops, size, stride, padding, data_format):
+    x, feeds = fed(3, 9, 10, 37)
+    feeds[x] = feeds[x].round()
+    y = tf.nn.max_pool(x, size, stride, padding, data_format)
+    assert_agrees([y, *tf.gradients(y, x, floats(*y.shape.as_list()))], feeds)
+    assert len(loops) == 2
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(tf.exp, tf.tanh, tf.sigmoid, tf.sqrt, tf.rsqrt, tf.nn.relu, tf.nn.relu6, tf.negative),
+        lambda x: tf.maximum(0.5, x),
+        lambda x: tf.minimum(x, np.nan),
+        lambda x: tf.squared_difference(x, 2.0) / x**2,
+        lambda x: tf.raw_ops.ReluGrad(gradients=x, features=x),
+    ],
+)
+def test_functions_over_the_whole_range(loops, function):
+    sizes = np.r_[np.geomspace(1e-30, 1e30, 997), np.linspace(0, 110, 1001), np.inf, np.nan]
+    x = tf.placeholder(tf.float32, [None, 50])
+    y, feeds = function(x * 1.0), {x: np.r_[sizes, -sizes].reshape(-1, 50)}
+    np.testing.assert_allclose(run(y, feeds), run(y, feeds, rewrites=False), 1e-6, 1e-37)
+    assert len(loops) == 1
+
+
+@pytest.mark.parametrize("width", [17, 64, 700])
+def test_a_normalisation_and_a_softmax_are_one_loop(loops, width):
+    x, feeds = fed(3, 41, width)
+    mean, variance = tf.nn.moments(x, [2], keep_dims=True)
+    normal = tf.nn.batch_normalization(x, mean, variance, floats(width), floats(width), 1e-6)
+    assert_agrees([tf.nn.softmax(normal * floats(3, 41, 1) - 200.0)], feeds)
+    assert len(loops) == 1
+
+
+def test_other_broadcasts_and_wrong_shapes_go_to_numpy(loops):
+    (x, feeds), (other, more) = fed(4, 5, 32), fed(4, 1, 32, static=[None, None, None])
+    y = tf.tanh(tf.add(x, other, name="culprit"))
+    assert_agrees([y], feeds | more)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="'culprit'"):
+        run(y, feeds | {other: floats(4, 5, 31)})
+    assert not loops
+
+
+def train(steps):
+    """Return a dropout mask and the weights after each step."""
+    with tf.Graph().as_default():
+        weights = tf.Variable(floats(500, 500))
+        mask = tf.nn.dropout(tf.ones([256, 500]), rate=0.5, seed=1)
+        step = tf.train.AdamOptimizer(epsilon=0.1).minimize(tf.nn.l2_loss(mask @ weights))
+        with tf.Session() as session:
+            session.run(tf.global_variables_initializer())
+            return [(session.run([mask, step])[0], session.run(weights)) for _ in range(steps)]
+
+
+def test_a_plan_that_turns_out_heavy_carries_on_with_its_state(loops, monkeypatch):
+    monkeypatch.setenv("DFGRAPH_FAST", "never")
+    expected = train(30)
+    monkeypatch.delenv("DFGRAPH_FAST")
+    train(2)
+    assert not loops
+    np.testing.assert_allclose(train(30)[-1][1], expected[-1][1], atol=1e-5)
+    np.testing.assert_array_equal(train(30)[-1][0], expected[-1][0])
+    assert loops
+
+
+def test_one_heavy_run_does_not_import_numba():
+    program = (
+        "import sys, dfgraph as tf; x = tf.random_normal([2000, 2000]);"
+        "tf.Session().run(x @ x); sys.exit('numba' in sys.modules)"
+    )
+    subprocess.run(
+        [sys.executable, "-c", program], env=os.environ | {"DFGRAPH_FAST": ""}, check=True
+    )
+
+
+def test_a_wrong_setting_is_refused(monkeypatch):
+    monkeypatch.setenv("DFGRAPH_FAST", "1")
+    with pytest.raises(ValueError, match="auto, always or never"):
+        run(tf.constant(1), {})
+
+
+def dense_session():
+    x = tf.placeholder(tf.float32, [200, 96])
+    y, session = tf.tanh(x @ floats(96, 96)), tf.Session(config=config(3))
+    return lambda seed: session.run(y, {x: floats(200, 96, seed=seed)})
+
+
+def test_runs_in_several_threads_give_the_same_bits():
+    compute = dense_session()
+    with ThreadPoolExecutor(4) as threads:
+        np.testing.assert_array_equal(
+            list(threads.map(compute, range(100))), list(map(compute, range(100)))
+        )
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_can_run():
+    compute = dense_session()
+    expected = compute(0)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: np.testing.assert_array_equal(compute(0), expected), daemon=True
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
