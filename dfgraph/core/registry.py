@@ -232,6 +232,11 @@ class Op:
         """Return a kernel that may overwrite one input, if the op can gain by that."""
         return None
 
+    def kernel_with(self, methods: type[Op]) -> Kernel:
+        """Return the kernel that this spec has when `methods` override those of its own class."""
+        combined: type[Op] = type(methods.__name__, (methods, type(self)), {})
+        return combined(self.attrs).kernel()
+
     @cached_property
     def shared_kernel(self) -> Kernel:
         return self.kernel()

@@ -78,3 +78,19 @@ def random_network(draw):
     for _ in range(draw(st.integers(1, 3))):
         layers.append(random_layer(draw, layers[-1]))
     return layers, feeds
+
+
+def assert_convolution_trains(batch, side, taps, depth, channels, padding):
+    x, feeds = fed(batch, side, side + 1, depth)
+    filter = tf.Variable(floats(taps, taps, depth, channels))
+    y = tf.nn.conv2d(x, filter, 1, padding)
+    layer = tf.nn.relu(tf.nn.conv2d(x, filter, 1, padding) + tf.Variable(floats(channels)) + y)
+    assert_agrees([y, layer, *tf.gradients(y**2, [x, filter])], feeds)
+
+
+TRAINED_CONVOLUTIONS = [
+    (1, 45, 3, 33, 40, "SAME"),
+    (19, 11, 3, 32, 70, "VALID"),
+    (13, 14, 5, 17, 16, "SAME"),
+    (2, 37, 5, 35, 48, [[0, 0], [0, 3], [4, 1], [0, 0]]),
+]

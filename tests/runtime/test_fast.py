@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,11 +14,19 @@ from hypothesis import strategies as st
 
 import dfgraph as tf
 from tests.ops.harness import floats
-from tests.runtime.rewriting import assert_agrees, config, fed, random_network, run
+from tests.runtime.rewriting import (
+    TRAINED_CONVOLUTIONS,
+    assert_agrees,
+    assert_convolution_trains,
+    config,
+    fed,
+    random_network,
+    run,
+)
 
 pytest.importorskip("numba")
 
-from dfgraph.runtime.fast import crew, products, programs
+from dfgraph.runtime.fast import crew, products, programs, transforms
 
 
 @pytest.fixture(autouse=True)
@@ -65,6 +74,13 @@ def test_a_stack_times_one_matrix(loops):
     x, feeds = fed(3, 5, 40)
     assert_agrees([tf.raw_ops.BatchMatMulV2(x=x, y=floats(40, 24))], feeds)
     assert loops
+
+
+def test_a_nan_reaches_only_the_windows_that_hold_it():
+    x, feeds = fed(1, 32, 32, 48)
+    feeds[x][0, 9, 9, 0] = np.nan
+    y = run(tf.nn.relu6(tf.nn.conv2d(x, floats(3, 3, 48, 48), 1, "SAME")), feeds)
+    assert np.isnan(y).sum() == 3 * 3 * 48
 
 
 def test_dilated_windows(loops):
@@ -185,3 +201,11 @@ def test_a_forked_child_can_run():
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("sizes", TRAINED_CONVOLUTIONS)
+def test_training_uses_winograds_method(monkeypatch, sizes):
+    for name in ("convolve", "filter_gradient"):
+        monkeypatch.setattr(transforms, name, Mock(wraps=getattr(transforms, name)))
+    assert_convolution_trains(*sizes)
+    assert (transforms.convolve.call_count, transforms.filter_gradient.call_count) == (3, 1)

@@ -1,6 +1,7 @@
 """Each pass fires, declines, and agrees with a plan that is not rewritten."""
 
 import threading
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,11 +11,19 @@ from hypothesis import strategies as st
 
 import dfgraph as tf
 from dfgraph.core import workers
-from dfgraph.ops.nn import banded
+from dfgraph.ops.nn import banded, winograd
 from dfgraph.runtime.draft import prune
 from dfgraph.runtime.passes import PASSES
 from tests.ops.harness import floats
-from tests.runtime.rewriting import assert_agrees, fed, normalized, random_network, run
+from tests.runtime.rewriting import (
+    TRAINED_CONVOLUTIONS,
+    assert_agrees,
+    assert_convolution_trains,
+    fed,
+    normalized,
+    random_network,
+    run,
+)
 
 
 def steps_left(fetches, feeds):
@@ -131,3 +140,11 @@ def test_a_team_has_the_threads_asked_for_and_gives_blas_back(size):
         workers.each(task, range(2 * size))
     assert len(seen) == size
     assert threadpoolctl.threadpool_info()[0] == before[0]
+
+
+@pytest.mark.parametrize("sizes", TRAINED_CONVOLUTIONS)
+def test_training_uses_winograds_method(monkeypatch, sizes):
+    for name in ("convolve", "filter_gradient"):
+        monkeypatch.setattr(winograd, name, Mock(wraps=getattr(winograd, name)))
+    assert_convolution_trains(*sizes)
+    assert (winograd.convolve.call_count, winograd.filter_gradient.call_count) == (3, 1)

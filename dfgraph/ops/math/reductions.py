@@ -45,6 +45,7 @@ from dfgraph.ops.math.elementwise import HALVES
 from dfgraph.ops.math.exponential import sqrt
 from dfgraph.ops.math.logic import equal
 
+_LARGE = 1 << 14  # Elements.
 _INPUTS = "input:T reduction_indices:Tidx"
 _BOOLEAN_INPUTS = "input:bool reduction_indices:Tidx"
 
@@ -83,7 +84,15 @@ class Reduction(Op):
         """Return the kernel that works in `dtype`. Left alone, NumPy would widen integers."""
         fold: Kernel = self.ufunc.reduce
         keep = self.keep_dims
-        return lambda input, axes: fold(input, tuple(axes.ravel().tolist()), dtype, None, keep)
+
+        def reduced(input: Array, axes: Array) -> Any:
+            along = tuple(axes.ravel().tolist())
+            if input.size > _LARGE and along == (*range(input.ndim - 1),) and len(along) > 1:
+                # In two stages, NumPy's inner loop runs over a line and not a few channels.
+                input = fold(input, along[:-1], dtype, None, True)
+            return fold(input, along, dtype, None, keep)
+
+        return reduced
 
     def spread(self, reduced: Tensor, input: Tensor, axes: Tensor) -> Tensor:
         """Repeat a tensor that has the output's shape along the axes that were reduced."""

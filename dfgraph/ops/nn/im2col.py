@@ -14,7 +14,7 @@ from dfgraph.core import workers
 from dfgraph.ops.kit import Array
 from dfgraph.ops.math.blas import ALL, PRODUCTS_PER_PASS, Finish, product
 from dfgraph.ops.nn import banded
-from dfgraph.ops.nn.tiles import Tile, tiles
+from dfgraph.ops.nn.tiles import Tile, sum_over, tiles
 from dfgraph.ops.nn.windows import Windows, allocate
 
 # A tile of patches should stay in cache, yet be tall enough to repay BLAS for packing the filter.
@@ -59,8 +59,8 @@ def convolve(x: Array, filter: Array, windows: Windows, finish: Finish | None = 
 
 
 def is_finite(x: Array) -> bool:
-    """Whether all of `x` is finite, found without a mask as large as the batch."""
-    return math.isfinite(x.min()) and math.isfinite(x.max())
+    """Whether all of `x` is finite, and far from overflowing. It takes one pass and no mask."""
+    return math.isfinite(np.vdot(x, x))
 
 
 def _patch_by_patch(x: Array, filter: Array, windows: Windows, finish: Finish | None) -> Array:
@@ -86,16 +86,13 @@ def filter_gradient(x: Array, g: Array, windows: Windows) -> Array:
     """Return the gradient of `convolve` for its filter, given `g` for its output."""
     patch_size, channels = math.prod(windows.window) * x.shape[-1], g.shape[-1]
     every_tile, g = _tiles(len(x), windows, patch_size, channels), g.reshape(-1, channels)
-    # A sum for each share, added in order, so that the result does not depend on timing.
-    shares = workers.cut(len(every_tile), workers.shares(len(every_tile) * workers.SHARE))
-    totals = np.zeros((len(shares), patch_size, channels), x.dtype)
+    total = sum_over(lambda tile: _matrix(tile.patches(x)).T @ g[tile.rows], every_tile)
+    return total.reshape(*windows.window, x.shape[-1], channels)
 
-    def add_up(index: int) -> None:
-        for tile in every_tile[shares[index]]:
-            totals[index] += _matrix(tile.patches(x)).T @ g[tile.rows]
 
-    workers.each(add_up, range(len(shares)))
-    return np.asarray(totals.sum(0, x.dtype)).reshape(*windows.window, x.shape[-1], channels)
+def turned(filter: Array) -> Array:
+    """Return the filter that leads from the output back to the input."""
+    return np.flip(filter, tuple(range(filter.ndim - 2))).swapaxes(-1, -2)
 
 
 def input_gradient(filter: Array, g: Array, windows: Windows) -> Array:
@@ -103,7 +100,7 @@ def input_gradient(filter: Array, g: Array, windows: Windows) -> Array:
     depth, channels = filter.shape[-2:]
     # Gathering patches of `g` beats scattering sums, unless it has far more channels to move.
     if (channels <= 4 * depth or windows.is_pointwise) and (back := windows.reversed):
-        return convolve(g, np.flip(filter, tuple(range(filter.ndim - 2))).swapaxes(-1, -2), back)
+        return convolve(g, turned(filter), back)
     weights = filter.reshape(-1, channels).T
     padded = windows.padded_zeros(len(g), depth, g.dtype)
     patches = windows.patches(padded)

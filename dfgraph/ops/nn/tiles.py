@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from functools import lru_cache
+import operator
+from collections.abc import Callable, Sequence
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from dfgraph.core import workers
@@ -29,6 +30,18 @@ def tiles(batch: int, windows: Windows, most_pixels: int, work_per_pixel: int) -
     pixels = batch * math.prod(windows.steps)
     shares = workers.shares(pixels * work_per_pixel)
     return _cut(batch, windows, shares * math.ceil(pixels / most_pixels / shares))
+
+
+def sum_over(term: Callable[[Tile], Array], every_tile: Sequence[Tile]) -> Array:
+    """Add up a new array for each tile, in an order that does not depend on timing."""
+    shares = workers.cut(len(every_tile), workers.team_size())
+    totals: dict[int, Array] = {}
+
+    def add_up(index: int) -> None:
+        totals[index] = reduce(operator.iadd, map(term, every_tile[shares[index]]))
+
+    workers.each(add_up, range(len(shares)))
+    return reduce(operator.iadd, [totals[index] for index in range(len(shares))])
 
 
 @lru_cache(maxsize=1024)

@@ -1,89 +1,148 @@
-"""3x3 convolution by Winograd's F(4x4, 3x3): a quarter of the products, for a fixed filter.
+"""3x3 and 5x5 convolution by Winograd's method: a quarter of the products, or fewer.
 
-Each 6x6 patch and the filter are evaluated at the points 0, 1, -1, 2, -2 and infinity, multiplied
-there, and interpolated back to a 4x4 block of the output. All three steps are matrix products.
+Each patch and the filter are evaluated at a few points, multiplied there, and interpolated back to
+a 4x4 block of the output. All three steps are matrix products.
 """
 
 from __future__ import annotations
 
 import math
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dfgraph.core import workers
 from dfgraph.ops.kit import Array
-from dfgraph.ops.math.blas import Finish
-from dfgraph.ops.nn.tiles import Tile, tiles
-from dfgraph.ops.nn.windows import Windows, allocate
+from dfgraph.ops.math.blas import PRODUCTS_PER_PASS, Finish
+from dfgraph.ops.nn.tiles import Tile, sum_over, tiles
+from dfgraph.ops.nn.windows import Axis, Ints, Windows, allocate
 
-_BLOCK, _PATCH = 4, 6
-_LEAST_DEPTH = 48  # With fewer channels, the transforms cost what the products save.
+BLOCK = 4
+_POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)  # The first of these, and infinity.
+_LEAST_DEPTH = {(3, 3): 32, (5, 5): 16}  # With fewer channels, the transforms cost what they save.
 _LEAST_PATCHES = 32  # With fewer, reading the larger filter does.
 _PATCHES_PER_TILE = 128
 
 
-def _powers(count: int) -> Array:
-    """Return the matrix that evaluates a polynomial of `count` coefficients at the points."""
-    finite = np.vander([0.0, 1.0, -1.0, 2.0, -2.0], count, increasing=True)
-    return np.vstack([finite, np.eye(count)[-1]])
+class Scheme(NamedTuple):
+    """The matrices that take a line of a patch, of the filter and of a block to the points."""
+
+    patch: Array
+    filter: Array
+    block: Array
 
 
-def _in_two_dimensions(matrix: Array, dtype: np.dtype[np.floating]) -> Array:
-    return np.kron(matrix, matrix).astype(dtype)
+@cache
+def scheme(taps: int, dtype: np.dtype[Any]) -> Scheme:
+    points = BLOCK + taps - 1
+
+    def powers(count: int) -> Array:
+        finite = np.vander(_POINTS[: points - 1], count, increasing=True)
+        return np.vstack([finite, np.eye(count)[-1]])
+
+    matrices = np.linalg.inv(powers(points)).T, powers(taps), powers(BLOCK)
+    return Scheme(*[np.ascontiguousarray(matrix, dtype) for matrix in matrices])
 
 
-def suits(batch: int, filter: Array, windows: Windows) -> bool:
-    """Whether this way is quicker than a plain matrix product."""
+def _both_ways(matrix: Array, squares: Array) -> Array:
+    """Apply a matrix along each of the first two axes, and return (square, all other axes)."""
+    columns = squares.reshape(matrix.shape[1], matrix.shape[1], -1).swapaxes(0, 1)
+    result: Array = matrix @ (matrix @ columns).swapaxes(0, 1)
+    return result.reshape(len(matrix) ** 2, -1)
+
+
+def suits(batch: int, filter: Ints, windows: Windows, is_fixed: bool = False) -> bool:
+    """Whether this way is quicker than a plain product. A fixed filter is transformed once."""
     return (
-        windows.window == (3, 3)
+        min(filter[2:]) >= _LEAST_DEPTH.get(windows.window, math.inf)
         and windows.is_dense
         and all(axis.dilation == 1 for axis in windows.axes)
-        and min(filter.shape[2:]) >= _LEAST_DEPTH
-        and batch * math.prod(windows.steps) >= _LEAST_PATCHES * _BLOCK**2
+        and batch * math.prod(windows.steps) >= _LEAST_PATCHES * (1 if is_fixed else 3) * BLOCK**2
     )
 
 
 @lru_cache(maxsize=256)
-def _blocks(windows: Windows) -> Windows:
+def patches_of(windows: Windows) -> Windows:
     """Return the patches that cover the output of `windows` in whole blocks."""
-    return Windows([axis.grouped(_BLOCK) for axis in windows.axes])
+    return Windows([axis.grouped(BLOCK) for axis in windows.axes])
 
 
-class Winograd:
-    """Convolves with one filter."""
+@lru_cache(maxsize=256)
+def blocks_of(sizes: Ints) -> Windows:
+    """Return the blocks that cover an output of these sizes."""
+    return Windows([Axis(size, 1, 1, 1, 0, 0, size).grouped(BLOCK) for size in sizes])
 
-    def __init__(self, filter: Array) -> None:
-        dtype = filter.dtype
-        self._to_points = _in_two_dimensions(np.linalg.inv(_powers(_PATCH)).T, dtype)
-        self._to_pixels = _in_two_dimensions(_powers(_BLOCK).T, dtype)
-        at_points = _in_two_dimensions(_powers(3), dtype) @ filter.reshape(9, -1)
-        self._weights = at_points.reshape(-1, *filter.shape[2:])
 
-    def __call__(self, x: Array, windows: Windows, finish: Finish | None) -> Array:
-        (points, depth, channels), (height, width) = self._weights.shape, windows.steps
-        out = allocate((len(x), height, width, channels), x.dtype)
+def part_of(output: Array, tile: Tile) -> Array:
+    """Return the pixels of an output that a tile of `patches_of` covers."""
+    images, *lines = tile.target
+    return output[images, *[slice(some.start * BLOCK, some.stop * BLOCK) for some in lines]]
 
-        def compute(tile: Tile) -> None:
-            patches = tile.patches(x)
-            images, down, across = patches.shape[:3]
-            values = self._to_points @ patches.transpose(3, 4, 0, 1, 2, 5).reshape(points, -1)
-            products = values.reshape(points, -1, depth) @ self._weights
-            blocks = (self._to_pixels @ products.reshape(points, -1)).reshape(
-                _BLOCK, _BLOCK, images, down, across, channels
-            )
-            top = tile.target[1].start * _BLOCK if len(tile.target) > 1 else 0
-            target = out[tile.target[0], top : top + down * _BLOCK]
-            in_order = blocks.transpose(2, 3, 0, 4, 1, 5)
-            if target.size == blocks.size:
-                target.reshape(in_order.shape)[...] = in_order
-            else:
-                whole = in_order.reshape(images, down * _BLOCK, across * _BLOCK, channels)
-                target[...] = whole[:, : target.shape[1], :width]
-            if finish:
-                start = (tile.target[0].start * height + top) * width
-                rows = slice(start, start + target.size // channels)
-                finish(target.reshape(-1, channels), rows)
 
-        workers.each(compute, tiles(len(x), _blocks(windows), _PATCHES_PER_TILE, depth * channels))
-        return out
+def filter_at_points(filter: Array) -> Array:
+    """Return a filter as `convolve` takes it: (points, input channels, output channels)."""
+    matrix = scheme(len(filter), filter.dtype).filter
+    return _both_ways(matrix, np.ascontiguousarray(filter)).reshape(-1, *filter.shape[2:])
+
+
+def filter_from_points(gradient: Array, taps: int) -> Array:
+    """Turn a gradient for the result of `filter_at_points` into that for the filter."""
+    total = _both_ways(scheme(taps, gradient.dtype).filter.T, gradient)
+    return total.reshape(taps, taps, *gradient.shape[1:])
+
+
+def _at_points(matrix: Array, patches: Array) -> Array:
+    """Return (points, patches, channels)."""
+    values = _both_ways(matrix, np.ascontiguousarray(patches.transpose(3, 4, 0, 1, 2, 5)))
+    return values.reshape(len(values), -1, patches.shape[-1])
+
+
+def tiles_of(x: Array, windows: Windows, channels: int) -> Sequence[Tile]:
+    """Return tiles of whole patches, for a convolution of `x` to this many channels."""
+    patches, depth = patches_of(windows), x.shape[-1]
+    work = 2 * (depth + channels) + depth * channels // PRODUCTS_PER_PASS // 4
+    return tiles(len(x), patches, _PATCHES_PER_TILE, math.prod(patches.window) * work)
+
+
+def convolve(x: Array, weights: Array, windows: Windows, finish: Finish | None = None) -> Array:
+    """Convolve a finite `x`: an infinity or NaN would spread to its whole block."""
+    channels, (height, width) = weights.shape[-1], windows.steps
+    matrices = scheme(windows.window[0], x.dtype)
+    out = allocate((len(x), height, width, channels), x.dtype)
+
+    def compute(tile: Tile) -> None:
+        target, (down, across) = part_of(out, tile), tile.windows.steps
+        products = _at_points(matrices.patch, tile.patches(x)) @ weights
+        blocks = _both_ways(matrices.block.T, products)
+        in_order = blocks.reshape(BLOCK, BLOCK, -1, down, across, channels).transpose(
+            2, 3, 0, 4, 1, 5
+        )
+        if target.size == blocks.size:
+            target.reshape(in_order.shape)[...] = in_order
+        else:
+            whole = in_order.reshape(-1, down * BLOCK, across * BLOCK, channels)
+            target[...] = whole[:, : target.shape[1], :width]
+        if finish:
+            top = tile.target[1].start * BLOCK if len(tile.target) > 1 else 0
+            start = (tile.target[0].start * height + top) * width
+            finish(target.reshape(-1, channels), slice(start, start + target.size // channels))
+
+    workers.each(compute, tiles_of(x, windows, channels))
+    return out
+
+
+def filter_gradient(x: Array, g: Array, windows: Windows) -> Array:
+    """Return the gradient of `convolve` for its filter, given a finite `g` for its output."""
+    taps = windows.window[0]
+    matrices = scheme(taps, x.dtype)
+
+    def share(tile: Tile) -> Array:
+        part = part_of(g, tile)
+        blocks = blocks_of(part.shape[1:3])
+        values = _at_points(matrices.patch, tile.patches(x)).swapaxes(1, 2)
+        slopes = _at_points(matrices.block, blocks.patches(blocks.pad(part)))
+        return np.asarray(values @ slopes)
+
+    return filter_from_points(sum_over(share, tiles_of(x, windows, g.shape[-1])), taps)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from weakref import WeakKeyDictionary
 
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.ops.math.products import MatMul
+from dfgraph.ops.nn import winograd
 from dfgraph.ops.nn.conv import Convolution
 from dfgraph.ops.nn.depthwise import Depthwise
-from dfgraph.runtime.fast import products, sliding
+from dfgraph.ops.nn.im2col import is_finite
+from dfgraph.runtime.fast import products, sliding, transforms
 from dfgraph.runtime.fast.native import NOTHING, Shape, by_shapes, flat, output
 from dfgraph.runtime.fast.products import Ending, Layout
 from dfgraph.runtime.passes.layer_kernels import FixedWeights, Layer
@@ -18,8 +19,6 @@ from dfgraph_proto.tensors import Array
 
 Linear = Callable[[Array, Array, Ending], Array]
 """Given the input, the weights unless they are fixed, and the ending, returns the result."""
-
-_packed: WeakKeyDictionary[FixedWeights, Array] = WeakKeyDictionary()
 
 
 def layer_kernel(layer: Layer, plain: Kernel) -> Kernel:
@@ -75,9 +74,18 @@ def _linear(
 
         return (shape, slide) if filter[3] == 1 else None
     left = Layout.of_patches(image, windows)
-    if multiply := _multiplier(left, Layout.plain(filter, 0, 3), fixed):
-        return shape, lambda x, weights, ending: multiply(windows.pad(x), weights, ending)
-    return None
+    multiply = _multiplier(left, Layout.plain(filter, 0, 3), fixed)
+    if multiply is None:
+        return None
+    suits_winograd = winograd.suits(image[0], filter, windows, is_fixed=fixed is not None)
+
+    def convolve(x: Array, weights: Array, ending: Ending) -> Array:
+        if suits_winograd and is_finite(x):
+            packed = fixed.derived(transforms.pack) if fixed else transforms.pack(weights)
+            return transforms.convolve(x, packed, windows, channels, ending)
+        return multiply(windows.pad(x), weights, ending)
+
+    return shape, convolve
 
 
 def _multiplier(left: Layout, right: Layout, fixed: FixedWeights | None) -> Linear | None:
@@ -85,10 +93,11 @@ def _multiplier(left: Layout, right: Layout, fixed: FixedWeights | None) -> Line
     width = len(right.columns)
     if depth != len(right.rows) or not products.repays(1, rows, depth, width):
         return None
-    if fixed is None:
-        return lambda x, weights, ending: products.product(x, left, weights, right, ending)
-    if fixed not in _packed:
-        _packed[fixed] = products.pack(fixed.array, right)
-        fixed.forget()
-    packed = _packed[fixed]
-    return lambda x, _, ending: products.multiply(x, left, packed, output((rows, width)), ending)
+
+    def multiply(x: Array, weights: Array, ending: Ending) -> Array:
+        if fixed is None:
+            return products.product(x, left, weights, right, ending)
+        packed = fixed.derived(products.pack, right)
+        return products.multiply(x, left, packed, output((rows, width)), ending)
+
+    return multiply

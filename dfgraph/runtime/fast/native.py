@@ -16,7 +16,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 from dfgraph.core.registry import Kernel
 from dfgraph.ops.nn.windows import allocate
@@ -76,6 +76,12 @@ def call_llvm(builder: Any, name: str, result: Any, *operands: Any) -> Any:
     signature = ir.FunctionType(result, [operand.type for operand in operands])
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}")
     return builder.call(function, operands)
+
+
+@register_jitable(forceinline=True)  # type: ignore[untyped-decorator]
+def runs_of(length: int, count: int) -> int:
+    """Return how many runs of `length` it takes to hold `count`. Compiled loops may call it too."""
+    return -(-count // length)
 
 
 def flat(x: Array) -> Array:

@@ -16,14 +16,15 @@ from dfgraph.core import workers
 from dfgraph.ops.nn.windows import Windows
 from dfgraph.runtime.fast import crew
 from dfgraph.runtime.fast.functions import clip
-from dfgraph.runtime.fast.native import NOTHING, Shape, compiled, flat, inlined, output
+from dfgraph.runtime.fast.native import NOTHING, Shape, compiled, flat, inlined, output, runs_of
 from dfgraph.runtime.fast.vectors import WIDTH, load, prefetch, splat, splat_from, store
 from dfgraph_proto.tensors import Array
 
-_STRIP = 6  # Rows at a time: their sums take 12 registers, of 16 or more.
+STRIP = 6  # Rows at a time: their sums take 12 registers, of 16 or more.
 _BLOCK_ELEMENTS = 1 << 16  # Of the left operand, which stay in cache for all panels.
-_ITEM_PRODUCTS = 1 << 20  # About 25 microseconds of work.
-_ITEMS_PER_THREAD = 4
+_LEAST_STRIPS = 8  # In a block. Fewer would wait for the weights to come from memory.
+_ITEM_PRODUCTS = 1 << 21  # About 50 microseconds of work.
+_ITEMS_PER_THREAD = 6
 _PACKED_ROWS = 128  # By one item.
 _DEPTH_AT_ONCE = 2048
 _LEAST_PRODUCTS = 1 << 20
@@ -45,14 +46,15 @@ class Layout(NamedTuple):
         return Layout(*[_offsets(*run) for run in runs])
 
     @staticmethod
-    def of_patches(image: Shape, windows: Windows) -> Layout:
+    def of_patches(image: Shape, windows: Windows, stack_axes: int = 0) -> Layout:
         """Describe a row for each patch, in a batch of this shape once it is padded."""
         (down, across), (height, width), depth = windows.axes, windows.padded_sizes, image[-1]
         line = width * depth
         pixels = (down.steps, down.stride * line), (across.steps, across.stride * depth)
         taps = (down.taps, down.dilation * line), (across.taps, across.dilation * depth)
-        rows = _offsets((image[0], height * line), *pixels)
-        return Layout(_offsets(), rows, _offsets(*taps, (depth, 1)))
+        axes = (image[0], height * line), *pixels
+        starts, rows = _offsets(*axes[:stack_axes]), _offsets(*axes[stack_axes:])
+        return Layout(starts, rows, _offsets(*taps, (depth, 1)))
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -90,8 +92,8 @@ def finish(sums: Any, out: Array, at: int, column: int, count: int, ending: Endi
 @compiled
 def _pack_rows(item: int, _: int, b: Array, layout: Layout, packed: Array) -> None:
     starts, rows, columns = layout
-    matrix, block = divmod(item, -(-len(rows) // _PACKED_ROWS))
-    panels = -(-len(columns) // WIDTH)
+    matrix, block = divmod(item, runs_of(_PACKED_ROWS, len(rows)))
+    panels = runs_of(WIDTH, len(columns))
     for panel in range(panels):
         first = panel * WIDTH
         count = min(WIDTH, len(columns) - first)
@@ -112,8 +114,8 @@ def _pack(board: Array, count: int, *arguments: Any) -> None:
 def pack(b: Array, layout: Layout) -> Array:
     """Return matrices in panels of `WIDTH` columns. Their columns' offsets must increase."""
     matrices, rows, columns = layout.shape
-    packed = output((matrices, -(-columns // WIDTH), rows, WIDTH))
-    _pack(crew.board(), matrices * -(-rows // _PACKED_ROWS), flat(b), layout, packed)
+    packed = output((matrices, runs_of(WIDTH, columns), rows, WIDTH))
+    _pack(crew.board(), matrices * runs_of(_PACKED_ROWS, rows), flat(b), layout, packed)
     return packed
 
 
@@ -134,20 +136,18 @@ def _strip(a: Array, at: Any, columns: Array, packed: Array, panel: int, ahead: 
 
 
 @compiled
-def _multiply_block(
+def multiply_block(
     item: int, _: int, a: Array, layout: Layout, packed: Array, out: Array, cut: Any, ending: Ending
 ) -> None:
     (starts, rows, columns), (width, block_rows, block_panels) = layout, cut
-    panels, panel_size = -(-width // WIDTH), len(columns) * WIDTH
-    item, across = divmod(item, -(-panels // block_panels))
-    matrix, down = divmod(item, -(-len(rows) // block_rows))
+    panels, panel_size = runs_of(WIDTH, width), len(columns) * WIDTH
+    item, across = divmod(item, runs_of(block_panels, panels))
+    matrix, down = divmod(item, runs_of(block_rows, len(rows)))
     top, last = down * block_rows, min((down + 1) * block_rows, len(rows)) - 1
-    pace = -(
-        -WIDTH // ((last - top) // _STRIP + 1)
-    )  # The strips fetch the next panel between them.
+    pace = -(-WIDTH // ((last - top) // STRIP + 1))  # The strips fetch the next panel between them.
     for panel in range(across * block_panels, min((across + 1) * block_panels, panels)):
         column, here = panel * WIDTH, (matrix * panels + panel) * panel_size
-        for row in range(top, last + 1, _STRIP):
+        for row in range(top, last + 1, STRIP):
             start = starts[matrix]
             at = (
                 start + rows[row],
@@ -157,9 +157,9 @@ def _multiply_block(
                 start + rows[min(row + 4, last)],
                 start + rows[min(row + 5, last)],
             )
-            ahead = here + panel_size + (row - top) // _STRIP * pace * len(columns)
+            ahead = here + panel_size + (row - top) // STRIP * pace * len(columns)
             sums = _strip(a, at, columns, packed, here, (ahead, pace))
-            for index in range(_STRIP):
+            for index in range(STRIP):
                 if row + index <= last:
                     target = (matrix * len(rows) + row + index) * width + column
                     finish(sums[index], out, target, column, width - column, ending)
@@ -167,27 +167,22 @@ def _multiply_block(
 
 @compiled
 def _multiply(board: Array, count: int, *arguments: Any) -> None:
-    crew.share(board, count, crew.addresses(_multiply_block, arguments))
+    crew.share(board, count, crew.addresses(multiply_block, arguments))
 
 
 @lru_cache(maxsize=1024)
 def _cut(matrices: int, rows: int, depth: int, width: int, threads: int) -> tuple[int, Shape]:
     """Return how many blocks the product has, and `(width, rows of a block, its panels)`."""
-    strips, panels = -(-rows // _STRIP), -(-width // WIDTH)
-    fitting = max(_BLOCK_ELEMENTS // depth // _STRIP, 24)
-    wanted = max(
-        threads * _ITEMS_PER_THREAD, matrices * rows * depth * width // _ITEM_PRODUCTS // 8
-    )
-    wanted = -(-wanted // matrices)
-    if rows > width:
-        down = min(max(-(-strips // fitting), wanted), strips)
-        across = min(-(-wanted // down), panels)
-    else:
-        down = -(-strips // fitting)
-        across = min(-(-wanted // down), panels)
-    block_strips, block_panels = -(-strips // down), -(-panels // across)
-    count = matrices * -(-strips // block_strips) * -(-panels // block_panels)
-    return count, (width, block_strips * _STRIP, block_panels)
+    strips, panels = runs_of(STRIP, rows), runs_of(WIDTH, width)
+    wanted = max(threads * _ITEMS_PER_THREAD, matrices * rows * depth * width // _ITEM_PRODUCTS)
+    wanted = runs_of(matrices, wanted)
+    # Dividing the rows comes first: a thread then finds its input in its own cache.
+    down = min(max(wanted, rows * depth // _BLOCK_ELEMENTS), strips // _LEAST_STRIPS)
+    block_strips = runs_of(down - down % threads or 1, strips)
+    down = runs_of(block_strips, strips)
+    block_panels = runs_of(runs_of(down, wanted), panels)
+    count = matrices * down * runs_of(block_panels, panels)
+    return count, (width, block_strips * STRIP, block_panels)
 
 
 def multiply(a: Array, layout: Layout, packed: Array, out: Array, ending: Ending) -> Array:
@@ -202,7 +197,7 @@ def product(a: Array, left: Layout, b: Array, right: Layout, ending: Ending) -> 
     """Return the products of two stacks, flat. A long sum is packed and added up part by part."""
     (matrices, rows, depth), width = left.shape, len(right.columns)
     out = output((matrices, rows, width))
-    parts = workers.cut(depth, -(-depth // _DEPTH_AT_ONCE))
+    parts = workers.cut(depth, runs_of(_DEPTH_AT_ONCE, depth))
     for part in parts:
         packed = pack(b, Layout(right.starts, right.rows[part], right.columns))
         so_far = flat(out) if part.start else ending.addend
@@ -213,5 +208,5 @@ def product(a: Array, left: Layout, b: Array, right: Layout, ending: Ending) -> 
 
 def repays(matrices: int, rows: int, depth: int, width: int) -> bool:
     """Whether a product is large enough, and fills enough of each strip and panel, to beat BLAS."""
-    fills = 2 * rows > _STRIP and 4 * width >= WIDTH
+    fills = 2 * rows > STRIP and 4 * width >= WIDTH
     return fills and matrices * rows * depth * width >= _LEAST_PRODUCTS

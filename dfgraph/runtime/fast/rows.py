@@ -17,7 +17,16 @@ from dfgraph.core import workers
 from dfgraph.core.registry import Kernel
 from dfgraph.runtime.fast import crew
 from dfgraph.runtime.fast.functions import exp, maximum, minimum, tanh
-from dfgraph.runtime.fast.native import FLOAT, NOTHING, Shape, compiled, flat, inlined, output
+from dfgraph.runtime.fast.native import (
+    FLOAT,
+    NOTHING,
+    Shape,
+    compiled,
+    flat,
+    inlined,
+    output,
+    runs_of,
+)
 from dfgraph.runtime.fast.vectors import (
     WIDTH,
     first_lanes,
@@ -201,12 +210,12 @@ def program_kernel(program: Program, shapes: Sequence[Shape]) -> Kernel | None:
     if any(height not in (1, rows) for height, _ in extents):
         return None
     steps = np.array([(length * (height > 1), length > 1) for height, length in extents], np.int64)
-    numbers, padded = np.array(program.numbers, FLOAT), -(-width // WIDTH) * WIDTH
+    numbers, padded = np.array(program.numbers, FLOAT), runs_of(WIDTH, width) * WIDTH
     lines = _with_registers(len(shapes) + len(numbers), program.instructions)
     block_rows = max(_REGISTER_ELEMENTS // padded, 1)
     item_rows = block_rows * max(_ITEM_ELEMENTS // (block_rows * padded), 1)
     own_size = (int(lines[:, 1].max()) + 1) * block_rows * padded
-    sizes, count = (width, padded, block_rows, item_rows, own_size), -(-rows // item_rows)
+    sizes, count = (width, padded, block_rows, item_rows, own_size), runs_of(item_rows, rows)
     unused = (NOTHING,) * (MOST_INPUTS - len(shapes))
 
     def kernel(*inputs: Array) -> Array:

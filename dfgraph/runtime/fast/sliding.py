@@ -18,7 +18,7 @@ _LOWEST = float(np.finfo(np.float32).min)
 
 
 @inlined
-def _inside(axis: Axis, step: int) -> tuple[int, int, int]:
+def inside(axis: Axis, step: int) -> tuple[int, int, int]:
     """Return where a window starts, and the range of its taps that miss the padding."""
     start = step * axis.stride - axis.before
     first, stop = 0, axis.taps
@@ -42,9 +42,9 @@ def _convolve_line(
 ) -> None:
     down, across = axes
     image, row = divmod(line, down.steps)
-    top, first_i, stop_i = _inside(down, row)
+    top, first_i, stop_i = inside(down, row)
     for column in range(across.steps):
-        left, first_j, stop_j = _inside(across, column)
+        left, first_j, stop_j = inside(across, column)
         corner = ((image * down.size + top) * across.size + left) * channels
         target = (line * across.steps + column) * channels
         for c in range(0, channels, WIDTH):
@@ -69,7 +69,7 @@ def _peak(x: Array, corner: int, lines: Any, pixels: Any, count: int) -> Any:
 @inlined
 def _window(axis: Axis, step: int, unit: int) -> range:
     """Return the offsets of a window's taps along an axis whose elements are `unit` apart."""
-    start, first, stop = _inside(axis, step)
+    start, first, stop = inside(axis, step)
     return range((start + first) * unit, (start + stop) * unit, unit)
 
 

@@ -7,14 +7,16 @@ from typing import Any
 
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.ops.math.products import BatchProduct
+from dfgraph.ops.nn import im2col
 from dfgraph.ops.nn.conv import Convolution
 from dfgraph.ops.nn.pool import LargestGrad, MaxPool
 from dfgraph.ops.nn.windows import Ints, Windows
 from dfgraph.ops.state.rule import Rule
-from dfgraph.runtime.fast import crew, products, sliding
-from dfgraph.runtime.fast.native import Shape, by_shapes, compiled, flat
+from dfgraph.runtime.fast import crew, products, sliding, transforms
+from dfgraph.runtime.fast.native import Shape, by_shapes, compiled, flat, runs_of
 from dfgraph.runtime.fast.products import Ending, Layout
 from dfgraph.runtime.fast.vectors import WIDTH, load, sqrt, store
+from dfgraph.runtime.passes.convolutions import suits_training
 from dfgraph_proto.tensors import Array
 
 _UPDATED_BY_ITEM = 1 << 13
@@ -37,10 +39,13 @@ class _BatchProduct(BatchProduct):
 
 class _ConvolutionGradient(Convolution):
     def to_input(self, depth: int, filter: Array, g: Array, windows: Windows) -> Array:
-        back, shape = windows.reversed, (len(g), *windows.sizes, depth)
+        back, turned = windows.reversed, im2col.turned(filter)
+        shape = (len(g), *windows.sizes, depth)
         size = (1, math.prod(shape[:-1]), filter.size // depth, depth)
         if back is None or filter.shape[2] != depth or not products.repays(*size):
             return super().to_input(depth, filter, g, windows)
+        if suits_training(turned.shape, back, g):
+            return transforms.convolve(g, transforms.pack(turned), back, depth, Ending())
         starts, pixels, taps = Layout.of_patches(g.shape, back)
         left = Layout(starts, pixels, flat(taps.reshape(-1, g.shape[-1])[::-1]))
         right = Layout.plain(filter.shape, 0, 3, order=(0, 1, 3, 2))
@@ -50,8 +55,14 @@ class _ConvolutionGradient(Convolution):
         size = (1, math.prod(shape[:-1]), g.size // shape[-1], shape[-1])
         if shape[2] != x.shape[-1] or not products.repays(*size):
             return super().to_filter(x, shape, g, windows)
-        left, right = Layout.of_patches(x.shape, windows).transposed(), Layout.plain(g.shape, 0, 3)
-        return products.product(windows.pad(x), left, g, right, Ending()).reshape(shape)
+        if suits_training(shape, windows, x, g):
+            return transforms.filter_gradient(x, g, windows)
+        # A small filter is too little to divide among threads, so each image gets its own.
+        apart = int(math.prod(shape) * 8 < g[0].size)
+        left = Layout.of_patches(x.shape, windows, apart).transposed()
+        right = Layout.plain(g.shape, apart, 3 - apart)
+        sums = products.product(windows.pad(x), left, g, right, Ending()).reshape(-1, *shape)
+        return sums.sum(0) if apart else sums[0]
 
 
 class _MaxPool(MaxPool):
@@ -92,7 +103,7 @@ class _Adam(Rule):
         if self.use_nesterov:
             return super().update_whole(arrays, factors)
         var, m, v, grad = arrays
-        count = -(-len(var) // _UPDATED_BY_ITEM)
+        count = runs_of(_UPDATED_BY_ITEM, len(var))
         return _adam(crew.board(), count, var, m, v, flat(grad), tuple(map(float, factors)))
 
 
@@ -111,7 +122,4 @@ _VARIANTS: dict[str, type[Op]] = {
 def compiled_kernel(spec: Op) -> Kernel | None:
     """Return the compiled kernel of a float32 spec, if its op type has one."""
     variant = _VARIANTS.get(spec.signature.type)
-    if variant is None:
-        return None
-    combined: type[Op] = type(variant.__name__, (variant, type(spec)), {})
-    return combined(spec.attrs).kernel()
+    return None if variant is None else spec.kernel_with(variant)

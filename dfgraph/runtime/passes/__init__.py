@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from dfgraph.runtime.draft import Draft
 from dfgraph.runtime.passes.chains import fuse_chains
+from dfgraph.runtime.passes.convolutions import transform_convolutions
 from dfgraph.runtime.passes.layers import fuse_layers
 from dfgraph.runtime.passes.simplify import (
     bypass_identities,
@@ -22,5 +23,6 @@ BEFORE_CHAINS: tuple[Pass, ...] = (
     drop_unused,
     expand_powers,
     fuse_layers,
+    transform_convolutions,
 )
 PASSES = (*BEFORE_CHAINS, fuse_chains)

@@ -34,6 +34,7 @@ class FixedWeights:
     def __init__(self, head: Op, stored: Array, scale: Array | None) -> None:
         self._stored = stored  # Held, so that no other array gets its `id`.
         self._scale = None if scale is None else _along_outputs(head, stored, scale)
+        self._derived: tuple[object, Array] = None, stored
         self.shape = stored.shape
 
     @classmethod
@@ -45,14 +46,14 @@ class FixedWeights:
     def array(self) -> Array:
         return self._stored if self._scale is None else self._stored * self._scale
 
-    @cached_property
-    def transformed(self) -> winograd.Winograd:
-        return winograd.Winograd(self.array)
-
-    def forget(self) -> None:
-        """Free the copies, which are made again if needed."""
-        for copy in ("array", "transformed"):
-            vars(self).pop(copy, None)
+    def derived(self, make: Callable[..., Array], *arguments: object) -> Array:
+        """Return `make(array, *arguments)`, which takes the place of the copies kept so far."""
+        form, kept = self._derived
+        if form is not make:
+            kept = make(self.array, *arguments)
+            self._derived = make, kept
+            vars(self).pop("array", None)
+        return kept
 
 
 class Layer(NamedTuple):
@@ -112,7 +113,7 @@ def _router(head: Op, fixed: FixedWeights | None) -> Callable[[Shape, Shape], Ro
             return None
         if isinstance(head, depthwise.Depthwise):
             return (shape, _depthwise(fixed, windows)) if filter[3] == 1 else None
-        if fixed and winograd.suits(image[0], fixed.array, windows):
+        if winograd.suits(image[0], filter, windows, is_fixed=fixed is not None):
             return shape, _winograd(fixed, windows)
         return shape, lambda x, weights, finish: im2col.convolve(x, weights, windows, finish)
 
@@ -126,11 +127,16 @@ def _matrix_route(head: MatMul, a: Shape, b: Shape) -> Route | None:
     return (a[0], b[not flip]), lambda x, w, finish: product(x, w.T if flip else w, finish)
 
 
-def _winograd(fixed: FixedWeights, windows: Windows) -> Callable[[Array, Array, Finish], Array]:
+def _winograd(
+    fixed: FixedWeights | None, windows: Windows
+) -> Callable[[Array, Array, Finish], Array]:
+    transform = winograd.filter_at_points
+
     def convolve(x: Array, weights: Array, finish: Finish) -> Array:
-        if im2col.is_finite(x):  # An infinity or NaN would spread to its whole block.
-            return fixed.transformed(x, windows, finish)
-        return im2col.convolve(x, weights, windows, finish)
+        if not im2col.is_finite(x):
+            return im2col.convolve(x, weights, windows, finish)
+        at_points = fixed.derived(transform) if fixed else transform(weights)
+        return winograd.convolve(x, at_points, windows, finish)
 
     return convolve
 

@@ -1,0 +1,211 @@
+"""Winograd's method (see `ops/nn/winograd.py`), compiled.
+
+A thread takes a group of patches through transform, product and transform within its own cache.
+At the points, a group is laid out as a packed operand: (point, panel, patch, lane).
+"""
+
+from __future__ import annotations
+
+import math
+from functools import cache, lru_cache
+from typing import Any
+
+from dfgraph.core import workers
+from dfgraph.ops.nn import winograd
+from dfgraph.ops.nn.windows import Ints, Windows
+from dfgraph.ops.nn.winograd import BLOCK
+from dfgraph.runtime.fast import crew, products
+from dfgraph.runtime.fast.native import FLOAT, compiled, flat, inlined, output, runs_of
+from dfgraph.runtime.fast.products import STRIP, Ending, Layout, finish, multiply_block
+from dfgraph.runtime.fast.sliding import inside
+from dfgraph.runtime.fast.vectors import WIDTH, load, splat, store
+from dfgraph_proto.tensors import Array
+
+_GROUP = 3 * STRIP  # Patches.
+_SUMMED_GROUP = 45  # A gradient is loaded and stored for each group, so they are larger.
+_SQUARE = 64 * WIDTH  # Room for a square that is transformed along one axis only.
+
+
+@inlined
+def _mixed(weights: Any, first: int, stop: int, x: Array, at: int, step: int, count: int) -> Any:
+    """Return the sum of some vectors that lie `step` apart, each times its weight."""
+    sums = splat(0.0)
+    for index in range(len(weights)):
+        if first <= index < stop:
+            sums += load(x, at + index * step, count) * weights[index]
+    return sums
+
+
+@compiled
+def _to_points(image: Any, first: int, group: int, square: Array, out: Array) -> None:
+    """Transform a group of windows. Those past the end of the batch give zeros."""
+    x, (down, across), depth, matrix = image
+    points, taps, pitch = len(matrix), len(matrix[0]), across.size * depth
+    plane = runs_of(WIDTH, depth) * group * WIDTH
+    for patch in range(group):
+        line, column = divmod(first + patch, across.steps)
+        example, row = divmod(line, down.steps)
+        top, first_i, stop_i = inside(down, row)
+        left, first_j, stop_j = inside(across, column)
+        stop_j *= example * down.size * pitch < len(x)
+        for c in range(0, depth, WIDTH):
+            corner = (example * down.size + top) * pitch + left * depth + c
+            for j in range(taps):
+                stop, at = stop_i * (first_j <= j < stop_j), corner + j * depth
+                for a in range(points):
+                    half = _mixed(matrix[a], first_i, stop, x, at, pitch, depth - c)
+                    store(square, (a * taps + j) * WIDTH, WIDTH, half)
+            for a in range(points):
+                for b in range(points):
+                    value = _mixed(matrix[b], 0, taps, square, a * taps * WIDTH, WIDTH, WIDTH)
+                    store(out, (a * points + b) * plane + c * group + patch * WIDTH, WIDTH, value)
+
+
+@compiled
+def _to_pixels(sums: Array, first: int, group: int, square: Array, result: Any) -> None:
+    """Turn sums of shape (point, patch, channel) into blocks of the result."""
+    out, (batch, height, width, depth), matrix, ending = result
+    points, plane = len(matrix[0]), group * depth
+    down, across = runs_of(BLOCK, height), runs_of(BLOCK, width)
+    for patch in range(min(group, batch * down * across - first)):
+        line, column = divmod(first + patch, across)
+        example, row = divmod(line, down)
+        for c in range(0, depth, WIDTH):
+            for b in range(points):
+                at = b * plane + patch * depth + c
+                for i in range(BLOCK):
+                    half = _mixed(matrix[i], 0, points, sums, at, points * plane, depth - c)
+                    store(square, (i * points + b) * WIDTH, WIDTH, half)
+            for i in range(min(BLOCK, height - row * BLOCK)):
+                start = (example * height + row * BLOCK + i) * width + column * BLOCK
+                for j in range(min(BLOCK, width - column * BLOCK)):
+                    value = _mixed(matrix[j], 0, points, square, i * points * WIDTH, WIDTH, WIDTH)
+                    finish(value, out, (start + j) * depth + c, c, depth - c, ending)
+
+
+@compiled
+def _convolve_group(
+    item: int, thread: int, image: Any, layout: Layout, packed: Array, result: Any, scratch: Any
+) -> None:
+    square, values, sums = scratch[0][thread], scratch[1][thread], scratch[2][thread]
+    group, channels = len(layout.rows), result[1][3]
+    _to_points(image, item * group, group, square, values)
+    whole, plain = (
+        (channels, group, runs_of(WIDTH, channels)),
+        Ending(sums[:0], sums[:0], -math.inf, math.inf),
+    )
+    for point in range(len(layout.starts)):
+        multiply_block(point, thread, values, layout, packed, sums, whole, plain)
+    _to_pixels(sums, item * group, group, square, result)
+
+
+@compiled
+def _sum_groups(
+    item: int,
+    thread: int,
+    image: Any,
+    slopes: Any,
+    layout: Layout,
+    groups: int,
+    totals: Array,
+    scratch: Any,
+) -> None:
+    square, values, packed = scratch[0][thread], scratch[1][thread], scratch[2][thread]
+    total, group, channels = totals[item], len(layout.columns), slopes[2]
+    whole = channels, len(layout.rows), runs_of(WIDTH, channels)
+    for index in range(groups):
+        first = (item * groups + index) * group
+        _to_points(image, first, group, square, values)
+        _to_points(slopes, first, group, square, packed)
+        added = Ending(total[:0], total if index else total[:0], -math.inf, math.inf)
+        for point in range(len(layout.starts)):
+            multiply_block(point, thread, values, layout, packed, total, whole, added)
+
+
+@compiled
+def _convolve(board: Array, count: int, *arguments: Any) -> None:
+    crew.share(board, count, crew.addresses(_convolve_group, arguments))
+
+
+@compiled
+def _sum(board: Array, count: int, *arguments: Any) -> None:
+    crew.share(board, count, crew.addresses(_sum_groups, arguments))
+
+
+@cache
+def _matrices(taps: int) -> list[Any]:
+    """Return those for patches, blocks and results. As tuples, their sizes are compiled in."""
+    patch, _, block = winograd.scheme(taps, FLOAT)
+    return [tuple(map(tuple, matrix)) for matrix in (patch, block, block.T)]
+
+
+def _room(patches: Windows, group: int, depth: int) -> Ints:
+    return math.prod(patches.window), runs_of(WIDTH, depth), group, WIDTH
+
+
+@lru_cache(maxsize=256)
+def _layout(room: Ints, depth: int) -> Layout:
+    """Describe a group at the points as matrices with a row for each patch."""
+    starts, rows, columns = Layout.plain(room, 1, 1, order=(0, 2, 1, 3))
+    return Layout(starts, rows, columns[:depth])
+
+
+def _scratch(*shapes: Ints) -> tuple[Array, ...]:
+    """Return arrays with a row for each thread: one for a square, and one for each shape."""
+    threads = workers.team_size()
+    return tuple([output((threads, *each)).reshape(threads, -1) for each in ((_SQUARE,), *shapes)])
+
+
+def pack(filter: Array) -> Array:
+    """Return a filter as `convolve` takes it."""
+    weights = winograd.filter_at_points(filter)
+    return products.pack(weights, Layout.plain(weights.shape, 1, 1))
+
+
+def convolve(x: Array, packed: Array, windows: Windows, channels: int, ending: Ending) -> Array:
+    for_patches, _, for_results = _matrices(windows.window[0])
+    patches, shape = winograd.patches_of(windows), (len(x), *windows.steps, channels)
+    count, threads = len(x) * math.prod(patches.steps), workers.team_size()
+    group = runs_of(runs_of(_GROUP * threads, count) * threads, count)
+    room, out = _room(patches, group, x.shape[-1]), output(shape)
+    image, result = (
+        (flat(x), patches.axes, x.shape[-1], for_patches),
+        (out, shape, for_results, ending),
+    )
+    scratch = _scratch(room, (room[0], group, channels))
+    _convolve(
+        crew.board(),
+        runs_of(group, count),
+        image,
+        _layout(room, x.shape[-1]),
+        packed,
+        result,
+        scratch,
+    )
+    return out.reshape(shape)
+
+
+def filter_gradient(x: Array, g: Array, windows: Windows) -> Array:
+    for_patches, for_blocks, _ = _matrices(windows.window[0])
+    patches, depth, channels = winograd.patches_of(windows), x.shape[-1], g.shape[-1]
+    threads = workers.team_size()
+    share = runs_of(threads, len(x) * math.prod(patches.steps))
+    groups = runs_of(_SUMMED_GROUP, share)
+    room = _room(patches, runs_of(groups, share), depth)
+    image = flat(x), patches.axes, depth, for_patches
+    slopes = flat(g), winograd.blocks_of(windows.steps).axes, channels, for_blocks
+    totals = output((threads, room[0], depth, channels)).reshape(threads, -1)
+    scratch = _scratch(room, _room(patches, room[2], channels))
+    _sum(
+        crew.board(),
+        threads,
+        image,
+        slopes,
+        _layout(room, depth).transposed(),
+        groups,
+        totals,
+        scratch,
+    )
+    return winograd.filter_from_points(
+        totals.sum(0).reshape(-1, depth, channels), windows.window[0]
+    )

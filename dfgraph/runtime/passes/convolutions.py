@@ -1,0 +1,50 @@
+"""Winograd's method for the convolutions of training, whose filters change from run to run."""
+
+from __future__ import annotations
+
+import contextlib
+
+from dfgraph.core import dtypes
+from dfgraph.ops.nn import im2col, winograd
+from dfgraph.ops.nn.conv import Convolution
+from dfgraph.ops.nn.windows import Ints, Windows
+from dfgraph.runtime.draft import Draft
+from dfgraph_proto.tensors import Array
+
+_KINDS = frozenset({"Conv2D", "Conv2DBackpropFilter", "Conv2DBackpropInput"})
+
+
+def suits_training(filter: Ints, windows: Windows, x: Array, *others: Array) -> bool:
+    """Whether Winograd's method suits an input `x` and a filter that is used once."""
+    return (
+        filter[2] == x.shape[-1]
+        and winograd.suits(len(x), filter, windows)
+        and all(map(im2col.is_finite, (x, *others)))
+    )
+
+
+class ByWinograd(Convolution):
+    def forward(self, x: Array, filter: Array, windows: Windows) -> Array:
+        if suits_training(filter.shape, windows, x):
+            return winograd.convolve(x, winograd.filter_at_points(filter), windows)
+        return super().forward(x, filter, windows)
+
+    def to_input(self, depth: int, filter: Array, g: Array, windows: Windows) -> Array:
+        back, turned = windows.reversed, im2col.turned(filter)
+        if back and depth == filter.shape[2] and suits_training(turned.shape, back, g):
+            return winograd.convolve(g, winograd.filter_at_points(turned), back)
+        return super().to_input(depth, filter, g, windows)
+
+    def to_filter(self, x: Array, shape: Ints, g: Array, windows: Windows) -> Array:
+        if suits_training(shape, windows, x, g):
+            return winograd.filter_gradient(x, g, windows)
+        return super().to_filter(x, shape, g, windows)
+
+
+def transform_convolutions(draft: Draft) -> None:
+    """Let the convolutions that are not part of a layer choose Winograd's method."""
+    for step in draft.steps:
+        is_convolution = step.spec.signature.type in _KINDS and not step.is_constant
+        if is_convolution and step.outputs[0].dtype in (dtypes.float32, dtypes.float64):
+            with contextlib.suppress(NotImplementedError):  # Its own kernel will say so, by name.
+                step.kernel = step.spec.kernel_with(ByWinograd)
