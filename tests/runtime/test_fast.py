@@ -70,6 +70,13 @@ def test_a_long_sum_is_clipped_only_at_its_end(loops):
     assert loops
 
 
+def test_transposed_stacks(loops):
+    x, feeds = fed(9, 3, 20)
+    heads = tf.transpose(x, [1, 0, 2])
+    assert_agrees([tf.matmul(heads, heads[::-1], transpose_b=True)], feeds)
+    assert loops
+
+
 def test_a_stack_times_one_matrix(loops):
     x, feeds = fed(3, 5, 40)
     assert_agrees([tf.raw_ops.BatchMatMulV2(x=x, y=floats(40, 24))], feeds)
@@ -81,6 +88,13 @@ def test_a_nan_reaches_only_the_windows_that_hold_it():
     feeds[x][0, 9, 9, 0] = np.nan
     y = run(tf.nn.relu6(tf.nn.conv2d(x, floats(3, 3, 48, 48), 1, "SAME")), feeds)
     assert np.isnan(y).sum() == 3 * 3 * 48
+
+
+@pytest.mark.parametrize(("side", "taps"), [(30, 3), (13, 3), (13, 5), (5, 3)])
+def test_a_residual_block(loops, side, taps):
+    x, feeds = fed(1, side, side, 40)
+    assert_agrees([tf.nn.relu(tf.nn.conv2d(x, floats(taps, taps, 40, 40), 1, "SAME") + x)], feeds)
+    assert loops
 
 
 def test_dilated_windows(loops):

@@ -33,8 +33,9 @@ def steps_left(fetches, feeds):
     return [step.spec.signature.type for step in draft.steps if not step.is_constant]
 
 
-def test_a_residual_block_is_one_step():
-    x, feeds = fed(1, 30, 27, 48)
+@pytest.mark.parametrize("sides", [(30, 27), (13, 14), (5, 6)])
+def test_a_residual_block_is_one_step(sides):
+    x, feeds = fed(1, *sides, 48)
     y = tf.nn.relu(normalized(tf.nn.conv2d(x, floats(3, 3, 48, 48), 1, "SAME")) + x)
     assert steps_left([y], feeds) == ["Fused"]
     assert_agrees([y], feeds)

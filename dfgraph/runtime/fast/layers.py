@@ -14,11 +14,10 @@ from dfgraph.ops.nn.im2col import is_finite
 from dfgraph.runtime.fast import products, sliding, transforms
 from dfgraph.runtime.fast.native import NOTHING, Shape, by_shapes, flat, output
 from dfgraph.runtime.fast.products import Ending, Layout
-from dfgraph.runtime.passes.layer_kernels import FixedWeights, Layer
+from dfgraph.runtime.passes.layer_kernels import FixedWeights, Layer, Weights, in_form
 from dfgraph_proto.tensors import Array
 
-Linear = Callable[[Array, Array, Ending], Array]
-"""Given the input, the weights unless they are fixed, and the ending, returns the result."""
+Linear = Callable[[Array, Weights, Ending], Array]
 
 
 def layer_kernel(layer: Layer, plain: Kernel) -> Kernel:
@@ -28,7 +27,7 @@ def layer_kernel(layer: Layer, plain: Kernel) -> Kernel:
 
     def specialise(*shapes: Shape) -> Kernel | None:
         image, filter, *addends = (shapes[0], fixed.shape, *shapes[1:]) if fixed else shapes
-        found = _linear(layer.head, image, filter, fixed)
+        found = _linear(layer.head, image, filter, fixed is not None)
         if found is None:
             return None
         shape, linear = found
@@ -39,7 +38,7 @@ def layer_kernel(layer: Layer, plain: Kernel) -> Kernel:
             return None
 
         def kernel(x: Array, *others: Array) -> Array:
-            weights, added = (NOTHING, others) if fixed else (others[0], others[1:])
+            weights, added = (fixed, others) if fixed else (others[0], others[1:])
             vector = bias if vector_at is None else flat(added[vector_at])
             whole = NOTHING if whole_at is None else flat(added[whole_at])
             return linear(x, weights, Ending(vector, whole, low, high)).reshape(shape)
@@ -49,16 +48,14 @@ def layer_kernel(layer: Layer, plain: Kernel) -> Kernel:
     return by_shapes(specialise, plain)
 
 
-def _linear(
-    head: Op, image: Shape, filter: Shape, fixed: FixedWeights | None
-) -> tuple[Shape, Linear] | None:
+def _linear(head: Op, image: Shape, filter: Shape, is_fixed: bool) -> tuple[Shape, Linear] | None:
     """Return the result's shape and what computes it, unless the shapes are unusual or wrong."""
     if isinstance(head, MatMul):
         if len(image) != 2 or len(filter) != 2:
             return None
         left = Layout.plain(image, 0, 1).transposed(head.transpose_a)
         right = Layout.plain(filter, 0, 1).transposed(head.transpose_b)
-        multiply = _multiplier(left, right, fixed)
+        multiply = _multiplier(left, right)
         return multiply and ((len(left.rows), len(right.columns)), multiply)
     assert isinstance(head, Convolution)
     if len(image) != 4 or len(filter) != 4 or image[-1] != filter[2]:
@@ -69,35 +66,36 @@ def _linear(
         return None
     if isinstance(head, Depthwise):
 
-        def slide(x: Array, weights: Array, ending: Ending) -> Array:
-            return sliding.depthwise(x, fixed.array if fixed else weights, windows, ending)
+        def slide(x: Array, weights: Weights, ending: Ending) -> Array:
+            return sliding.depthwise(x, in_form(weights), windows, ending)
 
         return (shape, slide) if filter[3] == 1 else None
     left = Layout.of_patches(image, windows)
-    multiply = _multiplier(left, Layout.plain(filter, 0, 3), fixed)
+    multiply = _multiplier(left, Layout.plain(filter, 0, 3))
     if multiply is None:
         return None
-    suits_winograd = winograd.suits(image[0], filter, windows, is_fixed=fixed is not None)
+    suits_winograd = winograd.suits(image[0], filter, windows, is_fixed)
+    block = winograd.block_size(image[0], windows)
 
-    def convolve(x: Array, weights: Array, ending: Ending) -> Array:
+    def convolve(x: Array, weights: Weights, ending: Ending) -> Array:
         if suits_winograd and is_finite(x):
-            packed = fixed.derived(transforms.pack) if fixed else transforms.pack(weights)
+            packed = in_form(weights, ("packed", block), lambda w: transforms.pack(w, block))
             return transforms.convolve(x, packed, windows, channels, ending)
         return multiply(windows.pad(x), weights, ending)
 
     return shape, convolve
 
 
-def _multiplier(left: Layout, right: Layout, fixed: FixedWeights | None) -> Linear | None:
+def _multiplier(left: Layout, right: Layout) -> Linear | None:
     _, rows, depth = left.shape
     width = len(right.columns)
     if depth != len(right.rows) or not products.repays(1, rows, depth, width):
         return None
 
-    def multiply(x: Array, weights: Array, ending: Ending) -> Array:
-        if fixed is None:
+    def multiply(x: Array, weights: Weights, ending: Ending) -> Array:
+        if not isinstance(weights, FixedWeights):
             return products.product(x, left, weights, right, ending)
-        packed = fixed.derived(products.pack, right)
+        packed = weights.kept("packed", lambda w: products.pack(w, right))
         return products.multiply(x, left, packed, output((rows, width)), ending)
 
     return multiply

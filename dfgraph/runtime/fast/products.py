@@ -38,6 +38,14 @@ class Layout(NamedTuple):
     columns: Array
 
     @staticmethod
+    def of(x: Array, stack_axes: int) -> tuple[Array, Layout]:
+        """Return the elements and layout of `x`. A transposed array is not copied."""
+        stored = sorted(range(x.ndim), key=x.strides.__getitem__, reverse=True)
+        data, order = x.transpose(stored), tuple(map(stored.index, range(x.ndim)))
+        return data, Layout.plain(data.shape, stack_axes, x.ndim - stack_axes - 1, order)
+
+    @staticmethod
+    @lru_cache(maxsize=256)
     def plain(shape: Shape, stack_axes: int, row_axes: int, order: Shape = ()) -> Layout:
         """Describe a contiguous array, whose axes in `order` are those of stack, row and column."""
         steps = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]

@@ -13,7 +13,6 @@ from typing import Any
 from dfgraph.core import workers
 from dfgraph.ops.nn import winograd
 from dfgraph.ops.nn.windows import Ints, Windows
-from dfgraph.ops.nn.winograd import BLOCK
 from dfgraph.runtime.fast import crew, products
 from dfgraph.runtime.fast.native import FLOAT, compiled, flat, inlined, output, runs_of
 from dfgraph.runtime.fast.products import STRIP, Ending, Layout, finish, multiply_block
@@ -23,6 +22,7 @@ from dfgraph_proto.tensors import Array
 
 _GROUP = 3 * STRIP  # Patches.
 _SUMMED_GROUP = 45  # A gradient is loaded and stored for each group, so they are larger.
+_CACHED_WEIGHTS = 1 << 18
 _SQUARE = 64 * WIDTH  # Room for a square that is transformed along one axis only.
 
 
@@ -65,20 +65,20 @@ def _to_points(image: Any, first: int, group: int, square: Array, out: Array) ->
 def _to_pixels(sums: Array, first: int, group: int, square: Array, result: Any) -> None:
     """Turn sums of shape (point, patch, channel) into blocks of the result."""
     out, (batch, height, width, depth), matrix, ending = result
-    points, plane = len(matrix[0]), group * depth
-    down, across = runs_of(BLOCK, height), runs_of(BLOCK, width)
+    block, points, plane = len(matrix), len(matrix[0]), group * depth
+    down, across = runs_of(block, height), runs_of(block, width)
     for patch in range(min(group, batch * down * across - first)):
         line, column = divmod(first + patch, across)
         example, row = divmod(line, down)
         for c in range(0, depth, WIDTH):
             for b in range(points):
                 at = b * plane + patch * depth + c
-                for i in range(BLOCK):
+                for i in range(block):
                     half = _mixed(matrix[i], 0, points, sums, at, points * plane, depth - c)
                     store(square, (i * points + b) * WIDTH, WIDTH, half)
-            for i in range(min(BLOCK, height - row * BLOCK)):
-                start = (example * height + row * BLOCK + i) * width + column * BLOCK
-                for j in range(min(BLOCK, width - column * BLOCK)):
+            for i in range(min(block, height - row * block)):
+                start = (example * height + row * block + i) * width + column * block
+                for j in range(min(block, width - column * block)):
                     value = _mixed(matrix[j], 0, points, square, i * points * WIDTH, WIDTH, WIDTH)
                     finish(value, out, (start + j) * depth + c, c, depth - c, ending)
 
@@ -133,10 +133,10 @@ def _sum(board: Array, count: int, *arguments: Any) -> None:
 
 
 @cache
-def _matrices(taps: int) -> list[Any]:
+def _matrices(taps: int, block: int) -> list[Any]:
     """Return those for patches, blocks and results. As tuples, their sizes are compiled in."""
-    patch, _, block = winograd.scheme(taps, FLOAT)
-    return [tuple(map(tuple, matrix)) for matrix in (patch, block, block.T)]
+    patch, _, result = winograd.scheme(taps, block, FLOAT)
+    return [tuple(map(tuple, matrix)) for matrix in (patch, result, result.T)]
 
 
 def _room(patches: Windows, group: int, depth: int) -> Ints:
@@ -156,17 +156,20 @@ def _scratch(*shapes: Ints) -> tuple[Array, ...]:
     return tuple([output((threads, *each)).reshape(threads, -1) for each in ((_SQUARE,), *shapes)])
 
 
-def pack(filter: Array) -> Array:
+def pack(filter: Array, block: int) -> Array:
     """Return a filter as `convolve` takes it."""
-    weights = winograd.filter_at_points(filter)
+    weights = winograd.filter_at_points(filter, block)
     return products.pack(weights, Layout.plain(weights.shape, 1, 1))
 
 
 def convolve(x: Array, packed: Array, windows: Windows, channels: int, ending: Ending) -> Array:
-    for_patches, _, for_results = _matrices(windows.window[0])
-    patches, shape = winograd.patches_of(windows), (len(x), *windows.steps, channels)
+    block = winograd.block_size(len(x), windows)
+    for_patches, _, for_results = _matrices(windows.window[0], block)
+    patches, shape = winograd.patches_of(windows, block), (len(x), *windows.steps, channels)
     count, threads = len(x) * math.prod(patches.steps), workers.team_size()
-    group = runs_of(runs_of(_GROUP * threads, count) * threads, count)
+    # Each group reads all the weights, so the larger they are, the larger it is.
+    most = _GROUP if len(packed) < _CACHED_WEIGHTS else 2 * _GROUP
+    group = runs_of(runs_of(most * threads, count) * threads, count)
     room, out = _room(patches, group, x.shape[-1]), output(shape)
     image, result = (
         (flat(x), patches.axes, x.shape[-1], for_patches),
@@ -186,14 +189,15 @@ def convolve(x: Array, packed: Array, windows: Windows, channels: int, ending: E
 
 
 def filter_gradient(x: Array, g: Array, windows: Windows) -> Array:
-    for_patches, for_blocks, _ = _matrices(windows.window[0])
-    patches, depth, channels = winograd.patches_of(windows), x.shape[-1], g.shape[-1]
+    block = winograd.block_size(len(x), windows)
+    for_patches, for_blocks, _ = _matrices(windows.window[0], block)
+    patches, depth, channels = winograd.patches_of(windows, block), x.shape[-1], g.shape[-1]
     threads = workers.team_size()
     share = runs_of(threads, len(x) * math.prod(patches.steps))
     groups = runs_of(_SUMMED_GROUP, share)
     room = _room(patches, runs_of(groups, share), depth)
     image = flat(x), patches.axes, depth, for_patches
-    slopes = flat(g), winograd.blocks_of(windows.steps).axes, channels, for_blocks
+    slopes = flat(g), winograd.blocks_of(windows.steps, block).axes, channels, for_blocks
     totals = output((threads, room[0], depth, channels)).reshape(threads, -1)
     scratch = _scratch(room, _room(patches, room[2], channels))
     _sum(
@@ -207,5 +211,5 @@ def filter_gradient(x: Array, g: Array, windows: Windows) -> Array:
         scratch,
     )
     return winograd.filter_from_points(
-        totals.sum(0).reshape(-1, depth, channels), windows.window[0]
+        totals.sum(0).reshape(-1, depth, channels), windows.window[0], block
     )

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.ops.math.products import BatchProduct
-from dfgraph.ops.nn import im2col
+from dfgraph.ops.nn import im2col, winograd
 from dfgraph.ops.nn.conv import Convolution
 from dfgraph.ops.nn.pool import LargestGrad, MaxPool
 from dfgraph.ops.nn.windows import Ints, Windows
@@ -25,14 +27,18 @@ _UPDATED_BY_ITEM = 1 << 13
 class _BatchProduct(BatchProduct):
     def kernel(self) -> Kernel:
         def specialise(x: Shape, y: Shape) -> Kernel | None:
-            shape, stack = self._shape(x, y) or (), len(y) - 2
+            shape, stack = cast(Shape, self._shape(x, y)), len(y) - 2
             if x[:-2] != y[:-2] and (stack or self.adj_x):  # Only a lone matrix is broadcast.
                 return None
-            left = Layout.plain(x, stack, len(x) - stack - 1).transposed(self.adj_x)
-            right = Layout.plain(y, stack, 1).transposed(self.adj_y)
-            if not products.repays(*left.shape, len(right.columns)):
-                return None
-            return lambda a, b: products.product(a, left, b, right, Ending()).reshape(shape)
+            size = math.prod(y[:-2]), math.prod(shape[stack:-1]), x[-1 - self.adj_x], shape[-1]
+
+            def multiply(a: Array, b: Array) -> Array:
+                a = a.swapaxes(-1, -2) if self.adj_x else a
+                b = b.swapaxes(-1, -2) if self.adj_y else b
+                operands = *Layout.of(a, stack), *Layout.of(b, stack)
+                return products.product(*operands, Ending()).reshape(shape)
+
+            return multiply if products.repays(*size) else None
 
         return by_shapes(specialise, super().kernel())
 
@@ -45,7 +51,8 @@ class _ConvolutionGradient(Convolution):
         if back is None or filter.shape[2] != depth or not products.repays(*size):
             return super().to_input(depth, filter, g, windows)
         if suits_training(turned.shape, back, g):
-            return transforms.convolve(g, transforms.pack(turned), back, depth, Ending())
+            packed = transforms.pack(turned, winograd.block_size(len(g), back))
+            return transforms.convolve(g, packed, back, depth, Ending())
         starts, pixels, taps = Layout.of_patches(g.shape, back)
         left = Layout(starts, pixels, flat(taps.reshape(-1, g.shape[-1])[::-1]))
         right = Layout.plain(filter.shape, 0, 3, order=(0, 1, 3, 2))
@@ -62,7 +69,7 @@ class _ConvolutionGradient(Convolution):
         left = Layout.of_patches(x.shape, windows, apart).transposed()
         right = Layout.plain(g.shape, apart, 3 - apart)
         sums = products.product(windows.pad(x), left, g, right, Ending()).reshape(-1, *shape)
-        return sums.sum(0) if apart else sums[0]
+        return np.asarray(sums.sum(0) if apart else sums[0])
 
 
 class _MaxPool(MaxPool):

@@ -23,16 +23,21 @@ def suits_training(filter: Ints, windows: Windows, x: Array, *others: Array) -> 
     )
 
 
+def _convolve(x: Array, filter: Array, windows: Windows) -> Array:
+    weights = winograd.filter_at_points(filter, winograd.block_size(len(x), windows))
+    return winograd.convolve(x, weights, windows)
+
+
 class ByWinograd(Convolution):
     def forward(self, x: Array, filter: Array, windows: Windows) -> Array:
         if suits_training(filter.shape, windows, x):
-            return winograd.convolve(x, winograd.filter_at_points(filter), windows)
+            return _convolve(x, filter, windows)
         return super().forward(x, filter, windows)
 
     def to_input(self, depth: int, filter: Array, g: Array, windows: Windows) -> Array:
         back, turned = windows.reversed, im2col.turned(filter)
         if back and depth == filter.shape[2] and suits_training(turned.shape, back, g):
-            return winograd.convolve(g, winograd.filter_at_points(turned), back)
+            return _convolve(g, turned, back)
         return super().to_input(depth, filter, g, windows)
 
     def to_filter(self, x: Array, shape: Ints, g: Array, windows: Windows) -> Array:

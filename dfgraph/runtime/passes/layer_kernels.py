@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, lru_cache
-from typing import Any, ClassVar, NamedTuple
+from functools import lru_cache, partial
+from typing import Any, ClassVar, NamedTuple, Union
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -19,8 +19,10 @@ from dfgraph_proto.tensors import Array
 
 Bounds = tuple[float, float]
 Shape = tuple[int, ...]
-Route = tuple[Shape, Callable[[Array, Array, Finish], Array]]
-"""For inputs of one shape: the result's shape, and a function of the input, weights and finish."""
+Weights = Union["FixedWeights", Array]
+Linear = Callable[[Array, Weights, Finish], Array]
+Route = tuple[Shape, Linear]
+"""For inputs of one shape: the result's shape, and what computes it."""
 
 _LONG_ROW = 8192  # Elements. NumPy copies a shorter vector into its buffer for every row.
 _SHAPES_KEPT = 4
@@ -34,7 +36,7 @@ class FixedWeights:
     def __init__(self, head: Op, stored: Array, scale: Array | None) -> None:
         self._stored = stored  # Held, so that no other array gets its `id`.
         self._scale = None if scale is None else _along_outputs(head, stored, scale)
-        self._derived: tuple[object, Array] = None, stored
+        self._latest: tuple[object, Array] | None = None
         self.shape = stored.shape
 
     @classmethod
@@ -42,18 +44,20 @@ class FixedWeights:
         key = (head, id(stored), None if scale is None else scale.tobytes())
         return cls._in_use.get(key) or cls._in_use.setdefault(key, cls(head, stored, scale))
 
-    @cached_property
-    def array(self) -> Array:
-        return self._stored if self._scale is None else self._stored * self._scale
+    def kept(self, form: object = None, make: Callable[[Array], Array] = np.asarray) -> Array:
+        """Return `make(weights)`, which `form` names. Only the latest form takes up memory."""
+        latest = self._latest
+        if latest is None or latest[0] != form:
+            scaled = self._stored if self._scale is None else self._stored * self._scale
+            latest = self._latest = form, make(scaled)
+        return latest[1]
 
-    def derived(self, make: Callable[..., Array], *arguments: object) -> Array:
-        """Return `make(array, *arguments)`, which takes the place of the copies kept so far."""
-        form, kept = self._derived
-        if form is not make:
-            kept = make(self.array, *arguments)
-            self._derived = make, kept
-            vars(self).pop("array", None)
-        return kept
+
+def in_form(
+    weights: Weights, form: object = None, make: Callable[[Array], Array] = np.asarray
+) -> Array:
+    """Return `make(weights)`, which for fixed weights is done once."""
+    return weights.kept(form, make) if isinstance(weights, FixedWeights) else make(weights)
 
 
 class Layer(NamedTuple):
@@ -68,16 +72,16 @@ class Layer(NamedTuple):
 def layer_kernel(layer: Layer) -> Kernel:
     """Return a kernel of the input, the weights unless they are fixed, and any addends."""
     head, fixed, bias, bounds = layer
-    plain, routes = head.shared_kernel, _router(head, fixed)
+    plain, routes = head.shared_kernel, _router(head, fixed is not None)
     biases = [] if bias is None else [bias]
     adders = [_with_each_row(np.add, bias) for bias in biases]
     clamps = [] if bounds is None else [_clamp(bounds, head.output_dtypes[0].numpy)]
 
     def kernel(x: Array, *addends: Array) -> Array:
-        weights, addends = (fixed.array, addends) if fixed else (addends[0], addends[1:])
+        weights, addends = (fixed, addends) if fixed else (addends[0], addends[1:])
         route = routes(x.shape, weights.shape)
         if route is None or any(a.shape not in (route[0], route[0][-1:]) for a in addends):
-            result = sum([*biases, *addends], plain(x, weights))
+            result = sum([*biases, *addends], plain(x, in_form(weights)))
             return result if bounds is None else result.clip(*bounds)
         stages = [*adders, *map(_adder, addends), *clamps]
 
@@ -97,7 +101,7 @@ def _along_outputs(head: Op, weights: Array, vector: Array) -> Array:
     return vector[:, None] if isinstance(head, MatMul) and head.transpose_b else vector
 
 
-def _router(head: Op, fixed: FixedWeights | None) -> Callable[[Shape, Shape], Route | None]:
+def _router(head: Op, is_fixed: bool) -> Callable[[Shape, Shape], Route | None]:
     """Return what picks a route by the shapes. Unusual and wrong shapes get none."""
 
     @lru_cache(_SHAPES_KEPT)
@@ -112,10 +116,12 @@ def _router(head: Op, fixed: FixedWeights | None) -> Callable[[Shape, Shape], Ro
         if not all(shape + image):
             return None
         if isinstance(head, depthwise.Depthwise):
-            return (shape, _depthwise(fixed, windows)) if filter[3] == 1 else None
-        if winograd.suits(image[0], filter, windows, is_fixed=fixed is not None):
-            return shape, _winograd(fixed, windows)
-        return shape, lambda x, weights, finish: im2col.convolve(x, weights, windows, finish)
+            return (shape, _depthwise(windows)) if filter[3] == 1 else None
+        if winograd.suits(image[0], filter, windows, is_fixed):
+            return shape, _winograd(windows, winograd.block_size(image[0], windows))
+        return shape, lambda x, weights, finish: im2col.convolve(
+            x, in_form(weights), windows, finish
+        )
 
     return route
 
@@ -124,30 +130,25 @@ def _matrix_route(head: MatMul, a: Shape, b: Shape) -> Route | None:
     flip = head.transpose_b
     if head.transpose_a or len(a) != 2 or len(b) != 2 or a[1] != b[flip]:
         return None
-    return (a[0], b[not flip]), lambda x, w, finish: product(x, w.T if flip else w, finish)
+    return (a[0], b[not flip]), lambda x, w, finish: product(
+        x, in_form(w).T if flip else in_form(w), finish
+    )
 
 
-def _winograd(
-    fixed: FixedWeights | None, windows: Windows
-) -> Callable[[Array, Array, Finish], Array]:
-    transform = winograd.filter_at_points
+def _winograd(windows: Windows, block: int) -> Linear:
+    transform = partial(winograd.filter_at_points, block=block)
 
-    def convolve(x: Array, weights: Array, finish: Finish) -> Array:
-        if not im2col.is_finite(x):
-            return im2col.convolve(x, weights, windows, finish)
-        at_points = fixed.derived(transform) if fixed else transform(weights)
-        return winograd.convolve(x, at_points, windows, finish)
+    def convolve(x: Array, weights: Weights, finish: Finish) -> Array:
+        if im2col.is_finite(x):
+            return winograd.convolve(x, in_form(weights, block, transform), windows, finish)
+        return im2col.convolve(x, in_form(weights), windows, finish)
 
     return convolve
 
 
-def _depthwise(
-    fixed: FixedWeights | None, windows: Windows
-) -> Callable[[Array, Array, Finish], Array]:
-    ready = None if fixed is None else depthwise.along_lines(fixed.array[..., 0], windows)
-
-    def convolve(x: Array, weights: Array, finish: Finish) -> Array:
-        lines = depthwise.along_lines(weights[..., 0], windows) if ready is None else ready
+def _depthwise(windows: Windows) -> Linear:
+    def convolve(x: Array, weights: Weights, finish: Finish) -> Array:
+        lines = in_form(weights, windows, lambda w: depthwise.along_lines(w[..., 0], windows))
         return depthwise.convolve(x, lines, windows, finish)
 
     return convolve
