@@ -2,6 +2,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 # Published models with TensorFlow's outputs; optional, and not part of the project.
 CONFORMANCE ?= ../shared/conformance
+HEAVY := mobilenet_v2 resnet_50 encoder train_perceptron train_convnet
 BIN := .venv/bin
 TF_BIN := .venv-tensorflow/bin
 
@@ -30,8 +31,9 @@ interop: .venv/installed-dev .venv-tensorflow/installed  ## Have real TensorFlow
 record: .venv-tensorflow/installed  ## Record TensorFlow's answers to the op cases in FAMILIES, or all.
 	$(TF_BIN)/python -m tests.ops.record $(FAMILIES)
 
-bench: .venv/installed .venv-tensorflow/installed  ## Time the JOBS, or all, beside the peers.
-	$(BIN)/python benchmarks/compare.py $(TF_BIN)/python $(JOBS)
+bench: .venv/installed-fast .venv-tensorflow/installed  ## Time the JOBS, or all, beside the peers.
+	DFGRAPH_FAST=never $(BIN)/python benchmarks/compare.py $(TF_BIN)/python $(JOBS)
+	DFGRAPH_FAST=always $(BIN)/python benchmarks/compare.py $(TF_BIN)/python $(or $(JOBS),$(HEAVY))
 
 docs: .venv/installed  ## Write the table of op types.
 	$(BIN)/python docs/op_table.py
@@ -46,6 +48,10 @@ protos: .venv/installed-dev  ## Generate the message classes from proto/schemas.
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv/installed-fast: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[fast]'
 	touch $@
 
 .venv/installed-engines: .venv/installed-dev

@@ -143,6 +143,13 @@ def test_a_normalisation_and_a_softmax_are_one_loop(loops, width):
     assert len(loops) == 1
 
 
+def test_a_program_may_read_a_variable_directly(loops):
+    x, feeds = fed(3, 40)
+    counted = tf.assign_add(tf.Variable(floats(3, 40)), x)
+    assert_agrees([tf.tanh(counted * x)], feeds)
+    assert loops
+
+
 def test_other_broadcasts_and_wrong_shapes_go_to_numpy(loops):
     (x, feeds), (other, more) = fed(4, 5, 32), fed(4, 1, 32, static=[None, None, None])
     y = tf.tanh(tf.add(x, other, name="culprit"))
@@ -150,6 +157,15 @@ def test_other_broadcasts_and_wrong_shapes_go_to_numpy(loops):
     with pytest.raises(tf.errors.InvalidArgumentError, match="'culprit'"):
         run(y, feeds | {other: floats(4, 5, 31)})
     assert not loops
+
+
+@pytest.mark.parametrize("convolve", [tf.nn.conv2d, tf.nn.depthwise_conv2d_native])
+def test_absurd_padding_meets_the_limit(convolve):
+    x, feeds = fed(1, 4, 4, 8)
+    filter = floats(3, 3, 8, 8 if convolve is tf.nn.conv2d else 1)
+    y = convolve(x, filter, [1] * 4, [[0, 0], [2**30, 0], [2**30, 0], [0, 0]])
+    with pytest.raises(tf.errors.OpError, match="tensor_bytes"):
+        run(y, feeds)
 
 
 def train(steps):
@@ -182,6 +198,14 @@ def test_one_heavy_run_does_not_import_numba():
     subprocess.run(
         [sys.executable, "-c", program], env=os.environ | {"DFGRAPH_FAST": ""}, check=True
     )
+
+
+def test_a_numba_that_cannot_compile_gives_a_warning_and_numpy():
+    program = "import dfgraph as tf; print(tf.Session().run(tf.ones([1, 9]) @ tf.ones([9, 1])))"
+    env = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run([sys.executable, "-c", program], env=env, capture_output=True, text=True)
+    assert done.stdout == "[[9.]]\n"
+    assert "Running without compiled kernels" in done.stderr
 
 
 def test_a_wrong_setting_is_refused(monkeypatch):

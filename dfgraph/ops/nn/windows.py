@@ -146,9 +146,13 @@ class Windows:
         )
 
 
+def check_size(shape: Ints, dtype: np.dtype[Any]) -> None:
+    limits.check("tensor_bytes", math.prod(shape) * dtype.itemsize, "a tensor")
+
+
 def allocate(shape: Ints, dtype: np.dtype[Any]) -> Array:
     """Return an uninitialised array whose size a graph decides."""
-    limits.check("tensor_bytes", math.prod(shape) * dtype.itemsize, "a tensor")
+    check_size(shape, dtype)
     return np.empty(shape, dtype)
 
 

@@ -65,8 +65,12 @@ def candidate(draft: Draft) -> Candidate | None:
 
 @cache
 def passes() -> tuple[Pass, ...] | None:
-    """Return the passes that give a draft compiled kernels, unless Numba cannot be imported."""
+    """Return the passes that give a draft compiled kernels, unless this Numba cannot make them."""
     try:
+        import numba
+
+        if numba.version_info.short < (0, 62) or numba.config.DISABLE_JIT:
+            raise ImportError("they need Numba 0.62 or later, with its compiler switched on")
         from dfgraph.runtime.fast.lowering import PASSES
     except (
         ImportError

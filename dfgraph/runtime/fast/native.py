@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import contextlib
 import math
+import zlib
 from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -26,13 +28,16 @@ _Loop = TypeVar("_Loop", bound=Callable[..., Any])
 
 Shape = tuple[int, ...]
 
-FLOAT = np.dtype(np.float32)
+FLOAT, OFFSET = np.dtype(np.float32), np.dtype(np.int64)
 _CACHE_LINE = 64  # Bytes. A vector that straddles two lines costs double.
 _SHAPES_KEPT = 8
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 
 def compiled(loop: _Loop) -> _Loop:
     """Compile a function that allocates nothing, and so needs no reference counts."""
+    # Numba's cache watches only the loop's own file, but it holds code from the others too.
+    loop.__qualname__ += f"_{_SOURCES:x}"
     native = numba.njit(nogil=True, error_model="numpy", _nrt=False)(loop)
     with contextlib.suppress(RuntimeError):  # No folder is writable, so each process compiles.
         native.enable_caching()
@@ -84,9 +89,9 @@ def runs_of(length: int, count: int) -> int:
     return -(-count // length)
 
 
-def flat(x: Array) -> Array:
+def flat(x: Array, dtype: np.dtype[Any] = FLOAT) -> Array:
     """Return `x` as an input of a loop. Numba would compile again for a writable array."""
-    view = x.ravel()
+    view = np.asarray(x, dtype).ravel()
     view.setflags(write=False)
     return view
 

@@ -13,10 +13,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dfgraph.core import workers
-from dfgraph.ops.nn.windows import Windows
+from dfgraph.ops.nn.windows import Windows, check_size
 from dfgraph.runtime.fast import crew
 from dfgraph.runtime.fast.functions import clip
-from dfgraph.runtime.fast.native import NOTHING, Shape, compiled, flat, inlined, output, runs_of
+from dfgraph.runtime.fast.native import (
+    FLOAT,
+    NOTHING,
+    OFFSET,
+    Shape,
+    compiled,
+    flat,
+    inlined,
+    output,
+    runs_of,
+)
 from dfgraph.runtime.fast.vectors import WIDTH, load, prefetch, splat, splat_from, store
 from dfgraph_proto.tensors import Array
 
@@ -75,8 +85,9 @@ class Layout(NamedTuple):
 @lru_cache(maxsize=256)
 def _offsets(*axes: tuple[int, int]) -> Array:
     """Return the offset of every element, given the size and step of each axis."""
+    check_size(tuple(size for size, _ in axes), FLOAT)
     along = [np.arange(size) * step for size, step in axes]
-    return flat(reduce(np.add.outer, along, np.zeros((), np.int64)))
+    return flat(reduce(np.add.outer, along, np.zeros((), OFFSET)), OFFSET)
 
 
 class Ending(NamedTuple):
@@ -152,7 +163,8 @@ def multiply_block(
     item, across = divmod(item, runs_of(block_panels, panels))
     matrix, down = divmod(item, runs_of(block_rows, len(rows)))
     top, last = down * block_rows, min((down + 1) * block_rows, len(rows)) - 1
-    pace = -(-WIDTH // ((last - top) // STRIP + 1))  # The strips fetch the next panel between them.
+    # Between them, the strips of one panel prefetch the next.
+    pace = runs_of(runs_of(STRIP, last + 1 - top), WIDTH)
     for panel in range(across * block_panels, min((across + 1) * block_panels, panels)):
         column, here = panel * WIDTH, (matrix * panels + panel) * panel_size
         for row in range(top, last + 1, STRIP):

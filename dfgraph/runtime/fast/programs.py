@@ -118,7 +118,7 @@ def fuse_rows(draft: Draft) -> None:
 
 
 def _kernel(chain: Chain, formulas: dict[Step, _Formula]) -> Kernel | None:
-    floats = [value for value in chain.inputs if value.dtype is dtypes.float32]
+    floats = [value for value in chain.inputs if value.dtype.base_dtype is dtypes.float32]
     arrays = [value for value in floats if _number(value) is None]
     if len(arrays) > rows.MOST_INPUTS:
         return None

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from dfgraph.ops.nn.windows import Axis, Windows
+from dfgraph.ops.nn.windows import Axis, Windows, check_size
 from dfgraph.runtime.fast import crew
 from dfgraph.runtime.fast.functions import maximum
-from dfgraph.runtime.fast.native import compiled, flat, inlined, output
+from dfgraph.runtime.fast.native import FLOAT, compiled, flat, inlined, output
 from dfgraph.runtime.fast.products import Ending, finish
 from dfgraph.runtime.fast.vectors import WIDTH, load, splat, store, where
 from dfgraph_proto.tensors import Array
@@ -128,22 +128,27 @@ def _unpool(board: Array, count: int, *arguments: Any) -> None:
     crew.share(board, count, crew.addresses(_unpool_image, arguments))
 
 
+def _axes(windows: Windows) -> tuple[Axis, ...]:
+    check_size(windows.padded_sizes, FLOAT)  # Nothing is padded, but offsets must not overflow.
+    return windows.axes
+
+
 def depthwise(x: Array, weights: Array, windows: Windows, ending: Ending) -> Array:
     """Convolve each channel with its own weights, which are (height, width, channels)."""
     shape = (len(x), *windows.steps, x.shape[-1])
     out, lines = output(shape), shape[0] * shape[1]
-    _convolve(crew.board(), lines, flat(x), flat(weights), out, windows.axes, shape[-1], ending)
+    _convolve(crew.board(), lines, flat(x), flat(weights), out, _axes(windows), shape[-1], ending)
     return out.reshape(shape)
 
 
 def max_pool(x: Array, windows: Windows) -> Array:
     shape = (len(x), *windows.steps, x.shape[-1])
     out = output(shape)
-    _pool(crew.board(), shape[0] * shape[1], flat(x), out, windows.axes, shape[-1])
+    _pool(crew.board(), shape[0] * shape[1], flat(x), out, _axes(windows), shape[-1])
     return out.reshape(shape)
 
 
 def max_pool_gradient(x: Array, g: Array, windows: Windows) -> Array:
     out = output(x.shape)
-    _unpool(crew.board(), len(x), flat(x), flat(g), out, windows.axes, x.shape[-1])
+    _unpool(crew.board(), len(x), flat(x), flat(g), out, _axes(windows), x.shape[-1])
     return out.reshape(x.shape)

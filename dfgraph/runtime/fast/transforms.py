@@ -192,8 +192,9 @@ def filter_gradient(x: Array, g: Array, windows: Windows) -> Array:
     block = winograd.block_size(len(x), windows)
     for_patches, for_blocks, _ = _matrices(windows.window[0], block)
     patches, depth, channels = winograd.patches_of(windows, block), x.shape[-1], g.shape[-1]
-    threads = workers.team_size()
-    share = runs_of(threads, len(x) * math.prod(patches.steps))
+    count = len(x) * math.prod(patches.steps)
+    threads = min(workers.team_size(), runs_of(_SUMMED_GROUP, count))
+    share = runs_of(threads, count)
     groups = runs_of(_SUMMED_GROUP, share)
     room = _room(patches, runs_of(groups, share), depth)
     image = flat(x), patches.axes, depth, for_patches

@@ -15,7 +15,7 @@ from dfgraph.ops.nn.pool import LargestGrad, MaxPool
 from dfgraph.ops.nn.windows import Ints, Windows
 from dfgraph.ops.state.rule import Rule
 from dfgraph.runtime.fast import crew, products, sliding, transforms
-from dfgraph.runtime.fast.native import Shape, by_shapes, compiled, flat, runs_of
+from dfgraph.runtime.fast.native import FLOAT, OFFSET, Shape, by_shapes, compiled, flat, runs_of
 from dfgraph.runtime.fast.products import Ending, Layout
 from dfgraph.runtime.fast.vectors import WIDTH, load, sqrt, store
 from dfgraph.runtime.passes.convolutions import suits_training
@@ -54,7 +54,7 @@ class _ConvolutionGradient(Convolution):
             packed = transforms.pack(turned, winograd.block_size(len(g), back))
             return transforms.convolve(g, packed, back, depth, Ending())
         starts, pixels, taps = Layout.of_patches(g.shape, back)
-        left = Layout(starts, pixels, flat(taps.reshape(-1, g.shape[-1])[::-1]))
+        left = Layout(starts, pixels, flat(taps.reshape(-1, g.shape[-1])[::-1], OFFSET))
         right = Layout.plain(filter.shape, 0, 3, order=(0, 1, 3, 2))
         return products.product(back.pad(g), left, filter, right, Ending()).reshape(shape)
 
@@ -107,7 +107,7 @@ class _Adam(Rule):
     use_nesterov: bool
 
     def update_whole(self, arrays: list[Array], factors: Any) -> None:
-        if self.use_nesterov:
+        if self.use_nesterov or any(each.dtype != FLOAT for each in arrays):
             return super().update_whole(arrays, factors)
         var, m, v, grad = arrays
         count = runs_of(_UPDATED_BY_ITEM, len(var))
