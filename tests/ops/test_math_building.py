@@ -101,3 +101,12 @@ def test_a_temporary_variable_keeps_to_the_size_limit(x):
     huge = apply("TemporaryVariable", shape=[1 << 20, 1 << 20], dtype=tf.float32)
     with pytest.raises(tf.errors.OpError, match="tensor_bytes"):
         tf.Session().run(huge)
+
+
+@pytest.mark.parametrize("where", [tf.where, tf.where_v2])
+def test_a_large_selection_keeps_every_bit(where):
+    rng = np.random.default_rng(0)
+    t, e = rng.choice(np.float32([np.nan, np.inf, -0.0, 0.0, 1.5]), (2, 70, 70))
+    condition = rng.random((70, 70)) < 0.5
+    got = tf.Session().run(where(condition, tf.transpose(t), e))
+    assert got.tobytes() == np.where(condition, t.T, e).tobytes()

@@ -55,7 +55,7 @@ def test_random_networks_and_their_gradients_agree(data):
 
 @pytest.mark.parametrize("flips", [(False, False), (True, False), (False, True), (True, True)])
 @pytest.mark.parametrize("stack", [(), (2, 3)])
-@pytest.mark.parametrize(("rows", "depth", "width"), [(4, 1, 9), (49, 70, 33), (13, 4100, 64)])
+@pytest.mark.parametrize(("rows", "depth", "width"), [(4, 1, 16), (49, 70, 33), (13, 4100, 64)])
 def test_products(loops, flips, stack, rows, depth, width):
     a, feeds = fed(*stack, *((depth, rows) if flips[0] else (rows, depth)))
     b, more = fed(*stack, *((width, depth) if flips[1] else (depth, width)))
@@ -71,7 +71,7 @@ def test_a_long_sum_is_clipped_only_at_its_end(loops):
 
 
 def test_transposed_stacks(loops):
-    x, feeds = fed(9, 3, 20)
+    x, feeds = fed(19, 3, 20)
     heads = tf.transpose(x, [1, 0, 2])
     assert_agrees([tf.matmul(heads, heads[::-1], transpose_b=True)], feeds)
     assert loops
@@ -162,7 +162,7 @@ def test_other_broadcasts_and_wrong_shapes_go_to_numpy(loops):
 @pytest.mark.parametrize("convolve", [tf.nn.conv2d, tf.nn.depthwise_conv2d_native])
 def test_absurd_padding_meets_the_limit(convolve):
     x, feeds = fed(1, 4, 4, 8)
-    filter = floats(3, 3, 8, 8 if convolve is tf.nn.conv2d else 1)
+    filter = floats(3, 3, 8, 32 if convolve is tf.nn.conv2d else 1)
     y = convolve(x, filter, [1] * 4, [[0, 0], [2**30, 0], [2**30, 0], [0, 0]])
     with pytest.raises(tf.errors.OpError, match="tensor_bytes"):
         run(y, feeds)

@@ -28,6 +28,8 @@ from dfgraph.ops.kit import (
 )
 from dfgraph.ops.math.elementwise import NO_GRADIENT, Binary, binary, unary, unbroadcast
 
+_WORTH_MASKING = 1 << 11  # Elements.
+
 LESS = binary("Less", REAL, np.less, NO_GRADIENT, NO_GRADIENT, result="bool")
 LESS_EQUAL = binary("LessEqual", REAL, np.less_equal, NO_GRADIENT, NO_GRADIENT, result="bool")
 GREATER = binary("Greater", REAL, np.greater, NO_GRADIENT, NO_GRADIENT, result="bool")
@@ -121,6 +123,20 @@ class LogicalNot(Connective):
     function = np.logical_not
 
 
+def _where(condition: Array, t: Array, e: Array) -> Any:
+    if (
+        t.size < _WORTH_MASKING
+        or t.dtype != np.float32
+        or not condition.shape == t.shape == e.shape
+    ):
+        return np.where(condition, t, e)
+    # `where` branches on each element, which is several times slower than masking the bits.
+    bits = t.view(np.uint32) ^ e.view(np.uint32)
+    bits *= condition
+    bits ^= e.view(np.uint32)
+    return bits.view(np.float32)
+
+
 @op("Select", inputs="condition:bool t:T e:T", outputs="output:T")
 class Select(Op):
     fresh = True
@@ -133,7 +149,7 @@ class Select(Op):
             if not condition.shape == t.shape == e.shape:
                 _selected_shape(condition.shape, t.shape, e.shape)
                 condition = condition.reshape(condition.shape + (1,) * (t.ndim - condition.ndim))
-            return np.where(condition, t, e)
+            return _where(condition, t, e)
 
         return choose
 
@@ -160,7 +176,7 @@ class SelectV2(Op):
         return dims.broadcast(condition.dims, dims.broadcast(t.dims, e.dims))
 
     def kernel(self) -> Kernel:
-        return np.where
+        return _where
 
     def grad(self, g: Tensor, out: Tensor, *inputs: Tensor) -> list[Tensor | None]:
         chosen = [apply(SelectV2, inputs[0], g, 0), apply(SelectV2, inputs[0], 0, g)]

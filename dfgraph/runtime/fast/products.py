@@ -228,5 +228,5 @@ def product(a: Array, left: Layout, b: Array, right: Layout, ending: Ending) -> 
 
 def repays(matrices: int, rows: int, depth: int, width: int) -> bool:
     """Whether a product is large enough, and fills enough of each strip and panel, to beat BLAS."""
-    fills = 2 * rows > STRIP and 4 * width >= WIDTH
+    fills = 2 * rows > STRIP and 2 * width >= WIDTH
     return fills and matrices * rows * depth * width >= _LEAST_PRODUCTS

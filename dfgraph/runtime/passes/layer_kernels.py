@@ -166,10 +166,16 @@ def _adder(addend: Array) -> Finish:
 
 
 def _with_each_row(combine: np.ufunc, vector: Array) -> Finish:
-    repeated = vector[None].repeat(-(-_LONG_ROW // len(vector)), 0).ravel()
-    length = len(repeated)
+    repeated = vector
 
     def apply(block: Array, rows: slice) -> None:
+        nonlocal repeated
+        if block.size < _LONG_ROW:
+            combine(block, vector, out=block)
+            return
+        if len(repeated) < _LONG_ROW:
+            repeated = vector[None].repeat(-(-_LONG_ROW // len(vector)), 0).ravel()
+        length = len(repeated)
         flat, rest = block.reshape(-1), block.size % length
         if rest < block.size:
             long_rows = flat[rest:].reshape(-1, length)
