@@ -20,6 +20,7 @@ from dfgraph.runtime.fast.functions import exp, maximum, minimum, tanh
 from dfgraph.runtime.fast.native import (
     FLOAT,
     NOTHING,
+    OFFSET,
     Shape,
     compiled,
     flat,
@@ -116,55 +117,55 @@ def _fill(registers: Array, start: int, size: int, x: Any) -> None:
         store(registers, at, WIDTH, x)
 
 
+@inlined
+def _read_row(
+    x: Array, source: int, is_vector: int, registers: Array, target: int, width: int
+) -> None:
+    for at in range(0, width, WIDTH):
+        value = load(x, source + at, width - at) if is_vector else splat_from(x, source)
+        store(registers, target + at, WIDTH, value)
+
+
+@inlined
+def _execute(line: Array, registers: Array, size: int, width: int) -> None:
+    """Carry out one instruction, on registers of `size` elements."""
+    code, result, left, right = line[0], line[1] * size, line[2] * size, line[3] * size
+    if code == Code.ADD:  # The commonest get loops of their own, without the choice.
+        _apply(Code.ADD, registers, result, left, right, size)
+    elif code == Code.SUBTRACT:
+        _apply(Code.SUBTRACT, registers, result, left, right, size)
+    elif code == Code.MULTIPLY:
+        _apply(Code.MULTIPLY, registers, result, left, right, size)
+    elif code < Code.ROW_SUM:
+        _apply(code, registers, result, left, right, size)
+    else:
+        padded = runs_of(WIDTH, width) * WIDTH
+        for at in range(0, size, padded):
+            _fill(registers, result + at, padded, _reduced(code, registers, left + at, width))
+
+
 @compiled
 def _run_rows(
-    item: int,
-    thread: int,
-    inputs: Any,
-    steps: Array,
-    numbers: Array,
-    program: Array,
-    registers: Array,
-    out: Array,
-    sizes: Shape,
+    item: int, thread: int, inputs: Any, program: Any, scratch: Array, out: Array, sizes: Shape
 ) -> None:
-    width, padded, block_rows, item_rows, own_size = sizes
-    own, size = thread * own_size, block_rows * padded
+    (strides, numbers, lines), (width, padded, block_rows, item_rows) = program, sizes
+    registers, size = scratch[thread], block_rows * padded
     first, stop = item * item_rows, min((item + 1) * item_rows, len(out) // width)
     for index, number in enumerate(numbers):
-        _fill(registers, own + (len(steps) + index) * size, size, splat(number))
+        _fill(registers, (len(strides) + index) * size, size, splat(number))
     for top in range(first, stop, block_rows):
-        rows = min(block_rows, stop - top)
-        for index in range(len(steps)):
-            x, down, across = inputs[index], steps[index, 0], steps[index, 1]
-            for row in range(rows if down or top == first else 0):
-                source, target = (top + row) * down, own + index * size + row * padded
-                if across:
-                    for at in range(0, width, WIDTH):
-                        store(registers, target + at, WIDTH, load(x, source + at, width - at))
-                else:
-                    _fill(registers, target, padded, splat_from(x, source))
-        result = 0
-        for line in range(len(program)):
-            code, result = program[line, 0], own + program[line, 1] * size
-            left, right = own + program[line, 2] * size, own + program[line, 3] * size
-            places = registers, result, left, right, rows * padded
-            if code == Code.ADD:  # The commonest get loops of their own, without the choice.
-                _apply(Code.ADD, *places)
-            elif code == Code.SUBTRACT:
-                _apply(Code.SUBTRACT, *places)
-            elif code == Code.MULTIPLY:
-                _apply(Code.MULTIPLY, *places)
-            elif code < Code.ROW_SUM:
-                _apply(code, *places)
-            else:
-                for at in range(0, rows * padded, padded):
-                    _fill(
-                        registers, result + at, padded, _reduced(code, registers, left + at, width)
-                    )
-        for row in range(rows):
+        for index in range(len(strides)):
+            down, across = strides[index, 0], strides[index, 1]
+            for row in range(block_rows if down or top == first else 0):
+                source = min(top + row, stop - 1) * down  # A short block repeats its last row.
+                _read_row(
+                    inputs[index], source, across, registers, index * size + row * padded, width
+                )
+        for line in range(len(lines)):
+            _execute(lines[line], registers, size, width)
+        for row in range(min(block_rows, stop - top)):
             for at in range(0, width, WIDTH):
-                value = load(registers, result + row * padded + at, WIDTH)
+                value = load(registers, lines[-1, 1] * size + row * padded + at, WIDTH)
                 store(out, (top + row) * width + at, width - at, value)
 
 
@@ -181,7 +182,7 @@ def _with_registers(inputs: int, instructions: Sequence[tuple[Code, int, int]]) 
         free += [registers[v] for v in {left, right} if v >= inputs and last_read[v] == line]
         registers.append(free.pop() if free else max(registers) + 1)
         program.append((code, registers[-1], registers[left], registers[right]))
-    return np.array(program, np.int64)
+    return np.array(program, OFFSET)
 
 
 def _result_shape(shapes: Sequence[Shape], program: Program) -> Shape | None:
@@ -209,19 +210,19 @@ def program_kernel(program: Program, shapes: Sequence[Shape]) -> Kernel | None:
     extents = [(math.prod(each[:-1]), math.prod(each[-1:])) for each in shapes]
     if any(height not in (1, rows) for height, _ in extents):
         return None
-    steps = np.array([(length * (height > 1), length > 1) for height, length in extents], np.int64)
+    strides = np.array([(length * (height > 1), length > 1) for height, length in extents], OFFSET)
     numbers, padded = np.array(program.numbers, FLOAT), runs_of(WIDTH, width) * WIDTH
     lines = _with_registers(len(shapes) + len(numbers), program.instructions)
     block_rows = max(_REGISTER_ELEMENTS // padded, 1)
     item_rows = block_rows * max(_ITEM_ELEMENTS // (block_rows * padded), 1)
     own_size = (int(lines[:, 1].max()) + 1) * block_rows * padded
-    sizes, count = (width, padded, block_rows, item_rows, own_size), runs_of(item_rows, rows)
+    sizes, count = (width, padded, block_rows, item_rows), runs_of(item_rows, rows)
     unused = (NOTHING,) * (MOST_INPUTS - len(shapes))
 
     def kernel(*inputs: Array) -> Array:
-        registers, out = output((workers.team_size(), own_size)), output(shape)
-        arrays = (*map(flat, inputs), *unused)
-        _run(crew.board(), count, arrays, steps, numbers, lines, registers, out, sizes)
+        scratch = output((workers.team_size(), own_size)).reshape(-1, own_size)
+        arrays, out = (*map(flat, inputs), *unused), output(shape)
+        _run(crew.board(), count, arrays, (strides, numbers, lines), scratch, out, sizes)
         return out.reshape(shape)
 
     return kernel

@@ -38,7 +38,10 @@ def _mixed(weights: Any, first: int, stop: int, x: Array, at: int, step: int, co
 
 @compiled
 def _to_points(image: Any, first: int, group: int, square: Array, out: Array) -> None:
-    """Transform a group of windows. Those past the end of the batch give zeros."""
+    """Transform a group of windows. Those past the end of the batch give zeros.
+
+    `image` is the array, its two axes, its channels and the matrix to apply.
+    """
     x, (down, across), depth, matrix = image
     points, taps, pitch = len(matrix), len(matrix[0]), across.size * depth
     plane = runs_of(WIDTH, depth) * group * WIDTH
@@ -90,10 +93,8 @@ def _convolve_group(
     square, values, sums = scratch[0][thread], scratch[1][thread], scratch[2][thread]
     group, channels = len(layout.rows), result[1][3]
     _to_points(image, item * group, group, square, values)
-    whole, plain = (
-        (channels, group, runs_of(WIDTH, channels)),
-        Ending(sums[:0], sums[:0], -math.inf, math.inf),
-    )
+    whole = channels, group, runs_of(WIDTH, channels)
+    plain = Ending(sums[:0], sums[:0], -math.inf, math.inf)
     for point in range(len(layout.starts)):
         multiply_block(point, thread, values, layout, packed, sums, whole, plain)
     _to_pixels(sums, item * group, group, square, result)
@@ -171,20 +172,9 @@ def convolve(x: Array, packed: Array, windows: Windows, channels: int, ending: E
     most = _GROUP if len(packed) < _CACHED_WEIGHTS else 2 * _GROUP
     group = runs_of(runs_of(most * threads, count) * threads, count)
     room, out = _room(patches, group, x.shape[-1]), output(shape)
-    image, result = (
-        (flat(x), patches.axes, x.shape[-1], for_patches),
-        (out, shape, for_results, ending),
-    )
-    scratch = _scratch(room, (room[0], group, channels))
-    _convolve(
-        crew.board(),
-        runs_of(group, count),
-        image,
-        _layout(room, x.shape[-1]),
-        packed,
-        result,
-        scratch,
-    )
+    image, layout = (flat(x), patches.axes, x.shape[-1], for_patches), _layout(room, x.shape[-1])
+    result, scratch = (out, shape, for_results, ending), _scratch(room, (room[0], group, channels))
+    _convolve(crew.board(), runs_of(group, count), image, layout, packed, result, scratch)
     return out.reshape(shape)
 
 
@@ -201,16 +191,7 @@ def filter_gradient(x: Array, g: Array, windows: Windows) -> Array:
     slopes = flat(g), winograd.blocks_of(windows.steps, block).axes, channels, for_blocks
     totals = output((threads, room[0], depth, channels)).reshape(threads, -1)
     scratch = _scratch(room, _room(patches, room[2], channels))
-    _sum(
-        crew.board(),
-        threads,
-        image,
-        slopes,
-        _layout(room, depth).transposed(),
-        groups,
-        totals,
-        scratch,
-    )
-    return winograd.filter_from_points(
-        totals.sum(0).reshape(-1, depth, channels), windows.window[0], block
-    )
+    layout = _layout(room, depth).transposed()
+    _sum(crew.board(), threads, image, slopes, layout, groups, totals, scratch)
+    at_points = totals.sum(0).reshape(-1, depth, channels)
+    return winograd.filter_from_points(at_points, windows.window[0], block)
