@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -21,26 +20,15 @@ from dfgraph.core.bulk import collector_paused
 from dfgraph.core.graph import Graph
 from dfgraph.runtime.draft import Draft, prune
 from dfgraph.runtime.plan import Observer, Plan
-from dfgraph.runtime.state import SessionState
+from dfgraph.runtime.state import SessionState, Store
 from dfgraph.runtime.tracing import measured, recording
 from dfgraph_proto import ConfigProto, OptimizerOptions, RunMetadata
 
 _State = TypeVar("_State")
 
 
-class Containers:
+class Containers(Store):
     """The variables, and the named queues and tables, of a task. They outlive its sessions."""
-
-    def __init__(self) -> None:
-        self._objects: dict[tuple[Any, ...], Any] = {}
-        self._lock = threading.RLock()
-
-    def get(self, key: tuple[Any, ...], create: Callable[[], _State]) -> _State:
-        with self._lock:
-            if key not in self._objects:
-                self._objects[key] = create()
-            found: _State = self._objects[key]
-            return found
 
     def clear(self, names: Sequence[str]) -> None:
         with self._lock:

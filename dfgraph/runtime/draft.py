@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import TypeVar
 
-from dfgraph.core import dtypes, errors
+from dfgraph.core import errors
 from dfgraph.core.callees import with_callees
 from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
@@ -36,12 +36,6 @@ class Value:
         self.dtype = dtype
         self.dims = dims
         self.constant: Array | None = None
-
-    @classmethod
-    def of_constant(cls, array: Array) -> Value:
-        value = cls(None, dtypes.as_dtype(array.dtype), array.shape)
-        value.constant = array
-        return value
 
 
 class Step:

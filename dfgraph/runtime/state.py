@@ -24,18 +24,11 @@ class _Deadline(threading.local):
     at: float | None = None
 
 
-class SessionState:
-    """The variables, queues and random streams of one session."""
+class Store:
+    """Objects that are made when first asked for, once among all threads."""
 
-    def __init__(self, rewrites: bool = True, threads: int = 0) -> None:
-        self.rewrites = rewrites
-        self.threads = threads
-        """How many threads one kernel may use; 0 leaves it to the environment."""
-        self.closed = False
-        self.deadline = _Deadline()
-        self.readable_folders: list[Path] | None = None
-        """If set, kernels write no file, and read only within these."""
-        self._objects: dict[object, Any] = {}
+    def __init__(self) -> None:
+        self._objects: dict[Any, Any] = {}
         self._lock = threading.RLock()
 
     def get(self, key: object, create: Callable[[], _State]) -> _State:
@@ -44,6 +37,20 @@ class SessionState:
                 self._objects[key] = create()
             found: _State = self._objects[key]
             return found
+
+
+class SessionState(Store):
+    """The variables, queues and random streams of one session."""
+
+    def __init__(self, rewrites: bool = True, threads: int = 0) -> None:
+        super().__init__()
+        self.rewrites = rewrites
+        self.threads = threads
+        """How many threads one kernel may use; 0 leaves it to the environment."""
+        self.closed = False
+        self.deadline = _Deadline()
+        self.readable_folders: list[Path] | None = None
+        """If set, kernels write no file, and read only within these."""
 
     def apart(self, nodes: Iterable[Operation], bind: Callable[[], _State]) -> _State:
         """Call `bind`, and leave the state that it makes for `nodes` to its kernels alone."""

@@ -33,13 +33,14 @@ def test_a_script_gets_dfgraph_its_arguments_and_its_neighbours(run):
         print(tf.__version__, v1.__version__, tf.compat.v1.VERSION, __name__, sys.argv)
         print(tf.Session().run(v1.add(1, numpy.int(2))), tf.executing_eagerly())
     """
+    before = sys.modules.get("tensorflow")
     result = run(source, "--help", "--debug", "-x")
     assert result.stdout.splitlines() == [
         "1.15.5 1.15.5 1.15.5 __main__ ['script.py', '--help', '--debug', '-x']",
         "3 False",
     ]
     assert result.exit_code == 0
-    assert "tensorflow" not in sys.modules and "int" not in vars(np)
+    assert sys.modules.get("tensorflow") is before and "int" not in vars(np)
 
 
 @pytest.mark.parametrize(

@@ -221,3 +221,16 @@ def test_reading_ends_at_a_torn_tail_and_raises_at_damage(tmp_path):
         assert next(found).step == 1
         with pytest.raises(CorruptRecordError, match=f"log: .* at offset {len(record)}"):
             next(found)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_pytorch_tensors_that_need_gradients_are_logged(tmp_path, dtype):
+    torch = pytest.importorskip("torch")
+    weights = torch.tensor([1.0, 2.0, 4.0], dtype=getattr(torch, dtype), requires_grad=True)
+    with SummaryWriter(tmp_path) as writer:
+        writer.add_scalar("loss", weights.sum(), torch.tensor(3))
+        writer.add_histogram("weights", weights, 3)
+    (path,) = tmp_path.iterdir()
+    _, scalar, histogram = summary_iterator(path)
+    assert (scalar.step, scalar.summary.value[0].simple_value) == (3, 7)
+    assert histogram.summary.value[0].histo.sum == 7
