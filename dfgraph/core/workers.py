@@ -82,7 +82,7 @@ class _Pool:
                 for library in _blas_libraries():
                     library.set_num_threads(1)
             self.teams += 1
-            return max(self.blas_threads, default=os.cpu_count() or 1)
+            return max(self.blas_threads, default=0) or os.cpu_count() or 1
 
     def release_blas(self) -> None:
         with self.lock:
