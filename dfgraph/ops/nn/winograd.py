@@ -121,9 +121,8 @@ def convolve(x: Array, weights: Array, windows: Windows, finish: Finish | None =
         target, (down, across) = _part_of(out, tile, block), tile.windows.steps
         products = _at_points(matrices.patch, tile.patches(x)) @ weights
         blocks = _both_ways(matrices.block.T, products)
-        in_order = blocks.reshape(block, block, -1, down, across, channels).transpose(
-            2, 3, 0, 4, 1, 5
-        )
+        blocks = blocks.reshape(block, block, -1, down, across, channels)
+        in_order = blocks.transpose(2, 3, 0, 4, 1, 5)
         if target.size == blocks.size:
             target.reshape(in_order.shape)[...] = in_order
         else:

@@ -1,6 +1,6 @@
 """The optional extra `fast`: float32 kernels compiled by Numba, for plans that run again and again.
 
-This module decides when. Only the others import Numba.
+This module decides when, and imports Numba no earlier.
 """
 
 from __future__ import annotations
@@ -72,9 +72,7 @@ def passes() -> tuple[Pass, ...] | None:
         if numba.version_info.short < (0, 62) or numba.config.DISABLE_JIT:
             raise ImportError("they need Numba 0.62 or later, with its compiler switched on")
         from dfgraph.runtime.fast.lowering import PASSES
-    except (
-        ImportError
-    ) as error:  # Numba lags behind NumPy, and another package may have brought it.
+    except ImportError as error:  # Another package may have brought a Numba that does not fit.
         warnings.warn(f"Running without compiled kernels: {error}", stacklevel=1)
         return None
     return PASSES

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any, ClassVar, NamedTuple, Union
+from typing import Any, ClassVar, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -19,10 +19,6 @@ from dfgraph_proto.tensors import Array
 
 Bounds = tuple[float, float]
 Shape = tuple[int, ...]
-Weights = Union["FixedWeights", Array]
-Linear = Callable[[Array, Weights, Finish], Array]
-Route = tuple[Shape, Linear]
-"""For inputs of one shape: the result's shape, and what computes it."""
 
 _LONG_ROW = 8192  # Elements. NumPy copies a shorter vector into its buffer for every row.
 _SHAPES_KEPT = 4
@@ -51,6 +47,12 @@ class FixedWeights:
             scaled = self._stored if self._scale is None else self._stored * self._scale
             latest = self._latest = form, make(scaled)
         return latest[1]
+
+
+Weights = FixedWeights | Array
+Linear = Callable[[Array, Weights, Finish], Array]
+Route = tuple[Shape, Linear]
+"""For inputs of one shape: the result's shape, and what computes it."""
 
 
 def in_form(
