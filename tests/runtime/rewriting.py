@@ -1,5 +1,7 @@
 """Graphs on which to compare a rewritten plan with a plain one."""
 
+from unittest.mock import Mock
+
 import numpy as np
 from hypothesis import strategies as st
 
@@ -80,12 +82,15 @@ def random_network(draw):
     return layers, feeds
 
 
-def assert_convolution_trains(batch, side, taps, depth, channels, padding):
+def assert_trains_through(module, monkeypatch, batch, side, taps, depth, channels, padding):
+    for name in ("convolve", "filter_gradient"):
+        monkeypatch.setattr(module, name, Mock(wraps=getattr(module, name)))
     x, feeds = fed(batch, side, side + 1, depth)
     filter = tf.Variable(floats(taps, taps, depth, channels))
     y = tf.nn.conv2d(x, filter, 1, padding)
     layer = tf.nn.relu(tf.nn.conv2d(x, filter, 1, padding) + tf.Variable(floats(channels)) + y)
     assert_agrees([y, layer, *tf.gradients(y**2, [x, filter])], feeds)
+    assert (module.convolve.call_count, module.filter_gradient.call_count) == (3, 1)
 
 
 TRAINED_CONVOLUTIONS = [

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -17,7 +16,7 @@ from tests.ops.harness import floats
 from tests.runtime.rewriting import (
     TRAINED_CONVOLUTIONS,
     assert_agrees,
-    assert_convolution_trains,
+    assert_trains_through,
     config,
     fed,
     random_network,
@@ -243,7 +242,4 @@ def test_a_forked_child_can_run():
 
 @pytest.mark.parametrize("sizes", TRAINED_CONVOLUTIONS)
 def test_training_uses_winograds_method(monkeypatch, sizes):
-    for name in ("convolve", "filter_gradient"):
-        monkeypatch.setattr(transforms, name, Mock(wraps=getattr(transforms, name)))
-    assert_convolution_trains(*sizes)
-    assert (transforms.convolve.call_count, transforms.filter_gradient.call_count) == (3, 1)
+    assert_trains_through(transforms, monkeypatch, *sizes)

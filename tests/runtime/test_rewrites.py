@@ -1,7 +1,6 @@
 """Each pass fires, declines, and agrees with a plan that is not rewritten."""
 
 import threading
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -18,7 +17,7 @@ from tests.ops.harness import floats
 from tests.runtime.rewriting import (
     TRAINED_CONVOLUTIONS,
     assert_agrees,
-    assert_convolution_trains,
+    assert_trains_through,
     fed,
     normalized,
     random_network,
@@ -145,7 +144,4 @@ def test_a_team_has_the_threads_asked_for_and_gives_blas_back(size):
 
 @pytest.mark.parametrize("sizes", TRAINED_CONVOLUTIONS)
 def test_training_uses_winograds_method(monkeypatch, sizes):
-    for name in ("convolve", "filter_gradient"):
-        monkeypatch.setattr(winograd, name, Mock(wraps=getattr(winograd, name)))
-    assert_convolution_trains(*sizes)
-    assert (winograd.convolve.call_count, winograd.filter_gradient.call_count) == (3, 1)
+    assert_trains_through(winograd, monkeypatch, *sizes)

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.ops.math.products import MatMul
 from dfgraph.ops.nn import winograd
-from dfgraph.ops.nn.conv import Convolution
 from dfgraph.ops.nn.depthwise import Depthwise
 from dfgraph.ops.nn.im2col import is_finite
 from dfgraph.runtime.fast import products, sliding, transforms
 from dfgraph.runtime.fast.native import NOTHING, Shape, by_shapes, flat, output
 from dfgraph.runtime.fast.products import Ending, Layout
-from dfgraph.runtime.passes.layer_kernels import FixedWeights, Layer, Weights, in_form
+from dfgraph.runtime.passes.layer_kernels import Layer, usual_fit
+from dfgraph.runtime.passes.weights import FixedWeights, Weights, in_form
 from dfgraph_proto.tensors import Array
 
 Linear = Callable[[Array, Weights, Ending], Array]
@@ -57,19 +57,15 @@ def _linear(head: Op, image: Shape, filter: Shape, is_fixed: bool) -> tuple[Shap
         right = Layout.plain(filter, 0, 1).transposed(head.transpose_b)
         multiply = _multiplier(left, right)
         return multiply and ((len(left.rows), len(right.columns)), multiply)
-    assert isinstance(head, Convolution)
-    if len(image) != 4 or len(filter) != 4 or image[-1] != filter[2]:
+    if (fit := usual_fit(head, image, filter)) is None:
         return None
-    windows, channels = head.fit(image, filter)
-    shape = (image[0], *windows.steps, channels)
-    if not all(shape):
-        return None
+    windows, shape = fit
     if isinstance(head, Depthwise):
 
         def slide(x: Array, weights: Weights, ending: Ending) -> Array:
             return sliding.depthwise(x, in_form(weights), windows, ending)
 
-        return (shape, slide) if filter[3] == 1 else None
+        return shape, slide
     left = Layout.of_patches(image, windows)
     multiply = _multiplier(left, Layout.plain(filter, 0, 3))
     if multiply is None:
@@ -80,7 +76,7 @@ def _linear(head: Op, image: Shape, filter: Shape, is_fixed: bool) -> tuple[Shap
     def convolve(x: Array, weights: Weights, ending: Ending) -> Array:
         if suits_winograd and is_finite(x):
             packed = in_form(weights, ("packed", block), lambda w: transforms.pack(w, block))
-            return transforms.convolve(x, packed, windows, channels, ending)
+            return transforms.convolve(x, packed, windows, shape[-1], ending)
         return multiply(windows.pad(x), weights, ending)
 
     return shape, convolve

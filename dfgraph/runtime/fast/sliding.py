@@ -80,10 +80,8 @@ def _pool_line(line: int, _: int, x: Array, out: Array, axes: Any, channels: int
     corner = image * down.size * across.size * channels
     lines = _window(down, row, across.size * channels)
     for column in range(across.steps):
-        pixels, target = (
-            _window(across, column, channels),
-            (line * across.steps + column) * channels,
-        )
+        pixels = _window(across, column, channels)
+        target = (line * across.steps + column) * channels
         for c in range(0, channels, WIDTH):
             store(out, target + c, channels - c, _peak(x, corner + c, lines, pixels, channels - c))
 

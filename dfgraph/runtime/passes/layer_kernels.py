@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any, ClassVar, NamedTuple
-from weakref import WeakValueDictionary
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from dfgraph.ops.math.products import MatMul
 from dfgraph.ops.nn import depthwise, im2col, winograd
 from dfgraph.ops.nn.conv import Convolution
 from dfgraph.ops.nn.windows import Windows
+from dfgraph.runtime.passes.weights import FixedWeights, Weights, in_form
 from dfgraph_proto.tensors import Array
 
 Bounds = tuple[float, float]
@@ -24,42 +24,9 @@ _LONG_ROW = 8192  # Elements. NumPy copies a shorter vector into its buffer for 
 _SHAPES_KEPT = 4
 
 
-class FixedWeights:
-    """Constant weights with a scale folded in. All plans that need them share one copy."""
-
-    _in_use: ClassVar[WeakValueDictionary[object, FixedWeights]] = WeakValueDictionary()
-
-    def __init__(self, head: Op, stored: Array, scale: Array | None) -> None:
-        self._stored = stored  # Held, so that no other array gets its `id`.
-        self._scale = None if scale is None else _along_outputs(head, stored, scale)
-        self._latest: tuple[object, Array] | None = None
-        self.shape = stored.shape
-
-    @classmethod
-    def of(cls, head: Op, stored: Array, scale: Array | None) -> FixedWeights:
-        key = (head, id(stored), None if scale is None else scale.tobytes())
-        return cls._in_use.get(key) or cls._in_use.setdefault(key, cls(head, stored, scale))
-
-    def kept(self, form: object = None, make: Callable[[Array], Array] = np.asarray) -> Array:
-        """Return `make(weights)`, which `form` names. Only the latest form takes up memory."""
-        latest = self._latest
-        if latest is None or latest[0] != form:
-            scaled = self._stored if self._scale is None else self._stored * self._scale
-            latest = self._latest = form, make(scaled)
-        return latest[1]
-
-
-Weights = FixedWeights | Array
 Linear = Callable[[Array, Weights, Finish], Array]
 Route = tuple[Shape, Linear]
 """For inputs of one shape: the result's shape, and what computes it."""
-
-
-def in_form(
-    weights: Weights, form: object = None, make: Callable[[Array], Array] = np.asarray
-) -> Array:
-    """Return `make(weights)`, which for fixed weights is done once."""
-    return weights.kept(form, make) if isinstance(weights, FixedWeights) else make(weights)
 
 
 class Layer(NamedTuple):
@@ -96,11 +63,15 @@ def layer_kernel(layer: Layer) -> Kernel:
     return kernel
 
 
-def _along_outputs(head: Op, weights: Array, vector: Array) -> Array:
-    """Shape a value per output channel so that it broadcasts against the weights."""
-    if isinstance(head, depthwise.Depthwise):
-        return vector.reshape(weights.shape[2:])
-    return vector[:, None] if isinstance(head, MatMul) and head.transpose_b else vector
+def usual_fit(head: Op, image: Shape, filter: Shape) -> tuple[Windows, Shape] | None:
+    """Return a convolution's windows and result's shape, unless the shapes are unusual or wrong."""
+    assert isinstance(head, Convolution)
+    if len(image) != 4 or len(filter) != 4 or image[-1] != filter[2]:
+        return None
+    windows, channels = head.fit(image, filter)
+    shape = (image[0], *windows.steps, channels)
+    multiplies = isinstance(head, depthwise.Depthwise) and filter[3] != 1
+    return (windows, shape) if all(shape + image) and not multiplies else None
 
 
 def _router(head: Op, is_fixed: bool) -> Callable[[Shape, Shape], Route | None]:
@@ -110,20 +81,14 @@ def _router(head: Op, is_fixed: bool) -> Callable[[Shape, Shape], Route | None]:
     def route(image: Shape, filter: Shape) -> Route | None:
         if isinstance(head, MatMul):
             return _matrix_route(head, image, filter)
-        assert isinstance(head, Convolution)
-        if len(image) != 4 or len(filter) != 4 or image[-1] != filter[2]:
+        if (fit := usual_fit(head, image, filter)) is None:
             return None
-        windows, channels = head.fit(image, filter)
-        shape = (image[0], *windows.steps, channels)
-        if not all(shape + image):
-            return None
+        windows, shape = fit
         if isinstance(head, depthwise.Depthwise):
-            return (shape, _depthwise(windows)) if filter[3] == 1 else None
+            return shape, _depthwise(windows)
         if winograd.suits(image[0], filter, windows, is_fixed):
             return shape, _winograd(windows, winograd.block_size(image[0], windows))
-        return shape, lambda x, weights, finish: im2col.convolve(
-            x, in_form(weights), windows, finish
-        )
+        return shape, lambda x, w, finish: im2col.convolve(x, in_form(w), windows, finish)
 
     return route
 
@@ -132,9 +97,12 @@ def _matrix_route(head: MatMul, a: Shape, b: Shape) -> Route | None:
     flip = head.transpose_b
     if head.transpose_a or len(a) != 2 or len(b) != 2 or a[1] != b[flip]:
         return None
-    return (a[0], b[not flip]), lambda x, w, finish: product(
-        x, in_form(w).T if flip else in_form(w), finish
-    )
+
+    def multiply(x: Array, weights: Weights, finish: Finish) -> Array:
+        matrix = in_form(weights)
+        return product(x, matrix.T if flip else matrix, finish)
+
+    return (a[0], b[not flip]), multiply
 
 
 def _winograd(windows: Windows, block: int) -> Linear:

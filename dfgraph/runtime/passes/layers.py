@@ -8,8 +8,9 @@ from dfgraph.core import dims, dtypes
 from dfgraph.ops.nn.batch_norm import FusedBatchNorm
 from dfgraph.runtime.draft import Draft, Step, Value
 from dfgraph.runtime.passes.fusing import Fuser
-from dfgraph.runtime.passes.layer_kernels import Bounds, FixedWeights, Layer, layer_kernel
+from dfgraph.runtime.passes.layer_kernels import Bounds, Layer, layer_kernel
 from dfgraph.runtime.passes.simplify import drop_unused
+from dfgraph.runtime.passes.weights import FixedWeights
 from dfgraph_proto.tensors import Array
 
 _LINEAR = frozenset({"Conv2D", "DepthwiseConv2dNative", "MatMul"})
