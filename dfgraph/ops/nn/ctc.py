@@ -24,6 +24,7 @@ from dfgraph.ops.kit import (
 )
 from dfgraph.ops.nn.precision import Widening
 from dfgraph.ops.nn.softmax import log_probabilities
+from dfgraph.ops.sparse.partitions import coordinates
 
 
 class OverFrames(Widening):
@@ -45,12 +46,6 @@ class OverFrames(Widening):
         if (wrong := lengths[(lengths < 0) | (lengths > len(logits))]).size:
             raise ValueError(f"sequence_length {wrong[0]} is outside [0, {len(logits)}]")
         return np.arange(len(logits))[:, None] < lengths
-
-
-def columns_of(rows: Array) -> Array:
-    """Number the items of each row from 0, given the sorted row of every item."""
-    columns: Array = np.arange(len(rows)) - rows.searchsorted(rows)
-    return columns
 
 
 def _arrivals(scores: Array, stays: Array, skips: Array) -> Array:
@@ -91,7 +86,7 @@ class CTCLoss(OverFrames):
             kept &= ~follows | (labels != np.roll(labels, 1))
         counts = np.bincount(rows[kept], minlength=batch)
         states = np.full((batch, 2 * counts.max(initial=0) + 1), blank)
-        states[rows[kept], 2 * columns_of(rows[kept]) + 1] = labels[kept]
+        states[:, 1::2][coordinates(counts)] = labels[kept]
         return states, counts
 
     def compute(

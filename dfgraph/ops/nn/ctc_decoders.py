@@ -20,8 +20,9 @@ from dfgraph.ops.kit import (
     op,
     since_v2,
 )
-from dfgraph.ops.nn.ctc import OverFrames, columns_of
+from dfgraph.ops.nn.ctc import OverFrames
 from dfgraph.ops.nn.softmax import log_probabilities
+from dfgraph.ops.sparse.partitions import sparse_rows
 
 _INPUTS = "inputs:T sequence_length:int32"
 _SPARSE_DIMS: tuple[Dims, ...] = ((None, 2), (None,), (2,))
@@ -29,10 +30,9 @@ _SPARSE_DIMS: tuple[Dims, ...] = ((None, 2), (None,), (2,))
 Labels = tuple[int, ...]
 
 
-def _sparse(rows: Array, labels: Any, batch: int) -> tuple[Array, Array, Array]:
-    columns = columns_of(rows)
-    shape = np.array([batch, columns.max(initial=-1) + 1], np.int64)
-    return np.stack([rows, columns], 1, dtype=np.int64), np.array(labels, np.int64), shape
+def _sparse(lengths: list[int] | Array, labels: Any) -> tuple[Array, Array, Array]:
+    indices, shape = sparse_rows(lengths)
+    return indices, np.array(labels, np.int64), shape
 
 
 @op(
@@ -56,7 +56,7 @@ class CTCGreedyDecoder(OverFrames):
         if self.merge_repeated:
             kept &= np.diff(best, prepend=-1) != 0
         costs = -logits.max(2).T.sum(1, keepdims=True, where=in_use)
-        return [*_sparse(kept.nonzero()[0], best[kept], len(best)), costs]
+        return [*_sparse(kept.sum(1), best[kept]), costs]
 
 
 def _search(frames: Array, width: int) -> list[tuple[Labels, float]]:
@@ -125,8 +125,7 @@ class CTCBeamSearchDecoder(OverFrames):
     def _decoded(self, sequences: list[Labels]) -> tuple[Array, Array, Array]:
         if self.merge_repeated:
             sequences = [tuple(label for label, _ in itertools.groupby(each)) for each in sequences]
-        rows = np.arange(len(sequences)).repeat([len(each) for each in sequences])
-        return _sparse(rows, list(itertools.chain(*sequences)), len(sequences))
+        return _sparse([len(each) for each in sequences], list(itertools.chain(*sequences)))
 
 
 def _results(node: Operation) -> tuple[list[SparseTensor], Tensor]:
