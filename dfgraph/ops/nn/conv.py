@@ -29,10 +29,10 @@ from dfgraph.ops.nn.windows import (
     Ints,
     Sliding,
     Windows,
-    allocate,
     check_gradient,
     padding_attrs,
     per_axis,
+    zeros,
 )
 
 
@@ -97,12 +97,6 @@ def _joined(parts: list[Array]) -> Array:
     return parts[0] if len(parts) == 1 else np.concatenate(parts, -1)
 
 
-def _zeros(shape: Ints, like: Array) -> Array:
-    zeros = allocate(shape, like.dtype)
-    zeros.fill(0)
-    return zeros
-
-
 class Forward(Convolution):
     def infer_shape(self, input: Tensor, filter: Tensor) -> Dims:
         return self.convolved_dims(input.dims, filter.dims)
@@ -115,7 +109,7 @@ class Forward(Convolution):
     def compute(self, x: Array, filter: Array) -> Array:
         windows, channels = self.fit(x.shape, filter.shape)
         shape = (len(x), *windows.steps, channels)
-        return self.forward(x, filter, windows) if x.size and all(shape) else _zeros(shape, x)
+        return self.forward(x, filter, windows) if x.size and all(shape) else zeros(shape, x.dtype)
 
     def grad(self, g: Tensor, out: Tensor, input: Tensor, filter: Tensor) -> list[Tensor]:
         return [
@@ -144,7 +138,7 @@ class BackpropInput(Convolution):
         windows, channels = self.fit(shape, filter.shape)
         check_gradient(g, shape[0], windows, channels)
         if not (g.size and all(shape)):
-            return _zeros(shape, g)
+            return zeros(shape, g.dtype)
         return self.to_input(shape[-1], filter, g, windows)
 
     def grad(
@@ -165,7 +159,7 @@ class BackpropFilter(Convolution):
         shape = self.shape_in(filter_sizes, "filter_sizes")
         windows, channels = self.fit(x.shape, shape)
         check_gradient(g, len(x), windows, channels)
-        return self.to_filter(x, shape, g, windows) if x.size and g.size else _zeros(shape, x)
+        return self.to_filter(x, shape, g, windows) if x.size and g.size else zeros(shape, x.dtype)
 
     def grad(
         self, g: Tensor, out: Tensor, input: Tensor, filter_sizes: Tensor, out_backprop: Tensor

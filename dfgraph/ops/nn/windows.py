@@ -98,9 +98,7 @@ class Windows:
 
     def padded_zeros(self, batch: int, channels: int, dtype: np.dtype[Any]) -> Array:
         """Return an array in which to gather the gradient of a padded input."""
-        zeros = allocate((batch, *self.padded_sizes, channels), dtype)
-        zeros.fill(0)
-        return zeros
+        return zeros((batch, *self.padded_sizes, channels), dtype)
 
     def crop(self, padded: Array) -> Array:
         """Undo `pad`."""
@@ -154,6 +152,12 @@ def allocate(shape: Ints, dtype: np.dtype[Any]) -> Array:
     """Return an uninitialised array whose size a graph decides."""
     check_size(shape, dtype)
     return np.empty(shape, dtype)
+
+
+def zeros(shape: Ints, dtype: np.dtype[Any]) -> Array:
+    result = allocate(shape, dtype)
+    result.fill(0)
+    return result
 
 
 def _place(size: int, taps: int, stride: int, dilation: int, pads: Pads | None) -> Axis:
