@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import threading
 
 import pytest
 
@@ -42,6 +43,15 @@ def test_written_files_are_found_and_read():
         assert list(map(os.path.basename, found)) == [b"a.txt", b"b.txt"]
         with pytest.raises(tf.errors.NotFoundError, match="absent"):
             session.run(tf.read_file("absent"))
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_file_of_no_known_size_is_read_within_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(tf.limits, "file_bytes", 100)
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[bytes(101)], daemon=True).start()
+    with tf.Session() as session, pytest.raises(tf.errors.OpError, match="file_bytes"):
+        session.run(tf.read_file("pipe"))
 
 
 @pytest.mark.parametrize("kind", ["", "GZIP", "ZLIB"])

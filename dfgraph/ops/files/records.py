@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 from dfgraph.ops.kit import errors
+from dfgraph_proto.files import read_rest
 from dfgraph_proto.limits import LimitError, limits
 from dfgraph_proto.records import RecordError, read_records
 
@@ -77,8 +78,7 @@ def size_of(path: Path) -> int:
 
 def whole_file(path: Path) -> bytes:
     with _opened(path, "") as file:
-        limits.check("file_bytes", size_of(path), "the file")
-        return file.read()
+        return read_rest(file, "the file")
 
 
 def lines(path: Path, compression: str = "") -> Iterator[bytes]:

@@ -28,7 +28,7 @@ from dfgraph.ops.kit import (
 from dfgraph.ops.lookup.storage import DenseTable, StaticTable, Table
 from dfgraph.ops.strings.elementwise import scalar_item
 from dfgraph.ops.strings.numbers import number_parser
-from dfgraph_proto.limits import limits
+from dfgraph_proto.files import read_rest
 
 WHOLE_LINE, LINE_NUMBER = -2, -1
 _REF, _RESOURCE = "table_handle:&string", "table_handle:resource"
@@ -185,8 +185,7 @@ class InitializeTableFromTextFile(Using):
 
     def _read_lines(self, path: bytes) -> list[bytes]:
         with open(path, "rb") as file:
-            data = file.read(limits.file_bytes + 1)
-        limits.check("file_bytes", len(data), "the vocabulary file")
+            data = read_rest(file, "the vocabulary file")
         lines = data.replace(b"\r", b"").removesuffix(b"\n").split(b"\n") if data else []
         if len(lines) < self.vocab_size:
             raise ValueError(f"vocab_size is {self.vocab_size}, but there are {len(lines)} lines")
