@@ -23,7 +23,7 @@ from dfgraph.ops.kit import (
     errors,
     op,
 )
-from dfgraph.ops.lists.elements import checked
+from dfgraph.ops.lists.elements import checked, declared_shapes
 from dfgraph.ops.lists.variants import Optional
 from dfgraph.ops.queues.handles import MakesResource, Poll, Resource, UsesResource, expect, holding
 from dfgraph.ops.queues.rows import Element
@@ -118,9 +118,7 @@ class GivesElement(UsesResource):
     output_shapes: tuple[Dims, ...]
 
     def infer_shape(self, *inputs: Tensor) -> Any:
-        if len(self.output_shapes) != len(self.output_types):
-            raise ValueError("output_shapes and output_types must have the same length")
-        return list(self.output_shapes)
+        return declared_shapes(self.output_shapes, len(self.output_types))
 
     def infer_contents(self, *inputs: Tensor) -> list[Contents]:
         return [None] * len(self.output_dtypes)

@@ -53,12 +53,6 @@ def _truth(value: Array) -> bool:
     return bool(value.size if value.ndim else value)
 
 
-def _declared(shapes: Sequence[Dims], count: int) -> list[Dims]:
-    if len(shapes) != count:
-        raise ValueError(f"output_shapes has {len(shapes)} shapes for {count} outputs")
-    return list(shapes)
-
-
 @op("PartitionedCall", inputs="args:Tin...", outputs="output:Tout...")
 class PartitionedCall(Call):
     f: Function
@@ -93,7 +87,7 @@ class Branching(Call):
 
     def infer_shape(self, *inputs: Tensor) -> list[Dims]:
         count = len(self.output_dtypes)
-        return _declared(self.output_shapes or [None] * count, count)
+        return elements.declared_shapes(self.output_shapes or [None] * count, count)
 
     def compiled(self, context: Context) -> list[Callable[..., Sequence[Any]]]:
         inputs, outputs = self.input_dtypes[1:], self.output_dtypes
@@ -152,7 +146,8 @@ class StatelessWhile(Call):
     parallel_iterations: int = 10
 
     def infer_shape(self, *inputs: Tensor) -> list[Dims]:
-        return _declared(self.output_shapes or [each.dims for each in inputs], len(inputs))
+        shapes = self.output_shapes or [each.dims for each in inputs]
+        return elements.declared_shapes(shapes, len(inputs))
 
     def infer_contents(self, *inputs: Tensor) -> list[Contents]:
         return [each.contents if each.dtype is dtypes.resource else None for each in inputs]

@@ -81,6 +81,13 @@ def concatenated(items: Sequence[Array]) -> tuple[Array, Array]:
     return np.concatenate(items), np.array([len(item) for item in items], np.int64)
 
 
+def declared_shapes(shapes: Sequence[Dims], count: int) -> list[Dims]:
+    """Return an op's `output_shapes`, which must hold one shape for each output."""
+    if len(shapes) != count:
+        raise ValueError(f"output_shapes has {len(shapes)} shapes for {count} outputs")
+    return list(shapes)
+
+
 def checked(values: Sequence[Any], types: Sequence[DType], shapes: Sequence[Dims]) -> Sequence[Any]:
     """Return the components of an element, which must be of these types and shapes."""
     if len(values) != len(types):

@@ -18,7 +18,7 @@ from dfgraph.ops.kit import (
     no_gradient,
     op,
 )
-from dfgraph.ops.lists.elements import checked
+from dfgraph.ops.lists.elements import checked, declared_shapes
 from dfgraph.ops.lists.variants import Optional
 
 
@@ -70,9 +70,7 @@ class OptionalGetValue(Op):
     output_shapes: tuple[Dims, ...]
 
     def infer_shape(self, optional: Tensor) -> list[Dims]:
-        if len(self.output_shapes) != len(self.output_dtypes):
-            raise ValueError("output_shapes and output_types must have the same length")
-        return list(self.output_shapes)
+        return declared_shapes(self.output_shapes, len(self.output_dtypes))
 
     def infer_contents(self, optional: Tensor) -> list[Contents]:
         return [None] * len(self.output_dtypes)
