@@ -48,8 +48,9 @@ def resize_images(
 ) -> Tensor:
     """Return an image or a batch of them at `size`. The 0.x `(images, height, width)` works too."""
     if isinstance(size, int | np.integer):  # The later arguments then sit one place further on.
-        size, method = [size, method], int(align_corners)
-        align_corners, preserve_aspect_ratio = preserve_aspect_ratio, False
+        is_named = align_corners is True  # Passed by keyword, so it is not the method.
+        size, method = [size, method], ResizeMethod.BILINEAR if is_named else int(align_corners)
+        align_corners, preserve_aspect_ratio = is_named or preserve_aspect_ratio, False
     if method not in _OP_TYPE_OF_METHOD:
         raise ValueError(f"method must be one of ResizeMethod's, got {method!r}.")
     with name_scope(name, "resize", [images, size]):

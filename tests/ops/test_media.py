@@ -52,6 +52,12 @@ def test_random_jpeg_quality_keeps_type_and_shape():
     assert (noisy.dtype, noisy.shape) == (np.float32, PIXELS.shape)
 
 
+def test_a_separate_height_and_width_do_not_make_align_corners_the_method():
+    sizes = (4, 6), [(4, 6)]
+    old, new = run(lambda: [tf.image.resize_images(PIXELS, *x, align_corners=True) for x in sizes])
+    np.testing.assert_array_equal(old, new)
+
+
 def test_resize_images_takes_a_separate_height_and_width():
     old, new = run(lambda: [tf.image.resize_images(PIXELS, *size) for size in ((4, 6), [(4, 6)])])
     np.testing.assert_array_equal(old, new)
