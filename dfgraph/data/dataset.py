@@ -143,7 +143,8 @@ class Dataset(HasElements, Component):
             count = array.size(names, out_type=dtypes.int64)
             with control_dependencies([Assert(count > 0, ["No files matched pattern:", pattern])]):
                 dataset = Dataset.from_tensor_slices(basic.identity(names))
-            return dataset if shuffle is False else dataset.shuffle(math.maximum(count, 1), seed)
+            is_shuffled = shuffle is None or shuffle
+            return dataset.shuffle(math.maximum(count, 1), seed) if is_shuffled else dataset
 
     def concatenate(self, dataset: Dataset) -> Dataset:
         """Return these elements, and then those of `dataset`."""
@@ -186,7 +187,8 @@ class Dataset(HasElements, Component):
 
     def enumerate(self, start: TensorLike = 0) -> Dataset:
         """Return pairs of a count and an element."""
-        return Dataset.zip((Dataset.range(start, dtypes.int64.max), self))
+        counts = Dataset.range(start, dtypes.int64.max)
+        return Dataset.zip((counts, self)).with_options(self._options)
 
     def batch(self, batch_size: TensorLike, drop_remainder: TensorLike = False) -> Dataset:
         """Stack each `batch_size` elements. The last batch may be smaller, unless it is dropped."""
@@ -222,7 +224,7 @@ class Dataset(HasElements, Component):
             drop,
             output_shapes=[each.dims for each in padded],
         )
-        return Dataset(handle, structure.packed(form, padded))
+        return Dataset(handle, structure.packed(form, padded)).with_options(self._options)
 
     def unbatch(self) -> Dataset:
         """Return the rows of each element."""

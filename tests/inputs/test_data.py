@@ -148,6 +148,19 @@ def test_older_ops_that_batch_and_unbatch():
     ]
 
 
+def test_options_outlast_padding_and_counting():
+    source = Dataset.range(3).with_options(options := tf.data.Options())
+    assert source.padded_batch(2).enumerate().options() is options
+
+
+@pytest.mark.parametrize("no", [False, 0, np.False_])
+def test_any_false_value_lists_files_in_order(tmp_path, no):
+    paths = [tmp_path / name for name in "abcdefghij"]
+    for path in paths:
+        path.touch()
+    assert elements_of(Dataset.list_files(f"{tmp_path}/*", no)) == list(map(bytes, paths))
+
+
 def test_transformations_that_are_thin_forms_of_methods():
     experimental, source = tf.data.experimental, Dataset.range(3).with_options(tf.data.Options())
     dataset = (
