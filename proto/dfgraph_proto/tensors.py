@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any, cast
 
 import numpy as np
@@ -153,7 +154,7 @@ def decode_tensor(tensor: TensorProto) -> Array:
 
 def _decode_content(content: bytes, dtype: np.dtype[Any], size: int) -> Array:
     if dtype.hasobject:
-        return np.array(list(_split_strings(content, size)), object)
+        return unpack_strings(content, size)
     if len(content) != size * dtype.itemsize:
         raise ValueError(
             f"{size} {dtype.name} values need {size * dtype.itemsize} bytes, got {len(content)}"
@@ -161,17 +162,16 @@ def _decode_content(content: bytes, dtype: np.dtype[Any], size: int) -> Array:
     return np.frombuffer(content, dtype)
 
 
-def _split_strings(content: bytes, count: int) -> Iterator[bytes]:
-    """Packed strings are all their varint lengths, then all their bytes."""
+def unpack_strings(content: bytes, count: int, gap: int = 0) -> Array:
+    """Return strings stored as all their varint lengths, `gap` other bytes, and all their bytes."""
     lengths, position = [], 0
     for _ in range(count):
         length, position = read_varint(content, position)
         lengths.append(length)
-    if position + sum(lengths) != len(content):
+    bounds = list(accumulate(lengths, initial=position + gap))
+    if bounds[-1] != len(content):
         raise ValueError("the lengths of a string tensor do not add up to its content")
-    for length in lengths:
-        yield content[position : position + length]
-        position += length
+    return np.array([content[start:stop] for start, stop in pairwise(bounds)], object)
 
 
 def read_varint(data: bytes, position: int) -> tuple[int, int]:

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +28,7 @@ from dfgraph_proto.checkpoints.table import CorruptCheckpointError, Table, write
 from dfgraph_proto.files import read_whole, replacing
 from dfgraph_proto.limits import limits
 from dfgraph_proto.records import masked_crc32c
-from dfgraph_proto.tensors import Array, encode_shape, encode_varint, numpy_dtype, read_varint
+from dfgraph_proto.tensors import Array, encode_shape, encode_varint, numpy_dtype, unpack_strings
 
 _VERSION = 1
 _MOST_SHARDS = 99_999
@@ -141,15 +140,9 @@ def _read_values(path: str, name: str, entry: BundleEntryProto, part: Slice) -> 
 
 def _decode_strings(data: bytes, count: int) -> tuple[Array, bytes]:
     """Undo `_encode_strings`: return the strings, and the bytes that their checksum covers."""
-    lengths, position = [], 0
-    for _ in range(count):
-        length, position = read_varint(data, position)
-        lengths.append(length)
-    bounds = list(accumulate(lengths, initial=position + 4))
-    if bounds[-1] != len(data):
-        raise ValueError("the lengths of the strings do not add up")
-    strings = np.array([data[start:stop] for start, stop in pairwise(bounds)], object)
-    return strings, np.array(lengths, "<u4").tobytes() + data[position:]
+    strings = unpack_strings(data, count, gap=4)
+    lengths = list(map(len, strings))
+    return strings, np.array(lengths, "<u4").tobytes() + data[-4 - sum(lengths) :]
 
 
 def _encode_strings(value: Array) -> tuple[bytes, bytes]:
