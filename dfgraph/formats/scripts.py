@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -67,14 +67,24 @@ def _built_by(function: Any, script: Path) -> Graph:
 
 
 @contextmanager
-def _running(script: Path) -> Iterator[None]:
-    """Give a script the `argv` and import path that Python would, and say where it fails."""
-    import traceback
-
+def as_invoked(script: str, args: Sequence[str] = ()) -> Iterator[None]:
+    """Give a script the `argv` and import path that Python would."""
     outer = sys.argv, sys.path
-    sys.argv, sys.path = [str(script)], [str(script.resolve().parent), *sys.path]
+    sys.argv, sys.path = [script, *args], [str(Path(script).resolve().parent), *sys.path]
     try:
         yield
+    finally:
+        sys.argv, sys.path = outer
+
+
+@contextmanager
+def _running(script: Path) -> Iterator[None]:
+    """Run a script's code in a block, and say where it fails."""
+    import traceback
+
+    try:
+        with as_invoked(str(script)):
+            yield
     except SystemExit as stop:
         if stop.code:
             raise RuntimeError(f"{script} exited with {stop.code!r}.") from stop
@@ -83,5 +93,3 @@ def _running(script: Path) -> Iterator[None]:
         lines = [frame.lineno for frame in frames if frame.filename == str(script)]
         where = f" at line {lines[-1]}" if lines else ""
         raise RuntimeError(f"{script} failed{where}: {type(error).__name__}: {error}") from error
-    finally:
-        sys.argv, sys.path = outer

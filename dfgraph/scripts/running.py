@@ -9,10 +9,10 @@ import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 
+from dfgraph.formats.scripts import as_invoked
 from dfgraph.scripts.importing import answering_tensorflow
 from dfgraph_proto.files import StrPath
 
@@ -37,7 +37,7 @@ def run_script(path: StrPath, args: Sequence[str] = ()) -> int:
     if not os.path.isfile(script):
         raise FileNotFoundError(f"There is no script {script}. Check the path.")
     try:
-        with answering_tensorflow(), _as_main(script, args):
+        with answering_tensorflow(), as_invoked(script, args), _numpy_1_aliases():
             runpy.run_path(script, run_name="__main__")
     except SystemExit as stop:
         if stop.code is None or isinstance(stop.code, int):
@@ -51,15 +51,12 @@ def run_script(path: StrPath, args: Sequence[str] = ()) -> int:
 
 
 @contextmanager
-def _as_main(script: str, args: Sequence[str]) -> Iterator[None]:
-    """Give a script its arguments, its folder to import from, and the NumPy names of its day."""
-    outer = sys.argv, sys.path
-    sys.argv, sys.path = [script, *args], [str(Path(script).resolve().parent), *sys.path]
+def _numpy_1_aliases() -> Iterator[None]:
+    """Give a script the NumPy names of its day."""
     vars(np).update(_NUMPY_1_ALIASES)
     try:
         yield
     finally:
-        sys.argv, sys.path = outer
         for name in _NUMPY_1_ALIASES:
             vars(np).pop(name, None)
 
