@@ -110,3 +110,17 @@ def test_a_large_selection_keeps_every_bit(where):
     condition = rng.random((70, 70)) < 0.5
     got = tf.Session().run(where(condition, tf.transpose(t), e))
     assert got.tobytes() == np.where(condition, t.T, e).tobytes()
+
+
+@pytest.mark.parametrize(
+    ("values", "value_range", "expected"),
+    [
+        ([2**31 - 1], [-5, 5], [0, 0, 0, 1]),
+        ([0, 2**31 - 1], [1 - 2**31, 2**31 - 1], [0, 0, 1, 1]),
+        ([-3e38, 1e38, 3e38], [-3e38, 3e38], [1, 0, 1, 1]),
+    ],
+)
+def test_a_histogram_takes_values_further_apart_than_their_type_holds(
+    x, values, value_range, expected
+):
+    assert tf.Session().run(tf.histogram_fixed_width(values, value_range, 4)).tolist() == expected

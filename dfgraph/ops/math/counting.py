@@ -141,7 +141,10 @@ class HistogramFixedWidth(Op):
                 raise ValueError(f"need a rising range and some bins, got {value_range}, {count}")
             if np.isnan(values).any():
                 raise ValueError("the values must not hold NaN")
-            offsets = (np.maximum(values, low) - low).astype(np.float64)
+            values = np.clip(values, low, high)
+            if high.item() - low.item() >= float(self.T.max):  # Differences would overflow.
+                values, low, high = values / 2, low / 2, high / 2
+            offsets = (values - low).astype(np.float64)
             bins = np.minimum(offsets / (float(high - low) / count), count - 1).astype(np.int64)
             return _tally(bins, count, np.empty(0, self.dtype.numpy))[0]
 
