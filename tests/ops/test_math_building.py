@@ -124,3 +124,9 @@ def test_a_histogram_takes_values_further_apart_than_their_type_holds(
     x, values, value_range, expected
 ):
     assert tf.Session().run(tf.histogram_fixed_width(values, value_range, 4)).tolist() == expected
+
+
+def test_float64_mel_filters_keep_every_digit_of_their_edges(x):
+    filters = tf.signal.linear_to_mel_weight_matrix(2, 5, 8000, 80.1, 3800.3, tf.float64)
+    from_tensorflow = [0.6665251856808575, 0.3334748143191424]
+    np.testing.assert_allclose(tf.Session().run(filters)[1], from_tensorflow, rtol=1e-13)

@@ -96,7 +96,8 @@ def linear_to_mel_weight_matrix(
         )
 
     def mels(hertz: TensorLike) -> Tensor:
-        return _MEL_SCALE * log1p(cast(hertz, dtype) / _MEL_BREAK_HERTZ)
+        hertz = cast(convert_to_tensor(hertz, preferred_dtype=dtype), dtype)
+        return _MEL_SCALE * log1p(hertz / _MEL_BREAK_HERTZ)
 
     with name_scope(name, "linear_to_mel_weight_matrix", [num_mel_bins, num_spectrogram_bins]):
         top = cast(nyquist, dtype)
