@@ -56,6 +56,8 @@ class _Batcher:
         lists = list(map(_listed, examples))
         if not lists or not lists[0]:
             raise ValueError(f"Expected at least one tensor in {default_name}().")
+        if len({frozenset(each) for each in examples if isinstance(each, Mapping)}) > 1:
+            raise ValueError("All dictionaries in tensors_list must have the same keys.")
         with name_scope(name, default_name, lists[0]) as scope:
             sources = [list(map(self._queueable, each)) for each in lists]
             types = [each.dtype.base_dtype for each in sources[0]]

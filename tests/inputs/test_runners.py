@@ -122,6 +122,7 @@ def test_batches_hold_each_example_once(make, expected):
     [
         (lambda: tf.train.batch([tf.placeholder(tf.int32, [None])], 2), "fully defined"),
         (lambda: tf.train.batch([], 2), "at least one"),
+        (lambda: tf.train.batch_join([{"a": 1, "b": 2}, {"b": 2, "c": 3}], 2), "same keys"),
         (lambda: tf.train.shuffle_batch([1], 2, 4, 4), "bigger than"),
         (lambda: tf.train.string_input_producer([]), "non-null"),
         (lambda: tf.train.limit_epochs(1, 0), "num_epochs"),
