@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import dfgraph as tf
+from dfgraph.core.building import apply_op
 from dfgraph.gpu import settings
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -124,6 +125,18 @@ def test_a_loop_copies_nothing_while_it_turns(traffic):
         _, y = tf.while_loop(lambda i, _: i < 5, lambda i, y: (i + 1, y + x), [0, x])
     np.testing.assert_array_equal(tf.Session().run(y, {x: X[0]}), 6 * X[0])
     assert traffic == [("up", (3,)), ("down", (3,))]
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_frozen_case_takes_one_branch_on_the_device(gpu, placement, count):
+    x, index = tf.placeholder(tf.float32, X.shape), tf.placeholder(tf.int32, [])
+    with tf.device("/gpu:0"):
+        ways = apply_op("_SwitchN", -x, index, num_outs=count, name="case").outputs
+        y, _ = tf.raw_ops.Merge(inputs=[way + number for number, way in enumerate(ways)])
+    for number in range(count):
+        value, devices = placement(y, {x: X, index: number})
+        np.testing.assert_array_equal(value, number - X)
+        assert devices["case"] == "GPU:0"
 
 
 def test_feeds_and_results_share_no_memory_with_the_device(gpu):

@@ -173,7 +173,7 @@ class _Lowering:
                 inputs[0] = self.moved(inputs[0], self.meeting_place(merge, inputs), step)
             elif inputs[0] not in self.unread and (device := self.choose(step, inputs)):
                 inputs[0] = self.moved(inputs[0], device, step)
-        origins = inputs[:1] * 2 if isinstance(spec, Switch) else inputs
+        origins = inputs[:1] * len(step.outputs) if isinstance(spec, Switch) else inputs
         for origin, output in zip(origins, step.outputs, strict=True):
             self.settle(step, self.at.get(origin), [output])
             if origin in self.variable_at:
