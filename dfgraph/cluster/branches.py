@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from dfgraph.ops.basic import Identity
 from dfgraph.ops.flow.frames import ControlTrigger, Enter, Exit, Merge, Switch
@@ -13,15 +13,6 @@ Gates = frozenset[tuple[Step | Value, int]]
 """The sides of predicates, all of which must be taken for a step to run."""
 
 _OPEN: Gates = frozenset()
-
-
-def with_frames(frame: Frame) -> Iterator[tuple[Step, Frame]]:
-    """Yield every step of a schedule in order, with the loop that it is in."""
-    for unit in frame.units:
-        if isinstance(unit, Frame):
-            yield from with_frames(unit)
-        else:
-            yield unit, frame
 
 
 def gates_of(frames: Mapping[Step, Frame]) -> dict[Step, Gates]:

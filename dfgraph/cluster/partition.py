@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from dfgraph.cluster.branches import Gates, gates_of, with_frames
+from dfgraph.cluster.branches import Gates, gates_of
 from dfgraph.cluster.placement import Placement, holds_state, is_handle
 from dfgraph.cluster.segments import Segment, crossing
 from dfgraph.cluster.tasks import Layout, Task
@@ -36,7 +36,7 @@ def partition(
     draft: Draft, layout: Layout, soft: bool, starter_for: Callable[[Task, Segment], Starter]
 ) -> dict[Step, Task]:
     """Leave in `draft` what home does, and return where each of its former steps runs."""
-    frames = dict(with_frames(schedule(draft)))
+    frames = dict(schedule(draft).walk())
     in_loops = {step for step, frame in frames.items() if frame.depth}
     placement = Placement(list(frames), in_loops, layout, soft)
     if all(task == layout.home for task in placement.tasks.values()):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 
 from dfgraph.core import dims
 from dfgraph.runtime.draft import Draft, Step, Value
@@ -34,7 +33,7 @@ def owned_fetches(draft: Draft, private: set[Value]) -> list[bool]:
 def reuse_dead_inputs(draft: Draft, top: Frame, private: set[Value]) -> None:
     """Let each step that is the last to read a private array write its result there."""
     read_later = set(draft.fetches)
-    for step in reversed(list(_steps_of(top))):
+    for step, _ in reversed(list(top.walk())):
         for position, value in enumerate(step.inputs):
             if value in private and value not in read_later and _can_hold(value, step):
                 step.kernel = step.spec.kernel_in_place(position)
@@ -48,11 +47,3 @@ def _can_hold(value: Value, step: Step) -> bool:
     size, result = dims.product(value.dims), step.outputs[0]
     large = size is None or size >= _WORTH_REUSING
     return large and value.dtype is result.dtype and value.dims == result.dims
-
-
-def _steps_of(frame: Frame) -> Iterator[Step]:
-    for unit in frame.units:
-        if isinstance(unit, Frame):
-            yield from _steps_of(unit)
-        else:
-            yield unit

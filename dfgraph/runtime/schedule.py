@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from dfgraph.core.errors import OpError
 from dfgraph.ops.flow.frames import Enter, Exit
 from dfgraph.runtime.blame import blame
@@ -19,6 +21,14 @@ class Frame:
         self.enters: list[Step] = []
         self.loops: dict[str, Frame] = {}
         self.mutates = False
+
+    def walk(self) -> Iterator[tuple[Step, Frame]]:
+        """Yield every step in order, those of inner loops too, with the frame that it is in."""
+        for unit in self.units:
+            if isinstance(unit, Frame):
+                yield from unit.walk()
+            else:
+                yield unit, self
 
 
 def schedule(draft: Draft) -> Frame:
