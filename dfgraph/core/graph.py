@@ -17,6 +17,7 @@ from dfgraph.core.registry import Op
 from dfgraph.core.scopes import Scopes
 from dfgraph.core.tensor import Operation, Origin, Tensor
 from dfgraph_proto import AttrValue, GraphDef, VersionDef
+from dfgraph_proto.nodes import copy_of
 from dfgraph_proto.tensors import encode_shape
 
 GRAPH_DEF_VERSION = 134  # That of TensorFlow 1.15, whose graphs the builders reproduce.
@@ -178,8 +179,7 @@ class Graph(Scopes, Collections):
 
     def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> GraphDef:
         """Return the graph as a message; `add_shapes` records each node's `_output_shapes`."""
-        graph_def = GraphDef()
-        graph_def.CopyFrom(self.header)
+        graph_def = copy_of(self.header)
         add_node = graph_def.node.add
         for operation in self.get_operations()[from_version:]:
             node = add_node()

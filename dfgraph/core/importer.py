@@ -31,6 +31,7 @@ from dfgraph.core.static import MAX_RANK
 from dfgraph.core.tensor import Operation, Tensor, TensorLike
 from dfgraph_proto import GraphDef, NodeDef
 from dfgraph_proto.limits import limits
+from dfgraph_proto.nodes import copy_of
 from dfgraph_proto.tensors import decode_shape
 from dfgraph_proto.text import printable
 
@@ -117,9 +118,7 @@ def _own_copy(graph_def: Any) -> GraphDef:
         raise TypeError(f"graph_def must be a GraphDef proto, got {type(graph_def).__name__}.")
     if not isinstance(graph_def, GraphDef):  # TensorFlow's class for the same message.
         return GraphDef.FromString(graph_def.SerializeToString())
-    copy = GraphDef()
-    copy.CopyFrom(graph_def)
-    return copy
+    return copy_of(graph_def)
 
 
 class Importer:

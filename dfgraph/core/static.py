@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from dfgraph.core import dims as dim_math
+from dfgraph.core.arrays import as_array
 from dfgraph.core.dims import Dim, Dims
 from dfgraph.core.errors import OpError
 from dfgraph.core.tensor import Tensor
@@ -77,7 +78,7 @@ def _partial_value(tensor: Tensor, depth: int) -> Array | None:
             return None
         value = _evaluate(tensor, depth - 1)
         if value is not None:
-            value = np.asarray(value, object if isinstance(value, bytes) else None)
+            value = as_array(value)
             if not (_has_gaps(value, tensor) and None in value.ravel().tolist()):
                 value = value.astype(tensor.dtype.numpy, copy=False)
         _known[tensor] = value
