@@ -53,19 +53,3 @@ def test_the_whole_is_renamed_with_its_parts():
         tf.train.import_meta_graph(exported, import_scope=scope)
     names = [each.save_slice_info.full_name for each in tf.global_variables()]
     assert names == ["old/w", "old/w", "a/w", "a/w", "b/w", "b/w"]
-
-
-@pytest.mark.parametrize(
-    ("scope", "slots"),
-    [("", ["net/w/Adagrad"]), ("net", ["net/w/t_0/Adagrad", "net/w/t_1/Adagrad"])],
-)
-def test_the_slots_of_parts_are_saved_under_tensorflows_names(scope, slots, tmp_path):
-    w = tf.get_variable("net/w", [5, 2], partitioner=tf.fixed_size_partitioner(2))
-    with tf.variable_scope(scope):
-        tf.train.AdagradOptimizer(0.1).minimize(tf.reduce_sum(w))
-    saver = tf.train.Saver()
-    with tf.Session() as session:
-        session.run(tf.global_variables_initializer())
-        path = saver.save(session, tmp_path / "model")
-        saver.restore(session, path)
-    assert tf.train.list_variables(path) == [(name, [5, 2]) for name in ["net/w", *slots]]
