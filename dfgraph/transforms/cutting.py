@@ -19,7 +19,6 @@ from dfgraph.transforms.editing import (
     Node,
     constant_attrs,
     imported,
-    name_list,
     spelled,
     type_attr,
     types_attr,
@@ -34,8 +33,8 @@ _Source = tuple[str, dict[str, AttrValue]]  # An op type that takes no inputs, a
 
 def cut(graph_def: GraphDef, inputs: Iterable[str], keep: Iterable[str]) -> GraphDef:
     """Return the graph with a placeholder for each tensor in `inputs`, fed by the same name."""
-    inputs = name_list(inputs, "inputs")
-    graph = Editor(graph_def, name_list(keep) + inputs)
+    inputs = list(inputs)
+    graph = Editor(graph_def, [*keep, *inputs])
     edges = set(map(graph.edge, inputs))
     edges = {edge for edge in edges if edge[1] or not _is_placeholder(graph.nodes[edge[0]])}
     return _substitute(graph, edges, _placeholder)

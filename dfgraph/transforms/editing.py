@@ -110,6 +110,8 @@ class Editor:
     """
 
     def __init__(self, graph_def: GraphDef, keep: Iterable[str] | None = None) -> None:
+        if isinstance(keep, str):
+            raise TypeError("The nodes to keep must be a list of names.")
         self.header = _header_of(graph_def)
         self.library = Library(self.header)
         self.nodes: dict[str, Node] = {}
@@ -120,7 +122,7 @@ class Editor:
         self._suffixes: Counter[str] = Counter()
         for stored in graph_def.node:
             self.adopt(stored)
-        for name, index in map(self.edge, self.nodes if keep is None else name_list(keep)):
+        for name, index in map(self.edge, self.nodes if keep is None else keep):
             self.kept.setdefault(name, set()).add(index)
 
     def beside(self, nodes: Iterable[NodeDef]) -> Editor:
@@ -282,13 +284,6 @@ class Editor:
         if result.library.function:
             _drop_uncalled(result, self.library)
         return result
-
-
-def name_list(names: Iterable[str], role: str = "The nodes to keep") -> list[str]:
-    """Refuse a lone name, each of whose letters would be taken for a node."""
-    if isinstance(names, str):
-        raise TypeError(f"{role} must be a list of names.")
-    return list(names)
 
 
 def no_such_node(name: str, names: Collection[str]) -> ValueError:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 
 from dfgraph.core.importer import parse_edge
-from dfgraph.transforms.editing import name_list, no_such_node
+from dfgraph.transforms.editing import no_such_node
 from dfgraph_proto import GraphDef, NodeDef
 from dfgraph_proto.nodes import copy_of
 
@@ -15,8 +15,10 @@ def prune(graph_def: GraphDef, outputs: Iterable[str]) -> GraphDef:
 
     Outputs are names of nodes or of tensors.
     """
+    if isinstance(outputs, str):
+        raise TypeError("outputs must be a list of names.")
     nodes = {node.name: node for node in graph_def.node}
-    waiting = [parse_edge(name)[0] for name in name_list(outputs, "outputs")]
+    waiting = [parse_edge(name)[0] for name in outputs]
     for name in waiting:
         if name not in nodes:
             raise no_such_node(name, nodes)

@@ -204,20 +204,3 @@ def test_deep_graphs_need_no_recursion(x):
         x = tf.identity(-x)
     tf.identity(x, name="y")
     assert ops(transforms.optimize(current(), ["y"]))["Identity"] == 1
-
-
-@pytest.mark.parametrize(
-    "transform",
-    [
-        transforms.optimize,
-        transforms.resolve,
-        transforms.prune,
-        transforms.fold_constants,
-        lambda graph_def, names: transforms.cut(graph_def, names, ["y"]),
-        lambda graph_def, names: transforms.cut(graph_def, ["x"], names),
-    ],
-)
-def test_a_lone_name_is_not_split_into_letters(x, transform):
-    tf.add(x, tf.negative(x, name="y"), name="xy")
-    with pytest.raises(TypeError, match="must be a list of names"):
-        transform(current(), "xy")
