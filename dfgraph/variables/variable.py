@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import enum
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import nullcontext
@@ -146,11 +145,10 @@ class Variable(Operand):
 
     def _adopt(self, saved: VariableDef, import_scope: str | None) -> None:
         """Stand for nodes that the default graph has already."""
+        if saved.HasField("save_slice_info_def"):
+            self.save_slice_info = saved.save_slice_info_def
         graph = get_default_graph()
         prefix = f"{import_scope.removesuffix('/')}/" if import_scope else ""
-        if saved.HasField("save_slice_info_def"):
-            self.save_slice_info = copy.deepcopy(saved.save_slice_info_def)
-            self.save_slice_info.full_name = prefix + self.save_slice_info.full_name
         self._storage = graph.get_tensor_by_name(prefix + saved.variable_name)
         self._snapshot = graph.get_tensor_by_name(prefix + saved.snapshot_name)
         self.initializer = graph.as_operation(prefix + saved.initializer_name)
@@ -172,15 +170,13 @@ class Variable(Operand):
         prefix = f"{export_scope.removesuffix('/')}/" if export_scope else ""
         if not self.name.startswith(prefix):
             return None
-        start, place = self._initial_value, copy.deepcopy(self.save_slice_info)
-        if place is not None:
-            place.full_name = place.full_name.removeprefix(prefix)
+        start = self._initial_value
         return VariableDef(
             variable_name=self.name.removeprefix(prefix),
             initial_value_name="" if start is None else start.name.removeprefix(prefix),
             initializer_name=self.initializer.name.removeprefix(prefix),
             snapshot_name=self._snapshot.name.removeprefix(prefix),
-            save_slice_info_def=place,
+            save_slice_info_def=self.save_slice_info,
             is_resource=self.is_resource,
             trainable=self.trainable,
             synchronization=f"VARIABLE_SYNCHRONIZATION_{self.synchronization.name}",

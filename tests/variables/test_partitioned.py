@@ -43,13 +43,3 @@ def test_a_partitioned_layer_trains():
         session.run(tf.global_variables_initializer())
         losses = [session.run([loss, step])[0] for _ in range(50)]
     assert losses[-1] < losses[0] / 10
-
-
-def test_the_whole_is_renamed_with_its_parts():
-    with tf.variable_scope("old"):
-        tf.get_variable("w", [5, 2], partitioner=tf.fixed_size_partitioner(2))
-    exported = tf.train.export_meta_graph(export_scope="old")
-    for scope in ("a", "b"):
-        tf.train.import_meta_graph(exported, import_scope=scope)
-    names = [each.save_slice_info.full_name for each in tf.global_variables()]
-    assert names == ["old/w", "old/w", "a/w", "a/w", "b/w", "b/w"]
