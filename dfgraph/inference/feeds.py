@@ -122,7 +122,7 @@ def _read_image(path: Path, tensor: Tensor) -> Array:
     if (channels or 3) not in _IMAGE_MODES or (len(dims) == 2 and height is None and width):
         raise ValueError(
             f"Cannot lay out an image for {tensor.name!r}, of shape {tensor.shape}. "
-            "Feed a .npy file of that shape."
+            f"Feed a .npy file of that shape; {path} is not a valid one."
         )
     try:
         with Image.open(path) as stored:
