@@ -192,7 +192,7 @@ class Mean(Reduction):
         return mean
 
     def grad(self, g: Tensor, out: Tensor, input: Tensor, axes: Tensor) -> list[Tensor]:
-        count = apply("Size", input) // apply("Maximum", apply("Size", out), 1)
+        count = measuring.size(input) // apply("Maximum", measuring.size(out), 1)
         return [self.spread(g / cast(count, g.dtype), input, axes)]
 
 
