@@ -31,7 +31,7 @@ from dfgraph.core.static import MAX_RANK
 from dfgraph.core.tensor import Operation, Tensor, TensorLike
 from dfgraph_proto import GraphDef, NodeDef
 from dfgraph_proto.limits import limits
-from dfgraph_proto.nodes import copy_of
+from dfgraph_proto.nodes import copy_of, rename_leaders
 from dfgraph_proto.tensors import decode_shape
 from dfgraph_proto.text import printable
 
@@ -194,7 +194,7 @@ class Importer:
             for operation in operations:
                 operation.write_wiring(operation.stored)
                 if renamed:
-                    self._rename_in_attributes(operation.stored)
+                    rename_leaders(operation.stored, self._new_name)
         graph.operations.update({operation.name: operation for operation in operations})
 
     def _read_nodes(self) -> None:
@@ -374,12 +374,8 @@ class Importer:
                 operation.name = graph.unique_name(operation.name)
         return bool(self.prefix or taken)
 
-    def _rename_in_attributes(self, node: NodeDef) -> None:
-        if "_class" in node.attr:
-            groups = node.attr["_class"].list.s
-            for position, group in enumerate(groups):
-                if leader := self.built.get(group.decode(errors="replace").removeprefix("loc:@")):
-                    groups[position] = f"loc:@{leader.name}".encode()
+    def _new_name(self, name: str) -> str:
+        return self.built[name].name if name in self.built else name
 
     def _merge_header(self) -> None:
         header, incoming = self.graph.header, self.graph_def

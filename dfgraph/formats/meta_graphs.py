@@ -19,7 +19,7 @@ from dfgraph.formats.writing import write_message
 from dfgraph.variables.variable import Variable
 from dfgraph_proto import GraphDef, MetaGraphDef, NodeDef, SaverDef
 from dfgraph_proto.files import StrPath
-from dfgraph_proto.nodes import all_nodes, copy_of
+from dfgraph_proto.nodes import all_nodes, copy_of, rename_leaders
 
 _UNBOUND = "$unbound_inputs_"  # Marks an input from outside the exported scope.
 
@@ -95,10 +95,7 @@ def _rescope(node: NodeDef, rescoping: Rescoping) -> list[str]:
         node.input[position] = edge.removesuffix(name) + renamed
         if not rescoping.covers(name):
             unbound.append(node.input[position])
-    if "_class" in node.attr:
-        groups = node.attr["_class"].list.s
-        leaders = filter(rescoping.covers, [each.decode().removeprefix("loc:@") for each in groups])
-        groups[:] = [f"loc:@{rescoping.name(name)}".encode() for name in leaders]
+    rename_leaders(node, lambda name: rescoping.name(name) if rescoping.covers(name) else None)
     return unbound
 
 

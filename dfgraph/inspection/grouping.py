@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from dfgraph.core.importer import parse_edge
 from dfgraph_proto import GraphDef, NodeDef
+from dfgraph_proto.nodes import rename_leaders
 
 WIDEST_SCOPE = 200
 _GROUP_SIZE = 30
@@ -102,8 +103,4 @@ def _rename(node: NodeDef, names: Mapping[str, str]) -> None:
     for position, edge in enumerate(node.input):
         source = parse_edge(edge)[0]
         node.input[position] = edge.replace(source, names.get(source, source), 1)
-    if "_class" in node.attr:
-        groups = node.attr["_class"].list.s
-        for position, group in enumerate(groups):
-            if leader := names.get(group.decode(errors="replace").removeprefix("loc:@")):
-                groups[position] = f"loc:@{leader}".encode()
+    rename_leaders(node, lambda name: names.get(name, name))

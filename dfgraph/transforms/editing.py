@@ -19,7 +19,7 @@ from dfgraph.ops.basic import Const
 from dfgraph.ops.flow.frames import FlowOp, Merge, NextIteration, Switch
 from dfgraph.runtime.draft import in_order
 from dfgraph_proto import AttrValue, GraphDef, NodeDef
-from dfgraph_proto.nodes import possible_callees
+from dfgraph_proto.nodes import possible_callees, rename_leaders
 from dfgraph_proto.tensors import Array, encode_tensor
 
 
@@ -279,8 +279,8 @@ class Editor:
         nodes = {node.name: node for node in self.sweep()}
         for node in nodes.values():
             node.write(stored := result.node.add())
-            if "_class" in stored.attr:
-                _forget_absent_leaders(stored, nodes)
+            # TensorFlow refuses a node that is to share a device with one that is missing.
+            rename_leaders(stored, lambda name: name if name in nodes else None)
         if result.library.function:
             _drop_uncalled(result, self.library)
         return result
@@ -303,16 +303,6 @@ def imported(graph_def: GraphDef) -> Graph:
 def _header_of(graph_def: GraphDef) -> GraphDef:
     fields = graph_def.ListFields()
     return GraphDef(**{each.name: value for each, value in fields if each.name != "node"})
-
-
-def _forget_absent_leaders(node: NodeDef, present: Collection[str]) -> None:
-    """TensorFlow refuses a node that is to share a device with one that is missing."""
-    groups = node.attr["_class"].list.s
-    groups[:] = [
-        each for each in groups if each.decode(errors="replace").removeprefix("loc:@") in present
-    ]
-    if not groups:
-        del node.attr["_class"]
 
 
 def _drop_uncalled(graph_def: GraphDef, library: Library) -> None:

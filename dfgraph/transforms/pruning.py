@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dfgraph.core.importer import parse_edge
 from dfgraph.transforms.editing import no_such_node
 from dfgraph_proto import GraphDef, NodeDef
-from dfgraph_proto.nodes import copy_of
+from dfgraph_proto.nodes import copy_of, leaders_of
 
 
 def prune(graph_def: GraphDef, outputs: Iterable[str]) -> GraphDef:
@@ -35,13 +35,7 @@ def _needs(node: NodeDef) -> Iterator[str]:
     for edge in node.input:
         yield parse_edge(edge)[0]
     # TensorFlow refuses a node that is to share a device with one that is missing.
-    yield from _colocated_with(node)
-
-
-def _colocated_with(node: NodeDef) -> Iterator[str]:
-    if "_class" in node.attr:
-        for group in node.attr["_class"].list.s:
-            yield group.decode(errors="replace").removeprefix("loc:@")
+    yield from leaders_of(node)
 
 
 def remove_training_nodes(
@@ -54,7 +48,7 @@ def remove_training_nodes(
     kept = set(protected_nodes or ())
     for node in input_graph.node:
         waits = [edge[1:] for edge in node.input if edge.startswith("^")]
-        kept.update(waits, [node.name] if waits else [], _colocated_with(node))
+        kept.update(waits, [node.name] if waits else [], leaders_of(node))
     bypassed = {
         node.name: node.input[0]
         for node in input_graph.node
