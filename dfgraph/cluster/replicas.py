@@ -22,7 +22,7 @@ from dfgraph.runtime.draft import Draft, prune
 from dfgraph.runtime.plan import Observer, Plan
 from dfgraph.runtime.state import SessionState, Store
 from dfgraph.runtime.tracing import measured, recording
-from dfgraph_proto import ConfigProto, OptimizerOptions, RunMetadata
+from dfgraph_proto import ConfigProto, RunMetadata
 
 _State = TypeVar("_State")
 
@@ -46,8 +46,7 @@ class Replica(SessionState):
         containers: Containers,
         security: Security,
     ) -> None:
-        level = config.graph_options.optimizer_options.opt_level
-        super().__init__(level != OptimizerOptions.L0, max(config.intra_op_parallelism_threads, 0))
+        super().__init__(config)
         self._ended_by: errors.OpError | None = None
         self._graph = graph
         self._config = config

@@ -63,7 +63,7 @@ class RemoteHome:
     """A target in another process. A run is one call."""
 
     def __init__(self, target: str, graph: Graph, config: ConfigProto) -> None:
-        self.state = SessionState()
+        self.state = SessionState(config)
         address, is_task = dask_address(target), target.startswith("grpc://")
         self._channel = Channel(address, Security(), is_task, graph, config, self.state)
         self._traced = threading.local()

@@ -18,6 +18,7 @@ from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.inference.batch import Recipe, map_model
 from dfgraph.inspection import Signature, default_signature, find_element, signatures
 from dfgraph.ops.saving.reading import CheckpointReader
+from dfgraph.runtime.blame import cause_of
 from dfgraph.runtime.placement import find_device
 from dfgraph.runtime.session import Session
 from dfgraph_proto import ConfigProto
@@ -208,8 +209,8 @@ class Model(Function):
             try:
                 self.session.run(name)
             except errors.OpError as error:
-                cause = error.message.partition("\n")[0]
-                warnings.warn(f"The table of {name!r} stays empty: {cause}", stacklevel=2)
+                cause = cause_of(error)
+                warnings.warn(f"The table of {name!r} stays empty: {cause}.", stacklevel=2)
 
     def close(self) -> None:
         """Free the model's variables."""

@@ -28,3 +28,8 @@ def blame(
     # A constant's NodeDef could be as large as the model.
     node_def = None if culprit.type == "Const" else culprit.node_def
     return errors.error_class(error)(node_def, culprit, "\n".join(lines))
+
+
+def cause_of(error: Exception) -> str:
+    """Return what went wrong, without the lines that say where, to quote within a sentence."""
+    return str(error).partition("\n")[0].rstrip(".")

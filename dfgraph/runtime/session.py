@@ -22,7 +22,7 @@ from dfgraph.runtime.plan import Observer, Plan
 from dfgraph.runtime.requests import Feeds, Fetches
 from dfgraph.runtime.state import SessionState
 from dfgraph.runtime.tracing import measured, recording
-from dfgraph_proto import ConfigProto, GraphDef, OptimizerOptions, RunMetadata, RunOptions
+from dfgraph_proto import ConfigProto, GraphDef, RunMetadata, RunOptions
 
 _PLANS_KEPT = 256
 _NO_FEEDS: Mapping[Any, Any] = {}
@@ -73,9 +73,7 @@ class Session:
         self._graph = get_default_graph() if graph is None else graph
         self._config = ConfigProto()
         self._config.CopyFrom(config or self._config)
-        level = self._config.graph_options.optimizer_options.opt_level
-        threads = self._config.intra_op_parallelism_threads
-        self._state = SessionState(level != OptimizerOptions.L0, max(threads, 0))
+        self._state = SessionState(self._config)
         self._home = None
         if target:
             self._home = _clusters().connect(os.fsdecode(target), self._graph, self._config)

@@ -13,6 +13,7 @@ from dfgraph.core import errors
 from dfgraph.core.attributes import Function
 from dfgraph.core.tensor import Operation
 from dfgraph.runtime.draft import Draft
+from dfgraph_proto import ConfigProto, OptimizerOptions
 
 _State = TypeVar("_State")
 
@@ -39,13 +40,17 @@ class Store:
             return found
 
 
+def allows_rewrites(config: ConfigProto) -> bool:
+    return bool(config.graph_options.optimizer_options.opt_level != OptimizerOptions.L0)
+
+
 class SessionState(Store):
     """The variables, queues and random streams of one session."""
 
-    def __init__(self, rewrites: bool = True, threads: int = 0) -> None:
+    def __init__(self, config: ConfigProto) -> None:
         super().__init__()
-        self.rewrites = rewrites
-        self.threads = threads
+        self.rewrites = allows_rewrites(config)
+        self.threads = max(config.intra_op_parallelism_threads, 0)
         """How many threads one kernel may use; 0 leaves it to the environment."""
         self.closed = False
         self.deadline = _Deadline()

@@ -13,6 +13,7 @@ from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.ops.lookup.kernels import Making
 from dfgraph.ops.state.storage import read_variable
+from dfgraph.runtime.blame import cause_of
 from dfgraph.runtime.session import Session
 from dfgraph.transforms.editing import Editor
 from dfgraph.transforms.freezing import freeze
@@ -55,9 +56,8 @@ def freeze_variables(graph_def: GraphDef, session: Session) -> GraphDef:
     try:
         values = variable_values(session, names)
     except errors.FailedPreconditionError as error:
-        cause = error.message.partition("\n")[0].rstrip(".")
         raise ValueError(
-            f"Cannot freeze a variable without a value: {cause}. "
+            f"Cannot freeze a variable without a value: {cause_of(error)}. "
             "Give a checkpoint or a SavedModel that has it."
         ) from None
     check_size(graph_def, {name: value.nbytes for name, value in values.items()})
@@ -84,9 +84,8 @@ def _contents(session: Session, name: str) -> tuple[Array, Array]:
             session.run([each for each in users if each.type.startswith(_LOADERS)][:1])
             keys, values = session.run(exported)
     except errors.OpError as error:
-        cause = error.message.partition("\n")[0].rstrip(".")
         raise ValueError(
-            f"Cannot freeze the table {name!r}: {cause}. "
+            f"Cannot freeze the table {name!r}: {cause_of(error)}. "
             "Give a model with its initializer, and pass --allow-files if that reads a file."
         ) from None
     return keys, values

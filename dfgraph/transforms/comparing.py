@@ -13,6 +13,7 @@ from dfgraph.core.arrays import as_array
 from dfgraph.core.callees import with_callees
 from dfgraph.core.importer import parse_edge
 from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.runtime.blame import cause_of
 from dfgraph.runtime.draft import prune
 from dfgraph.runtime.session import Session
 from dfgraph_proto import RunOptions
@@ -59,7 +60,7 @@ def compare_outputs(
         expected, given = _reference(original, outputs, {**feeds, **(bound or {})}, guesses)
     except (errors.OpError, MemoryError, ValueError) as error:
         on = "made-up inputs" if missing else "these inputs"
-        reason = f"the original does not run on {on}: {_cause(error)}"
+        reason = f"the original does not run on {on}: {cause_of(error)}"
         return Comparison(comparison.generated, {}, dict.fromkeys(outputs, reason))
     given = {
         name: value
@@ -69,7 +70,9 @@ def compare_outputs(
     try:
         found = changed.run(list(outputs), given)
     except errors.OpError as error:
-        raise ValueError(f"The new graph fails where the original runs: {_cause(error)}.") from None
+        raise ValueError(
+            f"The new graph fails where the original runs: {cause_of(error)}."
+        ) from None
     for name, want, got in zip(outputs, expected, found, strict=True):
         difference, allowed = _difference(want, got), max(tolerance, _precision(want))
         if difference <= allowed:
@@ -85,11 +88,6 @@ def compare_outputs(
                 f"and the tolerance is {allowed:g}."
             )
     return comparison
-
-
-def _cause(error: Exception) -> str:
-    said = error.message if isinstance(error, errors.OpError) else str(error)
-    return said.partition("\n")[0].rstrip(".")
 
 
 def _reference(

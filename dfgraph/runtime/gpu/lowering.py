@@ -23,8 +23,8 @@ from dfgraph.runtime.gpu.fusions import fuse
 from dfgraph.runtime.gpu.table import KERNELS, explained
 from dfgraph.runtime.passes.simplify import bypass_identities, drop_unused, fold_constants
 from dfgraph.runtime.placement import place, settings
-from dfgraph.runtime.state import NodeContext
-from dfgraph_proto import ConfigProto, OptimizerOptions
+from dfgraph.runtime.state import NodeContext, allows_rewrites
+from dfgraph_proto import ConfigProto
 
 _COPY = Signature("Copy", "", "output:float32", {})
 _FOLDED_ELEMENTS = 1 << 18
@@ -98,7 +98,7 @@ class _Lowering:
         default: Device | None,
     ) -> None:
         self.draft, self.config, self.named, self.default = draft, config, named, default
-        self.rewrites = config.graph_options.optimizer_options.opt_level != OptimizerOptions.L0
+        self.rewrites = allows_rewrites(config)
         self.steps: list[Step] = []
         self.placed: dict[Step, Device] = {}
         self.at: dict[Value, Device] = {}  # Of tensors and refs. All other values are on the host.
