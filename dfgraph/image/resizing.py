@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -38,19 +40,26 @@ _OP_TYPE_OF_METHOD = {
 }
 
 
+def _joining_height_and_width(resize: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    @wraps(resize)
+    def with_one_size(*args: Any, **named: Any) -> Tensor:
+        if len(args) > 2 and isinstance(args[1], int | np.integer):
+            args = (args[0], args[1:3], *args[3:])
+        return resize(*args, **named)
+
+    return with_one_size
+
+
+@_joining_height_and_width
 def resize_images(
     images: TensorLike,
     size: TensorLike,
-    method: Any = ResizeMethod.BILINEAR,
+    method: int = ResizeMethod.BILINEAR,
     align_corners: bool = False,
     preserve_aspect_ratio: bool = False,
     name: str | None = None,
 ) -> Tensor:
     """Return an image or a batch of them at `size`. The 0.x `(images, height, width)` works too."""
-    if isinstance(size, int | np.integer):  # The later arguments then sit one place further on.
-        is_named = align_corners is True  # Passed by keyword, so it is not the method.
-        size, method = [size, method], ResizeMethod.BILINEAR if is_named else int(align_corners)
-        align_corners, preserve_aspect_ratio = is_named or preserve_aspect_ratio, False
     if method not in _OP_TYPE_OF_METHOD:
         raise ValueError(f"method must be one of ResizeMethod's, got {method!r}.")
     with name_scope(name, "resize", [images, size]):

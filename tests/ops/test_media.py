@@ -52,14 +52,13 @@ def test_random_jpeg_quality_keeps_type_and_shape():
     assert (noisy.dtype, noisy.shape) == (np.float32, PIXELS.shape)
 
 
-def test_a_separate_height_and_width_do_not_make_align_corners_the_method():
+@pytest.mark.parametrize(
+    ("args", "named"),
+    [((), {}), ((), {"align_corners": True}), ((), {"method": 2}), ((1, True), {})],
+)
+def test_resize_images_takes_a_separate_height_and_width(args, named):
     sizes = (4, 6), [(4, 6)]
-    old, new = run(lambda: [tf.image.resize_images(PIXELS, *x, align_corners=True) for x in sizes])
-    np.testing.assert_array_equal(old, new)
-
-
-def test_resize_images_takes_a_separate_height_and_width():
-    old, new = run(lambda: [tf.image.resize_images(PIXELS, *size) for size in ((4, 6), [(4, 6)])])
+    old, new = run(lambda: [tf.image.resize_images(PIXELS, *x, *args, **named) for x in sizes])
     np.testing.assert_array_equal(old, new)
 
 
