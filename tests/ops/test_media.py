@@ -93,3 +93,12 @@ def test_the_retired_round_trip_op_agrees_with_its_successor(range_given):
 def test_audio_that_a_wav_header_cannot_describe_is_refused(channels, rate):
     with pytest.raises(tf.errors.InvalidArgumentError, match="cannot hold"):
         run(lambda: tf.audio.encode_wav(floats(2, channels), rate))
+
+
+@pytest.mark.parametrize(
+    ("count", "threshold", "cause"), [(-1, 0.5, "max_output_size"), (1, 1.5, "iou_threshold")]
+)
+def test_soft_suppression_checks_its_settings(count, threshold, cause):
+    suppress = tf.image.non_max_suppression_with_scores
+    with pytest.raises(tf.errors.InvalidArgumentError, match=f"{cause} must"):
+        run(lambda: suppress([[0, 0, 1, 1]], [0.9], count, threshold, soft_nms_sigma=0.5))

@@ -89,13 +89,17 @@ def _check_threshold(iou_threshold: Any) -> None:
         raise ValueError(f"iou_threshold must be in [0, 1], got {iou_threshold}")
 
 
-def _suppress(
-    boxes: Array, scores: Array, count: Array, threshold: Any, floor: Any = -np.inf
-) -> Array:
+def _check_inputs(boxes: Array, scores: Array, count: Array, threshold: Any) -> None:
     _check_shapes(boxes, scores, count)
     _check_threshold(threshold)
     if count < 0:
         raise ValueError(f"max_output_size must not be negative, got {count}")
+
+
+def _suppress(
+    boxes: Array, scores: Array, count: Array, threshold: Any, floor: Any = -np.inf
+) -> Array:
+    _check_inputs(boxes, scores, count, threshold)
     overlap = _intersection_over_union(boxes.astype(np.float32, copy=False))
     return _select(overlap, scores, count, threshold, floor)
 
@@ -183,7 +187,7 @@ class NonMaxSuppressionV5(Suppression):
             if sigma < 0:
                 raise ValueError(f"soft_nms_sigma must not be negative, got {sigma}")
             if sigma > 0:
-                _check_shapes(boxes, scores, count)
+                _check_inputs(boxes, scores, count, threshold)
                 overlap = _intersection_over_union(boxes)
                 chosen, kept = _select_softly(overlap, scores, count, sigma, floor)
             else:
