@@ -12,11 +12,14 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 import dfgraph
 from dfgraph.omissions import refuse, why_left_out
 from dfgraph.scripts.internals import INTERNALS
 
 TENSORFLOW_VERSION = "1.15.5"
+_NUMPY_1_ALIASES = {"complex": complex, "float": float, "int": int, "object": object, "str": str}
 
 
 class _StandIn(ModuleType):
@@ -98,12 +101,19 @@ def _take_modules() -> dict[str, ModuleType]:
 
 @contextmanager
 def answering_tensorflow() -> Iterator[None]:
-    """Make `import tensorflow` give dfgraph in a block, whether or not TensorFlow is installed."""
+    """Make `import tensorflow` give dfgraph in a block, whether or not TensorFlow is installed.
+
+    NumPy has its names of that day too, such as `np.float`.
+    """
     finder, outer = _Finder(), _take_modules()
+    aliases = {name: kind for name, kind in _NUMPY_1_ALIASES.items() if name not in vars(np)}
     sys.meta_path.insert(0, finder)
+    vars(np).update(aliases)
     try:
         yield
     finally:
+        for name in aliases:
+            vars(np).pop(name, None)
         sys.meta_path.remove(finder)
         _take_modules()
         sys.modules.update(outer)

@@ -7,16 +7,12 @@ import re
 import runpy
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-
-import numpy as np
+from collections.abc import Sequence
 
 from dfgraph.formats.scripts import as_invoked
 from dfgraph.scripts.importing import answering_tensorflow
 from dfgraph_proto.files import StrPath
 
-_NUMPY_1_ALIASES = {"complex": complex, "float": float, "int": int, "object": object, "str": str}
 _PYTHON_2_NAMES = re.compile(
     r"xrange|unicode|unichr|basestring|raw_input|cPickle|c?StringIO|urllib2|iter(items|keys|values)"
 )
@@ -37,7 +33,7 @@ def run_script(path: StrPath, args: Sequence[str] = ()) -> int:
     if not os.path.isfile(script):
         raise FileNotFoundError(f"There is no script {script}. Check the path.")
     try:
-        with answering_tensorflow(), as_invoked(script, args), _numpy_1_aliases():
+        with answering_tensorflow(), as_invoked(script, args):
             runpy.run_path(script, run_name="__main__")
     except SystemExit as stop:
         if stop.code is None or isinstance(stop.code, int):
@@ -48,17 +44,6 @@ def run_script(path: StrPath, args: Sequence[str] = ()) -> int:
         _report(error, script)
         return _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
     return 0
-
-
-@contextmanager
-def _numpy_1_aliases() -> Iterator[None]:
-    """Give a script the NumPy names of its day."""
-    vars(np).update(_NUMPY_1_ALIASES)
-    try:
-        yield
-    finally:
-        for name in _NUMPY_1_ALIASES:
-            vars(np).pop(name, None)
 
 
 def _report(error: BaseException, script: str) -> None:

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import dfgraph as tf
@@ -98,3 +99,11 @@ def test_a_variable_without_a_value_cannot_be_frozen(dfg):
     tf.negative(tf.Variable(1.0), name="y")
     save_graph(tf.get_default_graph(), "bare.pb")
     assert "Give a checkpoint" in dfg("export bare.pb -o frozen.pb --freeze", 1).stderr
+
+
+def test_a_script_has_numpys_old_names_while_it_runs(dfg):
+    imports = "import numpy as np, tensorflow as tf\n"
+    Path("net.py").write_text(imports + "tf.constant(np.ones(2, np.float), name='c')")
+    dfg("export net.py -o net.pb")
+    assert tf.load_graph("net.pb").get_tensor_by_name("c:0").dtype == tf.float64
+    assert "float" not in vars(np)
