@@ -12,6 +12,7 @@ from dfgraph.ops.basic import ensure_shape
 from dfgraph.ops.state.assignment import ASSIGN, add_update
 from dfgraph.ops.state.storage import read_variable, storage_of, stored_dims
 from dfgraph.variables.partitioned import PartitionedVariable
+from dfgraph_proto import SaveSliceInfoDef
 
 VARIABLE_TYPES = ("Variable", "VariableV2", "VarHandleOp")
 
@@ -46,8 +47,10 @@ def parts_of(given: Any) -> list[Any]:
 def slice_spec(variable: Any) -> str:
     """Return which part of a saved tensor a variable is; an empty spec means all of it."""
     info = getattr(variable, "save_slice_info", None)
-    if info is None:
-        return ""
+    return "" if info is None else _spec_of(info)
+
+
+def _spec_of(info: SaveSliceInfoDef) -> str:
     box = ":".join(map("{},{}".format, info.var_offset, info.var_shape))
     return " ".join([*map(str, info.full_shape), box])
 
@@ -57,6 +60,15 @@ def saved_name(variable: Any) -> str:
     if info := getattr(variable, "save_slice_info", None):
         return str(info.full_name)
     return str(variable.name) if isinstance(variable, Saveable) else _storage(variable).op.name
+
+
+def slot_places(variables: Iterable[Any]) -> dict[str, tuple[str, str]]:
+    """Return the name and slice that TensorFlow gives each slot of a part, by its name here."""
+    return {
+        saved_name(each): (info.full_name, _spec_of(info))
+        for each in variables
+        if (info := getattr(each, "slot_slice_info", None))
+    }
 
 
 def _storage(variable: Any) -> Tensor:

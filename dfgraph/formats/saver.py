@@ -21,10 +21,12 @@ from dfgraph.formats import checkpoint_state, meta_graphs, save_ops
 from dfgraph.formats.checkpoint_state import checkpoint_exists, meta_graph_path
 from dfgraph.formats.collections import Rescoping, register_proto_function
 from dfgraph.formats.encodings import Encoding
-from dfgraph.formats.saveables import VarList, as_saveables, saved_name
+from dfgraph.formats.saveables import VarList, as_saveables, saved_name, slot_places
+from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph.runtime.session import Session
 from dfgraph_proto import MetaGraphDef, SaverDef
 from dfgraph_proto.files import StrPath, replacing
+from dfgraph_proto.tensors import decode_tensor
 
 _HOUR = 3600
 
@@ -215,10 +217,25 @@ class Saver:
                 "Give the prefix that `save` or `tf.train.latest_checkpoint` returns."
             )
         try:
-            sess.run(self.saver_def.restore_op_name, {self.saver_def.filename_tensor_name: prefix})
+            sess.run(self.saver_def.restore_op_name, self._restore_feeds(sess, prefix))
         except (errors.NotFoundError, errors.InvalidArgumentError) as error:
             message = f"Restoring from the checkpoint {prefix} failed: {error.message}"
             raise type(error)(error.node_def, error.op, message) from None
+
+    def _restore_feeds(self, sess: Session, prefix: str) -> dict[Any, Any]:
+        """Name the checkpoint and, if TensorFlow wrote it, the slices that hold parts' slots."""
+        filename = self.as_saver_def().filename_tensor_name
+        if places := slot_places(self._var_list or ()):
+            has = CheckpointReader(prefix).has_tensor
+            places = {name: at for name, at in places.items() if has(at[0]) and not has(name)}
+        feeds: dict[Any, Any] = {filename: prefix}
+        for read in sess.graph.get_tensor_by_name(filename).consumers() if places else ():
+            if read.type == "RestoreV2":
+                names, specs = [decode_tensor(x.op.get_attr("value")) for x in read.inputs[1:]]
+                wanted = zip(map(bytes.decode, names), specs, strict=True)
+                found = [places.get(name, (name, spec)) for name, spec in wanted]
+                feeds[read.inputs[1]], feeds[read.inputs[2]] = zip(*found, strict=True)
+        return feeds
 
     @property
     def last_checkpoints(self) -> list[str]:

@@ -12,6 +12,7 @@ from dfgraph.variables.initializers import Zeros
 from dfgraph.variables.scopes import AUTO_REUSE, variable_scope
 from dfgraph.variables.sharing import get_variable, no_regularizer
 from dfgraph.variables.variable import Variable
+from dfgraph_proto import SaveSliceInfoDef
 
 
 def create_slot(
@@ -29,7 +30,7 @@ def create_slot(
         # A scope that shares the model's variables must still be able to create their slots.
         scope.reuse = AUTO_REUSE if scope.reuse else scope.reuse
         scope.partitioner = None
-        return get_variable(
+        slot = get_variable(
             "",
             shape,
             dtype,
@@ -39,6 +40,16 @@ def create_slot(
             validate_shape=primary.shape.is_fully_defined(),
             use_resource=primary.is_resource if isinstance(primary, Variable) else None,
         )
+    if isinstance(primary, Variable) and (place := primary.save_slice_info) and slot.shape.ndims:
+        # TensorFlow cuts the name by length, even where an open variable scope changed its start.
+        own_name, rank = slot.op.name[len(primary.op.name) + 1 :], slot.shape.ndims
+        slot.slot_slice_info = SaveSliceInfoDef(
+            full_name=f"{place.full_name}/{own_name}",
+            full_shape=place.full_shape[:rank],
+            var_offset=place.var_offset[:rank],
+            var_shape=place.var_shape[:rank],
+        )
+    return slot
 
 
 def create_filled_slot(primary: Variable | Tensor, name: str, value: TensorLike = 0) -> Variable:

@@ -76,6 +76,8 @@ class Variable(Operand):
     trainable: bool
     save_slice_info: SaveSliceInfoDef | None = None
     """For a part of a partitioned variable, its place in the whole."""
+    slot_slice_info: SaveSliceInfoDef | None = None
+    """For a slot of such a part, where TensorFlow saves it. Here it is saved whole."""
 
     def __init__(
         self,

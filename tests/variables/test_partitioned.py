@@ -43,3 +43,28 @@ def test_a_partitioned_layer_trains():
         session.run(tf.global_variables_initializer())
         losses = [session.run([loss, step])[0] for _ in range(50)]
     assert losses[-1] < losses[0] / 10
+
+
+@pytest.mark.parametrize("sequentially", [False, True])
+def test_slots_restore_from_tensorflows_slices_and_from_our_own_names(sequentially, tmp_path):
+    tf.Variable(VALUES, name="w")
+    tf.Variable(VALUES + 10, name="w/Adagrad")
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        theirs = tf.train.Saver().save(session, tmp_path / "theirs")
+    with tf.Graph().as_default():
+        w = tf.get_variable("w", [5, 2], partitioner=tf.fixed_size_partitioner(2))
+        (optimizer := tf.train.AdagradOptimizer(0.1)).minimize(tf.reduce_sum(w))
+        slots = tf.concat([optimizer.get_slot(part, "accumulator") for part in w], 0)
+        saver = tf.train.Saver(restore_sequentially=sequentially)
+        with tf.Session() as session:
+            saver.restore(session, theirs)
+            ours = saver.save(session, tmp_path / "ours")
+        with tf.Session() as session:
+            saver.restore(session, ours)
+            np.testing.assert_array_equal(session.run(slots), VALUES + 10)
+    assert list(dict(tf.train.list_variables(ours))) == [
+        "w",
+        "w/part_0/Adagrad",
+        "w/part_1/Adagrad",
+    ]
