@@ -12,6 +12,7 @@ from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.formats.left_out import is_left_out
 
 _INPUT_TYPES = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault", "IteratorGetNext")
+_BATCH_NORMS = ("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
 _MEASURES = ("Shape", "ShapeN", "Size", "Rank")
 # Ops that train, save or report on a model, and so are no part of computing its results.
 _UPKEEP_TYPE = re.compile(
@@ -71,7 +72,13 @@ def likely_outputs(graph: Graph, without: Collection[Tensor] = ()) -> list[Tenso
     ends = [operation for operation in ends if operation in fed] or ends
     used_loops = {_scope(each) for each in used if each.type == "Exit"}
     ends = [each for each in ends if not _is_leftover(each, each in valued, used_loops)] or ends
-    return [tensor for each in ends for tensor in each.outputs if not tensor.dtype.is_handle]
+    return [tensor for each in ends for tensor in _results(each)]
+
+
+def _results(operation: Operation) -> list[Tensor]:
+    if operation.type in _BATCH_NORMS:  # Its other outputs serve training.
+        return operation.outputs[:1]
+    return [tensor for tensor in operation.outputs if not tensor.dtype.is_handle]
 
 
 def _scope(operation: Operation) -> str:

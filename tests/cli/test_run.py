@@ -20,6 +20,13 @@ def test_fetches_default_to_the_likely_outputs(dfg, model):
     assert dfg("run model.pb --feed x:0=[[1,2]]").stdout == "y  float32  [1, 2]\n[[3. 5.]]\n"
 
 
+def test_a_batch_norms_statistics_are_no_likely_outputs(dfg):
+    x = tf.placeholder(tf.float32, [1, 1, 1, 1], "x")
+    tf.nn.fused_batch_norm(x, [1.0], [0.0], [0.0], [1.0], is_training=False, name="norm")
+    save_graph(tf.get_default_graph().as_graph_def(), "norm.pb")
+    assert list(json.loads(dfg("run norm.pb --feed x=[[[[1]]]] --json").stdout)) == ["norm"]
+
+
 def test_numpy_files_in_and_out(dfg, model):
     np.save("x.npy", [[1.0, 2.0]])
     assert not dfg("run model.pb --feed x=@x.npy --fetch y,layer/doubled -o out/all.npz").stdout
