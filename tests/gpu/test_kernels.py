@@ -21,6 +21,7 @@ def unrecorded(tf, x):
     fetches = [
         *(tf.argmax(y, 1), tf.logical_or(y > 1, y < -1), tf.raw_ops.OnesLike(x=y)),
         *(tf.raw_ops.Rank(input=y), tf.shape_n([y, x]), tf.raw_ops.TopK(input=y, k=2)),
+        tf.raw_ops.Size(input=y),
         tf.raw_ops.ResourceGather(resource=v.handle, indices=[2, 0], dtype=tf.float32),
     ]
     return harness.Steps([v.initializer, fetches])
