@@ -18,6 +18,7 @@ __all__ = [
     "Ranked",
     "at_least_rank",
     "broadcast",
+    "check_rank",
     "compatible",
     "fully_known",
     "merge",
@@ -32,6 +33,8 @@ __all__ = [
 
 Dim = int | None
 Ranked = tuple[Dim, ...]
+
+MAX_RANK = 254
 
 
 def show(dims: Dims) -> str:
@@ -77,9 +80,16 @@ def relax(a: Dims, b: Dims) -> Dims:
     return tuple([x if x == y else None for x, y in zip(a, b, strict=True)])
 
 
+def check_rank(rank: int) -> None:
+    """A rank can come from a size, which costs a file a few bytes however large it is."""
+    if rank > MAX_RANK:
+        raise ValueError(f"a shape has at most {MAX_RANK} dimensions, got {rank}")
+
+
 def with_rank(dims: Dims, rank: int, what: str = "shape") -> Ranked:
     """Return `dims`, which must have this rank."""
     if dims is None:
+        check_rank(rank)
         return (None,) * rank
     if len(dims) != rank:
         raise ValueError(f"{what} must be rank {rank} but is rank {len(dims)}")

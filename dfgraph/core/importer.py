@@ -12,7 +12,7 @@ from dfgraph.core import dtypes, registry
 from dfgraph.core.attributes import Function
 from dfgraph.core.building import convert_to_tensor, mismatched_input
 from dfgraph.core.bulk import collector_paused
-from dfgraph.core.dims import Dims
+from dfgraph.core.dims import MAX_RANK, Dims
 from dfgraph.core.dtypes import DType
 from dfgraph.core.errors import OpError
 from dfgraph.core.function_defs import FlatFunction, flatten
@@ -27,7 +27,6 @@ from dfgraph.core.library import (
     library_of,
 )
 from dfgraph.core.registry import Op, UnknownOp
-from dfgraph.core.static import MAX_RANK
 from dfgraph.core.tensor import Operation, Tensor, TensorLike
 from dfgraph_proto import GraphDef, NodeDef
 from dfgraph_proto.limits import limits

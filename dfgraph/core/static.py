@@ -18,7 +18,6 @@ from dfgraph_proto.tensors import Array
 _MAX_DEPTH = 40
 _MAX_ELEMENTS = 1024
 _MAX_UNSTORED_ELEMENTS = 1 << 16
-MAX_RANK = 254
 
 _known: WeakKeyDictionary[Tensor, Array | None] = WeakKeyDictionary()
 
@@ -62,8 +61,7 @@ def constant_dims(tensor: Tensor) -> Dims:
     sizes = partial_ints(tensor)
     if sizes is None or (tensor.dims == () and sizes[0] in (-1, None)):
         return None
-    if len(sizes) > MAX_RANK:
-        raise ValueError(f"a shape has at most {MAX_RANK} dimensions, got {len(sizes)}")
+    dim_math.check_rank(len(sizes))
     return tuple([None if size is None or size < 0 else size for size in sizes])
 
 

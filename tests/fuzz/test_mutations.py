@@ -61,3 +61,17 @@ def test_what_a_library_would_trip_over_is_refused(name, data, tmp_path):
 def test_a_saved_type_that_has_no_name_is_listed_by_number(tmp_path):
     write_bundle(str(tmp_path / "m"), [Saved("v", 99, np.ones(2))])
     assert tf.train.load_checkpoint(tmp_path / "m").debug_string() == b"v (99) [2]\n"
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda x, vector, pairs: tf.transpose(x, vector),
+        lambda x, vector, pairs: tf.raw_ops.Pad(input=x, paddings=pairs),
+        lambda x, vector, pairs: tf.edit_distance(*[tf.SparseTensor(x, x, vector)] * 2),
+    ],
+)
+def test_a_size_that_stands_for_a_rank_is_bounded(build):
+    inputs = [tf.placeholder(tf.int64, shape) for shape in (None, [1 << 40], [1 << 40, 2])]
+    with pytest.raises(ValueError, match="at most 254 dimensions"):
+        build(*inputs)

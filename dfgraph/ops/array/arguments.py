@@ -69,6 +69,7 @@ def known_margins(tensor: Tensor, count: Dim, what: str) -> Ranked | None:
     rows, _ = dims.with_rank(dims.merge(tensor.dims, (count, 2)), 2)
     if rows is None:
         return None
+    dims.check_rank(rows)
     flat = partial_ints(tensor) or (None,) * (2 * rows)
     require_sizes(flat, what)
     return tuple(map(dims.total, zip(flat[::2], flat[1::2], strict=True)))
@@ -81,7 +82,7 @@ def replaced(sizes: Ranked, axis: int, *new: Dim) -> Ranked:
 
 def unknown_sizes(rank: Dim) -> Dims:
     """Return the shape of which only the rank, if that, is known."""
-    return None if rank is None else (None,) * rank
+    return None if rank is None else dims.with_rank(None, rank)
 
 
 def filled(sizes: Sequence[int], value: Array) -> Array:

@@ -82,7 +82,7 @@ class EditDistance(Op):
         rank = dims.merge_dim(ranks[0], ranks[1], "ranks")
         first, second = constant_ints(inputs[2]), constant_ints(inputs[5])
         if first is None or second is None:
-            return None if rank is None else (None,) * (rank - 1)
+            return None if rank is None else dims.with_rank(None, rank - 1)
         return tuple(map(max, first[:-1], second[:-1]))
 
     def kernel(self) -> Kernel:
