@@ -10,9 +10,9 @@ from dfgraph.core import dtypes
 from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.formats.left_out import is_left_out
+from dfgraph.ops.nn.batch_norm import FusedBatchNorm
 
 _INPUT_TYPES = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault", "IteratorGetNext")
-_BATCH_NORMS = ("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
 _MEASURES = ("Shape", "ShapeN", "Size", "Rank")
 # Ops that train, save or report on a model, and so are no part of computing its results.
 _UPKEEP_TYPE = re.compile(
@@ -76,7 +76,7 @@ def likely_outputs(graph: Graph, without: Collection[Tensor] = ()) -> list[Tenso
 
 
 def _results(operation: Operation) -> list[Tensor]:
-    if operation.type in _BATCH_NORMS:  # Its other outputs serve training.
+    if isinstance(operation.spec, FusedBatchNorm):  # Its other outputs serve training.
         return operation.outputs[:1]
     return [tensor for tensor in operation.outputs if not tensor.dtype.is_handle]
 
