@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from dfgraph.core.building import apply, apply_op
 from dfgraph.core.default_graph import control_dependencies, device
@@ -19,6 +20,7 @@ from dfgraph.ops.saving.checkpoints import (
     ShardedFilespec,
 )
 from dfgraph_proto import SaverDef
+from dfgraph_proto.tensors import decode_tensor
 
 
 def add_filename(default: str) -> Tensor:
@@ -85,3 +87,16 @@ def add_restore(
             shapes = [spec.tensor.dims for spec in saveable.specs] if reshape else None
             updates.append(saveable.restore([next(values) for _ in saveable.specs], shapes))
     return group(updates, name="restore_all")
+
+
+def redirections(filename: Tensor, moved: Mapping[str, tuple[str, str]]) -> dict[Tensor, Any]:
+    """Return feeds that make a restore read each name in `moved` from another name and slice."""
+    feeds: dict[Tensor, Any] = {}
+    for read in filename.consumers():
+        if read.type == "RestoreV2":
+            _, names, specs = read.inputs
+            wanted = [decode_tensor(each.op.get_attr("value")) for each in (names, specs)]
+            pairs = zip(*wanted, strict=True)
+            found = [moved.get(name.decode(), (name, spec)) for name, spec in pairs]
+            feeds[names], feeds[specs] = zip(*found, strict=True)
+    return feeds

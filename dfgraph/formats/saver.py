@@ -26,7 +26,6 @@ from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph.runtime.session import Session
 from dfgraph_proto import MetaGraphDef, SaverDef
 from dfgraph_proto.files import StrPath, replacing
-from dfgraph_proto.tensors import decode_tensor
 
 _HOUR = 3600
 
@@ -225,16 +224,11 @@ class Saver:
     def _restore_feeds(self, sess: Session, prefix: str) -> dict[Any, Any]:
         """Name the checkpoint and, if TensorFlow wrote it, the slices that hold parts' slots."""
         filename = self.as_saver_def().filename_tensor_name
+        feeds: dict[Any, Any] = {filename: prefix}
         if places := slot_places(self._var_list or ()):
             has = CheckpointReader(prefix).has_tensor
-            places = {name: at for name, at in places.items() if has(at[0]) and not has(name)}
-        feeds: dict[Any, Any] = {filename: prefix}
-        for read in sess.graph.get_tensor_by_name(filename).consumers() if places else ():
-            if read.type == "RestoreV2":
-                names, specs = [decode_tensor(x.op.get_attr("value")) for x in read.inputs[1:]]
-                wanted = zip(map(bytes.decode, names), specs, strict=True)
-                found = [places.get(name, (name, spec)) for name, spec in wanted]
-                feeds[read.inputs[1]], feeds[read.inputs[2]] = zip(*found, strict=True)
+            moved = {name: at for name, at in places.items() if has(at[0]) and not has(name)}
+            feeds |= save_ops.redirections(sess.graph.get_tensor_by_name(filename), moved)
         return feeds
 
     @property
