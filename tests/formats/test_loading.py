@@ -71,7 +71,7 @@ def test_loaded_graph_has_the_stored_names_and_is_a_new_graph(graph_def, tmp_pat
         (b"\x08\x08\x12\x02pt\x3a\x02\x0a\x00", "ONNX"),
         (b"\x89HDF\r\n\x1a\n\0", "HDF5"),
         (b"PK\x03\x04\0", "zip archive"),
-        (gzip.compress(bytes(257) + b"ustar"), "tar archive"),
+        (gzip.compress(bytes(257) + b"ustar", mtime=0), "tar archive"),
         (b'{"format": "graph-model", "modelTopology": {}}', "TensorFlow.js"),
         (b'{"layers": []}', "no GraphDef"),
         (b'{"node": [{"name": 5}]}', "not a valid JSON GraphDef"),
