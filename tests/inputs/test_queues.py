@@ -74,14 +74,19 @@ def test_a_timeout_loses_no_element(session):
     assert session.run(queue.dequeue_many(2)).tolist() == [1, 2]
 
 
-def test_a_shuffling_queue_keeps_some_back_until_it_is_closed():
+def test_a_session_may_set_the_timeout_of_all_its_runs():
+    session = tf.Session(config=tf.ConfigProto(operation_timeout_in_ms=20))
+    with session, pytest.raises(tf.errors.DeadlineExceededError):
+        session.run(tf.FIFOQueue(1, tf.int32).dequeue())
+
+
+def test_a_shuffling_queue_keeps_some_back_until_it_is_closed(session):
     queue = tf.RandomShuffleQueue(9, 2, tf.int32, [])
-    with tf.Session(config=tf.ConfigProto(operation_timeout_in_ms=20)) as session:
-        session.run(queue.enqueue_many([[1, 2]]))
-        with pytest.raises(tf.errors.DeadlineExceededError):
-            session.run(queue.dequeue())
-        session.run(queue.close())
-        assert sorted(drain(session, queue.dequeue())) == [1, 2]
+    session.run(queue.enqueue_many([[1, 2]]))
+    with pytest.raises(tf.errors.DeadlineExceededError):
+        session.run(queue.dequeue(), options=BRIEFLY)
+    session.run(queue.close())
+    assert sorted(drain(session, queue.dequeue())) == [1, 2]
 
 
 def test_changing_a_feed_does_not_change_the_queue(session):
