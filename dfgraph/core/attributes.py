@@ -23,6 +23,9 @@ REQUIRED: Any = object()
 class Literal:
     """The value of a tensor attribute. One read from a file is decoded when first needed."""
 
+    content = b""
+    """The `tensor_content` of its message, if `split_weights` took that out."""
+
     def __init__(self, dtype: DType, dims: Dims, proto: TensorProto | None = None) -> None:
         self.dtype = dtype
         self.dims = dims
@@ -43,14 +46,18 @@ class Literal:
     @cached_property
     def array(self) -> Array:
         """The values, read-only."""
-        array = decode_tensor(self._proto)
+        array = decode_tensor(self._proto, self.content)
         array.setflags(write=False)
         return array
 
     def to_proto(self) -> TensorProto:
-        if self._proto is not None:
+        if self._proto is None:
+            return encode_tensor(self.array, self.dtype.as_datatype_enum)
+        if not self.content:
             return self._proto
-        return encode_tensor(self.array, self.dtype.as_datatype_enum)
+        whole = TensorProto(tensor_content=self.content)
+        whole.MergeFrom(self._proto)
+        return whole
 
 
 @dataclass(frozen=True)

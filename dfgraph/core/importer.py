@@ -30,9 +30,10 @@ from dfgraph.core.registry import Op, UnknownOp
 from dfgraph.core.tensor import Operation, Tensor, TensorLike
 from dfgraph_proto import GraphDef, NodeDef
 from dfgraph_proto.limits import limits
-from dfgraph_proto.nodes import copy_of, rename_leaders
+from dfgraph_proto.nodes import rename_leaders
 from dfgraph_proto.tensors import decode_shape
 from dfgraph_proto.text import printable
+from dfgraph_proto.weights import split_weights
 
 CONTROL = -1
 Edge = tuple[str, int]
@@ -83,7 +84,8 @@ def import_graph_def(
                 parse_edge(key): value if isinstance(value, Operation) else convert_to_tensor(value)
                 for key, value in (input_map or {}).items()
             }
-        importer = Importer(graph, _own_copy(graph_def), prefix, mapped)
+        copy, weights = split_weights(_as_ours(graph_def))
+        importer = Importer(graph, copy, prefix, mapped, weights)
     with collector_paused():
         importer.build()
         elements = None if return_elements is None else list(map(importer.element, return_elements))
@@ -111,28 +113,37 @@ def _body_key(function: Function, given: Sequence[Tensor]) -> object:
     return (function, *((each.dims, each.contents) for each in given))
 
 
-def _own_copy(graph_def: Any) -> GraphDef:
+def _as_ours(graph_def: Any) -> GraphDef:
     descriptor = getattr(graph_def, "DESCRIPTOR", None)
     if descriptor is None or descriptor.name != "GraphDef":
         raise TypeError(f"graph_def must be a GraphDef proto, got {type(graph_def).__name__}.")
     if not isinstance(graph_def, GraphDef):  # TensorFlow's class for the same message.
         return GraphDef.FromString(graph_def.SerializeToString())
-    return copy_of(graph_def)
+    return graph_def
 
 
 class Importer:
-    """One import. It takes over `graph_def`, whose nodes become the operations' stored forms."""
+    """One import. It takes over `graph_def`, whose nodes become the operations' stored forms.
+
+    `weights` holds what `split_weights` took out of them.
+    """
 
     depth = 0
     """How many calls of functions led to these nodes."""
 
     def __init__(
-        self, graph: Graph, graph_def: GraphDef, prefix: str, mapped: Mapping[Edge, Any]
+        self,
+        graph: Graph,
+        graph_def: GraphDef,
+        prefix: str,
+        mapped: Mapping[Edge, Any],
+        weights: Mapping[str, bytes] | None = None,
     ) -> None:
         self.graph = graph
         self.graph_def = graph_def
         self.prefix = prefix
         self.mapped = mapped
+        self.weights = weights or {}
         self.library = library_of(graph)
         if graph_def.library.function:
             self.library = Library(*self.library.holders, graph_def)
@@ -309,6 +320,8 @@ class Importer:
             raise _refusal(error, self.prefix + name, node.op) from None
         operation.stored, operation.device = node, node.device
         operation.flow_context = flow_context
+        if name in self.weights:
+            operation.weights = spec.attrs["value"].content = self.weights[name]
         for position, edge in pending:
             self.back_edges.append((operation, position, edge))
         if "_output_shapes" in node.attr:

@@ -108,6 +108,8 @@ class Operation:
         *("graph", "name", "spec", "inputs", "control_inputs", "outputs", "device"),
         *("serial", "origin", "flow_context", "stored", "__dict__", "__weakref__"),
     )
+    weights = b""
+    """The `tensor_content` that `stored` lacks, if this is a large imported constant."""
 
     def __init__(
         self,
@@ -166,6 +168,8 @@ class Operation:
         """Fill an empty message with this node."""
         if self.stored is not None:
             node.CopyFrom(self.stored)
+            if self.weights:
+                node.attr["value"].tensor.tensor_content = self.weights
             return
         self.spec.write_node_def(node)
         self.write_wiring(node)
@@ -181,8 +185,9 @@ class Operation:
 
     def get_attr(self, name: str) -> Any:
         """Return the value of an attribute, as stored or by default."""
-        if self.stored is not None and name in self.stored.attr:
-            return python_value(self.stored.attr[name])
+        stored = self.node_def if self.weights and name == "value" else self.stored
+        if stored is not None and name in stored.attr:
+            return python_value(stored.attr[name])
         if attribute := self.spec.signature.attributes.get(name):
             return python_value(attribute.encode(getattr(self.spec, name)))
         raise ValueError(f"Operation {self.name!r} has no attr named {name!r}.")

@@ -17,8 +17,8 @@ from dfgraph.formats.parsing import Parsed, parse
 from dfgraph_proto import GraphDef, MetaGraphDef
 from dfgraph_proto.files import StrPath, read_rest, read_stream
 from dfgraph_proto.limits import LimitError
-from dfgraph_proto.nodes import copy_of
 from dfgraph_proto.records import RecordError
+from dfgraph_proto.weights import split_weights
 
 _GZIP = b"\x1f\x8b"
 
@@ -44,7 +44,7 @@ class StoredModel:
     @cached_property
     def graph(self) -> Graph:
         """The validated graph, with the file's own node names."""
-        return _take_over(copy_of(self.graph_def), self.path)
+        return _as_graph(self.graph_def, self.path)
 
     @property
     def folders(self) -> list[Path]:
@@ -68,7 +68,7 @@ def load_graph(path: StrPath, tags: Tags | None = None) -> Graph:
     See `read_model` for the forms. Constants that were left out of a log become placeholders.
     The values of variables are no part of a graph: `dfgraph.load` restores those too.
     """
-    return _take_over(load_graph_def(path, tags), path)
+    return _as_graph(load_graph_def(path, tags), path)
 
 
 def load_graph_def(path: StrPath, tags: Tags | None = None) -> GraphDef:
@@ -161,11 +161,11 @@ def _decompress(file: io.BufferedReader, path: Path) -> bytes:
         raise ValueError(f"is a damaged gzip file ({error}). Copy or download it again.") from None
 
 
-def _take_over(graph_def: GraphDef, path: StrPath) -> Graph:
-    """Return a graph that owns `graph_def`, which saves copying the weights."""
-    left_out.make_placeholders(graph_def)
+def _as_graph(graph_def: GraphDef, path: StrPath) -> Graph:
+    copy, weights = split_weights(graph_def)
+    left_out.make_placeholders(copy)
     graph = Graph()
-    importer = Importer(graph, graph_def, "", {})
+    importer = Importer(graph, copy, "", {}, weights)
     try:
         with collector_paused():
             importer.build()

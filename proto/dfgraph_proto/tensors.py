@@ -134,12 +134,15 @@ def checked_size(shape: tuple[int, ...], dtype: np.dtype[Any], what: str = "a te
     return size
 
 
-def decode_tensor(tensor: TensorProto) -> Array:
-    """Return the values of a message as an array, which may be read-only."""
+def decode_tensor(tensor: TensorProto, content: bytes = b"") -> Array:
+    """Return the values of a message as an array, which may be read-only.
+
+    `content` stands for the message's `tensor_content`, if that is kept apart.
+    """
     dtype = numpy_dtype(tensor.dtype)
     shape = tuple([dim.size for dim in tensor.tensor_shape.dim])
     size = checked_size(shape, dtype)
-    if content := tensor.tensor_content:
+    if content := content or tensor.tensor_content:
         return _decode_content(content, dtype, size).reshape(shape)
     listed = decode_listed(tensor)
     if listed.size >= size:

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import dfgraph as tf
@@ -82,3 +83,34 @@ def test_a_long_unsorted_chain_needs_no_recursion():
     chain = [negation(f"n{index}", f"n{index - 1}" if index else "x") for index in range(5000)]
     tf.import_graph_def(parse(*reversed(chain), X), name="")
     assert tf.Session().run("n4999:0", {"x:0": 2}) == 2
+
+
+def with_weights(values):
+    with tf.Graph().as_default() as graph:
+        tf.negative(tf.constant(values, name="w"), name="y")
+    return graph.as_graph_def()
+
+
+@pytest.mark.parametrize("count", [3, 100_000])
+def test_weights_of_any_size_are_run_shown_and_exported_whole(count):
+    values = np.arange(count, dtype=np.float32)
+    original = with_weights(values)
+    tensor = original.node[0].attr["value"].tensor
+    tensor.MergeFromString(b"\xf8\x07\x01")  # An unknown field.
+    before = original.SerializeToString(deterministic=True)
+    w, y = tf.import_graph_def(original, return_elements=["w", "y:0"], name="")
+    assert original.SerializeToString(deterministic=True) == before
+    assert tf.get_default_graph().as_graph_def() == original
+    assert w.get_attr("value") == w.spec.value.to_proto() == tensor
+    tensor.tensor_content = b""
+    np.testing.assert_array_equal(tf.Session().run(y), -values)
+
+
+def test_large_weights_that_are_cut_short_fail_only_the_run():
+    damaged = with_weights(np.ones(100_000, np.float32))
+    tensor = damaged.node[0].attr["value"].tensor
+    tensor.tensor_content = tensor.tensor_content[:-4]
+    tf.import_graph_def(damaged)
+    assert tf.get_default_graph().as_graph_def().node[0].attr["value"].tensor == tensor
+    with pytest.raises(tf.errors.InvalidArgumentError, match="need 400000 bytes, got 399996"):
+        tf.Session().run("import/y:0")
