@@ -53,21 +53,27 @@ class Parsed(NamedTuple):
 def parse(data: bytes) -> Parsed:
     """Return the graph that `data` holds, or raise a `ValueError` that says what `data` is."""
     foreign.refuse_foreign(data)
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        if not re.search(_CONTROL_CHARACTER.encode(), data[:_HEAD]):
-            raise ValueError(
-                f"is text that is not valid {error.encoding.upper()} at byte {error.start:,}. "
-                "Save it as UTF-8."
-            ) from None
-        return _parse_binary(data)
-    if re.search(_CONTROL_CHARACTER, text[:_HEAD]):
+    text = _as_text(data)
+    if text is None:
         return _parse_binary(data)
     if not text or text.isspace():
         raise ValueError(f"is empty. {_AGAIN}")
     foreign.refuse_foreign(text[:_HEAD].encode())
     return _parse_json(text) if re.match(r"\s*[{[]", text) else _parse_text(text)
+
+
+def _as_text(data: bytes) -> str | None:
+    """Return None for binary data. A failed decoding holds a copy of it, which ends here."""
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        if re.search(_CONTROL_CHARACTER.encode(), data[:_HEAD]):
+            return None
+        raise ValueError(
+            f"is text that is not valid {error.encoding.upper()} at byte {error.start:,}. "
+            "Save it as UTF-8."
+        ) from None
+    return None if re.search(_CONTROL_CHARACTER, text[:_HEAD]) else text
 
 
 def _graph_in(message: Any, encoding: Encoding) -> Parsed:
