@@ -29,4 +29,5 @@ def _is_large(node: NodeDef) -> bool:
 
 
 def _content(node: NodeDef) -> bytes:
-    return node.attr["value"].tensor.tensor_content
+    content: bytes = node.attr["value"].tensor.tensor_content
+    return content
