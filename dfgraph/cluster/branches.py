@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from dfgraph.ops.basic import Identity
 from dfgraph.ops.flow.frames import ControlTrigger, Enter, Exit, Merge, Switch
 from dfgraph.runtime.draft import Step, Value
 from dfgraph.runtime.schedule import Frame
 
-Gates = frozenset[tuple[Step | Value, int]]
-"""The sides of predicates, all of which must be taken for a step to run."""
+
+class Gate(NamedTuple):
+    """One of the ways that a predicate can go."""
+
+    predicate: Step | Value
+    side: int
+    sides: int = 2
+
+
+Gates = frozenset[Gate]
+"""All of them must be taken for a step to run."""
 
 _OPEN: Gates = frozenset()
 
@@ -35,7 +45,9 @@ def gates_of(frames: Mapping[Step, Frame]) -> dict[Step, Gates]:
         passed_on[step] = gates
         for side, value in enumerate(step.outputs):
             passed_on[value] = (
-                gates | {(_predicate(step), side)} if isinstance(spec, Switch) else gates
+                gates | {Gate(_predicate(step), side, len(step.outputs))}
+                if isinstance(spec, Switch)
+                else gates
             )
     return found
 
@@ -53,5 +65,6 @@ def _either(merge: Step, choices: list[Gates]) -> Gates:
     if shared in choices:
         return shared
     rest = [gate for gates in choices for gate in gates - shared]
-    covers_both_sides = len(rest) == 2 and rest[0][0] is rest[1][0]
-    return shared if covers_both_sides else shared | {(merge, 0)}
+    every_side = {rest[0]._replace(side=side) for side in range(rest[0].sides)}
+    is_exhaustive = len(rest) == len(choices) and set(rest) == every_side
+    return shared if is_exhaustive else shared | {Gate(merge, 0)}

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import dfgraph as tf
+from dfgraph.core.building import apply, apply_op
 from tests.cluster.helpers import (
     PATIENCE,
     free_addresses,
@@ -76,6 +77,15 @@ def updates_in_branches():
     return tf.cond(is_even, lambda: tf.assign_add(even, 1) * 2, lambda: tf.assign_sub(odd, 3) * 2)
 
 
+def two_sides_of_three():
+    index = tf.assign_add(tf.Variable(0), 1) % 3
+    sides = apply_op("_SwitchN", 1.0, index, num_outs=3, name="sides").outputs
+    at_times, always = apply("Merge", sides[:2]), apply("Merge", sides)
+    with tf.device(OTHER_WORKER):
+        at_times, always = at_times * 2, always * 3
+    return apply("Merge", [at_times, sides[2]]), always
+
+
 def gradient_through_a_branch():
     a, b = weights(2), weights(2)
     loss = tf.cond(a[0] > b[0], lambda: tf.reduce_sum(a * b), lambda: tf.reduce_sum(a - b) ** 2)
@@ -121,6 +131,7 @@ def strings_and_tables():
     [
         *(adam, embeddings, recurrent, updates_in_branches, gradient_through_a_branch),
         *(updates_in_a_loop, towers, dependent_initializers, strings_and_tables),
+        two_sides_of_three,
     ],
 )
 def test_a_cluster_agrees_with_one_process(target, build, use_resource):
