@@ -19,6 +19,7 @@ from dfgraph.transforms.editing import (
     Node,
     constant_attrs,
     imported,
+    listed,
     spelled,
     type_attr,
     types_attr,
@@ -33,8 +34,8 @@ _Source = tuple[str, dict[str, AttrValue]]  # An op type that takes no inputs, a
 
 def cut(graph_def: GraphDef, inputs: Iterable[str], keep: Iterable[str]) -> GraphDef:
     """Return the graph with a placeholder for each tensor in `inputs`, fed by the same name."""
-    inputs = list(inputs)
-    graph = Editor(graph_def, [*keep, *inputs])
+    inputs = listed(inputs)
+    graph = Editor(graph_def, [*listed(keep), *inputs])
     edges = set(map(graph.edge, inputs))
     edges = {edge for edge in edges if edge[1] or not _is_placeholder(graph.nodes[edge[0]])}
     return _substitute(graph, edges, _placeholder)
@@ -72,7 +73,7 @@ def pipeline_ends(graph_def: GraphDef, inputs: Iterable[str], keep: Iterable[str
     """Return what the kept nodes take from queues and iterators, when `inputs` are fed."""
     graph = Editor(graph_def, keep)
     looped = _in_loops(graph)
-    ends, seen, waiting = set(), set(map(graph.edge, inputs)), graph.kept_edges()
+    ends, seen, waiting = set(), set(map(graph.edge, listed(inputs))), graph.kept_edges()
     while waiting:
         if (edge := waiting.pop()) in seen:
             continue

@@ -36,6 +36,11 @@ def constant_attrs(value: Array, dtype: DType) -> dict[str, AttrValue]:
     return {"dtype": type_attr(dtype), "value": AttrValue(tensor=tensor)}
 
 
+def listed(names: Iterable[str]) -> list[str]:
+    """Return the names as a list. A lone one is not taken for its letters."""
+    return [names] if isinstance(names, str) else list(names)
+
+
 def spelled(edge: Edge) -> str:
     """Return a data edge as a NodeDef has it."""
     return f"{edge[0]}:{edge[1]}" if edge[1] else edge[0]
@@ -110,8 +115,6 @@ class Editor:
     """
 
     def __init__(self, graph_def: GraphDef, keep: Iterable[str] | None = None) -> None:
-        if isinstance(keep, str):
-            raise TypeError("The nodes to keep must be a list of names.")
         self.header = _header_of(graph_def)
         self.library = Library(self.header)
         self.nodes: dict[str, Node] = {}
@@ -122,7 +125,7 @@ class Editor:
         self._suffixes: Counter[str] = Counter()
         for stored in graph_def.node:
             self.adopt(stored)
-        for name, index in map(self.edge, self.nodes if keep is None else keep):
+        for name, index in map(self.edge, self.nodes if keep is None else listed(keep)):
             self.kept.setdefault(name, set()).add(index)
 
     def beside(self, nodes: Iterable[NodeDef]) -> Editor:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dfgraph.core.bulk import collector_paused
 from dfgraph.transforms.batch_norms import fold_batch_norms
 from dfgraph.transforms.branches import remove_dead_branches
+from dfgraph.transforms.editing import listed
 from dfgraph.transforms.folding import fold_constants
 from dfgraph.transforms.inlining import inline_functions
 from dfgraph.transforms.repairing import repair_ref_ops
@@ -28,7 +29,7 @@ def silently(stage: str) -> None:
 @collector_paused()
 def resolve(graph_def: GraphDef, keep: Iterable[str], progress: Progress = silently) -> GraphDef:
     """Return the graph with calls inlined, constants folded and dead branches removed."""
-    keep = list(keep)
+    keep = listed(keep)
     for _ in range(_MOST_ROUNDS):
         progress("Inlining functions")
         graph_def = drop_identities(inline_functions(graph_def, keep), keep)
@@ -46,7 +47,7 @@ def resolve(graph_def: GraphDef, keep: Iterable[str], progress: Progress = silen
 @collector_paused()
 def optimize(graph_def: GraphDef, keep: Iterable[str], progress: Progress = silently) -> GraphDef:
     """Return a smaller graph for inference, in which the nodes in `keep` give the same values."""
-    keep = list(keep)
+    keep = listed(keep)
     graph_def = repair_ref_ops(resolve(graph_def, keep, progress), keep)
     graph_def = fold_constants(drop_identities(graph_def, keep), keep)
     progress("Folding batch norms")

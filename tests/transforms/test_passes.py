@@ -147,6 +147,14 @@ def test_other_outputs_of_a_cut_node_go_on():
     assert run(cut, feeds={"parts:1": 3}) == 7
 
 
+def test_a_lone_name_needs_no_list(x):
+    tf.negative(tf.abs(x, name="size"), name="scores")
+    original = current()
+    for transform in (transforms.optimize, transforms.resolve, transforms.fold_constants):
+        assert transform(original, "scores") == transform(original, ["scores"])
+    assert ops(transforms.cut(original, "size", "scores")) == {"Placeholder": 1, "Neg": 1}
+
+
 def test_no_cut_within_a_loop():
     tf.while_loop(lambda i: i < 3, lambda i: tf.add(i, 1, name="step"), [0])
     with pytest.raises(ValueError, match="inside a loop"):
