@@ -83,7 +83,7 @@ class SessionState(Store):
             action = "write" if writing else "read, outside its own folder,"
             raise errors.PermissionDeniedError.of(
                 f"The model wants to {action} the file {str(target)!r}. "
-                "If you trust it, pass allow_files=True, or --allow-files to dfg."
+                "If you trust it, pass allow_files=True to dfgraph.load, or --allow-files to dfg."
             )
 
 
