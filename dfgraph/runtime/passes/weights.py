@@ -34,6 +34,7 @@ class FixedWeights:
         """Return `make(weights)`, which `form` names. Only the latest form takes up memory."""
         latest = self._latest
         if latest is None or latest[0] != form:
+            latest = self._latest = None  # So that the new form can take the old one's memory.
             scaled = self._stored if self._scale is None else self._stored * self._scale
             latest = self._latest = form, make(scaled)
         return latest[1]
