@@ -80,7 +80,7 @@ def updates_in_branches():
 def two_sides_of_three():
     index = tf.assign_add(tf.Variable(0), 1) % 3
     sides = apply_op("_SwitchN", 1.0, index, num_outs=3, name="sides").outputs
-    at_times, always = apply("Merge", sides[:2]), apply("Merge", sides)
+    at_times, always = apply("Merge", sides[:2]), tf.to_float(index)
     with tf.device(OTHER_WORKER):
         at_times, always = at_times * 2, always * 3
     return apply("Merge", [at_times, sides[2]]), always
