@@ -25,4 +25,7 @@ from dfgraph.ops import (  # noqa: F401
     state,
     strings,
     summary,
+    tuning,
 )
+
+tuning.declare_hints()
