@@ -9,6 +9,7 @@ To start a task by hand, in any order, give it the addresses and its own place a
 """
 
 import argparse
+import signal
 import socket
 import subprocess
 import sys
@@ -55,6 +56,9 @@ def launch(sync: bool) -> int:
     command = [sys.executable, __file__, "--ps", ps, "--workers", ",".join(workers)]
     command += ["--sync"] * sync
     places = [("ps", "0"), ("worker", "0"), ("worker", "1")]
+    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # As Ctrl-C does, they end the tasks too.
+        if signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     tasks = [subprocess.Popen([*command, "--job", job, "--task", task]) for job, task in places]
     try:
         return max(abs(worker.wait()) for worker in tasks[1:])

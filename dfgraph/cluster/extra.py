@@ -7,7 +7,8 @@ import importlib.util
 
 def require_dask(purpose: str) -> None:
     """Raise an `ImportError` that says how to install Dask, unless it is there."""
-    if importlib.util.find_spec("distributed") is None:
+    if not all(map(importlib.util.find_spec, ("distributed", "cryptography"))):
         raise ImportError(
-            f'{purpose} needs Dask. In a clone of dfgraph, run: pip install ".[cluster]"'
+            f"{purpose} needs Dask and cryptography. "
+            'In a clone of dfgraph, run: pip install ".[cluster]"'
         )

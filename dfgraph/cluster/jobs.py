@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import logging
-import os
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import dask.config
-from distributed import Client, KilledWorker, LocalCluster, as_completed
+import dask.system
+from distributed import Client, KilledWorker, Nanny, SpecCluster, as_completed
 from distributed.comm import CommClosedError
 
+from dfgraph.cluster import credentials
 from dfgraph.cluster.links import FailFastClient
-from dfgraph.cluster.tasks import LOOPBACK, dask_address
+from dfgraph.cluster.nodes import Scheduler, Worker
+from dfgraph.cluster.tasks import LOOPBACK
 from dfgraph.core import errors
 
 _AHEAD = 4
@@ -30,39 +34,43 @@ _LOCAL_SETTINGS = {
 
 @contextmanager
 def client_for(cluster: Client | str | None, most_workers: int) -> Iterator[Client]:
-    """Lend the given client, one for the given address, or one for a process per core."""
+    """Lend the given client, one for the given address, or one for a process per usable core."""
     if isinstance(cluster, Client):
         yield cluster
     elif cluster is not None:
+        address, security = credentials.route(cluster)
         try:
-            client = FailFastClient(dask_address(cluster), set_as_default=False)
+            client = FailFastClient(address, security=security, set_as_default=False)
         except OSError as error:
-            raise errors.UnavailableError.of(f"Cannot reach {cluster}: {error}") from None
+            raise credentials.failure_to_connect(address, error) from None
         with client:
             yield client
     else:
-        workers = min(most_workers, os.cpu_count() or 1)
+        workers = min(most_workers, dask.system.cpu_count())
         with local_cluster(workers) as local, Client(local, set_as_default=False) as client:
             yield client
 
 
 @contextmanager
-def local_cluster(workers: int) -> Iterator[LocalCluster]:
-    """Lend single-threaded workers that listen on loopback alone, and restart if they die."""
+def local_cluster(workers: int) -> Iterator[SpecCluster]:
+    """Lend single-threaded workers on loopback that admit only this job. Dead ones restart."""
     with (
+        tempfile.TemporaryDirectory(prefix="dfgraph-", ignore_cleanup_errors=True) as scratch,
         dask.config.set(_LOCAL_SETTINGS),
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host=LOOPBACK,
-            scheduler_port=0,
-            dashboard_address=f"{LOOPBACK}:0",
-            scheduler_kwargs={"dashboard": False},
-            memory_limit=0,
-            silence_logs=logging.ERROR,
-        ) as cluster,
     ):
-        yield cluster
+        security = credentials.from_file(Path(scratch, "job.pem"))
+        # Dask imports from its scratch folder, which by default lies in one that all users share.
+        shared = {"security": security, "local_directory": scratch, "dashboard": False}
+        shared |= {"protocol": "tls://", "host": LOOPBACK, "port": 0}
+        quiet = {"silence_logs": logging.ERROR}
+        worker = {"worker_class": Worker, "nthreads": 1, "memory_limit": 0, **shared, **quiet}
+        with SpecCluster(
+            scheduler={"cls": Scheduler, "options": shared},
+            workers={number: {"cls": Nanny, "options": worker} for number in range(workers)},
+            security=security,
+            **quiet,
+        ) as cluster:
+            yield cluster
 
 
 def outcomes(

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from distributed import Client, Security
 from distributed.comm.core import FatalCommClosedError
 
+from dfgraph.cluster.credentials import failure_to_connect
 from dfgraph.core import errors
 
 STARTUP_SECONDS = 300
@@ -85,8 +86,6 @@ class Link:
     @classmethod
     def to(cls, address: str, security: Security, may_be_starting: bool, poll: Poll) -> Link:
         """Connect to a scheduler. One that was reached before is lost, and is not waited for."""
-        if security.require_encryption:
-            address = address.replace("tcp://", "tls://")
         patience = STARTUP_SECONDS if may_be_starting and address not in _reached else 0
         give_up = time.monotonic() + patience
         while True:
@@ -94,7 +93,7 @@ class Link:
                 link = cls(address, *_result(spawn(_connect(address, security)), poll))
             except OSError as error:
                 if time.monotonic() > give_up or isinstance(error, FatalCommClosedError):
-                    raise errors.UnavailableError.of(f"Cannot reach {address}: {error}") from None
+                    raise failure_to_connect(address, error) from None
                 logging.getLogger(__name__).warning("Still waiting for %s to start.", address)
             else:
                 _reached.add(address)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import logging
+import tempfile
 from collections.abc import Mapping
 
 import dask.config
-from distributed import Scheduler, Security, Worker
+from distributed import Security
 
+from dfgraph.cluster import credentials
 from dfgraph.cluster.host import Host
 from dfgraph.cluster.links import EXTENSION, spawn
+from dfgraph.cluster.nodes import Scheduler, Worker
 from dfgraph.cluster.tasks import LOOPBACK, Layout, Task
 from dfgraph.core import errors
 from dfgraph_proto import ConfigProto
@@ -28,39 +31,32 @@ class RunningTask:
         security: Security | None,
         config: ConfigProto,
     ) -> None:
-        security = security or Security()
-        if security.require_encryption:
-            addresses = {key: x.replace("tcp://", "tls://") for key, x in addresses.items()}
+        security = credentials.for_tasks(security)
+        # Dask imports from its scratch folder, which by default lies in one that all users share.
+        self._scratch = tempfile.TemporaryDirectory(prefix="dfgraph-", ignore_cleanup_errors=True)
         logging.getLogger("distributed").setLevel(logging.WARNING)
         dask.config.set({"distributed.scheduler.reuse-broadcast-comm": True})
         try:
             spawn(self._start(Layout(task, addresses), security, config)).result()
         except RuntimeError as error:  # Dask's wrapper for whatever kept a server from starting.
+            self._scratch.cleanup()
             cause = error.__cause__ or error
             problem = f"Could not start {task} at {addresses[task]}: {cause}"
             raise errors.UnknownError.of(problem) from None
 
     async def _start(self, layout: Layout, security: Security, config: ConfigProto) -> None:
         asked = layout.addresses[layout.home]
-        # Dask always opens a web server, which is shut again before it can answer anyone.
-        unwanted = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
-        self._scheduler = Scheduler(host=asked, security=security, worker_ttl="1000d", **unwanted)
-        self._scheduler.http_server.stop()
+        shared = {"security": security, "local_directory": self._scratch.name, "dashboard": False}
+        self._scheduler = Scheduler(host=asked, worker_ttl="1000d", **shared)
         await self._scheduler
         self.address = f"{asked.rpartition(':')[0]}:{self._scheduler.port}"
         layout = Layout(layout.home, {**layout.addresses, layout.home: self.address})
         # Only the scheduler talks to the worker. Its memory limit would pause a parameter server.
         self._worker = Worker(
-            self._scheduler.address,
-            host=LOOPBACK,
-            security=security,
-            nthreads=1,
-            memory_limit=0,
-            **unwanted,
+            self._scheduler.address, host=LOOPBACK, nthreads=1, memory_limit=0, **shared
         )
         host = self._worker.extensions[EXTENSION] = Host(layout, security, config)
         await self._worker
-        self._worker.http_server.stop()
         local_hosts[self.address] = host
 
     def stop(self) -> None:
@@ -70,3 +66,4 @@ class RunningTask:
 
         del local_hosts[self.address]
         spawn(stop()).result()
+        self._scratch.cleanup()

@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from distributed import Security
-
 from dfgraph.cluster.calls import Request
 from dfgraph.cluster.channels import Channel, RemotePlan, ask
+from dfgraph.cluster.credentials import route
 from dfgraph.cluster.links import Link
 from dfgraph.cluster.replicas import Replica
 from dfgraph.cluster.servers import local_hosts
@@ -64,8 +63,8 @@ class RemoteHome:
 
     def __init__(self, target: str, graph: Graph, config: ConfigProto) -> None:
         self.state = SessionState(config)
-        address, is_task = dask_address(target), target.startswith("grpc://")
-        self._channel = Channel(address, Security(), is_task, graph, config, self.state)
+        is_task = target.startswith("grpc://")
+        self._channel = Channel(*route(target), is_task, graph, config, self.state)
         self._traced = threading.local()
 
     def plan(self, feeds: Feeds, fetches: Fetches, observer: Observer | None) -> ClusterPlan:
@@ -104,7 +103,7 @@ def connect(target: str, graph: Graph, config: ConfigProto) -> LocalHome | Remot
 def reset(target: str, containers: Sequence[str]) -> None:
     """Empty `containers`, and end every session, in all tasks of the cluster of `target`."""
     home = dask_address(target)
-    security = local_hosts[home].security if home in local_hosts else Security()
+    home, security = (home, local_hosts[home].security) if home in local_hosts else route(target)
 
     def reset_task(address: str) -> list[str]:
         link = Link.to(address, security, False, lambda: None)

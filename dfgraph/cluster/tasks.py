@@ -50,4 +50,4 @@ def dask_address(target: str) -> str:
         )
     if int(port) > 65535:
         raise ValueError(f"The port of {target!r} is more than 65535.")
-    return f"{'tls' if scheme == 'tls' else 'tcp'}://{host or LOOPBACK}:{port}"
+    return f"{'tls' if scheme in ('grpc', 'tls') else 'tcp'}://{host or LOOPBACK}:{port}"

@@ -96,8 +96,9 @@ def _by_index(job: str, tasks: Any) -> dict[int, str]:
 class Server:
     """One task of a cluster, served by this process at the address that the cluster gives it.
 
-    Dask runs whatever its peers send. Off loopback, pass a `distributed.Security` as `security`,
-    or set TLS in Dask's configuration. `config` gives the defaults of the task's sessions.
+    Only holders of the user's credentials file may connect, unless `security`, a
+    `distributed.Security`, or Dask's configuration names other certificates. `config` gives the
+    defaults of the task's sessions.
     """
 
     def __init__(
@@ -121,11 +122,11 @@ class Server:
             task_index = _only(cluster.task_indices(job_name), "task_index")
         self._address = cluster.task_address(job_name, task_index)
         if protocol not in (None, "grpc", "tcp"):
-            raise ValueError(f"protocol must be 'grpc', got {protocol!r}. For TLS, pass security=.")
+            raise ValueError(f"protocol must be 'grpc', got {protocol!r}.")
         require_dask("tf.train.Server")
         self._task = Task(job_name, task_index)
         self._addresses = {
-            Task(job, index): dask_address(cluster.task_address(job, index))
+            Task(job, index): dask_address(cluster.task_address(job, index)).replace("tcp:", "tls:")
             for job in cluster.jobs
             for index in cluster.task_indices(job)
         }
@@ -147,7 +148,7 @@ class Server:
         if self._running is None and self._address.endswith(":0"):
             raise RuntimeError("The server has no port until it is started.")
         address = self._running.address if self._running else self._addresses[self._task]
-        return address.replace("tcp://", "grpc://")
+        return address if self._security else address.replace("tls://", "grpc://")
 
     def start(self) -> None:
         """Begin to listen. The other tasks may start earlier or later."""

@@ -19,3 +19,10 @@ def python():
         process.kill()
         process.wait()
         process.stdout.close()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def credentials_outside_the_home_folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DFGRAPH_CREDENTIALS", str(tmp_path_factory.mktemp("keys") / "cluster.pem"))
+        yield

@@ -16,11 +16,14 @@ pytestmark = needs_dask
 
 @pytest.fixture(scope="module")
 def running():
-    from distributed import Client
+    import dask.config
+    from distributed import Client, LocalCluster
 
-    from dfgraph.cluster.jobs import local_cluster
-
-    with local_cluster(2) as cluster, Client(cluster, set_as_default=False) as client:
+    with (
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0") as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
         yield client
 
 

@@ -1,0 +1,20 @@
+"""Dask's scheduler and worker without their web servers, which would answer anyone."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import distributed
+
+
+class _NoWebServer:
+    def start_http_server(self, *args: Any, **kwargs: Any) -> None:
+        """Dask has no setting that keeps this port shut, even with the dashboard off."""
+
+
+class Scheduler(_NoWebServer, distributed.Scheduler):  # type: ignore[misc]
+    pass
+
+
+class Worker(_NoWebServer, distributed.Worker):  # type: ignore[misc]
+    pass
