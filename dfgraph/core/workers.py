@@ -58,7 +58,7 @@ class _Pool:
 
     def __init__(self) -> None:
         self.jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
-        self.lock = threading.Lock()
+        self.lock = threading.RLock()  # A signal handler may run a graph, or fork.
         self.workers = 0
         self.teams = 0
         self.blas_threads: list[int] = []
@@ -105,26 +105,35 @@ _pool, _current = _Pool(), _Current()
 
 
 def _start_afresh() -> None:
+    """A forked child has none of the threads, so BLAS gets back what their teams took from it."""
     global _pool
-    _pool = _Pool()
+    inherited, _pool = _pool, _Pool()
     _current.kept.clear()
+    if inherited.teams:
+        _pool.teams, _pool.blas_threads = 1, inherited.blas_threads
+        if not _current.has_team:
+            _pool.release_blas()
 
 
-if hasattr(os, "register_at_fork"):  # A forked child has none of the threads.
-    os.register_at_fork(after_in_child=_start_afresh)
+if hasattr(os, "register_at_fork"):
+    # BLAS holds a lock of its own while it changes its threads, which a child must not inherit.
+    os.register_at_fork(
+        before=lambda: _pool.lock.acquire(),
+        after_in_parent=lambda: _pool.lock.release(),
+        after_in_child=_start_afresh,
+    )
 
 
 @contextlib.contextmanager
 def team(threads: int = 0) -> Iterator[None]:
     """Let this thread's kernels use `threads` threads or, given 0, as many as BLAS would."""
-    pool = _pool
-    available = pool.hold_blas()
+    available = _pool.hold_blas()
     _current.size, _current.has_team = threads or available, True
     try:
         yield
     finally:
         _current.size, _current.has_team = 1, False
-        pool.release_blas()
+        _pool.release_blas()
 
 
 def has_team() -> bool:

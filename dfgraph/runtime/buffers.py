@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 
 from dfgraph.core import dims
 from dfgraph.runtime.draft import Draft, Step, Value
@@ -32,13 +33,24 @@ def owned_fetches(draft: Draft, private: set[Value]) -> list[bool]:
 
 def reuse_dead_inputs(draft: Draft, top: Frame, private: set[Value]) -> None:
     """Let each step that is the last to read a private array write its result there."""
-    read_later = set(draft.fetches)
+    read_later = {*draft.fetches, *_read_in_any_order(top)}
     for step, _ in reversed(list(top.walk())):
         for position, value in enumerate(step.inputs):
             if value in private and value not in read_later and _can_hold(value, step):
                 step.kernel = step.spec.kernel_in_place(position)
                 break
         read_later.update(step.inputs)
+
+
+def _read_in_any_order(frame: Frame) -> Iterator[Value]:
+    """Yield the values that several tasks read."""
+    reader: dict[Value, int] = {}
+    for index, (_, units) in enumerate(frame.tasks):
+        for value in (x for unit in units if isinstance(unit, Step) for x in unit.inputs):
+            if reader.setdefault(value, index) != index:
+                yield value
+    for loop in frame.loops.values():
+        yield from _read_in_any_order(loop)
 
 
 def _can_hold(value: Value, step: Step) -> bool:

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import repeat
 from typing import Any, NoReturn
 
 import numpy as np
 
-from dfgraph.core import dtypes
+from dfgraph.core import dtypes, signals, tasks
 from dfgraph.core.registry import Kernel
 from dfgraph.ops.basic import Identity, NoOp
 from dfgraph.ops.flow.frames import ControlTrigger, Enter, Exit, Merge, NextIteration, Switch
+from dfgraph.ops.state.assignment import Accumulate, Assign, AssignVariableOp
 from dfgraph.runtime.draft import Draft, Step, Value
 from dfgraph.runtime.guards import ALWAYS, Flags, Guard, condition
-from dfgraph.runtime.schedule import Frame
+from dfgraph.runtime.schedule import Frame, Unit
 from dfgraph.runtime.source import Name, Source
 
 _TURNS_PER_CHECK = 16
@@ -52,14 +53,29 @@ def _dead_fetch() -> NoReturn:
     raise ValueError("The fetched tensor has no value: it is in a branch that was not taken.")
 
 
+def _updates(unit: Unit) -> bool:
+    if isinstance(unit, Frame):
+        return unit.mutates and any(map(_updates, unit.units))
+    return unit.spec.mutates and not getattr(unit.spec, "waits", False)
+
+
+def first_update(top: Frame) -> Unit | None:
+    """Return the unit from which on signals are held, unless none could tear the run's updates."""
+    updates = list(filter(_updates, top.units))
+    if len(updates) == 1 and isinstance(only := updates[0], Step):
+        return None if isinstance(only.spec, Assign | AssignVariableOp | Accumulate) else only
+    return updates[0] if updates else None
+
+
 def generate(
     draft: Draft, top: Frame, kernel_for: Callable[[Step], Kernel], check: Callable[[], None]
 ) -> Source:
     """Return the source of a function from the draft's feeds to a tuple of its fetches.
 
-    Its loops call `check` now and then, which raises if the run must stop.
+    Its loops call `check` now and then, which raises if the run must stop. It holds signals from
+    its `first_update` on, and leaves their release to its caller.
     """
-    return _Generator(draft, kernel_for, partial(_turns, check)).generate(top)
+    return _Generator(draft, kernel_for, check).generate(top)
 
 
 def _turns(check: Callable[[], None]) -> Iterator[None]:
@@ -70,8 +86,9 @@ def _turns(check: Callable[[], None]) -> Iterator[None]:
 
 
 class _Generator:
-    def __init__(self, draft: Draft, kernel_for: Callable[[Step], Kernel], turns: Kernel) -> None:
-        self.turns = turns
+    def __init__(self, draft: Draft, kernel_for: Callable[[Step], Kernel], check: Kernel) -> None:
+        self.check = check
+        self.turns = partial(_turns, check)
         self.draft = draft
         self.kernel_for = kernel_for
         self.source = Source()
@@ -81,13 +98,18 @@ class _Generator:
         # Only what can be dead has an entry. A step's is the guard of its outgoing control edges.
         self.guards: dict[Value | Step, Guard] = {}
         self.tested: dict[tuple[Name, Guard], tuple[Guard, ...]] = {}
+        self.exited: dict[Step, Guard] = {}
+        self.holds_from: Unit | None = None
 
     @cached_property
     def used(self) -> set[Value]:
         return {value for step in self.draft.steps for value in step.inputs}
 
     def generate(self, top: Frame) -> Source:
-        self.emit_units(top)
+        self.holds_from = first_update(top)
+        if self.holds_from and top.tasks:  # Only this thread can, and a task may get another.
+            self.emit_hold()
+        self.emit_frame(top)
         results = []
         for value in self.draft.fetches:
             if guard := self.guards.get(value):
@@ -97,8 +119,27 @@ class _Generator:
         self.source.add(f"return ({'%s, ' * len(results)})", reads=results)
         return self.source
 
-    def emit_units(self, frame: Frame) -> None:
-        for unit in frame.units:
+    def emit_hold(self) -> None:
+        self.source.add("%s()", reads=[self.source.share(signals.hold)])
+        self.holds_from = None
+
+    def emit_frame(self, frame: Frame) -> None:
+        if not frame.tasks:
+            self.emit_units(frame.units)
+            return
+        bodies = []
+        for _, units in frame.tasks:
+            self.tested = {}  # The task that tested a predicate may not have run yet.
+            with self.source.task() as name:
+                self.emit_units(units)
+            bodies.append(name)
+        run = partial(tasks.run, [task for task, _ in frame.tasks], self.check)
+        self.source.add(f"%s({', '.join(bodies)})", reads=[self.source.share(run)])
+
+    def emit_units(self, units: Sequence[Unit]) -> None:
+        for unit in units:
+            if unit is self.holds_from:
+                self.emit_hold()
             if isinstance(unit, Frame):
                 self.emit_loop(unit)
                 continue
@@ -181,6 +222,7 @@ class _Generator:
             name = self.pass_on(value, result, when, step)
             self.names[result] = Name(self.source.depth - 1, name.is_ref)
             self.source.add("%s = %s", [self.names[result]], [name], when, step)
+            self.source.add(f"{condition(self.exited[step])} = True", condition=when)
         elif self.shares_the_variable(step) and self.name_of(value).is_ref:
             self.names[result] = self.name_of(value)
         elif isinstance(step.spec, Enter) and value.dims == () and value.dtype in _PLAIN:
@@ -249,23 +291,27 @@ class _Generator:
                 reads = [start, source.share(np.int32(step.inputs.index(first)))]
                 source.add("%s, %s = %s, %s", writes, reads, condition(guard), step)
                 carried.append((step, later))
+        exits = [step for step in steps if isinstance(step.spec, Exit)]
+        self.exited.update({step: self.flags.define("False") for step in exits})
         outer_tests, self.tested = self.tested, {}
         with source.loop(condition(guard), source.share(self.turns), loop.enters[0]):
-            self.emit_units(loop)
-            self.emit_next_turn(carried)
+            self.emit_frame(loop)
+            again = self.flags.all_of(self.guards.get(later, ALWAYS) for _, later in carried)
+            self.emit_next_turn(carried, again)
         self.tested = outer_tests
-        for step in steps:
-            if isinstance(step.spec, Exit):
-                for edge in (step, step.outputs[0]):
-                    self.guards.pop(edge, None)
-                    if guard:
-                        self.guards[edge] = guard
+        for step in exits:
+            # A loop that `while_loop` did not build may end without a value for some exit.
+            is_sure = self.flags.are_opposite(self.guards.get(step, ALWAYS), again)
+            for edge in (step, step.outputs[0]):
+                self.guards.pop(edge, None)
+                if alive := guard if is_sure else self.exited[step]:
+                    self.guards[edge] = alive
 
-    def emit_next_turn(self, carried: list[tuple[Step, Value]]) -> None:
+    def emit_next_turn(self, carried: list[tuple[Step, Value]], again: Guard) -> None:
         if not carried:
             self.source.add("break")
             return
-        if again := self.flags.all_of(self.guards.get(later, ALWAYS) for _, later in carried):
+        if again:
             self.source.add("break", condition=f"not ({condition(again)})")
         moves = [(self.names[step.outputs[0]], self.name_of(later)) for step, later in carried]
         for step, later in carried:

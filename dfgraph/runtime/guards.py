@@ -69,9 +69,17 @@ class Flags:
             shared = guards[0] & guards[1]
             if shared not in guards:
                 return self.all_of([outer, shared])
+        return self.define(" or ".join(map(condition, guards)))
+
+    def define(self, expression: str) -> Guard:
+        """Return the guard that is one new flag."""
         flag = self._new(ALWAYS)
-        self._source.add(f"{flag} = {' or '.join(map(condition, guards))}")
+        self._source.add(f"{flag} = {expression}")
         return frozenset([flag])
+
+    def are_opposite(self, one: Guard, other: Guard) -> bool:
+        """Whether exactly one of two guards always holds."""
+        return len(one) == len(other) == 1 and self._splits.get(one | other) == ALWAYS
 
     def _new(self, guard: Guard) -> str:
         flag = f"g{len(self._implied)}"

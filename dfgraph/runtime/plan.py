@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfgraph.core import workers
+from dfgraph.core import signals, workers
 from dfgraph.core.errors import OpError
 from dfgraph.core.library import Call
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.core.tensor import Operation
 from dfgraph.runtime import buffers, fast
 from dfgraph.runtime.blame import blame
-from dfgraph.runtime.codegen import generate
+from dfgraph.runtime.codegen import first_update, generate
 from dfgraph.runtime.draft import Draft, Step
 from dfgraph.runtime.passes import PASSES, Pass
 from dfgraph.runtime.schedule import schedule
@@ -27,18 +29,21 @@ Observer = Callable[[Step, Kernel], Kernel]
 
 class _Code(NamedTuple):
     function: Callable[..., Sequence[Any]]
+    scope: dict[str, Any]
     line_at: dict[int, Line]
     owned: list[bool]
 
     def explain(self, error: Exception) -> OpError | None:
         """Find the failed step from the line number, so that a run pays nothing to track it."""
-        trace = error.__traceback__
-        while trace is not None and trace.tb_frame.f_code is not self.function.__code__:
-            trace = trace.tb_next
-        line = None if trace is None else self.line_at.get(trace.tb_lineno)
-        if trace is None or line is None or line.step is None:
+        for frame, number in traceback.walk_tb(error.__traceback__):
+            line = self.line_at.get(number) if frame.f_globals is self.scope else None
+            if line is not None and line.step is not None:
+                break
+        else:
             return None
-        scope = trace.tb_frame.f_globals | trace.tb_frame.f_locals
+        if signals.is_interruption(error):
+            return None
+        scope = self.scope | frame.f_locals
         is_call = line.template.endswith(",)")
         inputs = [scope.get(name.text) for name in line.reads[1:]] if is_call else None
         return blame(error, line.step.source, inputs)
@@ -91,7 +96,10 @@ class Plan:
         if self._rewrites:
             buffers.reuse_dead_inputs(draft, top, private)
         source = generate(draft, top, self._kernel_for, self._state.check_running)
-        return _Code(source.compile(), source.line_at, buffers.owned_fetches(draft, private))
+        function = source.compile()
+        if first_update(top):
+            function = partial(signals.releasing, function)
+        return _Code(function, source.globals, source.line_at, buffers.owned_fetches(draft, private))
 
     def _kernel_for(self, step: Step) -> Kernel:
         kernel = step.kernel or self._bind(step.spec, step.source)

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from dfgraph.core.errors import OpError
+from dfgraph.core.tasks import Task
 from dfgraph.ops.flow.frames import Enter, Exit
+from dfgraph.runtime import waiting
 from dfgraph.runtime.blame import blame
 from dfgraph.runtime.draft import Draft, Step, in_order
 from dfgraph_proto.limits import LimitError, limits
@@ -17,10 +19,12 @@ class Frame:
     def __init__(self, parent: Frame | None) -> None:
         self.parent = parent
         self.depth: int = 0 if parent is None else parent.depth + 1
-        self.units: list[Step | Frame] = []
+        self.units: list[Unit] = []
         self.enters: list[Step] = []
         self.loops: dict[str, Frame] = {}
         self.mutates = False
+        self.tasks: list[tuple[Task, list[Unit]]] = []
+        """The units again, if they must be able to pass one that waits."""
 
     def walk(self) -> Iterator[tuple[Step, Frame]]:
         """Yield every step in order, those of inner loops too, with the frame that it is in."""
@@ -31,6 +35,9 @@ class Frame:
                 yield unit, self
 
 
+Unit = Step | Frame
+
+
 def schedule(draft: Draft) -> Frame:
     """Return the top frame, with the units of every frame in the order to run them.
 
@@ -38,7 +45,10 @@ def schedule(draft: Draft) -> Frame:
     update sees the value from before it, as programs expect of `run([loss, train])`.
     """
     top = Frame(None)
-    if not any(step.spec.mutates or isinstance(step.spec, Enter | Exit) for step in draft.steps):
+    may_wait: set[Unit] = set(filter(waiting.waits, draft.steps))
+    if not may_wait and not any(
+        step.spec.mutates or isinstance(step.spec, Enter | Exit) for step in draft.steps
+    ):
         top.units += draft.steps
         return top
     frames = [top]
@@ -58,7 +68,7 @@ def schedule(draft: Draft) -> Frame:
         if end is not None and seen_from[end] is not top:
             raise blame(ValueError("What is inside a while loop cannot be fetched."), end.source)
 
-    def predecessors(unit: Step | Frame) -> list[Step | Frame]:
+    def predecessors(unit: Unit) -> list[Unit]:
         if isinstance(unit, Frame):
             return list(unit.enters)
         return [
@@ -67,13 +77,16 @@ def schedule(draft: Draft) -> Frame:
             if not isinstance(before.spec, Enter)
         ]
 
-    for frame in frames:
+    for frame in reversed(frames):
         by_urgency = sorted(frame.units, key=_mutates)
         frame.units = list(in_order(by_urgency, predecessors))
+        if not may_wait.isdisjoint(frame.units):
+            may_wait.add(frame)
+            frame.tasks = waiting.cut(frame.units, may_wait, predecessors)
     return top
 
 
-def _mutates(unit: Step | Frame) -> bool:
+def _mutates(unit: Unit) -> bool:
     return unit.mutates if isinstance(unit, Frame) else unit.spec.mutates
 
 

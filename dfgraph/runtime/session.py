@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from dfgraph.core import defaults, nest
+from dfgraph.core import defaults, forks, nest
 from dfgraph.core.bulk import collector_paused
 from dfgraph.core.graph import Graph, get_default_graph
 from dfgraph.core.tensor import Tensor
@@ -80,7 +79,7 @@ class Session:
             self._state = self._home.state
         self._timeout_ms = self._config.operation_timeout_in_ms
         self._prepared: dict[object, _Prepared] = {}
-        self._preparing = threading.RLock()
+        self._preparing = forks.lock()
         self._defaults: list[ExitStack] = []
 
     @property

@@ -6,23 +6,28 @@ graph ever becomes code.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from dfgraph.runtime.draft import Step
 
+_SEVERAL = -1
+_VARIABLE = re.compile(r"\b[vg]\d+\b")
+
 
 class Name:
     """A variable of the generated function. A local's text is chosen when all lines are known."""
 
-    __slots__ = ("text", "is_ref", "depth", "last_use")
+    __slots__ = ("text", "is_ref", "depth", "last_use", "task")
 
     def __init__(self, depth: int, is_ref: bool = False, text: str = "") -> None:
         self.text = text
         self.is_ref = is_ref
         self.depth = depth
         self.last_use = -1
+        self.task: int | None = None  # The one that uses it, or `_SEVERAL`.
 
 
 class Line(NamedTuple):
@@ -34,6 +39,8 @@ class Line(NamedTuple):
     condition: str
     depth: int
     step: Step | None
+    tasks: tuple[int, ...]
+    """The inner functions that it is in."""
 
 
 class Source:
@@ -47,6 +54,8 @@ class Source:
         self._shared: dict[int, Name] = {}
         # For each open loop, the names from outside it that every turn needs.
         self._outliving: list[set[Name]] = []
+        self._tasks: tuple[int, ...] = ()
+        self._task_count = 0
 
     @property
     def depth(self) -> int:
@@ -78,11 +87,13 @@ class Source:
     ) -> None:
         """Append a statement that runs if `condition`, an expression over flags, holds."""
         depth, position = len(self._outliving), len(self.lines)
+        task = self._tasks[-1] if self._tasks else 0
         for name in (*reads, *writes):
             name.last_use = position
+            name.task = task if name.task in (None, task) else _SEVERAL
             if name.depth < depth:
                 self._outliving[name.depth].add(name)
-        self.lines.append(Line(template, writes, reads, condition, depth, step))
+        self.lines.append(Line(template, writes, reads, condition, depth, step, self._tasks))
 
     @contextmanager
     def loop(self, condition: str, turns: Name, step: Step) -> Iterator[None]:
@@ -94,6 +105,16 @@ class Source:
         self.add("pass")
         for name in outliving:
             name.last_use = len(self.lines) - 1
+
+    @contextmanager
+    def task(self) -> Iterator[str]:
+        """Put the statements added in a block into an inner function, and give its name."""
+        self._task_count += 1
+        self.add(f"def t{self._task_count}():")
+        outer, self._tasks = self._tasks, (*self._tasks, self._task_count)
+        self.add("pass")  # Makes room for `nonlocal`.
+        yield f"t{self._task_count}"
+        self._tasks = outer
 
     def compile(self) -> Callable[..., Any]:
         """Return the function. `line_at` then maps its line numbers to statements."""
@@ -109,7 +130,12 @@ class Source:
             name.text = f"v{count}"
         text = [f"def run({', '.join(name.text for name in self.parameters)}):"]
         open_block = ("", 0)
+        tasks: tuple[int, ...] = ()
+        if self._task_count:
+            text.append(" pass")
         for position, line in enumerate(self.lines):
+            if line.tasks != tasks:  # Tasks run in any order, so they cannot share a name.
+                tasks, free = line.tasks, []
             freed = [name.text for name in dying.pop(position, ())]
             discarded = []
             for name in line.writes:
@@ -118,11 +144,13 @@ class Source:
                     # must last through later turns, so it cannot share with the loop's own names.
                     reusable = (freed or free) if name.depth == line.depth else None
                     name.text = reusable.pop() if reusable else f"v{(count := count + 1)}"
+                    if name.task == _SEVERAL:
+                        continue
                     if name.last_use == position:
                         discarded.append(name.text)
                     else:
                         dying.setdefault(name.last_use, []).append(name)
-            indent = " " * (line.depth + 1)
+            indent = " " * (line.depth + len(tasks) + 1)
             if line.condition:
                 if open_block != (line.condition, line.depth):
                     text.append(f"{indent}if {line.condition}:")
@@ -134,4 +162,24 @@ class Source:
             if freed := freed + discarded:
                 text.append(f"{indent}{' = '.join(freed)} = None")
                 free += freed
+        if self._task_count:
+            self._share_variables(text)
         return text
+
+    def _share_variables(self, text: list[str]) -> None:
+        """Make every variable that a task names a variable of the outermost function."""
+        named: dict[int, set[str]] = {}
+        first_row: dict[int, int] = {}
+        task = 0
+        for row, statement in enumerate(text):
+            # A row that is no line is a condition, which only reads, or frees the line before it.
+            if line := self.line_at.get(row + 1):
+                task = line.tasks[-1] if line.tasks else 0
+                first_row.setdefault(task, row)
+            named.setdefault(task, set()).update(_VARIABLE.findall(statement))
+        for task, names in named.items():
+            if task and names:
+                row = first_row[task]
+                text[row] = text[row].replace("pass", f"nonlocal {', '.join(sorted(names))}")
+        unset = set().union(*named.values()) - {name.text for name in self.parameters}
+        text[1] = f" {' = '.join([*sorted(unset), 'None'])}"

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from dfgraph.core import errors
+from dfgraph.core import errors, forks, signals, tasks
 from dfgraph.core.attributes import Function
 from dfgraph.core.tensor import Operation
 from dfgraph.runtime.draft import Draft
@@ -30,7 +30,7 @@ class Store:
 
     def __init__(self) -> None:
         self._objects: dict[Any, Any] = {}
-        self._lock = threading.RLock()
+        self._lock = forks.lock()
 
     def get(self, key: object, create: Callable[[], _State]) -> _State:
         with self._lock:
@@ -70,6 +70,8 @@ class SessionState(Store):
         self._objects = {}
 
     def check_running(self) -> None:
+        signals.deliver_overdue()
+        tasks.check_others()
         if self.closed:
             raise errors.CancelledError.of("The session was closed.")
         if self.deadline.at is not None and time.monotonic() > self.deadline.at:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from dfgraph.core import forks
 from dfgraph.core.composites import IndexedSlices
 from dfgraph.core.dtypes import DTypeLike
 from dfgraph.core.shapes import ShapeLike, as_dims
@@ -28,12 +29,12 @@ from dfgraph.ops.kit import (
     op,
 )
 from dfgraph.ops.queues.handles import (
-    POLL_SECONDS,
     MakesResource,
     Poll,
     Resource,
     UsesResource,
     expect,
+    wait,
 )
 from dfgraph.ops.sparse.layout import as_int64
 
@@ -50,7 +51,7 @@ class Accumulator(Resource):
         self.step = 0
         self.count = 0
         self._held: Any = None
-        self._changed = threading.Condition()
+        self._changed = threading.Condition(forks.lock())
 
     def add(self, step: int, gradient: Any) -> None:
         with self._changed:
@@ -65,8 +66,7 @@ class Accumulator(Resource):
             raise ValueError(f"num_required must be positive, got {required}")
         with self._changed:
             while self.count < required:
-                self._changed.wait(POLL_SECONDS)
-                poll()
+                wait(self._changed, poll, untouched=True)
             result = self.reduced(self._held)
             self._held, self.count, self.step = None, 0, self.step + 1
             return result
@@ -99,7 +99,9 @@ class SparseAccumulator(Accumulator):
         self.check((None, *values.shape[1:]), (None, *held[0][1].shape[1:]) if held else None)
         if shape is not None:
             self.check(tuple(shape.tolist()), None)
-        return [*(held or ()), (indices.copy(), values.copy())]
+        held = held or []
+        held.append((indices.copy(), values.copy()))
+        return held
 
     def reduced(self, held: Any) -> Any:
         indices, values = map(np.concatenate, zip(*held, strict=True))
@@ -166,7 +168,8 @@ class SparseAccumulatorApplyGradient(_Transfer):
 
 @op("AccumulatorTakeGradient", inputs=f"{_HANDLE} num_required:int32", outputs="average:dtype")
 class AccumulatorTakeGradient(_Transfer):
-    mutates = True  # So the gradients of the same run come first, and it does not wait for ever.
+    mutates = True  # So the gradients of the same run come first.
+    waits = True
 
     def bind(self, context: Context) -> Kernel:
         poll = context.check_running

@@ -9,11 +9,12 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from dfgraph.core import forks
 from dfgraph.ops.array.arguments import zero_of
 from dfgraph.ops.kit import Array, Dims, DType, dims, errors
 from dfgraph.ops.lists.elements import zeros
 from dfgraph.ops.queues import rows
-from dfgraph.ops.queues.handles import POLL_SECONDS, Poll, Resource
+from dfgraph.ops.queues.handles import Poll, Resource, wait
 from dfgraph.ops.queues.rows import Element
 
 
@@ -29,9 +30,13 @@ class Queue(Resource):
         self.closed = False
         self._cancelled = False
         self._items: deque[Element] = deque()
-        self._changed = threading.Condition()
+        self._changed = threading.Condition(forks.lock())
         self._writers: deque[object] = deque()
         self._readers: deque[object] = deque()
+        forks.mended(self, Queue._forget_waiters)
+
+    def _forget_waiters(self) -> None:
+        self._writers, self._readers = deque(), deque()
 
     def size(self) -> int:
         return len(self._items)
@@ -70,11 +75,11 @@ class Queue(Resource):
             if self.closed:
                 raise self._refusal()
             with self._place_in(self._writers) as is_first:
-                for element in elements:
+                for done, element in enumerate(elements):
                     while self._cancelled or not is_first() or self.size() >= self.capacity:
                         if self._cancelled:
                             raise self._refusal()
-                        self._wait(poll)
+                        wait(self._changed, poll, untouched=not done)
                     self._push(element)
                     self._changed.notify_all()
 
@@ -86,7 +91,7 @@ class Queue(Resource):
                 while len(taken) < count:
                     wanted = count - len(taken)
                     if not is_first():
-                        self._wait(poll)
+                        wait(self._changed, poll, untouched=not taken)
                     elif self.closed and not self._writers:  # No more can come.
                         left = len(taken) + self.size()
                         if left < (1 if or_fewer else count):
@@ -96,7 +101,7 @@ class Queue(Resource):
                         taken += [self._pop() for _ in range(ready)]
                         self._changed.notify_all()
                     else:
-                        self._wait(poll)
+                        wait(self._changed, poll, untouched=not taken)
             except BaseException:
                 self._put_back(taken)
                 raise
@@ -117,10 +122,6 @@ class Queue(Resource):
             line.remove(ticket)
             if line or self.closed:
                 self._changed.notify_all()
-
-    def _wait(self, poll: Poll) -> None:
-        poll()
-        self._changed.wait(POLL_SECONDS)
 
     def _refusal(self) -> errors.OpError:
         return errors.CancelledError.of(f"Queue {self.name!r} is closed.")
@@ -158,9 +159,19 @@ class Shuffling(Queue):
             raise ValueError(f"min_after_dequeue must be in [0, {self.capacity}), got {kept_back}")
         self._kept_back = kept_back
         self._words = words
+        self._pool: list[Element] = []  # A deque takes linear time to reach its middle.
+
+    def size(self) -> int:
+        return len(self._pool)
+
+    def _push(self, element: Element) -> None:
+        self._pool.append(element)
+
+    def _put_back(self, taken: Sequence[Element]) -> None:
+        self._pool[:0] = taken
 
     def _pop(self) -> Element:
-        items = self._items
+        items = self._pool
         index = next(self._words) % len(items)
         items[index], items[-1] = items[-1], items[index]
         return items.pop()

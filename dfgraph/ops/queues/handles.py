@@ -5,15 +5,13 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from dfgraph.core import tasks
 from dfgraph.core.registry import lookup
 from dfgraph.ops.kit import Array, Context, Dims, Kernel, Op, Tensor, dtypes, no_gradient, op
-
-POLL_SECONDS = 0.05
-"""How long a blocked kernel waits before it asks again whether its run may go on."""
 
 Poll = Callable[[], None]
 """Raises once the run has timed out or its session is closed."""
@@ -40,11 +38,19 @@ def expect(kind: type[_Kind], handle: object) -> _Kind:
     return handle
 
 
+def wait(changed: threading.Condition, poll: Poll, untouched: bool) -> None:
+    """Wait a while for a change. A kernel that is `untouched` so far may be called again instead."""
+    poll()
+    tasks.before_waiting(untouched)
+    changed.wait(tasks.POLL_SECONDS)
+
+
 @contextmanager
-def holding(lock: threading.Lock, poll: Poll) -> Iterator[None]:
+def holding(lock: threading.Lock | threading.RLock, poll: Poll) -> Iterator[None]:
     """Hold a lock whose present holder may be blocked for any length of time."""
-    while not lock.acquire(timeout=POLL_SECONDS):
+    while not lock.acquire(timeout=tasks.POLL_SECONDS):
         poll()
+        tasks.before_waiting()
     try:
         yield
     finally:
@@ -84,6 +90,9 @@ class MakesResource(Op):
 
 class UsesResource(Op):
     """An op that acts on the object behind a handle."""
+
+    waits: ClassVar[bool] = False
+    """Its kernel may `wait` for another op, so the rest of its run must be able to go on."""
 
     stateful = True
     grad = no_gradient

@@ -82,6 +82,8 @@ class PriorityQueueV2(_MakesQueue):
 class _Transfer(UsesResource):
     timeout_ms: int = -1
 
+    waits = True
+
     def queue(self, handle: Any, types: Sequence[DType]) -> Queue:
         if self.timeout_ms != -1:
             raise NotImplementedError("timeout_ms is not supported: use RunOptions.timeout_in_ms")
@@ -115,7 +117,7 @@ class QueueEnqueueManyV2(QueueEnqueueV2):
 
 @both_handles("QueueDequeue", inputs=_HANDLE, outputs=_TAKEN)
 class QueueDequeueV2(_Transfer):
-    mutates = True  # So the enqueues of the same run come first, and it does not wait for ever.
+    mutates = True  # So the enqueues of the same run come first.
 
     def infer_shape(self, handle: Tensor, *_: Tensor) -> list[Dims]:
         shapes = [shape for _, shape in handle.contents or ()]

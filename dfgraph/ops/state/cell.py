@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import sys
-import threading
 
 import numpy as np
 
+from dfgraph.core import forks
 from dfgraph.ops.kit import Array, Dims, errors
 
 
@@ -24,7 +24,7 @@ class Cell:
         """The shape that the variable was declared with. Its value may come to have another."""
         self.is_resource = is_resource
         self.value: Array | None = None
-        self.lock = threading.RLock()
+        self.lock = forks.lock()
 
     def read(self) -> Array:
         with self.lock:
