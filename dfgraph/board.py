@@ -21,6 +21,7 @@ from dfgraph.inspection.drawing import arranged, as_it_is
 from dfgraph.inspection.grouping import wide_scopes
 from dfgraph_proto import RunMetadata
 from dfgraph_proto.files import StrPath
+from dfgraph_proto.paths import local_path
 from dfgraph_writer import SummaryWriter
 from dfgraph_writer.reader import event_files
 
@@ -82,7 +83,7 @@ def view(
     With `group`, the logged copy of a graph has its wide scopes divided and its calls opened into
     scopes. A log directory is served as it is.
     """
-    if not (isinstance(source, Graph) or tags) and _is_log(Path(source)):
+    if not (isinstance(source, Graph) or tags) and _is_log(Path(local_path(source))):
         with serve(source, port) as board:
             yield board
         return
@@ -108,7 +109,7 @@ def serve(logdir: StrPath, port: int = DEFAULT_PORT) -> Iterator[Board]:
     """Run TensorBoard on localhost for the length of a block. Port 0 picks a free one."""
     # -P keeps Python from importing files in the working directory, which may be a stranger's.
     command = [sys.executable, "-P", "-m", "tensorboard.main", "--host=localhost", f"--port={port}"]
-    command.append(f"--logdir={Path(logdir).resolve()}")
+    command.append(f"--logdir={Path(local_path(logdir)).resolve()}")
     with tempfile.TemporaryDirectory(prefix="dfgraph-", ignore_cleanup_errors=True) as scratch:
         log = Path(scratch, "tensorboard.log")
         with log.open("wb") as sink:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import click
 
 import dfgraph
@@ -9,8 +11,15 @@ from dfgraph_cli import diff, events, exec_, export, import_, info, optimize, ru
 from dfgraph_cli.reporting import debug_option
 
 
+class _Program(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # On Windows click would expand tags, patterns and fed text too. `Command` expands paths.
+        return super().main(*args, **{**kwargs, "windows_expand_args": False})
+
+
 @click.group(
     "dfg",
+    cls=_Program,
     commands=[
         diff.diff,
         events.events,

@@ -9,6 +9,7 @@ import click
 
 from dfgraph.core import errors
 from dfgraph_cli.printing import note
+from dfgraph_cli.wildcards import expand_paths
 from dfgraph_proto.text import printable
 
 _DEBUG = "dfg.debug"
@@ -34,6 +35,9 @@ class Command(click.Command):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         debug_option(self)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, expand_paths(self, ctx, args))
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

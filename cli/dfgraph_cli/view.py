@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import signal
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from dfgraph import Graph, board
 from dfgraph_cli import options, printing
 from dfgraph_cli.progress import progress
 from dfgraph_cli.reporting import Command
+from dfgraph_cli.signals import ending_as_ctrl_c
 
 
 @click.command(cls=Command, short_help="Show a model or a log directory in TensorBoard.")
@@ -41,16 +41,11 @@ def serve_until_stopped(
     tags: str | None = None,
 ) -> None:
     """Serve `source`, announce the address of its graph, and wait for Ctrl-C."""
-    # Being terminated must stop TensorBoard too.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with suppress(KeyboardInterrupt), ExitStack() as server:
-            with progress("Starting TensorBoard"):
-                running = server.enter_context(board.view(source, port, tags, group))
-            for change in running.changes:
-                printing.note(f"{change} --no-group turns that off.")
-            printing.note("TensorBoard is running; Ctrl-C stops it. The graph is at:")
-            announce(running.graphs_url)
-            running.wait()
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+    with suppress(KeyboardInterrupt), ending_as_ctrl_c(), ExitStack() as server:
+        with progress("Starting TensorBoard"):
+            running = server.enter_context(board.view(source, port, tags, group))
+        for change in running.changes:
+            printing.note(f"{change} --no-group turns that off.")
+        printing.note("TensorBoard is running; Ctrl-C stops it. The graph is at:")
+        announce(running.graphs_url)
+        running.wait()
