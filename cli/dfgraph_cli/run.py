@@ -11,7 +11,7 @@ import click
 from dfgraph import board, inference
 from dfgraph.formats import check_output, read_model
 from dfgraph.inference.batch import Recipe
-from dfgraph.inference.each import list_items
+from dfgraph.inference.each import Job, list_items
 from dfgraph.inference.model import is_gpu
 from dfgraph.inspection.numerics import NumericsChecker
 from dfgraph.inspection.profiling import Profiler
@@ -80,13 +80,15 @@ def run(
         raise click.UsageError("--each needs -o FOLDER, and only saves results, made on CPUs.")
     with progress(f"Reading {path}"):
         stored = read_model(path, tags)
+    fed_files = filter(None, [inference.feed_file(text) for _, text in feeds])
+    inputs = [path, *stored.files, *fed_files]
     if each and output:
-        items = list_items(each, output, feeds)
-        run_batch(Recipe.of(stored, signature, allow_files), items, fetches, init, cluster)
+        items, names = list_items(each, output, inputs), [name for name, _ in each]
+        job = Job.of(Recipe.of(stored, signature, allow_files), names, feeds, fetches, init)
+        run_batch(job, items, cluster)
         return
     if output:
-        files = filter(None, [inference.feed_file(text) for _, text in feeds])
-        check_output(output, [path, *stored.files, *files])
+        check_output(output, inputs)
         inference.check_results_path(output)
     with progress("Running"), inference.Model(stored, signature, allow_files, device) as model:
         if check_numerics:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from dfgraph.cluster.extra import require_dask
 from dfgraph.formats import StoredModel, read_model
+from dfgraph.inference.stamps import digest_of
 
 if TYPE_CHECKING:
     from dfgraph.inference.model import Model
@@ -28,15 +29,26 @@ class Recipe:
     tags: tuple[str, ...] | None
     signature: str | None
     allow_files: bool
-    written_at: tuple[int, ...]
-    """Tells a model from the one that its files held before, which a worker may still have."""
+    files: tuple[Path, ...]
+    written_at: tuple[tuple[int, int], ...]
+    digest: str | None = None
+    """Of the files. It tells the model from any other that a worker has kept, or finds there."""
 
     @classmethod
     def of(cls, stored: StoredModel, signature: str | None, allow_files: bool) -> Self:
         tags = tuple(stored.meta_graph.meta_info_def.tags) if stored.is_saved_model else None
         checkpoint = stored.checkpoint and str(Path(stored.checkpoint).absolute())
-        times = tuple(path.stat().st_mtime_ns for path in stored.files)
-        return cls(stored.path.absolute(), checkpoint, tags, signature, allow_files, times)
+        assets = sorted(stored.path.parent.glob("assets/**/*")) if stored.is_saved_model else []
+        files = tuple(path.absolute() for path in (*stored.files, *filter(Path.is_file, assets)))
+        path = stored.path.absolute()
+        return cls(path, checkpoint, tags, signature, allow_files, files, _written_at(files))
+
+    def pinned(self) -> Self:
+        """Return a recipe that loads this very model, or fails."""
+        digest = self.digest or digest_of(self.files)
+        if _written_at(self.files) != self.written_at:
+            raise ValueError(f"{self.path} has changed since it was loaded. Load it again.")
+        return replace(self, digest=digest)
 
     def load(self) -> Model:
         """Return this process's copy of the model."""
@@ -44,12 +56,19 @@ class Recipe:
             return _load(self)
 
 
+def _written_at(files: Iterable[Path]) -> tuple[tuple[int, int], ...]:
+    return tuple((status.st_mtime_ns, status.st_size) for status in map(Path.stat, files))
+
+
 @lru_cache(maxsize=2)
 def _load(recipe: Recipe) -> Model:
     from dfgraph.inference.model import Model  # Which has a method that needs this module.
 
     stored = replace(read_model(recipe.path, recipe.tags), checkpoint=recipe.checkpoint)
-    return Model(stored, recipe.signature, recipe.allow_files)
+    model = Model(stored, recipe.signature, recipe.allow_files)
+    if recipe.digest and digest_of(recipe.files) != recipe.digest:
+        raise ValueError(f"{recipe.path} is no longer the model that this job began with.")
+    return model
 
 
 class BatchError(RuntimeError):
@@ -76,7 +95,7 @@ def map_model(
     inputs = list(inputs)
     results: list[Any] = [None] * len(inputs)
     failures = {}
-    for position, outcome in run_all(partial(_call, recipe), inputs, client, progress):
+    for position, outcome in run_all(partial(_call, recipe.pinned()), inputs, client, progress):
         if isinstance(outcome, Exception):
             failures[position] = outcome
         else:
@@ -92,7 +111,7 @@ def _call(recipe: Recipe, given: Any) -> dict[str, Any]:
 
 def run_all(
     function: Callable[[Any], Any], inputs: Sequence[Any], client: Any, progress: bool
-) -> Iterator[tuple[int, Any]]:
+) -> Generator[tuple[int, Any]]:
     """Yield each input's position with its result or its exception, as the workers finish.
 
     `client` is a Dask client, a scheduler's address, or None for processes on this machine.

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import reprlib
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +18,9 @@ import numpy as np
 from dfgraph.core import dtypes
 from dfgraph.core.tensor import Tensor
 from dfgraph.inference.model import Function
-from dfgraph_proto.files import read_whole
+from dfgraph_proto.files import read_rest
 from dfgraph_proto.limits import limits
+from dfgraph_proto.paths import SchemeError, local_path
 from dfgraph_proto.tensors import Array
 
 _IMAGE_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
@@ -26,19 +30,34 @@ def read_feeds(model: Function, texts: Iterable[tuple[str, str]]) -> dict[str, A
     """Return values by tensor name, given pairs of a name and a text for `read_feed`."""
     feeds = {}
     for name, text in texts:
-        tensor = model.input(name)
-        if not isinstance(tensor, Tensor):
-            raise ValueError(f"Cannot feed {name!r}: it is no dense tensor. Name one.")
+        tensor = fed_tensor(model, name)
         if tensor.name in feeds:
             raise ValueError(f"{tensor.name!r} is fed twice. Give it one value.")
         feeds[tensor.name] = read_feed(text, tensor)
     return feeds
 
 
-def feed_file(text: str) -> Path | None:
-    """Return the file that a feed's text names, if any. The `@` is optional for one that exists."""
+def fed_tensor(model: Function, name: str) -> Tensor:
+    tensor = model.input(name)
+    if not isinstance(tensor, Tensor):
+        raise ValueError(f"Cannot feed {name!r}: it is no dense tensor. Name one.")
+    return tensor
+
+
+def feed_file(text: str, tensor: Tensor | None = None) -> Path | None:
+    """Return the file that a feed's text names, if any.
+
+    Only a string tensor needs the `@`. For any other, what is no JSON may name a file that exists.
+    """
     if text.startswith("@"):
-        return Path(text[1:]).expanduser()
+        return Path(local_path(text[1:])).expanduser()
+    if tensor is not None and tensor.dtype.base_dtype is dtypes.string:
+        return None
+    with suppress(RecursionError, ValueError):
+        _parse(text)
+        return None
+    with suppress(SchemeError):
+        text = local_path(text)
     return Path(text) if os.path.isfile(text) else None
 
 
@@ -47,14 +66,13 @@ def read_feed(text: str, tensor: Tensor) -> Any:
 
     A string tensor takes any other file's bytes as they are, and any other text as it is.
     """
-    is_string = tensor.dtype.base_dtype is dtypes.string
+    if path := feed_file(text, tensor):
+        return _read_file(path, tensor)
+    if tensor.dtype.base_dtype is dtypes.string:
+        return _strings(text, tensor)
     try:
-        value = json.loads({"True": "true", "False": "false"}.get(text, text))
+        value = _parse(text)
     except json.JSONDecodeError as error:
-        if path := feed_file(text):
-            return _read_file(path, tensor)
-        if is_string:
-            return _one_string(os.fsencode(text), tensor)
         raise ValueError(
             f"The value {reprlib.repr(text)} for {tensor.name!r} is no existing file, and no JSON "
             f"({error.msg} at character {error.pos + 1}). "
@@ -62,13 +80,36 @@ def read_feed(text: str, tensor: Tensor) -> Any:
         ) from None
     except (RecursionError, ValueError):
         raise ValueError(
-            f"The value for {tensor.name!r} is nested too deeply, or has too long a number."
+            f"The value for {tensor.name!r} is nested too deeply, or has too large a number."
         ) from None
-    if not is_string:
-        return _checked(value, tensor)
+    return _checked(value, tensor)
+
+
+def _parse(text: str) -> Any:
+    return json.loads({"True": "true", "False": "false"}.get(text, text), parse_float=_finite)
+
+
+def _finite(digits: str) -> float:
+    if math.isinf(number := float(digits)):
+        raise ValueError(f"No float holds {digits}.")
+    return number
+
+
+def _strings(text: str, tensor: Tensor) -> Any:
+    """JSON may quote a string, or list several. Anything else, such as `[1]`, is text."""
+    with suppress(RecursionError, ValueError):
+        value = json.loads(text)
+        if isinstance(value, str):
+            text = value
+        elif isinstance(value, list) and _holds_only_strings(value):
+            return value
+    return _one_string(os.fsencode(text), tensor)
+
+
+def _holds_only_strings(value: Any) -> bool:
     if isinstance(value, list):
-        return value
-    return _one_string(os.fsencode(value if isinstance(value, str) else text), tensor)
+        return all(map(_holds_only_strings, value))
+    return isinstance(value, str)
 
 
 def _one_string(data: bytes, tensor: Tensor) -> Array:
@@ -78,9 +119,11 @@ def _one_string(data: bytes, tensor: Tensor) -> Array:
 def _read_file(path: Path, tensor: Tensor) -> Any:
     is_string = tensor.dtype.base_dtype is dtypes.string
     with path.open("rb") as file:
-        is_array = file.read(6) == np.lib.format.MAGIC_PREFIX
+        is_array = file.peek().startswith(np.lib.format.MAGIC_PREFIX)
+        if is_string and not is_array:  # A pipe can be read only once.
+            return _one_string(read_rest(file, str(path)), tensor)
     if not is_array:
-        return _one_string(read_whole(path), tensor) if is_string else _read_image(path, tensor)
+        return _read_image(path, tensor)
     try:  # Mapped, so that the size which its header claims is checked before it is allocated.
         mapped = np.load(path, mmap_mode="r", allow_pickle=False)
     except Exception as error:  # The header is Python source, and fails in as many ways.
@@ -100,12 +143,29 @@ def _checked(value: Any, tensor: Tensor) -> Array:
         raise ValueError(f"{refusal} the rows of its value differ in length.") from None
     if array.dtype.kind not in ("biufc" if dtype.is_complex else "biuf"):
         raise ValueError(f"{refusal} expected numbers, got {reprlib.repr(value)}.")
-    if dtype is not dtypes.unknown and not dtype.is_handle and dtype.numpy.kind in "biu":
-        with np.errstate(invalid="ignore"):
-            changed = array[array.astype(dtype.numpy) != array]
-        if changed.size:
-            raise ValueError(f"{refusal} that type cannot hold {changed[0]}.")
-    return array
+    if dtype is dtypes.unknown or dtype.is_handle:
+        return array
+    with np.errstate(all="ignore"):
+        if dtype.numpy.kind not in "biu":
+            converted = array.astype(dtype.numpy)
+            is_changed = np.isfinite(array) & ~np.isfinite(converted)
+        elif isinstance(value, list):  # Beside a float, NumPy would round a long integer.
+            array = np.array(value, object)
+            is_changed = np.vectorize(partial(_is_beyond, dtype.numpy), [bool])(array)
+            converted = np.where(is_changed, 0, array).astype(dtype.numpy)
+        else:
+            converted = array.astype(dtype.numpy)
+            is_changed = converted != array
+    if is_changed.any():
+        raise ValueError(f"{refusal} that type cannot hold {array[is_changed][0]}.")
+    return converted
+
+
+def _is_beyond(integers: np.dtype[Any], number: float) -> bool:
+    try:
+        return bool(np.array(number, integers).item() != number)
+    except (OverflowError, ValueError):
+        return True
 
 
 def _read_image(path: Path, tensor: Tensor) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 
 from dfgraph.core.arrays import as_array
 from dfgraph_proto.files import StrPath, replacing
+from dfgraph_proto.paths import local_path
 from dfgraph_proto.tensors import Array
 
 
@@ -55,14 +56,14 @@ def check_results_path(path: StrPath) -> None:
         raise ValueError(f"Cannot save results as {path}. End the name in .npz, or .npy for one.")
 
 
-def save_results(results: Mapping[str, Any], path: StrPath) -> None:
+def save_results(results: Mapping[str, Any], path: StrPath, comment: bytes = b"") -> None:
     """Write fetched values by name to a `.npz` file, or a single one to a `.npy` file."""
     import zipfile
 
     check_results_path(path)
     parts = split_composites(results)
     arrays = {name: _storable(name, value) for name, value in parts.items() if value is not None}
-    target = Path(path)
+    target = Path(local_path(path))
     is_single = target.suffix.lower() == ".npy"
     if is_single and len(arrays) != 1:
         raise ValueError(f"A .npy file holds one array, not {len(arrays)}. End the name in .npz.")
@@ -73,6 +74,7 @@ def save_results(results: Mapping[str, Any], path: StrPath) -> None:
             return
         # `np.savez` takes names as keywords, and so refuses a tensor called "file".
         with zipfile.ZipFile(file, "w") as archive:
+            archive.comment = comment
             for name, array in arrays.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, array, allow_pickle=False)

@@ -108,15 +108,15 @@ def test_a_worker_killed_midway_costs_a_job_nothing(client, recipe, tmp_path, mo
     Path("bad.npy").write_text("no array")
     saved, save = [], each.save_results
 
-    def save_and_kill(results, path):
-        save(results, path)
+    def save_and_kill(results, path, comment):
+        save(results, path, comment)
         saved.append(path)
         if len(saved) == 10:  # The worker has results that are not yet collected, or work to do.
             kill(client, min(client.nthreads()))
 
     monkeypatch.setattr(each, "save_results", save_and_kill)
     items = each.list_items([("x", "*.npy")], Path("out"))
-    job = in_background(list, each.run_items(recipe, items, client=client))
+    job = in_background(list, each.Job.of(recipe, ["x"]).run(items, client))
     assert [item.source for item, _ in job.result(PATIENCE)] == [Path("bad.npy")]
     assert len(os.listdir("out")) == 40
     for number in range(40):

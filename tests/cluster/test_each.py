@@ -17,9 +17,9 @@ def files(tmp_path, monkeypatch):
 
 def test_outputs_keep_the_folders_and_patterns_pair_up():
     patterns = [("x", "in/**/*.npy"), ("mask", "masks/*.png")]
-    first, second = list_items(patterns, Path("out"), [("rate", "0.5")])
+    first, second = list_items(patterns, Path("out"))
     assert (first.output, second.output) == (Path("out/a/1.npz"), Path("out/b/1.npz"))
-    assert second.feeds[1:] == [("mask", f"@{Path('masks/b.png').absolute()}"), ("rate", "0.5")]
+    assert second.files[1] == ("mask", Path("masks/b.png").absolute())
 
 
 @pytest.mark.parametrize(
