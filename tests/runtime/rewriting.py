@@ -83,14 +83,13 @@ def random_network(draw):
 
 
 def assert_trains_through(module, monkeypatch, batch, side, taps, depth, channels, padding):
-    for name in ("convolve", "filter_gradient"):
-        monkeypatch.setattr(module, name, Mock(wraps=getattr(module, name)))
+    monkeypatch.setattr(module, "convolve", Mock(wraps=module.convolve))
     x, feeds = fed(batch, side, side + 1, depth)
     filter = tf.Variable(floats(taps, taps, depth, channels))
     y = tf.nn.conv2d(x, filter, 1, padding)
     layer = tf.nn.relu(tf.nn.conv2d(x, filter, 1, padding) + tf.Variable(floats(channels)) + y)
     assert_agrees([y, layer, *tf.gradients(y**2, [x, filter])], feeds)
-    assert (module.convolve.call_count, module.filter_gradient.call_count) == (3, 1)
+    assert module.convolve.call_count == 3
 
 
 TRAINED_CONVOLUTIONS = [

@@ -1,13 +1,15 @@
 """3x3 and 5x5 convolution by Winograd's method: under half of the products.
 
 Each patch and the filter are evaluated at a few points, multiplied there, and interpolated back to
-a square block of the output. All three steps are matrix products.
+a block of 2x2 outputs. All three steps are matrix products.
+
+In a line of two outputs, each is computed from its own window alone. Larger blocks, and the same
+method for the filter's gradient, rely on other pixels cancelling out, which a huge one does not.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -16,13 +18,17 @@ import numpy as np
 from dfgraph.core import workers
 from dfgraph.ops.kit import Array
 from dfgraph.ops.math.blas import PRODUCTS_PER_PASS, Finish
-from dfgraph.ops.nn.tiles import Tile, sum_over, tiles
-from dfgraph.ops.nn.windows import Axis, Ints, Windows, allocate
+from dfgraph.ops.nn.tiles import Tile, tiles
+from dfgraph.ops.nn.windows import Ints, Windows, allocate
 
-_POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)  # The first of these, and infinity.
+BLOCK = 2
+
+_POINTS = (0, 1, -1, 2, -0.5)  # The first of these, and infinity.
 _LEAST_DEPTH: dict[Ints, int] = {(3, 3): 32, (5, 5): 16}  # Channels that repay the transforms.
-_LEAST_PATCHES = 32  # With fewer, reading the larger filter does.
+_LEAST_PIXELS = {True: 128, False: 1536}  # That repay the larger filter, by whether it is fixed.
 _PATCHES_PER_TILE = 128
+_SAFE_SQUARES = 1e-18, 1e18  # Of a filter that neither underflows nor overflows at the points.
+_WEIGHTS_PER_ZERO = 4096  # Fewer zeros than this are there by chance.
 
 
 class Scheme(NamedTuple):
@@ -34,15 +40,20 @@ class Scheme(NamedTuple):
 
 
 @cache
-def scheme(taps: int, block: int, dtype: np.dtype[Any]) -> Scheme:
-    points = block + taps - 1
+def scheme(taps: int, dtype: np.dtype[Any]) -> Scheme:
+    from numpy.polynomial.polynomial import polyfromroots, polyval
+
+    # Multiplying out the roots leaves the zeros exact, where inverting a matrix would not.
+    points = _POINTS[:taps]
+    bases = [polyfromroots([other for other in points if other != point]) for point in points]
+    patch = [*[np.append(basis, 0) for basis in bases], polyfromroots(points)]
+    divisors = np.array([*map(polyval, points, bases), 1])[:, None]
 
     def powers(count: int) -> Array:
-        finite = np.vander(_POINTS[: points - 1], count, increasing=True)
-        return np.vstack([finite, np.eye(count)[-1]])
+        return np.vstack([np.vander(points, count, increasing=True), np.eye(count)[-1]])
 
-    matrices = np.linalg.inv(powers(points)).T, powers(taps), powers(block)
-    return Scheme(*[np.ascontiguousarray(matrix, dtype) for matrix in matrices])
+    matrices = patch, powers(taps) / divisors, powers(BLOCK)
+    return Scheme(*[np.array(matrix, dtype) for matrix in matrices])
 
 
 def _both_ways(matrix: Array, squares: Array) -> Array:
@@ -58,95 +69,53 @@ def suits(batch: int, filter: Ints, windows: Windows, is_fixed: bool = False) ->
         min(filter[2:]) >= _LEAST_DEPTH.get(windows.window, math.inf)
         and windows.is_dense
         and all(axis.dilation == 1 for axis in windows.axes)
-        and batch * math.prod(windows.steps) >= _LEAST_PATCHES * (2**2 if is_fixed else 3 * 4**2)
+        and batch * math.prod(windows.steps) >= _LEAST_PIXELS[is_fixed]
     )
 
 
-def block_size(batch: int, windows: Windows) -> int:
-    """Return the side of a block. Small ones save less, but their filter is smaller too."""
-    return 4 if batch * math.prod(windows.steps) >= _LEAST_PATCHES * 4**2 else 2
+def keeps(filter: Array) -> bool:
+    """Whether the method only rounds this filter. Its zeros, as in a mask, would not stay exact."""
+    low, high = _SAFE_SQUARES
+    is_safe = low < float(np.vdot(filter, filter)) < high
+    return is_safe and int(np.count_nonzero(filter == 0)) * _WEIGHTS_PER_ZERO < filter.size
 
 
 @lru_cache(maxsize=256)
-def patches_of(windows: Windows, block: int) -> Windows:
+def patches_of(windows: Windows) -> Windows:
     """Return the patches that cover the output of `windows` in whole blocks."""
-    return Windows([axis.grouped(block) for axis in windows.axes])
+    return Windows([axis.grouped(BLOCK) for axis in windows.axes])
 
 
-@lru_cache(maxsize=256)
-def blocks_of(sizes: Ints, block: int) -> Windows:
-    """Return the blocks that cover an output of these sizes."""
-    return Windows([Axis(size, 1, 1, 1, 0, 0, size).grouped(block) for size in sizes])
-
-
-def _part_of(output: Array, tile: Tile, block: int) -> Array:
-    """Return the pixels of an output that a tile of `patches_of` covers."""
-    images, *lines = tile.target
-    return output[images, *[slice(some.start * block, some.stop * block) for some in lines]]
-
-
-def filter_at_points(filter: Array, block: int) -> Array:
+def filter_at_points(filter: Array) -> Array:
     """Return a filter as `convolve` takes it: (points, input channels, output channels)."""
-    matrix = scheme(len(filter), block, filter.dtype).filter
+    matrix = scheme(len(filter), filter.dtype).filter
     return _both_ways(matrix, np.ascontiguousarray(filter)).reshape(-1, *filter.shape[2:])
-
-
-def filter_from_points(gradient: Array, taps: int, block: int) -> Array:
-    """Turn a gradient for the result of `filter_at_points` into that for the filter."""
-    total = _both_ways(scheme(taps, block, gradient.dtype).filter.T, gradient)
-    return total.reshape(taps, taps, *gradient.shape[1:])
-
-
-def _at_points(matrix: Array, patches: Array) -> Array:
-    """Return (points, patches, channels)."""
-    values = _both_ways(matrix, np.ascontiguousarray(patches.transpose(3, 4, 0, 1, 2, 5)))
-    return values.reshape(len(values), -1, patches.shape[-1])
-
-
-def _tiles(x: Array, windows: Windows, channels: int) -> Sequence[Tile]:
-    """Return tiles of whole patches, for a convolution of `x` to this many channels."""
-    patches, depth = patches_of(windows, block_size(len(x), windows)), x.shape[-1]
-    work = 2 * (depth + channels) + depth * channels // PRODUCTS_PER_PASS // 4
-    return tiles(len(x), patches, _PATCHES_PER_TILE, math.prod(patches.window) * work)
 
 
 def convolve(x: Array, weights: Array, windows: Windows, finish: Finish | None = None) -> Array:
     """Convolve a finite `x`: an infinity or NaN would spread to its whole block."""
-    channels, (height, width) = weights.shape[-1], windows.steps
-    block = block_size(len(x), windows)
-    matrices = scheme(windows.window[0], block, x.dtype)
+    (points, depth, channels), (height, width) = weights.shape, windows.steps
+    matrices = scheme(windows.window[0], x.dtype)
     out = allocate((len(x), height, width, channels), x.dtype)
 
     def compute(tile: Tile) -> None:
-        target, (down, across) = _part_of(out, tile, block), tile.windows.steps
-        products = _at_points(matrices.patch, tile.patches(x)) @ weights
+        (images, *lines), (down, across) = tile.target, tile.windows.steps
+        target = out[images, *[slice(some.start * BLOCK, some.stop * BLOCK) for some in lines]]
+        patches = np.ascontiguousarray(tile.patches(x).transpose(3, 4, 0, 1, 2, 5))
+        products = _both_ways(matrices.patch, patches).reshape(points, -1, depth) @ weights
         blocks = _both_ways(matrices.block.T, products)
-        blocks = blocks.reshape(block, block, -1, down, across, channels)
+        blocks = blocks.reshape(BLOCK, BLOCK, -1, down, across, channels)
         in_order = blocks.transpose(2, 3, 0, 4, 1, 5)
         if target.size == blocks.size:
             target.reshape(in_order.shape)[...] = in_order
         else:
-            whole = in_order.reshape(-1, down * block, across * block, channels)
+            whole = in_order.reshape(-1, down * BLOCK, across * BLOCK, channels)
             target[...] = whole[:, : target.shape[1], :width]
         if finish:
-            top = tile.target[1].start * block if len(tile.target) > 1 else 0
-            start = (tile.target[0].start * height + top) * width
+            top = lines[0].start * BLOCK if lines else 0
+            start = (images.start * height + top) * width
             finish(target.reshape(-1, channels), slice(start, start + target.size // channels))
 
-    workers.each(compute, _tiles(x, windows, channels))
+    work = 2 * (depth + channels) + depth * channels // PRODUCTS_PER_PASS // 4
+    workers.each(compute, tiles(len(x), patches_of(windows), _PATCHES_PER_TILE, points * work))
     return out
-
-
-def filter_gradient(x: Array, g: Array, windows: Windows) -> Array:
-    """Return the gradient of `convolve` for its filter, given a finite `g` for its output."""
-    taps, block = windows.window[0], block_size(len(x), windows)
-    matrices = scheme(taps, block, x.dtype)
-
-    def share(tile: Tile) -> Array:
-        part = _part_of(g, tile, block)
-        blocks = blocks_of(part.shape[1:3], block)
-        values = _at_points(matrices.patch, tile.patches(x)).swapaxes(1, 2)
-        slopes = _at_points(matrices.block, blocks.patches(blocks.pad(part)))
-        return np.asarray(values @ slopes)
-
-    return filter_from_points(sum_over(share, _tiles(x, windows, g.shape[-1])), taps, block)

@@ -21,12 +21,13 @@ def clip(x: Any, low: float, high: float) -> Any:
 
 @inlined
 def maximum(x: Any, y: Any) -> Any:
-    return where(y == y, where(y > x, y, x), y)
+    """Of two zeros this gives the second, as `minimum` does, and NumPy on x86."""
+    return where(x == x, where(x > y, x, y), x)
 
 
 @inlined
 def minimum(x: Any, y: Any) -> Any:
-    return where(y == y, where(y < x, y, x), y)
+    return where(x == x, where(x < y, x, y), x)
 
 
 @inlined
@@ -50,4 +51,4 @@ def tanh(x: Any) -> Any:
     n, f = _exp_parts(clip(x, -10.0, 10.0) * 2.0)
     scale = power_of_two(n)
     exp_less_one = scale * f + (scale - 1.0)
-    return exp_less_one / (exp_less_one + 2.0)
+    return where(x == 0.0, x, exp_less_one / (exp_less_one + 2.0))  # A zero keeps its sign.

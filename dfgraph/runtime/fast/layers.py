@@ -9,12 +9,11 @@ from dfgraph.core.registry import Kernel, Op
 from dfgraph.ops.math.products import MatMul
 from dfgraph.ops.nn import winograd
 from dfgraph.ops.nn.depthwise import Depthwise
-from dfgraph.ops.nn.im2col import is_finite
 from dfgraph.runtime.fast import products, sliding, transforms
 from dfgraph.runtime.fast.native import NOTHING, Shape, by_shapes, flat, output
 from dfgraph.runtime.fast.products import Ending, Layout
 from dfgraph.runtime.passes.layer_kernels import Layer, usual_fit
-from dfgraph.runtime.passes.weights import FixedWeights, Weights, in_form
+from dfgraph.runtime.passes.weights import FixedWeights, Weights, allow_winograd, as_stored, in_form
 from dfgraph_proto.tensors import Array
 
 Linear = Callable[[Array, Weights, Ending], Array]
@@ -22,7 +21,8 @@ Linear = Callable[[Array, Weights, Ending], Array]
 
 def layer_kernel(layer: Layer, plain: Kernel) -> Kernel:
     """Return a kernel with the inputs of `plain`, which gets the shapes that do not suit it."""
-    fixed, bias = layer.fixed, NOTHING if layer.bias is None else flat(layer.bias)
+    fixed, vectors = layer.fixed, (layer.bias, layer.scale, layer.shift)
+    bias, scale, shift = (NOTHING if each is None else flat(each) for each in vectors)
     low, high = layer.bounds or (-math.inf, math.inf)
 
     def specialise(*shapes: Shape) -> Kernel | None:
@@ -31,17 +31,18 @@ def layer_kernel(layer: Layer, plain: Kernel) -> Kernel:
         if found is None:
             return None
         shape, linear = found
-        # The loops add one vector and one whole array at most.
-        vector_at = addends.index(shape[-1:]) if shape[-1:] in addends and not len(bias) else None
-        whole_at = addends.index(shape) if shape in addends else None
-        if len(addends) > (vector_at is not None) + (whole_at is not None):
+        # The loops add one vector at most, and then one whole array.
+        adds_vector = addends[:1] == [shape[-1:]] and layer.shift is None
+        adds_whole = addends[-1:] == [shape]
+        if len(addends) > adds_vector + adds_whole:
             return None
 
         def kernel(x: Array, *others: Array) -> Array:
             weights, added = (fixed, others) if fixed else (others[0], others[1:])
-            vector = bias if vector_at is None else flat(added[vector_at])
-            whole = NOTHING if whole_at is None else flat(added[whole_at])
-            return linear(x, weights, Ending(vector, whole, low, high)).reshape(shape)
+            vector = flat(added[0]) if adds_vector else shift
+            whole = flat(added[-1]) if adds_whole else NOTHING
+            ending = Ending(NOTHING, bias, scale, vector, whole, low, high)
+            return linear(x, weights, ending).reshape(shape)
 
         return kernel
 
@@ -63,7 +64,7 @@ def _linear(head: Op, image: Shape, filter: Shape, is_fixed: bool) -> tuple[Shap
     if isinstance(head, Depthwise):
 
         def slide(x: Array, weights: Weights, ending: Ending) -> Array:
-            return sliding.depthwise(x, in_form(weights), windows, ending)
+            return sliding.depthwise(x, as_stored(weights), windows, ending)
 
         return shape, slide
     left = Layout.of_patches(image, windows)
@@ -71,11 +72,10 @@ def _linear(head: Op, image: Shape, filter: Shape, is_fixed: bool) -> tuple[Shap
     if multiply is None:
         return None
     suits_winograd = winograd.suits(image[0], filter, windows, is_fixed)
-    block = winograd.block_size(image[0], windows)
 
     def convolve(x: Array, weights: Weights, ending: Ending) -> Array:
-        if suits_winograd and is_finite(x):
-            packed = in_form(weights, ("packed", block), lambda w: transforms.pack(w, block))
+        if suits_winograd and allow_winograd(x, weights):
+            packed = in_form(weights, "packed at points", transforms.pack)
             return transforms.convolve(x, packed, windows, shape[-1], ending)
         return multiply(windows.pad(x), weights, ending)
 

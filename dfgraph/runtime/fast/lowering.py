@@ -23,7 +23,7 @@ def compile_steps(draft: Draft) -> None:
                 step.kernel = layer_kernel(spec.layer, step.kernel)
         elif not step.is_constant and getattr(spec, "T", None) is dtypes.float32:
             if is_linear(step):
-                step.kernel = layer_kernel(Layer(spec, None, None, None), spec.shared_kernel)
+                step.kernel = layer_kernel(Layer(spec), spec.shared_kernel)
             elif kernel := compiled_kernel(spec):
                 step.kernel = kernel
                 if spec.passes:  # It shares out its own work, so no chain should take it.

@@ -91,9 +91,12 @@ def _offsets(*axes: tuple[int, int]) -> Array:
 
 
 class Ending(NamedTuple):
-    """What becomes of each sum: `clip(sum + bias + addend, low, high)`."""
+    """What becomes of each sum: `clip((earlier + sum + bias) * scale + shift + addend, ...)`."""
 
+    earlier: Array = NOTHING
     bias: Array = NOTHING
+    scale: Array = NOTHING
+    shift: Array = NOTHING
     addend: Array = NOTHING
     low: float = -math.inf
     high: float = math.inf
@@ -101,8 +104,14 @@ class Ending(NamedTuple):
 
 @inlined
 def finish(sums: Any, out: Array, at: int, column: int, count: int, ending: Ending) -> None:
+    if len(ending.earlier):
+        sums += load(ending.earlier, at, count)
     if len(ending.bias):
         sums += load(ending.bias, column, count)
+    if len(ending.scale):
+        sums = sums * load(ending.scale, column, count)
+    if len(ending.shift):
+        sums += load(ending.shift, column, count)
     if len(ending.addend):
         sums += load(ending.addend, at, count)
     store(out, at, count, clip(sums, ending.low, ending.high))
@@ -220,8 +229,8 @@ def product(a: Array, left: Layout, b: Array, right: Layout, ending: Ending) -> 
     parts = workers.cut(depth, runs_of(_DEPTH_AT_ONCE, depth))
     for part in parts:
         packed = pack(b, Layout(right.starts, right.rows[part], right.columns))
-        so_far = flat(out) if part.start else ending.addend
-        now = ending._replace(addend=so_far) if part.stop == depth else Ending(addend=so_far)
+        now = ending if part.stop == depth else Ending()
+        now = now._replace(earlier=flat(out)) if part.start else now
         multiply(a, Layout(left.starts, left.rows, left.columns[part]), packed, out, now)
     return out
 

@@ -58,8 +58,8 @@ def _convolve_line(
 
 
 @inlined
-def _peak(x: Array, corner: int, lines: Any, pixels: Any, count: int) -> Any:
-    peak = splat(_LOWEST)
+def _peak(x: Array, corner: int, lines: Any, pixels: Any, count: int, floor: float) -> Any:
+    peak = splat(floor)
     for line in lines:
         for pixel in pixels:
             peak = maximum(peak, load(x, corner + line + pixel, count))
@@ -73,6 +73,12 @@ def _window(axis: Axis, step: int, unit: int) -> range:
     return range((start + first) * unit, (start + stop) * unit, unit)
 
 
+@inlined
+def _floor(axes: Any, lines: Any, pixels: Any) -> float:
+    """Return the least that a window's maximum can be. Padding counts as the lowest number."""
+    return _LOWEST if len(lines) * len(pixels) < axes[0].taps * axes[1].taps else -np.inf
+
+
 @compiled
 def _pool_line(line: int, _: int, x: Array, out: Array, axes: Any, channels: int) -> None:
     down, across = axes
@@ -83,7 +89,8 @@ def _pool_line(line: int, _: int, x: Array, out: Array, axes: Any, channels: int
         pixels = _window(across, column, channels)
         target = (line * across.steps + column) * channels
         for c in range(0, channels, WIDTH):
-            store(out, target + c, channels - c, _peak(x, corner + c, lines, pixels, channels - c))
+            peak = _peak(x, corner + c, lines, pixels, channels - c, _floor(axes, lines, pixels))
+            store(out, target + c, channels - c, peak)
 
 
 @compiled
@@ -101,7 +108,8 @@ def _unpool_image(
             pixels = _window(across, column, channels)
             for c in range(0, channels, WIDTH):
                 count = channels - c
-                peak, share = _peak(x, corner + c, lines, pixels, count), load(g, source + c, count)
+                peak = _peak(x, corner + c, lines, pixels, count, _floor(axes, lines, pixels))
+                share = load(g, source + c, count)
                 for line in lines:
                     for pixel in pixels:
                         at = corner + c + line + pixel

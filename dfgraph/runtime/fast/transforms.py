@@ -21,9 +21,8 @@ from dfgraph.runtime.fast.vectors import WIDTH, load, splat, store
 from dfgraph_proto.tensors import Array
 
 _GROUP = 3 * STRIP  # Patches.
-_SUMMED_GROUP = 45  # A gradient is loaded and stored for each group, so they are larger.
 _CACHED_WEIGHTS = 1 << 18
-_SQUARE = 64 * WIDTH  # Room for a square that is transformed along one axis only.
+_SQUARE = 36 * WIDTH  # Room for a square that is transformed along one axis only.
 
 
 @inlined
@@ -94,33 +93,11 @@ def _convolve_group(
     group, channels = len(layout.rows), result[1][3]
     _to_points(image, item * group, group, square, values)
     whole = channels, group, runs_of(WIDTH, channels)
-    plain = Ending(sums[:0], sums[:0], -math.inf, math.inf)
+    none = sums[:0]
+    plain = Ending(none, none, none, none, none, -math.inf, math.inf)
     for point in range(len(layout.starts)):
         multiply_block(point, thread, values, layout, packed, sums, whole, plain)
     _to_pixels(sums, item * group, group, square, result)
-
-
-@compiled
-def _sum_groups(
-    item: int,
-    thread: int,
-    image: Any,
-    slopes: Any,
-    layout: Layout,
-    groups: int,
-    totals: Array,
-    scratch: Any,
-) -> None:
-    square, values, packed = scratch[0][thread], scratch[1][thread], scratch[2][thread]
-    total, group, channels = totals[item], len(layout.columns), slopes[2]
-    whole = channels, len(layout.rows), runs_of(WIDTH, channels)
-    for index in range(groups):
-        first = (item * groups + index) * group
-        _to_points(image, first, group, square, values)
-        _to_points(slopes, first, group, square, packed)
-        added = Ending(total[:0], total if index else total[:0], -math.inf, math.inf)
-        for point in range(len(layout.starts)):
-            multiply_block(point, thread, values, layout, packed, total, whole, added)
 
 
 @compiled
@@ -128,20 +105,11 @@ def _convolve(board: Array, count: int, *arguments: Any) -> None:
     crew.share(board, count, crew.addresses(_convolve_group, arguments))
 
 
-@compiled
-def _sum(board: Array, count: int, *arguments: Any) -> None:
-    crew.share(board, count, crew.addresses(_sum_groups, arguments))
-
-
 @cache
-def _matrices(taps: int, block: int) -> list[Any]:
-    """Return those for patches, blocks and results. As tuples, their sizes are compiled in."""
-    patch, _, result = winograd.scheme(taps, block, FLOAT)
-    return [tuple(map(tuple, matrix)) for matrix in (patch, result, result.T)]
-
-
-def _room(patches: Windows, group: int, depth: int) -> Ints:
-    return math.prod(patches.window), runs_of(WIDTH, depth), group, WIDTH
+def _matrices(taps: int) -> list[Any]:
+    """Return those for patches and for results. As tuples, their sizes are compiled in."""
+    patch, _, block = winograd.scheme(taps, FLOAT)
+    return [tuple(map(tuple, matrix)) for matrix in (patch, block.T)]
 
 
 @lru_cache(maxsize=256)
@@ -157,41 +125,22 @@ def _scratch(*shapes: Ints) -> tuple[Array, ...]:
     return tuple([output((threads, *each)).reshape(threads, -1) for each in ((_SQUARE,), *shapes)])
 
 
-def pack(filter: Array, block: int) -> Array:
+def pack(filter: Array) -> Array:
     """Return a filter as `convolve` takes it."""
-    weights = winograd.filter_at_points(filter, block)
+    weights = winograd.filter_at_points(filter)
     return products.pack(weights, Layout.plain(weights.shape, 1, 1))
 
 
 def convolve(x: Array, packed: Array, windows: Windows, channels: int, ending: Ending) -> Array:
-    block = winograd.block_size(len(x), windows)
-    for_patches, _, for_results = _matrices(windows.window[0], block)
-    patches, shape = winograd.patches_of(windows, block), (len(x), *windows.steps, channels)
+    for_patches, for_results = _matrices(windows.window[0])
+    patches, shape = winograd.patches_of(windows), (len(x), *windows.steps, channels)
     count, threads = len(x) * math.prod(patches.steps), workers.team_size()
     # Each group reads all the weights, so the larger they are, the larger it is.
     most = _GROUP if len(packed) < _CACHED_WEIGHTS else 2 * _GROUP
     group = runs_of(runs_of(most * threads, count) * threads, count)
-    room, out = _room(patches, group, x.shape[-1]), output(shape)
+    room = math.prod(patches.window), runs_of(WIDTH, x.shape[-1]), group, WIDTH
+    out = output(shape)
     image, layout = (flat(x), patches.axes, x.shape[-1], for_patches), _layout(room, x.shape[-1])
     result, scratch = (out, shape, for_results, ending), _scratch(room, (room[0], group, channels))
     _convolve(crew.board(), runs_of(group, count), image, layout, packed, result, scratch)
     return out.reshape(shape)
-
-
-def filter_gradient(x: Array, g: Array, windows: Windows) -> Array:
-    block = winograd.block_size(len(x), windows)
-    for_patches, for_blocks, _ = _matrices(windows.window[0], block)
-    patches, depth, channels = winograd.patches_of(windows, block), x.shape[-1], g.shape[-1]
-    count = len(x) * math.prod(patches.steps)
-    threads = min(workers.team_size(), runs_of(_SUMMED_GROUP, count))
-    share = runs_of(threads, count)
-    groups = runs_of(_SUMMED_GROUP, share)
-    room = _room(patches, runs_of(groups, share), depth)
-    image = flat(x), patches.axes, depth, for_patches
-    slopes = flat(g), winograd.blocks_of(windows.steps, block).axes, channels, for_blocks
-    totals = output((threads, room[0], depth, channels)).reshape(threads, -1)
-    scratch = _scratch(room, _room(patches, room[2], channels))
-    layout = _layout(room, depth).transposed()
-    _sum(crew.board(), threads, image, slopes, layout, groups, totals, scratch)
-    at_points = totals.sum(0).reshape(-1, depth, channels)
-    return winograd.filter_from_points(at_points, windows.window[0], block)

@@ -9,7 +9,7 @@ import numpy as np
 
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.ops.math.products import BatchProduct
-from dfgraph.ops.nn import im2col, winograd
+from dfgraph.ops.nn import im2col
 from dfgraph.ops.nn.conv import Convolution
 from dfgraph.ops.nn.pool import LargestGrad, MaxPool
 from dfgraph.ops.nn.windows import Ints, Windows
@@ -50,9 +50,8 @@ class _ConvolutionGradient(Convolution):
         size = (1, math.prod(shape[:-1]), filter.size // depth, depth)
         if back is None or filter.shape[2] != depth or not products.repays(*size):
             return super().to_input(depth, filter, g, windows)
-        if suits_training(turned.shape, back, g):
-            packed = transforms.pack(turned, winograd.block_size(len(g), back))
-            return transforms.convolve(g, packed, back, depth, Ending())
+        if suits_training(g, turned, back):
+            return transforms.convolve(g, transforms.pack(turned), back, depth, Ending())
         starts, pixels, taps = Layout.of_patches(g.shape, back)
         left = Layout(starts, pixels, flat(taps.reshape(-1, g.shape[-1])[::-1], OFFSET))
         right = Layout.plain(filter.shape, 0, 3, order=(0, 1, 3, 2))
@@ -62,8 +61,6 @@ class _ConvolutionGradient(Convolution):
         size = (1, math.prod(shape[:-1]), g.size // shape[-1], shape[-1])
         if shape[2] != x.shape[-1] or not products.repays(*size):
             return super().to_filter(x, shape, g, windows)
-        if suits_training(shape, windows, x, g):
-            return transforms.filter_gradient(x, g, windows)
         # A small filter is too little to divide among threads, so each image gets its own.
         apart = int(math.prod(shape) * 8 < g[0].size)
         left = Layout.of_patches(x.shape, windows, apart).transposed()

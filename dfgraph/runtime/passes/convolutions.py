@@ -7,43 +7,34 @@ import contextlib
 from dfgraph.core import dtypes
 from dfgraph.ops.nn import im2col, winograd
 from dfgraph.ops.nn.conv import Convolution
-from dfgraph.ops.nn.windows import Ints, Windows
+from dfgraph.ops.nn.windows import Windows
 from dfgraph.runtime.draft import Draft
 from dfgraph_proto.tensors import Array
 
-_KINDS = frozenset({"Conv2D", "Conv2DBackpropFilter", "Conv2DBackpropInput"})
+_KINDS = frozenset({"Conv2D", "Conv2DBackpropInput"})
 
 
-def suits_training(filter: Ints, windows: Windows, x: Array, *others: Array) -> bool:
+def suits_training(x: Array, filter: Array, windows: Windows) -> bool:
     """Whether Winograd's method suits an input `x` and a filter that is used once."""
     return (
-        filter[2] == x.shape[-1]
-        and winograd.suits(len(x), filter, windows)
-        and all(map(im2col.is_finite, (x, *others)))
+        filter.shape[2] == x.shape[-1]
+        and winograd.suits(len(x), filter.shape, windows)
+        and winograd.keeps(filter)
+        and im2col.is_finite(x)
     )
-
-
-def _convolve(x: Array, filter: Array, windows: Windows) -> Array:
-    weights = winograd.filter_at_points(filter, winograd.block_size(len(x), windows))
-    return winograd.convolve(x, weights, windows)
 
 
 class ByWinograd(Convolution):
     def forward(self, x: Array, filter: Array, windows: Windows) -> Array:
-        if suits_training(filter.shape, windows, x):
-            return _convolve(x, filter, windows)
+        if suits_training(x, filter, windows):
+            return winograd.convolve(x, winograd.filter_at_points(filter), windows)
         return super().forward(x, filter, windows)
 
     def to_input(self, depth: int, filter: Array, g: Array, windows: Windows) -> Array:
         back, turned = windows.reversed, im2col.turned(filter)
-        if back and depth == filter.shape[2] and suits_training(turned.shape, back, g):
-            return _convolve(g, turned, back)
+        if back and depth == filter.shape[2] and suits_training(g, turned, back):
+            return winograd.convolve(g, winograd.filter_at_points(turned), back)
         return super().to_input(depth, filter, g, windows)
-
-    def to_filter(self, x: Array, shape: Ints, g: Array, windows: Windows) -> Array:
-        if suits_training(shape, windows, x, g):
-            return winograd.filter_gradient(x, g, windows)
-        return super().to_filter(x, shape, g, windows)
 
 
 def transform_convolutions(draft: Draft) -> None:

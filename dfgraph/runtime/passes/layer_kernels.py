@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from dfgraph.ops.math.products import MatMul
 from dfgraph.ops.nn import depthwise, im2col, winograd
 from dfgraph.ops.nn.conv import Convolution
 from dfgraph.ops.nn.windows import Windows
-from dfgraph.runtime.passes.weights import FixedWeights, Weights, in_form
+from dfgraph.runtime.passes.weights import FixedWeights, Weights, allow_winograd, as_stored, in_form
 from dfgraph_proto.tensors import Array
 
 Bounds = tuple[float, float]
@@ -30,29 +30,35 @@ Route = tuple[Shape, Linear]
 
 
 class Layer(NamedTuple):
-    """`clip(head(x, weights) + bias + addends, *bounds)`."""
+    """`clip((head(x, weights) + bias) * scale + shift + addends, *bounds)`, in that order."""
 
     head: Op
-    fixed: FixedWeights | None
-    bias: Array | None
-    bounds: Bounds | None
+    fixed: FixedWeights | None = None
+    bias: Array | None = None
+    scale: Array | None = None
+    shift: Array | None = None
+    bounds: Bounds | None = None
 
 
 def layer_kernel(layer: Layer) -> Kernel:
     """Return a kernel of the input, the weights unless they are fixed, and any addends."""
-    head, fixed, bias, bounds = layer
+    head, fixed, bias, scale, shift, bounds = layer
     plain, routes = head.shared_kernel, _router(head, fixed is not None)
-    biases = [] if bias is None else [bias]
-    adders = [_with_each_row(np.add, bias) for bias in biases]
-    clamps = [] if bounds is None else [_clamp(bounds, head.output_dtypes[0].numpy)]
+    slots = (np.add, bias), (np.multiply, scale), (np.add, shift)
+    constants = [(combine, vector) for combine, vector in slots if vector is not None]
+    affine = [_with_each_row(*each) for each in constants]
+    dtype, has_minus_zeros = head.output_dtypes[0].numpy, scale is not None and shift is None
+    clamps = [] if bounds is None else [_clamp(bounds, dtype, has_minus_zeros)]
 
     def kernel(x: Array, *addends: Array) -> Array:
         weights, addends = (fixed, addends) if fixed else (addends[0], addends[1:])
         route = routes(x.shape, weights.shape)
         if route is None or any(a.shape not in (route[0], route[0][-1:]) for a in addends):
-            result = sum([*biases, *addends], plain(x, in_form(weights)))
+            result = plain(x, as_stored(weights))
+            for combine, operand in (*constants, *[(np.add, addend) for addend in addends]):
+                result = combine(result, operand)
             return result if bounds is None else result.clip(*bounds)
-        stages = [*adders, *map(_adder, addends), *clamps]
+        stages = [*affine, *map(_adder, addends), *clamps]
 
         def finish(block: Array, rows: slice) -> None:
             for stage in stages:
@@ -87,8 +93,8 @@ def _router(head: Op, is_fixed: bool) -> Callable[[Shape, Shape], Route | None]:
         if isinstance(head, depthwise.Depthwise):
             return shape, _depthwise(windows)
         if winograd.suits(image[0], filter, windows, is_fixed):
-            return shape, _winograd(windows, winograd.block_size(image[0], windows))
-        return shape, lambda x, w, finish: im2col.convolve(x, in_form(w), windows, finish)
+            return shape, _winograd(windows)
+        return shape, lambda x, w, finish: im2col.convolve(x, as_stored(w), windows, finish)
 
     return route
 
@@ -99,19 +105,18 @@ def _matrix_route(head: MatMul, a: Shape, b: Shape) -> Route | None:
         return None
 
     def multiply(x: Array, weights: Weights, finish: Finish) -> Array:
-        matrix = in_form(weights)
+        matrix = as_stored(weights)
         return product(x, matrix.T if flip else matrix, finish)
 
     return (a[0], b[not flip]), multiply
 
 
-def _winograd(windows: Windows, block: int) -> Linear:
-    transform = partial(winograd.filter_at_points, block=block)
-
+def _winograd(windows: Windows) -> Linear:
     def convolve(x: Array, weights: Weights, finish: Finish) -> Array:
-        if im2col.is_finite(x):
-            return winograd.convolve(x, in_form(weights, block, transform), windows, finish)
-        return im2col.convolve(x, in_form(weights), windows, finish)
+        if allow_winograd(x, weights):
+            at_points = in_form(weights, "at points", winograd.filter_at_points)
+            return winograd.convolve(x, at_points, windows, finish)
+        return im2col.convolve(x, as_stored(weights), windows, finish)
 
     return convolve
 
@@ -156,8 +161,8 @@ def _with_each_row(combine: np.ufunc, vector: Array) -> Finish:
     return apply
 
 
-def _clamp(bounds: Bounds, dtype: np.dtype[Any]) -> Finish:
-    if bounds[1] == np.inf:
+def _clamp(bounds: Bounds, dtype: np.dtype[Any], has_minus_zeros: bool) -> Finish:
+    if bounds[1] == np.inf and not has_minus_zeros:  # Quicker, but a zero would lose its sign.
         return _with_each_row(np.maximum, np.full(1, bounds[0], dtype))
 
     def clip(block: Array, rows: slice) -> None:

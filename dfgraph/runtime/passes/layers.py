@@ -1,4 +1,8 @@
-"""Joining a convolution or matrix product with its batch norm, bias, shortcut and rectifier."""
+"""Joining a convolution or matrix product with its batch norm, bias, shortcut and rectifier.
+
+The steps keep their order and their operands. A scale folded into the weights, or two biases added
+up beforehand, would overflow or cancel for other inputs than the graph does.
+"""
 
 from __future__ import annotations
 
@@ -17,10 +21,11 @@ _LINEAR = frozenset({"Conv2D", "DepthwiseConv2dNative", "MatMul"})
 _ADDS = frozenset({"Add", "AddV2", "BiasAdd", "BiasAddV1"})
 _BOUNDS = {"Relu": (0.0, np.inf), "Relu6": (0.0, 6.0)}
 _LEAST_PRODUCT_WEIGHTS = 1 << 13  # Below this, a joined step costs more to set up than it saves.
+_NEAR_MEAN = 16  # Standard deviations. Scaling such a mean beforehand costs four bits at most.
 
 
 def fuse_layers(draft: Draft) -> None:
-    """Finish each tile of a product while it is in cache, and fold scales into fixed weights."""
+    """Finish each tile of a product while it is in cache."""
     heads = [step for step in draft.steps if is_linear(step) and _can_head(step)]
     if not heads:
         return
@@ -63,7 +68,7 @@ def _next_step(fuser: Fuser, step: Step) -> Step | None:
 
 
 class _Growing:
-    """A head and the steps after it, as `clip(head * scale + bias + addends, *bounds)`."""
+    """A head and the steps after it, for as long as they fit the form of a `Layer`."""
 
     def __init__(self, head: Step) -> None:
         self.steps = [head]
@@ -72,8 +77,9 @@ class _Growing:
         self.rank = 2 if head.source.type == "MatMul" else 4
         shape = head.outputs[0].dims
         self.channels = shape[-1] if shape else None
-        self.scale: Array | None = None
         self.bias: Array | None = None
+        self.scale: Array | None = None
+        self.shift: Array | None = None
         self.addends: list[Value] = []
         self.bounds: Bounds | None = None
 
@@ -94,21 +100,35 @@ class _Growing:
             fits = kind in _ADDS and others[0].dims in (result.dims, (self.channels,))
             self.addends += others if fits else []
             return fits
+        if self.addends or self.shift is not None:
+            return False
         if kind in _ADDS or (kind == "Sub" and is_first):
-            return self._apply(None, -vectors[0] if kind == "Sub" else vectors[0])
-        if kind == "Mul" or (kind == "RealDiv" and is_first):
-            return self._apply(vectors[0] if kind == "Mul" else 1 / vectors[0], None)
+            vector = -vectors[0] if kind == "Sub" else vectors[0]
+            if self.bias is None and self.scale is None:
+                self.bias = vector
+            else:
+                self.shift = vector
+            return True
+        if self.scale is not None:
+            return False
+        if kind == "Mul":
+            self.scale = vectors[0]
+            return True
         spec = step.spec
-        if (
-            isinstance(spec, FusedBatchNorm)
-            and not spec.is_training
-            and is_first
-            and self.rank == 4
-        ):
-            scale, offset, mean, variance = vectors
-            factor = scale / np.sqrt(variance + spec.epsilon)
-            return self._apply(factor, offset - mean * factor)
+        if isinstance(spec, FusedBatchNorm) and not spec.is_training and self.rank == 4:
+            return is_first and self._normalize(spec.epsilon, *vectors)
         return False
+
+    def _normalize(self, epsilon: float, *vectors: Array) -> bool:
+        scale, offset, mean, variance = vectors
+        deviation = np.sqrt(variance + epsilon)
+        factor = scale / deviation
+        shift = offset - mean * factor
+        if (abs(mean) <= _NEAR_MEAN * deviation).all() and np.isfinite(shift).all():
+            self.scale, self.shift = factor, shift
+        elif self.bias is None:
+            self.bias, self.scale, self.shift = -mean, factor, offset
+        return self.scale is not None
 
     def _per_channel(self, value: Value) -> Array | None:
         """Return a constant that varies along the channels at most, as a vector."""
@@ -117,26 +137,14 @@ class _Growing:
             return None
         if array.size != 1 and not array.size == array.shape[-1] == self.channels:
             return None
-        return np.broadcast_to(array.ravel().astype(np.float64), self.channels)
-
-    def _apply(self, scale: Array | None, shift: Array | None) -> bool:
-        if scale is not None:
-            if self.weights.constant is None or self.addends or not np.isfinite(scale).all():
-                return False
-            self.scale = scale if self.scale is None else self.scale * scale
-            self.bias = None if self.bias is None else self.bias * scale
-        if shift is not None:
-            self.bias = shift if self.bias is None else self.bias + shift
-        return True
+        return np.full(self.channels, array.ravel())
 
     def install(self, fuser: Fuser) -> None:
         weights = self.weights.constant
         if weights is None and len(self.steps) == 1:
             return
-        dtype = self.steps[-1].outputs[0].dtype.numpy
-        scale, bias = (None if x is None else x.astype(dtype) for x in (self.scale, self.bias))
         inputs = [self.x, *([self.weights] if weights is None else []), *self.addends]
-        fixed = None if weights is None else FixedWeights.of(self.head, weights, scale)
-        layer = Layer(self.head, fixed, bias, self.bounds)
+        fixed = None if weights is None else FixedWeights.of(self.head, weights)
+        layer = Layer(self.head, fixed, self.bias, self.scale, self.shift, self.bounds)
         fuser.join(self.steps, inputs, layer_kernel(layer), layer)
         self.steps[-1].source = self.source  # The head is the one that can fail.
