@@ -16,6 +16,7 @@ class Limits:
     tensor_bytes: int = 8 << 30
     file_bytes: int = (2 << 30) - 1  # Protobuf parses nothing larger.
     record_bytes: int = (2 << 30) - 1
+    expanded_bytes: int = 1 << 29  # What one op makes of far less. TensorFlow stops JPEGs there.
     graph_nodes: int = 5_000_000  # A node counts once for each of its outputs.
     text_nesting: int = 100  # Protobuf reads no deeper in binary.
     loop_nesting: int = 16  # Python compiles at most 20 nested blocks.
