@@ -35,11 +35,16 @@ def logdir(tmp_path_factory):
             writer.add_scalar("again", 1, step)
             writer.add_scalar("dropped", 1, step)
             writer.add_histogram("dropped too", [1], step)
+            writer.add_scalars("lines", {"dropped": 1}, step)
+            writer.add_image("picture", np.ones((1, 1, 1)), step)
+            writer.add_audio("sound", [0.0], step)
+            writer.add_text("words", "old", step)
+            writer.add_pr_curve("curve", [1], [1], step)
     with SummaryWriter(top / "resumed", one_node("new"), purge_step=3) as writer:
         writer.add_scalar("again", 2, 4)
         writer.add_graph(one_node("beside"), name="encoder")
         writer.add_scalar("described", 0.1, 1, display_name="Shown", double_precision=True)
-        writer.add_histogram("empty", [np.nan])
+        writer.add_histogram("empty", [])
         writer.add_hparams({"rate": 3, "limit": np.inf}, {"again": 5})
         writer.add_hparams({"rate": 4}, {"again": 6})
         writer.add_scalar("end", 1, 1)
@@ -77,6 +82,7 @@ def board(request, logdir, tmp_path_factory):
         try:
             routes = Routes(wait_until(lambda: re.search(r"http://\S+/", output.read_text()))[0])
             last_tags = {"fast": "final accuracy", "slow": "final accuracy", "resumed": "end"}
+            last_tags |= {"resumed/lines/dropped": "lines"}
             last_tags |= {"slow/waves/sin": "waves", "resumed/hparams_2": "again"}
 
             def is_loaded():
@@ -104,6 +110,16 @@ def test_the_first_resume_purges_every_tag_and_replaces_the_graph(board):
     assert board.scalars("resumed", "dropped") == before
     assert board.scalars("resumed", "again") == [*before, [4, 2], [5, 5]]
     assert len(board.json("histograms/histograms", run="resumed", tag="dropped too")) == 3
+    assert board.scalars("resumed/lines/dropped", "lines") == before
+    media = {"images": "picture", "audio": "sound", "text": "words/text_summary"}
+    for plugin, tag in media.items():
+        assert [x["step"] for x in board.json(f"{plugin}/{plugin}", run="resumed", tag=tag)] == [
+            0,
+            1,
+            2,
+        ]
+    assert len(board.json("pr_curves/pr_curves", run="resumed", tag="curve")["resumed"]) == 3
+    assert list(board.json("graphs/info")["resumed"]["tags"]) == ["encoder"]
     assert b'"new"' in board.bytes("graphs/graph", run="resumed")
 
 

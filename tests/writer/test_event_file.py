@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from dfgraph_writer import SummaryWriter
 from tests.writer import logs
@@ -89,12 +90,69 @@ def test_threads_share_a_writer_that_is_flushed_and_closed_under_them(tmp_path):
     assert_logged_once(tmp_path, *"abcd", count=5000)
 
 
-def test_two_writers_share_a_directory(tmp_path):
-    with SummaryWriter(tmp_path) as first, SummaryWriter(tmp_path) as second:
+def test_the_python_loader_follows_two_writers_in_one_directory(tmp_path):
+    loader = EventAccumulator(str(tmp_path))
+    with SummaryWriter(tmp_path) as first, SummaryWriter(tmp_path / ".." / tmp_path.name) as second:
         for step in range(50):
             first.add_scalar("a", step, step)
             second.add_scalar("b", step, step)
+            (second.close if step == 20 else first.flush)()
+            loader.Reload()
     assert_logged_once(tmp_path, "a", "b")
+    assert [len(loader.Scalars(tag)) for tag in "ab"] == [50, 50]
+
+
+def test_a_new_writer_does_not_join_a_deleted_file(tmp_path):
+    forgotten = SummaryWriter(tmp_path / "run")
+    (tmp_path / "run").rename(tmp_path / "gone")
+    with SummaryWriter(tmp_path / "run") as writer:
+        writer.add_scalar("a", 0, 0)
+    forgotten.close()
+    assert_logged_once(tmp_path / "run", "a", count=1)
+
+
+@posix
+def test_many_runs_need_few_files_and_threads(tmp_path):
+    program = """
+        import resource, threading
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+        writers = [SummaryWriter(f'own/{n}') for n in range(100)]
+        for step in range(3):
+            for n, writer in enumerate(writers):
+                log(writer, 'a', [step])
+                writers[0].add_scalars('lines', {n: step}, step)
+                writers[1].add_hparams({'n': n}, {'a': step}, global_step=step)
+        print(threading.active_count())
+    """
+    assert int(run(tmp_path, program)) < 10
+    for folder in ("own/99", "own/1/hparams_100", "own/0/lines/99"):
+        points = [point[1:] for point in logs.scalars(tmp_path / folder) if point[0][0] != "_"]
+        assert (points, len(logs.files(tmp_path / folder))) == ([(0, 0), (1, 1), (2, 2)], 1)
+
+
+@pytest.mark.parametrize("method", ["spawn", pytest.param("fork", marks=posix)])
+def test_a_global_writer_counts_steps_across_processes_in_one_file(tmp_path, method):
+    program = f"""
+        import multiprocessing
+        from dfgraph_writer import GlobalSummaryWriter
+
+        def work(writer):
+            for _ in range(40):
+                writer.add_scalar('a', 1)
+            writer.add_text('note', 'done')
+
+        if __name__ == '__main__':
+            writer = GlobalSummaryWriter.getSummaryWriter()
+            Process = multiprocessing.get_context({method!r}).Process
+            children = [Process(target=work, args=(writer,)) for _ in range(2)]
+            list(map(Process.start, children))
+            work(GlobalSummaryWriter.getSummaryWriter())
+            list(map(Process.join, children))
+    """
+    run(tmp_path, program)
+    (logdir,) = (tmp_path / "runs").iterdir()
+    steps = [[x[1] for x in logs.scalars(logdir) if x[0][0] == letter] for letter in "an"]
+    assert (steps, len(logs.files(logdir))) == ([list(range(120)), [0, 1, 2]], 1)
 
 
 @posix

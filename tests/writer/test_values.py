@@ -127,8 +127,9 @@ def test_embeddings_are_never_overwritten_and_labels_keep_their_lines(writer, tm
 
 
 def test_hparams_go_in_the_current_run_until_they_differ(writer):
-    for rate in (1, 1, 2):
-        writer.add_hparams({"rate": np.int8(rate), "f": abs, "on": True, "no": None}, {"m": rate})
+    for step, rate in enumerate((1, 1, 2)):
+        chosen = {"rate": np.int8(rate), "f": abs, "on": True, "no": None}
+        writer.add_hparams(chosen, {"m": rate}, global_step=step)
     writer.add_hparams({"rate": 3}, {}, {"rate": [3, 4]}, "named")
     found = [(x.run, x.value) for x in read_points(writer.logdir, "*start_info")]
     rest = {"f": "abs", "on": True}
@@ -164,11 +165,11 @@ def test_meta_graphs_session_logs_and_profiles(writer, tmp_path):
     assert profile.tagged_run_metadata.tag == "loss (profile)"
 
 
-def test_a_pickled_writer_writes_its_own_file(writer, tmp_path):
+def test_a_pickled_writer_goes_on_logging(writer, tmp_path):
     writer.add_scalar("a", 1)
     with pickle.loads(pickle.dumps(writer)) as copy:
         copy.add_scalar("b", 2)
-    assert (logged(writer), len(logs.files(tmp_path / "log"))) == ([1, 2], 2)
+    assert logged(writer) == [1, 2]
 
 
 def test_write_to_disk_false(tmp_path):
@@ -195,9 +196,8 @@ def test_write_to_disk_false(tmp_path):
         (lambda w: w.add_scalars("x", {"a": 1, "b": "?"}), "real numbers"),
         (lambda w: w.add_hparams({"a": 1}, hparam_domain_discrete={"a": [2]}), "one of"),
         (lambda w: w.add_custom_scalars_marginchart(["a"]), "bounds"),
-        (lambda w: w.add_graph(model=print, input_to_model=1), "PyTorch"),
-        (lambda w: w.add_graph(print, 1, True), "PyTorch"),
-        (lambda w: w.add_onnx_graph("a.onnx"), "ONNX"),
+        (lambda w: w.add_graph(GraphDef(), input_to_model=1), "PyTorch"),
+        (lambda w: w.add_openvino_graph("a.xml"), "OpenVINO"),
     ],
 )
 def test_bad_input_is_explained_and_leaves_nothing(writer, tmp_path, call, message):

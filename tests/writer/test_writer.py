@@ -145,11 +145,16 @@ def test_bad_input_is_refused_and_the_file_stays_sound(tmp_path, call, error, me
 
 
 def test_histograms_count_only_finite_values(tmp_path):
-    with SummaryWriter(tmp_path) as writer:
-        writer.add_histogram("mixed", [[math.nan, 1, -math.inf], [3, math.inf, 3]])
+    with SummaryWriter(tmp_path) as writer, pytest.warns(RuntimeWarning) as warned:
+        writer.add_histogram("mixed", [[math.nan, 1, -math.inf], [3, math.inf, 3]], 4)
         writer.add_histogram("none", [math.nan], bins="auto")
         writer.add_histogram("extreme", [sys.float_info.max, -sys.float_info.max])
-    mixed, none, extreme = (value.histo for value in logs.values(tmp_path))
+        writer.add_histogram("mixed", [math.nan], 5)
+    assert [str(each.message).partition(":")[0] for each in warned] == [
+        "Histogram 'mixed' leaves out 3 of 6 values at step 4",
+        "Histogram 'none' leaves out 1 of 1 values at step 0",
+    ]
+    mixed, none, extreme, _ = (value.histo for value in logs.values(tmp_path))
     assert (mixed.min, mixed.max, mixed.num, mixed.sum, mixed.sum_squares) == (1, 3, 3, 7, 19)
     assert (sum(mixed.bucket), none.num, sum(extreme.bucket)) == (3, 0, 2)
 

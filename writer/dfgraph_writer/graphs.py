@@ -11,10 +11,13 @@ from dfgraph_proto.nodes import LEFT_OUT, all_nodes
 from dfgraph_writer.plugins import tensor_value
 from dfgraph_writer.values import is_message
 
-NO_TRACING = "Tracing PyTorch and ONNX models is not supported."
-
 # The dashboard downloads a graph as text, where a few megabytes of weights take it many seconds.
 _LARGEST_CONSTANT_BYTES = 1024
+
+
+def is_graph(value: Any) -> bool:
+    """Whether `value` is a Graph or a GraphDef, dfgraph's or TensorFlow's."""
+    return hasattr(value, "as_graph_def") or is_message(value, "GraphDef")
 
 
 def encode_graph(graph: Any, keep_constants: bool = False) -> bytes:
@@ -22,9 +25,9 @@ def encode_graph(graph: Any, keep_constants: bool = False) -> bytes:
 
     A Graph gives the shapes of its edges. Large constant values are left out unless kept.
     """
+    if not is_graph(graph):
+        raise TypeError(f"Expected a Graph or a GraphDef, got {type(graph).__name__}.")
     graph_def = graph.as_graph_def(add_shapes=True) if hasattr(graph, "as_graph_def") else graph
-    if not is_message(graph_def, "GraphDef"):
-        raise TypeError(f"Expected a Graph or a GraphDef, got {type(graph).__name__}. {NO_TRACING}")
     encoded: bytes = graph_def.SerializeToString()
     if keep_constants:
         return encoded

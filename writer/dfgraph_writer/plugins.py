@@ -153,12 +153,15 @@ def _as_hparam(value: Any) -> bool | float | str:
     if isinstance(value, bool | np.bool_):
         return bool(value)
     if isinstance(value, str):
-        return value
+        return str.__str__(value)  # Plain text, also of an enum or a NumPy string.
     if callable(value):
         return str(getattr(value, "__name__", value))
-    is_number = isinstance(value, int | float) or getattr(value, "shape", None) == ()
-    # One infinity would break the whole dashboard, which is sent as JSON.
-    return as_float(value) if is_number and math.isfinite(as_float(value)) else str(value)
+    if getattr(value, "shape", None) == ():
+        value = value.item() if hasattr(value, "item") else as_float(value)
+    # A float would round a 64-bit seed. One infinity would break the dashboard, which reads JSON.
+    is_exact = isinstance(value, int) and abs(value) <= 1 << 53
+    is_finite = isinstance(value, float) and math.isfinite(value)
+    return float(value) if is_exact or is_finite else str(value)
 
 
 def hparams(chosen: Hparams) -> list[Summary.Value]:

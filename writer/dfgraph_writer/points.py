@@ -15,11 +15,12 @@ import numpy as np
 
 from dfgraph_proto import Event, HistogramProto, Summary
 from dfgraph_proto.files import StrPath, write_whole
+from dfgraph_proto.paths import local_path
 from dfgraph_proto.tensors import decode_tensor
+from dfgraph_writer.marks import is_mark, purged_tags
 from dfgraph_writer.paths import safe_path
 from dfgraph_writer.plugins import tensor_value
 from dfgraph_writer.reader import OnDamage, find_runs, read_run, refuse_corruption
-from dfgraph_writer.resuming import is_purge_mark
 
 GRAPH_TAG = "__run_graph__"
 
@@ -70,7 +71,7 @@ class Point(NamedTuple):
             case "audio":
                 return [message.audio.encoded_audio_string]
         if plugin == "hparams":
-            return _hparams(message.metadata.plugin_data.content)
+            return hparams_in(message.metadata.plugin_data.content)
         array = decode_tensor(message.tensor)
         if plugin == "scalars" and array.size == 1:
             return float(next(iter(message.tensor.double_val), array.item()))
@@ -102,7 +103,8 @@ def _buckets(histogram: HistogramProto) -> Any:
     return np.column_stack([edges[:-1], edges[1:], counts[first : last + 1]])
 
 
-def _hparams(content: bytes) -> dict[str, Any]:
+def hparams_in(content: bytes) -> dict[str, Any]:
+    """Return the hyperparameters, or else the fields, in the content of an hparams value."""
     from google.protobuf.json_format import MessageToDict
     from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 
@@ -128,7 +130,7 @@ def values_in(event: Event) -> Iterable[Summary.Value]:
             return list(event.summary.value)
         case "graph_def":
             return [tensor_value(GRAPH_TAG, np.array(event.graph_def, object), "graphs")]
-        case "tagged_run_metadata":
+        case "tagged_run_metadata" if not purged_tags(event):
             tag, encoded = event.tagged_run_metadata.tag, event.tagged_run_metadata.run_metadata
             return [tensor_value(tag, np.array(encoded, object), "graph_tagged_run_metadata")]
     return ()
@@ -159,7 +161,7 @@ def read_points(
         for event in read_run(files, on_damage) if wants_run(run) else ():
             for value in values_in(event):
                 tag = value.tag or value.node_name
-                is_wanted = wants_tag(tag) and not is_purge_mark(value)
+                is_wanted = wants_tag(tag) and not is_mark(value)
                 if is_wanted and wants_plugin(plugin := plugin_of(value, earlier)):
                     yield Point(run, tag, plugin, event.step, event.wall_time, value)
 
@@ -189,7 +191,8 @@ def list_series(points: Iterable[Point]) -> list[Series]:
 
 def save_files(point: Point, directory: StrPath) -> list[Path]:
     """Save a point's `files` as directory/run/tag/step.png and the like. None is overwritten."""
-    folder = Path(directory, safe_path(*([] if point.run == "." else [point.run]), point.tag))
+    run = [] if point.run == "." else [point.run]
+    folder = Path(local_path(directory), safe_path(*run, point.tag))
     paths = []
     for content in point.files or ():
         ending = next((end for mark, end in _ENDINGS.items() if content.startswith(mark)), ".pb")

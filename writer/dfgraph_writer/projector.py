@@ -15,6 +15,7 @@ import numpy as np
 
 from dfgraph_proto.files import write_whole
 from dfgraph_writer import images
+from dfgraph_writer.event_file import append_whole
 from dfgraph_writer.paths import safe_path
 from dfgraph_writer.values import as_numbers
 
@@ -53,7 +54,7 @@ def write_embedding(
     try:
         for name, content in files.items():
             write_whole(logdir / folder / name, content)
-        _append_whole(logdir / CONFIG_NAME, b"\n" + text_format.MessageToBytes(config))
+        append_whole(logdir / CONFIG_NAME, b"\n" + text_format.MessageToBytes(config))
     except OSError:
         shutil.rmtree(logdir / folder, ignore_errors=True)
         raise
@@ -97,12 +98,3 @@ def _new_folder(logdir: Path, name: str) -> tuple[str, str]:
         with suppress(FileExistsError):
             (logdir / (name + (copy := next(copies)))).mkdir()
             return name + copy, copy
-
-
-def _append_whole(path: Path, entry: bytes) -> None:
-    """Add to a file in one write. Rewriting it could drop what another process has just added."""
-    with open(path, "ab", buffering=0) as file:
-        written = file.write(entry)
-        if written < len(entry):
-            file.truncate(file.tell() - written)
-            raise OSError(f"{path}: the disk is full.")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ from google.protobuf.message import DecodeError
 
 from dfgraph_proto import Event
 from dfgraph_proto.files import StrPath
+from dfgraph_proto.paths import local_path
 from dfgraph_proto.records import (
     FRAMING_BYTES,
     CorruptRecordError,
@@ -20,6 +23,7 @@ from dfgraph_proto.records import (
     read_batches,
     salvage_records,
 )
+from dfgraph_writer.marks import MARK_ENDINGS, purged_tags
 
 _NOT_AN_EVENT = "record is not an Event"
 
@@ -52,13 +56,16 @@ def summary_iterator(path: StrPath) -> Iterator[Event]:
     """Yield the events of one file, in order and in constant memory.
 
     A half-written last event, as a live or a killed writer leaves, ends the iteration. Damage
-    raises `CorruptRecordError`, after the events that precede it.
+    raises `CorruptRecordError`, after the events that precede it. Purge marks are left out.
     """
-    with open(path, "rb", buffering=0) as file, suppress(TruncatedRecordError):
+    with open(local_path(path), "rb", buffering=0) as file, suppress(TruncatedRecordError):
         offset = 0
         try:
             for batch in read_batches(file):
-                yield from map(Event.FromString, batch)
+                events: Iterable[Event] = map(Event.FromString, batch)
+                if any(map(bytes.endswith, batch, repeat(MARK_ENDINGS))):
+                    events = (event for event in events if not purged_tags(event))
+                yield from events
                 offset += sum(map(len, batch)) + len(batch) * FRAMING_BYTES
         except CorruptRecordError as error:
             raise CorruptRecordError(
@@ -74,6 +81,7 @@ def read_events(
     path: StrPath, on_damage: OnDamage = refuse_corruption, offset: int = 0
 ) -> Iterator[Event]:
     """Yield every intact event of one file, from the record at `offset` on."""
+    path = local_path(path)
     with open(path, "rb", buffering=0) as file:
         for found in salvage_records(file, offset):
             if isinstance(found, Gap):
@@ -97,21 +105,70 @@ def read_run(files: Iterable[Path], on_damage: OnDamage = refuse_corruption) -> 
 
 
 def event_files(directory: Path, recursive: bool = True) -> list[Path]:
-    """Return the event files in `directory`, in the order that TensorBoard reads them."""
-    found = directory.glob("**/*tfevents*" if recursive else "*tfevents*")
-    # TensorFlow's profiler leaves a marker with such a name.
-    return sorted(each for each in found if each.is_file() and each.suffix != ".profile-empty")
+    """Return the event files in `directory`, in the order that TensorBoard reads them.
+
+    A run that links give several names comes once.
+    """
+    if not recursive:
+        return _files_among(directory, _entries(directory))
+    runs: dict[Path, list[Path]] = {}
+    for folder, files in runs_under(directory):
+        runs.setdefault(folder.resolve(), files)
+    return sorted(file for files in runs.values() for file in files)
+
+
+def runs_under(top: Path, follow_links: bool = True) -> Iterator[tuple[Path, list[Path]]]:
+    """Yield each folder that has event files, with those files. Linked folders come last."""
+    folders = deque([top])
+    followed: set[Path] = set()
+    while folders:
+        folder = folders.popleft()
+        entries = _entries(folder)
+        if files := _files_among(folder, entries):
+            yield folder, files
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                folders.appendleft(folder / entry.name)
+            elif follow_links and entry.is_symlink() and os.path.isdir(entry):
+                # Links that all lead to each other would give paths without number.
+                link = folder.resolve() / entry.name
+                if link not in followed and not _leads_back(folder / entry.name, top):
+                    followed.add(link)
+                    folders.append(folder / entry.name)
+
+
+def _leads_back(link: Path, top: Path) -> bool:
+    """Whether a link leads to or above a folder on the way to it."""
+    target = link.resolve()
+    return any(
+        (top / way).resolve().is_relative_to(target) for way in link.relative_to(top).parents
+    )
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        return sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):  # As TensorBoard does.
+        return []
+
+
+def _files_among(folder: Path, entries: list[os.DirEntry[str]]) -> list[Path]:
+    return [
+        folder / entry.name
+        for entry in entries
+        # TensorFlow's profiler leaves a marker with such a name.
+        if "tfevents" in entry.name and not entry.name.endswith(".profile-empty")
+        if entry.is_file()
+    ]
 
 
 def find_runs(log: StrPath) -> dict[str, list[Path]]:
     """Return the files of each run in an event file or a directory tree. The top run is "."."""
-    top = Path(log)
+    top = Path(local_path(log))
     if not top.is_dir():
         top.stat()  # Raises if there is no such file.
         return {".": [top]}
-    runs: dict[str, list[Path]] = {}
-    for path in event_files(top):
-        runs.setdefault(path.parent.relative_to(top).as_posix(), []).append(path)
+    runs = {folder.relative_to(top).as_posix(): files for folder, files in runs_under(top)}
     if not runs:
         raise ValueError(f"{top} holds no event files. Their names contain 'tfevents'.")
     return dict(sorted(runs.items()))

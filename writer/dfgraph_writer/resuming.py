@@ -2,47 +2,79 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
 from dfgraph_proto import Event, SessionLog, Summary
-from dfgraph_writer.reader import event_files, read_events
+from dfgraph_writer.event_file import close_files_in, new_file_name, write_events
+from dfgraph_writer.marks import is_mark, purge_mark
+from dfgraph_writer.paths import safe_path
+from dfgraph_writer.points import GRAPH_TAG, plugin_of, values_in
+from dfgraph_writer.reader import event_files, read_run, runs_under
 
 _EVENTS_BEFORE_A_GRAPH = 100  # Graphs come early in a file, and files can be gigabytes long.
 
 
-def purge_events(logdir: Path, step: int, wall_time: float) -> Iterator[Event]:
-    """Yield the events that make both of TensorBoard's loaders hide the points from `step` on."""
-    # The fast loader drops a tag's later points only when it meets an earlier one.
-    stale = {
-        value.tag
-        for path in event_files(logdir, recursive=False)
-        for event in _intact_events(path)
-        if event.step >= step
-        for value in event.summary.value
-    }
-    if stale:
-        marks = [Summary.Value(tag=tag, obsolete_old_style_histogram=b"") for tag in sorted(stale)]
-        yield Event(wall_time=wall_time, step=step, summary=Summary(value=marks))
-    # The Python loader takes a run's first START for its beginning, and purges on later ones.
-    for _ in range(2):
-        yield Event(wall_time=wall_time, step=step, session_log=SessionLog(status=SessionLog.START))
+def purge(logdir: Path, step: int) -> None:
+    """Make both of TensorBoard's loaders hide the points from `step` on, in a run and its lines.
+
+    Other runs below `logdir` are not this writer's to hide.
+    """
+    for folder, files in list(runs_under(logdir, follow_links=False)):
+        close_files_in(folder)  # What they get next must be read after the purge.
+        if folder != logdir and not _is_line(folder.relative_to(logdir).as_posix(), files):
+            continue
+        now = time.time()
+        stale = _stale_tags(event_files(folder, recursive=False), step)
+        if marks := [purge_mark(tag, plugin, step, now) for tag, plugin in stale.items()]:
+            # A mark that is a tag's first event hides the whole tag. So marks get their own file,
+            # and the resumed run's file still shows when it is copied alone.
+            write_events(folder / new_file_name(), [*marks, *restart(step)])
 
 
-def is_purge_mark(value: Summary.Value) -> bool:
-    """Whether a value is only there to purge its tag. No dashboard shows one of its kind."""
-    return bool(value.HasField("obsolete_old_style_histogram"))
+def restart(step: int) -> list[Event]:
+    """Return the events at which the Python loader purges. It ignores a run's first START."""
+    start = SessionLog(status=SessionLog.START)
+    return [Event(wall_time=time.time(), step=step, session_log=start)] * 2
 
 
 def step_after_last_graph(logdir: Path) -> int:
     """Return the step at which a new graph replaces the one that the run has."""
     for path in reversed(event_files(logdir, recursive=False)):
-        early = islice(_intact_events(path), _EVENTS_BEFORE_A_GRAPH)
+        early = islice(_intact_events([path]), _EVENTS_BEFORE_A_GRAPH)
         if steps := [event.step for event in early if event.HasField("graph_def")]:
             return int(max(steps)) + 1
     return 0
 
 
-def _intact_events(path: Path) -> Iterator[Event]:
-    return read_events(path, on_damage=lambda damage: None)
+def _is_line(run: str, files: list[Path]) -> bool:
+    """Whether `add_scalars` made a run: it holds one tag, after which its folder is named."""
+    tags: set[str] = set()
+    for _, value in _values(files):
+        if value.tag not in tags:
+            if tags or not run.startswith(f"{safe_path(value.tag)}/"):
+                return False
+            tags.add(value.tag)
+    return bool(tags)
+
+
+def _stale_tags(files: list[Path], first_step: int) -> dict[str, str]:
+    """Return the plugin of each tag that has a point at or after a step."""
+    plugins: dict[str, str] = {}
+    stale = {}
+    for step, value in _values(files):
+        plugin = plugin_of(value, plugins)
+        if step >= first_step and value.tag != GRAPH_TAG:
+            stale[value.tag] = plugin
+    return stale
+
+
+def _values(files: list[Path]) -> Iterator[tuple[int, Summary.Value]]:
+    for event in _intact_events(files):
+        yield from ((event.step, value) for value in values_in(event) if not is_mark(value))
+
+
+def _intact_events(files: list[Path]) -> Iterator[Event]:
+    return read_run(files, on_damage=lambda damage: None)

@@ -8,15 +8,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
+from itertools import chain, count
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from dfgraph_proto import Event, Summary, SummaryMetadata
-from dfgraph_proto.files import StrPath, replacing
-from dfgraph_proto.records import frame_record
-from dfgraph_writer.event_file import first_record, new_file_name
+from dfgraph_proto.files import StrPath
+from dfgraph_proto.paths import local_path
+from dfgraph_writer.event_file import new_file_name, write_events
+from dfgraph_writer.marks import purge_mark, purged_tags
 from dfgraph_writer.points import GRAPH_TAG, Globs, matcher, plugin_of, values_in
 from dfgraph_writer.projector import CONFIG_NAME
 from dfgraph_writer.reader import (
@@ -28,7 +29,7 @@ from dfgraph_writer.reader import (
     read_run,
     refuse_corruption,
 )
-from dfgraph_writer.resuming import is_purge_mark
+from dfgraph_writer.trials import SETTINGS_TAG, stored_trial
 
 # These describe a whole run, whichever step they were logged at.
 _TIMELESS_PLUGINS = ("graphs", "graph_run_metadata_graph", "hparams", "custom_scalars")
@@ -60,7 +61,11 @@ class Selection:
         unwritten: dict[str, SummaryMetadata] = {}
         for event in events:
             kind = event.WhichOneof("what")
-            if kind == "summary":
+            if tags := purged_tags(event):
+                # Whether a mark is needed shows only once the run's parts are joined.
+                for tag in map(self._renamed, tags):
+                    yield purge_mark(tag, "", event.step, event.wall_time)
+            elif kind == "summary":
                 kept = []
                 for value in event.summary.value:
                     if self._keeps(value, event.step, plugins):
@@ -81,6 +86,11 @@ class Selection:
                     event.tagged_run_metadata.tag = self._renamed(event.tagged_run_metadata.tag)
                 yield event
 
+    @property
+    def keeps_hparams(self) -> bool:
+        """Whether the new log says which settings each run had."""
+        return self._keeps(Summary.Value(tag=SETTINGS_TAG), 0, {SETTINGS_TAG: "hparams"})
+
     @cached_property
     def _tests(self) -> tuple[Any, Any, Any]:
         is_excluded = matcher(self.exclude) if self.exclude else lambda tag: False
@@ -93,7 +103,7 @@ class Selection:
             return False
         is_early = self.min_step is not None and step < self.min_step
         is_late = self.max_step is not None and step > self.max_step
-        return not (is_early or is_late) or plugin in _TIMELESS_PLUGINS or is_purge_mark(value)
+        return not (is_early or is_late) or plugin in _TIMELESS_PLUGINS
 
     def _renamed(self, tag: str) -> str:
         for old, new in self.renames.items():
@@ -104,7 +114,7 @@ class Selection:
 
 def _restore_metadata(value: Summary.Value, unwritten: dict[str, SummaryMetadata]) -> None:
     """Often only a tag's first value names its dashboard, and trimming drops that one."""
-    metadata = None if is_purge_mark(value) else unwritten.pop(value.tag, None)
+    metadata = unwritten.pop(value.tag, None)
     if metadata is not None and not value.HasField("metadata"):
         value.metadata.CopyFrom(metadata)
 
@@ -128,31 +138,63 @@ def merge_logs(
     """Write one file for each run of `logs` into a new log, with events in the order of time.
 
     Runs of one name become one run, unless `separate` gives each log a folder of its own name.
-    If anything fails, no file is left.
+    Trials with different hyperparameters stay apart. If anything fails, no file is left.
     """
-    top, wants_run, chosen = Path(output), matcher(runs), selection or Selection()
+    logs = [local_path(log) for log in logs]
+    top, wants_run, chosen = Path(local_path(output)), matcher(runs), selection or Selection()
     if event_files(top):
         raise ValueError(f"{top} already holds a log. Choose a new directory.")
     sources: dict[Path, list[list[Path]]] = {}
     seen: set[Path] = set()
     for log, folder in zip(logs, _folders(logs) if separate else [""] * len(logs), strict=True):
-        for run, files in find_runs(log).items():
-            if wants_run(run) and (new := [each for each in files if each.resolve() not in seen]):
-                seen.update(each.resolve() for each in new)
+        found = {run: files for run, files in find_runs(log).items() if wants_run(run)}
+        for run, files in found.items():
+            if new := [each for each in files if each.resolve() not in seen]:
                 sources.setdefault(top / folder / run, []).append(new)
+        seen.update(each.resolve() for files in found.values() for each in files)
     if not sources:
         raise ValueError("No run matches. `dfg events list` shows their names.")
+    if chosen.keeps_hparams:
+        _part_trials(sources, top)
     written = []
     with ExitStack() as undo:
         for directory, parts in sources.items():
             streams = [chosen.apply(read_run(files, on_damage)) for files in parts]
-            events = heapq.merge(*streams, key=attrgetter("wall_time"))
-            written.append(_write(directory / new_file_name(), events))
-            undo.callback(written[-1].path.unlink)
+            events = _with_needed_marks(heapq.merge(*streams, key=attrgetter("wall_time")))
+            path = directory / new_file_name()
+            written.append(Written(path, write_events(path, events)))
+            undo.callback(path.unlink)
         undo.pop_all()
     if matcher(chosen.plugins)("projector"):
         _warn_of_embeddings(file for parts in sources.values() for files in parts for file in files)
     return written
+
+
+def _part_trials(sources: dict[Path, list[list[Path]]], top: Path) -> None:
+    """Where the parts of a run are different trials, give the later ones numbered runs."""
+    for run, parts in [each for each in sources.items() if len(each[1]) > 1]:
+        stem = top / "hparams" if run == top else run
+        unused = (path for n in count(2) if (path := Path(f"{stem}_{n}")) not in sources)
+        homes: dict[str, Path] = {}
+        sources[run] = []
+        for files in parts:
+            trial = stored_trial(files)
+            if trial and trial.settings not in homes:
+                homes[trial.settings] = next(unused) if homes else run
+            sources.setdefault(homes[trial.settings] if trial else run, []).append(files)
+
+
+def _with_needed_marks(events: Iterable[Event]) -> Iterator[Event]:
+    """Drop the marks that no point of their tag precedes. TensorBoard would hide the whole tag."""
+    plugins: dict[str, str] = {}
+    for event in events:
+        if tags := purged_tags(event):
+            for tag in filter(plugins.__contains__, tags):
+                yield purge_mark(tag, plugins[tag], event.step, event.wall_time)
+            continue
+        for value in values_in(event):
+            plugins[value.tag] = plugin_of(value, plugins)
+        yield event
 
 
 def _warn_of_embeddings(files: Iterable[Path]) -> None:
@@ -174,7 +216,7 @@ def _folders(logs: Sequence[StrPath]) -> list[str]:
 
 def repair_file(path: StrPath, output: StrPath) -> tuple[Written, list[Damage]]:
     """Copy every intact event of a file into the directory `output`, and say what was lost."""
-    source, directory = Path(path), Path(output)
+    source, directory = Path(local_path(path)), Path(local_path(output))
     if source.is_dir():
         raise IsADirectoryError(f"{source} is a folder. Name one event file in it.")
     if directory.resolve() == source.absolute().parent.resolve():
@@ -189,18 +231,4 @@ def repair_file(path: StrPath, output: StrPath) -> tuple[Written, list[Damage]]:
     events = read_events(source, lost.append)
     if (first := next(events, None)) is None:
         raise ValueError(f"{source} holds no intact event. Is it an event file?")
-    return _write(target, chain([first], events)), lost
-
-
-def _write(path: Path, events: Iterable[Event]) -> Written:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    copied = 0
-    with replacing(path) as file:
-        for event in events:
-            if not copied and not event.HasField("file_version"):
-                file.write(first_record())
-            file.write(frame_record(event.SerializeToString()))
-            copied += 1
-        if not copied:
-            file.write(first_record())
-    return Written(path, copied)
+    return Written(target, write_events(target, chain([first], events))), lost

@@ -7,14 +7,23 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import Any, NamedTuple, NoReturn, Self
 
 from dfgraph_proto import Event, MetaGraphDef, RunMetadata, SessionLog, Summary, TaggedRunMetadata
 from dfgraph_proto.files import StrPath
-from dfgraph_writer.event_file import EventFile, NoFile, host_name
-from dfgraph_writer.graphs import NO_TRACING, encode_graph, named_graph
-from dfgraph_writer.resuming import purge_events, step_after_last_graph
+from dfgraph_proto.paths import local_path
+from dfgraph_writer.event_file import EventFile, NoFile, event_file, host_name
+from dfgraph_writer.graphs import encode_graph, is_graph, named_graph
+from dfgraph_writer.resuming import purge, restart, step_after_last_graph
 from dfgraph_writer.values import as_message, as_step, either
+
+
+class Run(NamedTuple):
+    """A folder that a writer logs to, and the step at which it last logged each tag there."""
+
+    folder: str
+    file: EventFile | NoFile
+    last_steps: dict[str, int]
 
 
 class RunWriter:
@@ -24,7 +33,7 @@ class RunWriter:
         logdir: The run's directory, also spelled `log_dir`. By default a new one under `runs/`.
         graph: A graph to log, also spelled `graph_def`. A string here is taken as `comment`.
         comment: The end of the default directory's name.
-        purge_step: Hides what earlier writers logged in this directory from this step on.
+        purge_step: Hides what earlier writers logged in this run and its lines from this step on.
         max_queue: Has no effect, since waiting events are bounded by size and by time.
         flush_secs: The longest that an event may wait. With 0, each is written at once.
         filename_suffix: The end of the event file's name.
@@ -62,29 +71,41 @@ class RunWriter:
         if os.path.basename(suffix) != suffix:
             raise ValueError(f"filename_suffix must not hold a directory, got {suffix!r}.")
         directory = either("logdir", logdir, "log_dir", log_dir) or _default_logdir(comment)
-        self.logdir = self.log_dir = os.fsdecode(directory)
+        self.logdir = self.log_dir = local_path(directory)
+        self.purge_step = None if purge_step is None else as_step(purge_step)
+        self.max_queue = max_queue
+        self.flush_secs = flush_secs
+        self.filename_suffix = suffix
+        self.write_to_disk = write_to_disk
         self._directory = Path(os.path.abspath(self.logdir))
-        self._settings: dict[str, Any] = {
-            "purge_step": None if purge_step is None else as_step(purge_step),
-            "flush_secs": flush_secs,
-            "filename_suffix": suffix,
-            "write_to_disk": write_to_disk,
-        }
+        self._is_closed = False
         self._default_step = 0
         self._default_walltime: float | None = None
-        self._last_steps: dict[str, int] = {}  # By tag.
         self._profile_tags: set[str] = set()
         self._last_graph_step: int | None = None
-        self._side_runs: dict[tuple[str, ...], Any] = {}  # Writers of runs below this one.
-        self._file = (
-            EventFile(str(self._directory), suffix, flush_secs) if write_to_disk else NoFile()
-        )
+        self._runs: dict[str, Run] = {}  # By folder: its own, and those below.
+        if write_to_disk and self.purge_step is not None:
+            purge(self._directory, self.purge_step)
+        self._log_to(self._run_in(str(self._directory)))
         self._file.open()
-        if purge_step is not None:
-            for event in purge_events(self._directory, as_step(purge_step), time.time()):
-                self._file.append(event.SerializeToString())
+        if self.purge_step is not None:
+            for event in restart(self.purge_step):
+                self.add_event(event)
         if encoded_graph is not None:
             self._add_encoded_graph(encoded_graph, None)
+
+    @property
+    def file_writer(self) -> Self | None:
+        """This writer, or None once closed. Trainers reach `add_summary` through it."""
+        return None if self._is_closed and self._file.path is None else self
+
+    def _get_file_writer(self) -> Self:
+        self.reopen()
+        return self
+
+    # Programs for tensorboardX find their file as `file_writer.event_writer._ev_writer._file_name`.
+    event_writer = _ev_writer = property(_get_file_writer)
+    _file_name = property(lambda self: self._file.path)
 
     def get_logdir(self) -> str:
         """Return the run's directory."""
@@ -113,7 +134,7 @@ class RunWriter:
         graph: Any = None,
         global_step: Any = None,
         graph_def: Any = None,
-        *,
+        *positional: bool,
         name: str | None = None,
         keep_constants: bool = False,
         model: Any = None,
@@ -121,26 +142,36 @@ class RunWriter:
         verbose: bool = False,
         use_strict_trace: bool = True,
     ) -> None:
-        """Log a Graph or a GraphDef, in place of the run's graph or beside it under `name`.
+        """Log a Graph, a GraphDef or a PyTorch module, as the run's graph or under `name`.
 
         Constants over a kilobyte lose their values in the log, unless `keep_constants` is set.
-        `model` is another spelling of `graph`. The arguments after it concern tracing, which is
-        not supported: they are here so that a call made for PyTorch is told so.
+        A module is traced, and takes PyTorch's arguments: `model`, `input_to_model`, `verbose`
+        and `use_strict_trace`.
         """
         graph = either("graph", graph, "model", model)
-        encoded = encode_graph(graph_def if graph is None else graph, keep_constants)
-        either("graph", graph, "graph_def", graph_def)
-        if input_to_model is not None:
-            raise TypeError(f"A graph needs no input_to_model. {NO_TRACING}")
+        if callable(graph) and not is_graph(graph):
+            from dfgraph_writer.torch_graphs import traced_graph
+
+            if input_to_model is None:
+                input_to_model, global_step = global_step, None
+            (use_strict_trace,) = positional or (use_strict_trace,)
+            graph = traced_graph(graph, input_to_model, verbose or graph_def, use_strict_trace)
+        elif input_to_model is not None or positional:
+            raise TypeError("Only a PyTorch module is traced. A graph needs no input_to_model.")
+        else:
+            graph = either("graph", graph, "graph_def", graph_def)
+        encoded = encode_graph(graph, keep_constants)
         if name is None:
             self._add_encoded_graph(encoded, global_step)
         else:
             self._add_values([named_graph(name, encoded)], self._step_after(name, global_step))
             self.flush()
 
-    def add_onnx_graph(self, onnx_model_file: Any) -> NoReturn:
-        """Not supported."""
-        raise NotImplementedError(NO_TRACING)
+    def add_onnx_graph(self, onnx_model_file: Any) -> None:
+        """Log the graph of an ONNX file or `ModelProto`. It needs the package `onnx`."""
+        from dfgraph_writer.onnx_graphs import onnx_graph
+
+        self.add_graph(onnx_graph(onnx_model_file))
 
     def add_openvino_graph(self, xmlname: Any) -> NoReturn:
         """Not supported."""
@@ -181,17 +212,20 @@ class RunWriter:
     def flush(self) -> None:
         """Write the events that are waiting. They then survive even if the process is killed."""
         with ExitStack() as flushes:  # Each is tried, even if another fails.
-            for writer in (self, *self._side_runs.values()):
-                flushes.callback(writer._file.flush)
+            for run in list(self._runs.values()):
+                if run.file.buffer:
+                    flushes.callback(run.file.flush)
 
     def close(self) -> None:
         """Flush and close the file. Anything logged later goes to a new one."""
+        self._is_closed = True
         with ExitStack() as closes:
-            for writer in (self, *self._side_runs.values()):
-                closes.callback(writer._file.close)
+            for run in list(self._runs.values()):
+                closes.callback(run.file.close)
 
     def reopen(self) -> None:
         """Start a new file in the same directory, if the writer is closed."""
+        self._is_closed = False
         self._file.open()
 
     def __enter__(self) -> Self:
@@ -199,6 +233,18 @@ class RunWriter:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _run_in(self, folder: str) -> Run:
+        if folder not in self._runs:
+            suffix, secs = self.filename_suffix, self.flush_secs
+            file = event_file(folder, suffix, secs) if self.write_to_disk else NoFile()
+            file.close()  # The file of an earlier writer may have been deleted since.
+            self._runs.setdefault(folder, Run(folder, file, {}))  # Another thread may be quicker.
+        return self._runs[folder]
+
+    def _log_to(self, run: Run) -> None:
+        self._run = run
+        _, self._file, self._last_steps = run  # One look-up less for each scalar.
 
     def _step(self, global_step: Any) -> int:
         return self._default_step if global_step is None else as_step(global_step)
@@ -236,7 +282,7 @@ class RunWriter:
         elif self._last_graph_step is not None:
             step = self._last_graph_step + 1
         else:
-            step = step_after_last_graph(self._directory)
+            step = step_after_last_graph(Path(self._run.folder))
         self._add(step, None, graph_def=encoded)
         self._last_graph_step = max(step, self._last_graph_step or 0)
         self.flush()

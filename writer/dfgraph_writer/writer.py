@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-import os
 import time
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dfgraph_proto import Summary
-from dfgraph_proto.files import StrPath, write_whole
 from dfgraph_writer import audio, images, plugins
 from dfgraph_writer.histograms import counted_histogram, histogram
-from dfgraph_writer.paths import safe_path
-from dfgraph_writer.run_writer import RunWriter
 from dfgraph_writer.scalars import described_scalar, scalar_event
-from dfgraph_writer.values import as_float, as_numbers, either
+from dfgraph_writer.sweep_writer import SweepWriter
+from dfgraph_writer.values import as_float, as_numbers
 
 _PLAIN_NUMBERS = frozenset({float, np.float32, np.float64, np.int32, np.int64})
 
 
-class SummaryWriter(RunWriter):
+class SummaryWriter(SweepWriter):
     """Writes a log for TensorBoard, as `tf.summary.FileWriter`, tensorboardX and PyTorch do.
 
     Events reach the file within a second, or within `flush_secs` if that is less, and at exit.
@@ -59,28 +58,6 @@ class SummaryWriter(RunWriter):
         self._file.append(scalar_event(tag, number, step, when))
         self._last_steps[tag] = step
 
-    def add_scalars(
-        self,
-        main_tag: str,
-        tag_scalar_dict: Mapping[str, Any],
-        global_step: Any = None,
-        walltime: float | None = None,
-    ) -> None:
-        """Log several lines of the chart `main_tag`. Each is a run, in the folder main_tag/key."""
-        numbers = {str(key): as_float(value) for key, value in tag_scalar_dict.items()}
-        step, when = self._step(global_step), self._when(walltime)
-        for key, number in numbers.items():
-            self._side_run(main_tag, key).add_scalar(main_tag, number, step, when)
-            line = os.path.join(self.logdir, main_tag, key)
-            self._lines.setdefault(line, []).append((when, step, number))
-
-    def export_scalars_to_json(self, path: StrPath) -> None:
-        """Save what `add_scalars` logged since the last export, as {run: [[time, step, value]]}."""
-        import json
-
-        write_whole(path, json.dumps(self._lines).encode())
-        self._lines.clear()
-
     def add_histogram(
         self,
         tag: str,
@@ -91,8 +68,17 @@ class SummaryWriter(RunWriter):
         max_bins: int | None = None,
     ) -> None:
         """Log the distribution of the finite `values`. `bins` may be as `numpy.histogram` takes."""
-        counted = histogram(as_numbers(values), bins, max_bins)
+        numbers = as_numbers(values)
+        counted = histogram(numbers, bins, max_bins)
         self._add_values([Summary.Value(tag=tag, histo=counted)], global_step, walltime)
+        if (left_out := numbers.size - int(counted.num)) and tag not in self._warned_tags:
+            self._warned_tags.add(tag)
+            warnings.warn(
+                f"Histogram {tag!r} leaves out {left_out:,} of {numbers.size:,} values at step "
+                f"{self._step(global_step)}: they are NaN or infinite.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
 
     def add_histogram_raw(
         self,
@@ -225,9 +211,10 @@ class SummaryWriter(RunWriter):
         """Log the rows of `mat` for the projector, each with its labels and its NCHW thumbnail."""
         from dfgraph_writer.projector import write_embedding  # Not at start-up.
 
-        if self._settings["write_to_disk"]:
+        if self.write_to_disk:
             step = self._step(global_step)
-            write_embedding(self._directory, tag, step, mat, metadata, metadata_header, label_img)
+            folder = Path(self._run.folder)
+            write_embedding(folder, tag, step, mat, metadata, metadata_header, label_img)
 
     def add_pr_curve(
         self,
@@ -301,61 +288,10 @@ class SummaryWriter(RunWriter):
         """Add a chart of three scalars: a value, and its lower and upper bounds."""
         self.add_custom_scalars({category: {title: ["Margin", tags]}})
 
-    def add_hparams(
-        self,
-        hparam_dict: Mapping[str, Any],
-        metric_dict: Mapping[str, Any] | None = None,
-        name: str | Mapping[str, Sequence[Any]] | None = None,
-        global_step: Any = None,
-        *,
-        hparam_domain_discrete: Mapping[str, Sequence[Any]] | None = None,
-        run_name: str | None = None,
-    ) -> None:
-        """Log this run's hyperparameters and results, or those of the run `name` below it.
-
-        A run has one set of hyperparameters, so each further set gets a run of its own.
-        """
-        if isinstance(name, Mapping):  # PyTorch has the domains in this place, and then the name.
-            name, hparam_domain_discrete = None, name
-        if isinstance(global_step, str):
-            global_step, run_name = None, global_step
-        chosen = plugins.as_hparams(hparam_dict, hparam_domain_discrete)
-        metrics = {tag: as_float(value) for tag, value in (metric_dict or {}).items()}
-        name = either("name", name, "run_name", run_name)
-        run = self._run_for(chosen, name)
-        with run.use_metadata(global_step=self._default_step, walltime=self._default_walltime):
-            for tag, number in metrics.items():
-                run.add_scalar(tag, number, run._step_after(tag, global_step))
-
-    def _run_for(self, chosen: plugins.Hparams, name: str | None) -> SummaryWriter:
-        """Return the run that has these hyperparameters, giving them to a new one if need be."""
-        trials = self._trials.setdefault(name, [])
-        is_new = chosen not in trials
-        number = len(trials) if is_new else trials.index(chosen)
-        if number:
-            name = f"{name or 'hparams'}_{number + 1}"
-        run = self._side_run(name) if name else self
-        if is_new:
-            run._add_values(plugins.hparams(chosen), 0)
-            trials.append(chosen)
-        return run
-
-    def _side_run(self, *tags: str) -> SummaryWriter:
-        """Return the writer of a run in a folder below this one, which is named after `tags`."""
-        if tags not in self._side_runs:
-            new = SummaryWriter(self._directory / safe_path(*tags), **self._settings)
-            self._side_runs.setdefault(tags, new)  # Another thread may have been quicker.
-        writer: SummaryWriter = self._side_runs[tags]
-        return writer
-
     @cached_property
-    def _trials(self) -> dict[str | None, list[plugins.Hparams]]:
-        return {}
+    def _warned_tags(self) -> set[str]:
+        return set()
 
     @cached_property
     def _layout(self) -> dict[str, dict[str, Sequence[Any]]]:
-        return {}
-
-    @cached_property
-    def _lines(self) -> dict[str, list[tuple[float, int, float]]]:
         return {}

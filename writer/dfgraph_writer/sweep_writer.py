@@ -1,0 +1,198 @@
+"""The part of `SummaryWriter` that makes runs below its own: lines of a chart, and trials."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from dfgraph_proto import Event, Summary
+from dfgraph_proto.files import StrPath, write_whole
+from dfgraph_writer import plugins
+from dfgraph_writer.paths import safe_path
+from dfgraph_writer.reader import event_files
+from dfgraph_writer.resuming import purge
+from dfgraph_writer.run_writer import Run, RunWriter
+from dfgraph_writer.scalars import scalar_event
+from dfgraph_writer.trials import Trial, claiming, last_steps, result, settings_of, stored_trial
+from dfgraph_writer.values import as_float, either
+
+
+class SweepWriter(RunWriter):
+    """Writes a run, and those below it."""
+
+    _has_several_trials = False
+
+    def add_scalars(
+        self,
+        main_tag: str,
+        tag_scalar_dict: Mapping[str, Any],
+        global_step: Any = None,
+        walltime: float | None = None,
+    ) -> None:
+        """Log several lines of the chart `main_tag`. Each is a run, in the folder main_tag/key."""
+        numbers = {str(key): as_float(value) for key, value in tag_scalar_dict.items()}
+        step, when = self._step(global_step), self._when(walltime)
+        for key, number in numbers.items():
+            run = self._run_in(_line_folder(self._run.folder, main_tag, key))
+            run.file.append(scalar_event(main_tag, number, step, when))
+            line = os.path.join(self.logdir, main_tag, key)
+            self._lines.setdefault(line, []).append((when, step, number))
+
+    def export_scalars_to_json(self, path: StrPath) -> None:
+        """Save what `add_scalars` logged since the last export, as {run: [[time, step, value]]}."""
+        import json
+
+        write_whole(path, json.dumps(self._lines).encode())
+        self._lines.clear()
+
+    def add_hparams(
+        self,
+        hparam_dict: Mapping[str, Any],
+        metric_dict: Mapping[str, Any] | None = None,
+        name: str | Mapping[str, Sequence[Any]] | None = None,
+        global_step: Any = None,
+        *,
+        hparam_domain_discrete: Mapping[str, Sequence[Any]] | None = None,
+        run_name: str | None = None,
+    ) -> None:
+        """Log a trial's hyperparameters and results, in this run or in the run `name` below it.
+
+        A run holds one trial, so each further one gets a numbered run. A call without results or
+        a name announces a trial: what is logged next goes to its run.
+        """
+        if isinstance(name, Mapping):  # PyTorch has the domains in this place, and then the name.
+            name, hparam_domain_discrete = None, name
+        if isinstance(global_step, str):
+            global_step, run_name = None, global_step
+        chosen = plugins.as_hparams(hparam_dict, hparam_domain_discrete)
+        metrics = {tag: as_float(value) for tag, value in (metric_dict or {}).items()}
+        name = either("name", name, "run_name", run_name) or None
+        step = (self._default_step or None) if global_step is None else self._step(global_step)
+        if not self.write_to_disk:
+            return
+        key = name, settings_of(chosen)
+        run, trial = self._trials.get(key, (None, None))
+        if not (run and trial and (name or trial.goes_on_with(metrics, step))):
+            run, trial = self._trials[key] = self._place(chosen, name, metrics, step)
+        self._add_results(run, trial, metrics, None if global_step is None else step)
+        if name is None and run is not self._run:
+            self._has_several_trials = True
+            self._restore_results()
+        if name is None and not metrics:
+            self._log_to(run)
+
+    def close(self) -> None:
+        """Flush and close the files. Anything logged later goes to new ones."""
+        try:
+            if self._has_several_trials:
+                self._restore_results()
+        finally:
+            super().close()
+
+    def _place(
+        self, chosen: plugins.Hparams, name: str | None, tags: Mapping[str, float], step: int | None
+    ) -> tuple[Run, Trial]:
+        """Give a trial the run that it asks for, or else a numbered one. Log its settings there."""
+        settings = settings_of(chosen)
+        is_resumed = name is not None or self.purge_step is not None
+
+        def take(folder: Path, is_new: bool) -> tuple[Run, Trial] | None:
+            trial = self._stored_trial(folder, settings) or (Trial(settings) if is_new else None)
+            is_same = trial and trial.settings == settings
+            if not (trial and is_same and (is_resumed or trial.goes_on_with(tags, step))):
+                return None
+            if self.purge_step is not None and folder != self._directory:
+                purge(folder, self.purge_step)
+            run = self._run_in(str(folder))
+            self._append(run, plugins.hparams(chosen), 0)
+            run.file.flush()
+            return run, trial
+
+        is_here = name is None or name == "."
+        first = self._directory if is_here else self._directory / safe_path(str(name))
+        if first not in self._numbers:
+            self._numbers[first] = 2
+            with claiming(first) as is_alone:  # Trials may run in parallel.
+                if is_alone and (found := take(first, is_new=True)):
+                    return found
+        stem = self._directory / "hparams" if is_here else first
+        number = 2 if is_resumed else self._numbers[first]
+        while True:
+            folder = f"{stem}_{number}"
+            number = self._numbers[first] = number + 1
+            # Only a resumed trial looks for itself among the others, of which there may be many.
+            is_open = folder not in self._runs and ((is_new := _make_new(folder)) or is_resumed)
+            if is_open and (found := take(Path(folder), is_new)):
+                return found
+
+    def _stored_trial(self, folder: Path, unless_other_than: str | None = None) -> Trial | None:
+        if run := self._runs.get(str(folder)):
+            run.file.flush()
+        trial = stored_trial(event_files(folder, recursive=False), unless_other_than)
+        if trial and self.purge_step is not None:
+            trial.results = {tag: x for tag, x in trial.results.items() if x[0] < self.purge_step}
+        return trial
+
+    def _add_results(
+        self, run: Run, trial: Trial, metrics: Mapping[str, float], step: int | None
+    ) -> None:
+        """Without a step, a result follows its tag's last point, so that it erases none."""
+        known = {tag: last for tag, (last, _) in trial.results.items()} | run.last_steps
+        if step is None and (unknown := metrics.keys() - known.keys()):
+            known |= last_steps(event_files(Path(run.folder), recursive=False), unknown)
+        for tag, number in metrics.items():
+            at = max(self._default_step, known.get(tag, -1) + 1) if step is None else step
+            self._append(run, [result(tag, number)], at)
+            trial.results[tag] = at, number
+            run.last_steps.pop(tag, None)  # It is there again once a curve has buried the result.
+
+    def _restore_results(self) -> None:
+        """Repeat the results of this run's trial that the curves of other trials have buried."""
+        run = self._run
+        if not run.last_steps:
+            return
+        if run.folder not in self._owners:
+            mine = (trial for each, trial in self._trials.values() if each is run)
+            self._owners[run.folder] = next(mine, None) or self._stored_trial(Path(run.folder))
+        if trial := self._owners[run.folder]:
+            buried = {tag: x for tag, (_, x) in trial.results.items() if tag in run.last_steps}
+            self._add_results(run, trial, buried, None)
+
+    def _append(self, run: Run, values: list[Summary.Value], step: int) -> None:
+        event = Event(wall_time=self._when(None), step=step, summary=Summary(value=values))
+        run.file.append(event.SerializeToString())
+
+    @cached_property
+    def _trials(self) -> dict[tuple[str | None, str], tuple[Run, Trial]]:
+        """This writer's latest trial, by name and settings."""
+        return {}
+
+    @cached_property
+    def _owners(self) -> dict[str, Trial | None]:
+        """The trial in each folder that this writer has logged curves to."""
+        return {}
+
+    @cached_property
+    def _numbers(self) -> dict[Path, int]:
+        """The next number to try, for each run that a trial has asked for."""
+        return {}
+
+    @cached_property
+    def _lines(self) -> dict[str, list[tuple[float, int, float]]]:
+        return {}
+
+
+@lru_cache(1 << 14)
+def _line_folder(run: str, main_tag: str, key: str) -> str:
+    return os.path.join(run, safe_path(main_tag, key))
+
+
+def _make_new(folder: str) -> bool:
+    with suppress(FileExistsError):
+        os.makedirs(folder)
+        return True
+    return False
