@@ -239,8 +239,9 @@ class TensorArrayUnpack(TensorArrayScatter):
         return unpack
 
     def grad(self, g: Tensor, out: Tensor, *inputs: Tensor) -> list[Tensor | None]:
-        source = self.gradient_handle(out, inputs[0], g)
-        return [None, apply(TensorArrayPack, source, g, dtype=self.T), g]
+        handle, value, _ = inputs
+        indices = apply("Range", 0, apply("Shape", value)[0], 1)
+        return super().grad(g, out, handle, indices, value, g)[1:]
 
 
 class Stacking(ArrayOp):
@@ -295,9 +296,11 @@ class TensorArraySplit(Writing):
 
         return split
 
-    def grad(self, g: Tensor, out: Tensor, handle: Tensor, *_: Tensor) -> list[Tensor | None]:
-        source = self.gradient_handle(out, handle, g)
-        return [None, apply(self.sibling("Concat"), source, g, dtype=self.T), None, g]
+    def grad(self, g: Tensor, out: Tensor, *inputs: Tensor) -> list[Tensor | None]:
+        handle, value, _, _ = inputs
+        rows = apply(self.sibling("Concat"), self.gradient_handle(out, handle, g), g, dtype=self.T)
+        # The array may have grown since the split.
+        return [None, rows[: apply("Shape", value)[0]], None, g]
 
 
 @_generations("Concat", "flow_in:float32", "value:dtype lengths:int64")

@@ -38,6 +38,10 @@ def _for_integers(function: Kernel) -> Special:
     return {INTEGER: checked}
 
 
+def _reciprocal_gradient(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
+    return apply("ReciprocalGrad", out, g)
+
+
 _TRUNCATING = _for_integers(truncated_quotient)
 _QUOTIENT_GRADIENTS = (
     lambda g, out, x, y: realdiv(g, conj(y)),
@@ -82,8 +86,8 @@ FLOOR_MOD = binary(
 )
 MOD = binary("Mod", REAL, np.fmod, special=_for_integers(np.fmod))
 TRUNCATE_MOD = binary("TruncateMod", REAL, np.fmod, special=_for_integers(np.fmod))
-RECIPROCAL = unary("Reciprocal", INEXACT, np.reciprocal, lambda g, out, x: -g * conj(out * out))
-INV = unary("Inv", INEXACT, np.reciprocal, lambda g, out, x: -g * conj(out * out))
+RECIPROCAL = unary("Reciprocal", INEXACT, np.reciprocal, _reciprocal_gradient)
+INV = unary("Inv", INEXACT, np.reciprocal, _reciprocal_gradient)
 
 
 def realdiv(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:

@@ -40,23 +40,24 @@ def _nonzero(x: Tensor) -> Tensor:
 
 def _exponent_gradient(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Tensor:
     has_log = _nonzero(x) if x.dtype.is_complex else x > 0
-    return g * conj(out * log(apply("SelectV2", has_log, x, 1)))
+    return g * conj(out) * conj(log(apply("SelectV2", has_log, x, 1)))
 
 
+# The gradients begin with `g`, so that a small one keeps the product from overflowing.
 POW = binary(
     "Pow",
     NUMERIC,
     np.power,
-    lambda g, out, x, y: g * conj(y * x ** (y - 1)),
+    lambda g, out, x, y: g * conj(y) * conj(x ** (y - 1)),
     _exponent_gradient,
     special={FLOAT: _float_power},
 )
-SQRT = unary("Sqrt", INEXACT, np.sqrt, lambda g, out, x: 0.5 * g / conj(out))
-RSQRT = unary("Rsqrt", INEXACT, _rsqrt, lambda g, out, x: -0.5 * g * conj(out * out * out))
+SQRT = unary("Sqrt", INEXACT, np.sqrt, lambda g, out, x: apply("SqrtGrad", out, g))
+RSQRT = unary("Rsqrt", INEXACT, _rsqrt, lambda g, out, x: apply("RsqrtGrad", out, g))
 EXP = unary("Exp", INEXACT, np.exp, lambda g, out, x: g * conj(out))
 EXPM1 = unary("Expm1", INEXACT, np.expm1, lambda g, out, x: g * conj(exp(x)))
-LOG = unary("Log", INEXACT, np.log, lambda g, out, x: g / conj(x))
-LOG1P = unary("Log1p", INEXACT, np.log1p, lambda g, out, x: g / conj(1 + x))
+LOG = unary("Log", INEXACT, np.log, lambda g, out, x: g * apply("Reciprocal", conj(x)))
+LOG1P = unary("Log1p", INEXACT, np.log1p, lambda g, out, x: g * apply("Reciprocal", conj(1 + x)))
 XLOGY = binary(
     "Xlogy",
     INEXACT,

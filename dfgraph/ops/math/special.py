@@ -78,7 +78,7 @@ def _igamma_slope_in_a(a: Array, x: Array) -> Any:
         lower(wide + step, at) - lower(wide - step, at),
         upper(wide - step, at) - upper(wide + step, at),
     )
-    return (rise / (2 * step)).astype(a.dtype)
+    return np.where(x == 0, 0, rise / (2 * step)).astype(a.dtype)
 
 
 def _gamma_sample_slope(alpha: Array, sample: Array) -> Any:

@@ -9,11 +9,17 @@ from dfgraph.ops.kit import DType, Tensor, TensorLike, apply, one_of, op
 from dfgraph.ops.math.complex_numbers import conj
 from dfgraph.ops.math.elementwise import Binary, apply_to_values, unary
 
+
+def _other_leg(x: Tensor) -> Tensor:
+    """Return `cos(asin(x))`, but exactly zero at 1 and -1, where a rounded angle is not."""
+    return apply("Sqrt", 1 - x * x)
+
+
 SIN = unary("Sin", INEXACT, np.sin, lambda g, out, x: g * conj(cos(x)))
 COS = unary("Cos", INEXACT, np.cos, lambda g, out, x: -g * conj(sin(x)))
 TAN = unary("Tan", INEXACT, np.tan, lambda g, out, x: g * conj(1 + out * out))
-ASIN = unary("Asin", INEXACT, np.arcsin, lambda g, out, x: g / conj(cos(out)))
-ACOS = unary("Acos", INEXACT, np.arccos, lambda g, out, x: -g / conj(sin(out)))
+ASIN = unary("Asin", INEXACT, np.arcsin, lambda g, out, x: g / _other_leg(conj(x)))
+ACOS = unary("Acos", INEXACT, np.arccos, lambda g, out, x: -g / _other_leg(conj(x)))
 ATAN = unary("Atan", INEXACT, np.arctan, lambda g, out, x: g / conj(1 + x * x))
 SINH = unary("Sinh", INEXACT, np.sinh, lambda g, out, x: g * conj(cosh(x)))
 COSH = unary("Cosh", INEXACT, np.cosh, lambda g, out, x: g * conj(sinh(x)))
@@ -29,8 +35,8 @@ class Atan2(Binary):
 
     function = np.arctan2
     gradients = (
-        lambda g, out, y, x: g * x / (x * x + y * y),
-        lambda g, out, y, x: -g * y / (x * x + y * y),
+        lambda g, out, y, x: g / (x * x + y * y) * x,
+        lambda g, out, y, x: -g / (x * x + y * y) * y,
     )
 
 
