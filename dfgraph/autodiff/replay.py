@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from dfgraph.autodiff.places import Places, entry_of
 from dfgraph.ops.basic import Const, Identity, constant, identity
 from dfgraph.ops.flow.frames import Enter, Exit, Merge, NextIteration, Switch, enter, switch
-from dfgraph.ops.flow.regions import Loop
+from dfgraph.ops.flow.regions import Loop, Verbatim
 from dfgraph.ops.flow.stacks import StackPopV2, StackPushV2, StackV2
 from dfgraph.ops.kit import Operation, Tensor, apply, dtypes
 
@@ -15,13 +15,14 @@ from dfgraph.ops.kit import Operation, Tensor, apply, dtypes
 class Recorder:
     """Adds to a finished loop a count of its turns, and a stack for each value to keep."""
 
-    def __init__(self, any_switch: Operation, places: Places, outer: Recorder | None) -> None:
+    def __init__(self, any_exit: Operation, places: Places, outer: Recorder | None) -> None:
+        any_switch = any_exit.inputs[0].op
         self.graph, self.places = any_switch.graph, places
         entry = entry_of(any_switch)
         assert isinstance(entry.spec, Enter)
         self.frame_name = entry.spec.frame_name
         self.parallel_iterations = entry.spec.parallel_iterations
-        self.around = self.graph.ambient.flow_context if outer is None else None
+        self.around = any_exit.flow_context if outer is None else None
         with self._after():
             start = identity(entry.inputs[0]).op
         is_nested = len(places.of(entry.outputs[0]).frames) > 1
@@ -42,7 +43,7 @@ class Recorder:
     def _after(self, *waits: Operation | None) -> AbstractContextManager[None]:
         """Add nodes beside the forward ones, whatever region is being built."""
         controls = tuple(each for each in waits if each is not None)
-        return self.graph.setting(flow_context=None, control_inputs=controls)
+        return self.graph.setting(flow_context=Verbatim(), control_inputs=controls)
 
     def final_value(self, loop_switch: Operation) -> Tensor:
         """Return the value that a loop variable ends with."""

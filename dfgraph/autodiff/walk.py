@@ -93,6 +93,12 @@ class Walk:
         grads = [self._total(sums, each) for each in operation.outputs]
         if all(each is None for each in grads):
             return
+        if isinstance(operation.spec, Enter) and not operation.spec.is_constant:
+            raise ValueError(
+                "Cannot compute a gradient inside a while loop by or through "
+                f"{operation.inputs[0].name!r}, the initial value of a loop variable. "
+                "Differentiate by the body's arguments, or by what the body reads from outside."
+            )
         with operation.graph.name_scope(f"{operation.name}_grad"):
             results = _gradients_of(operation, grads)
         for tensor, result in zip(operation.inputs, results, strict=False):
@@ -110,8 +116,14 @@ class Walk:
         for x in self.xs:
             if name in self.places.of(x).frames:
                 raise ValueError(f"Cannot differentiate by {x.name!r}, which is in a while loop.")
+        here = frame.exits[0].graph.ambient.flow_context
+        if outer is None and frame.exits[0].loop is not (here and here.loop):
+            raise ValueError(
+                f"Cannot compute a gradient inside a while loop through {frame.exits[0].name!r}, "
+                "which ends a loop outside it."
+            )
         with frame.exits[0].graph.name_scope(f"{name.rpartition('/')[0] or 'while'}_grad"):
-            recorder = Recorder(frame.switches[0], self.places, outer)
+            recorder = Recorder(frame.exits[0], self.places, outer)
             loop, body = Replay(recorder), Sums()
             carried = {}
             for each, final in zip(frame.switches, finals, strict=True):
@@ -242,5 +254,5 @@ def _shaped_like(tensor: Tensor, g: Any, consumer: Operation) -> Gradient:
             dense.dims, tensor.dims
         ):
             raise ValueError(f"The gradient of {consumer.name!r} gave {dense} for {tensor}.")
-        dense.dims = dims.merge(dense.dims, tensor.dims)
+        dense.set_shape(tensor.dims)
     return dense

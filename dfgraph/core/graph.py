@@ -47,6 +47,8 @@ class Graph(Scopes, Collections):
         self.serials = itertools.count(1)
         self.edits = 0
         """How often the edges of an existing operation were changed."""
+        self.refinements = 0
+        """How often `set_shape` added to what is known of a tensor."""
         self._consumers: dict[Tensor, list[Operation]] = {}
         self._consumers_as_of = (0, 0)
 
@@ -68,6 +70,13 @@ class Graph(Scopes, Collections):
             control_inputs = [*control_inputs, *(each for each in waits if each not in producers)]
         if (flow_context := ambient.flow_context) is not None:
             inputs, control_inputs = flow_context.adopt(spec, inputs, control_inputs)
+        else:
+            for each in inputs:
+                if each.op.flow_context is not None and each.op.loop:
+                    raise ValueError(
+                        f"Cannot use {each.name!r} as input to {name!r}, "
+                        f"because {each.name!r} is in a while loop."
+                    )
         if ambient.container and spec.attrs.get("container") == "":
             spec = spec.of(**{**spec.attrs, "container": ambient.container})
         operation = Operation(self, name, spec, inputs, list(control_inputs), user_origin())

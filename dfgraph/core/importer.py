@@ -16,7 +16,7 @@ from dfgraph.core.dims import MAX_RANK, Dims
 from dfgraph.core.dtypes import DType
 from dfgraph.core.errors import OpError
 from dfgraph.core.function_defs import FlatFunction, flatten
-from dfgraph.core.graph import Graph, get_default_graph, user_origin
+from dfgraph.core.graph import GRAPH_DEF_VERSION, Graph, get_default_graph, user_origin
 from dfgraph.core.library import (
     Body,
     Call,
@@ -28,7 +28,7 @@ from dfgraph.core.library import (
 )
 from dfgraph.core.registry import Op, UnknownOp
 from dfgraph.core.tensor import Operation, Tensor, TensorLike
-from dfgraph_proto import GraphDef, NodeDef
+from dfgraph_proto import AttrValue, GraphDef, NodeDef, VersionDef
 from dfgraph_proto.limits import limits
 from dfgraph_proto.nodes import rename_leaders
 from dfgraph_proto.tensors import decode_shape
@@ -40,8 +40,10 @@ Edge = tuple[str, int]
 """A node's name, and the index of one of its outputs or `CONTROL`."""
 
 _ENTERS = ("Enter", "RefEnter")
+_EXITS = ("Exit", "RefExit")
 _MERGES = ("Merge", "RefMerge")
 _NEXT_ITERATIONS = ("NextIteration", "RefNextIteration")
+_CONSUMER_VERSION = 2474  # That of TensorFlow 2.22, the newest whose graphs are known to work.
 _MAX_OUTPUTS = 1 << 16
 _MAX_SIZE = (1 << 63) - 1
 # Calls that differ in their shapes can multiply at each level, so only so many are followed.
@@ -150,6 +152,9 @@ class Importer:
         self.origin = user_origin()
         self.waits = graph.ambient.control_inputs
         self.flow_context = graph.ambient.flow_context
+        self.loop_depths: dict[Operation, int] = {}
+        """How many imported loops lie around an operation's outputs. Only open scopes need it."""
+        self.frame_names: dict[str, str] = {}
         self.nodes: dict[str, NodeDef] = {}
         self.edges: dict[str, list[Edge]] = {}
         self.specs: dict[str, Op] = {}
@@ -160,6 +165,7 @@ class Importer:
 
     def build(self) -> None:
         """Make and check every operation, without adding any to the graph."""
+        _check_versions(self.graph_def.versions)
         self._read_nodes()
         for name in self._producers_first():
             self.built[name] = self._operation(name)
@@ -219,9 +225,9 @@ class Importer:
                 raise ValueError(f"Every node needs a name and an op; got {name!r}, {op_type!r}.")
             self.nodes[name] = node
             self.edges[name] = list(map(parse_edge, node.input[:]))
-            if self.prefix and op_type in _ENTERS:  # Each import of a loop is a loop of its own.
-                node.attr["frame_name"].s = self.prefix.encode() + node.attr["frame_name"].s
             try:
+                if op_type in _ENTERS and "frame_name" in node.attr:
+                    self._rename_frame(node.attr["frame_name"])
                 if cls := registry.find(op_type):
                     self.specs[name] = cls.from_node_def(node, producer)
                 elif op_type in self.library:
@@ -236,6 +242,14 @@ class Importer:
                 self._count(len(spec.output_dtypes) + len(spec.input_dtypes) - len(node.input) - 1)
         if unknown:
             self._describe_unknown(unknown)
+
+    def _rename_frame(self, frame_name: AttrValue) -> None:
+        """Each import of a loop is a loop of its own, unless it continues what is `built`."""
+        if frame_name.HasField("s") and not self.built:
+            stored = frame_name.s.decode()
+            if stored not in self.frame_names:
+                self.frame_names[stored] = self.graph.unique_full_name(self.prefix + stored)
+            frame_name.s = self.frame_names[stored].encode()
 
     def _count(self, tensors: int) -> None:
         """One short attribute can ask for a million tensors, so they count as nodes do."""
@@ -295,7 +309,7 @@ class Importer:
     def _operation(self, name: str) -> Operation:
         node, spec, graph = self.nodes[name], self.specs[name], self.graph
         inputs: list[Tensor] = []
-        control_inputs = list(self.waits)
+        control_inputs: list[Operation] = []
         pending = []
         for edge in self.edges[name]:
             if edge[1] == CONTROL:
@@ -310,8 +324,14 @@ class Importer:
         if isinstance(spec, Call):
             with suppress(OpError, ValueError):  # A bad function fails only the runs that need it.
                 spec = spec.within(self.library)
-        flow_context = self.flow_context
-        edges = flow_context.adopt(spec, inputs, control_inputs) if flow_context else None
+        flow_context, edges, depth = self.flow_context, None, 0
+        if is_scoped := flow_context or self.waits:
+            sources = [*control_inputs, *(each.op for each in inputs)]
+            depth = max((self.loop_depths.get(each, 0) for each in sources), default=0)
+            # The open scopes reach the inside of an imported loop through its `Enter` nodes.
+            if depth == 0:
+                control_inputs[:0] = self.waits
+                edges = flow_context.adopt(spec, inputs, control_inputs) if flow_context else None
         try:
             operation = Operation(
                 graph, self.prefix + name, spec, *(edges or (inputs, control_inputs)), self.origin
@@ -320,6 +340,8 @@ class Importer:
             raise _refusal(error, self.prefix + name, node.op) from None
         operation.stored, operation.device = node, node.device
         operation.flow_context = flow_context
+        if is_scoped:
+            self.loop_depths[operation] = depth + (node.op in _ENTERS) - (node.op in _EXITS)
         if name in self.weights:
             operation.weights = spec.attrs["value"].content = self.weights[name]
         for position, edge in pending:
@@ -401,6 +423,8 @@ class Importer:
         header.versions.producer = min(header.versions.producer, incoming.versions.producer)
         needed = max(header.versions.min_consumer, incoming.versions.min_consumer)
         header.versions.min_consumer = needed
+        bad = {*header.versions.bad_consumers, *incoming.versions.bad_consumers}
+        header.versions.bad_consumers[:] = sorted(bad)
 
 
 class _FunctionImporter(Importer):
@@ -431,6 +455,19 @@ class _FunctionImporter(Importer):
             argument.dims = dim_math.merge(argument.dims, given.dims)
             argument.contents = given.contents
         return operation
+
+
+def _check_versions(versions: VersionDef) -> None:
+    """Refuse a graph that says that its ops mean something else to a reader like this one."""
+    if versions.min_consumer > _CONSUMER_VERSION:
+        raise ValueError(
+            f"GraphDef min consumer version {versions.min_consumer} is above current version "
+            f"{_CONSUMER_VERSION}. Upgrade dfgraph, or export from an older TensorFlow."
+        )
+    if refused := {GRAPH_DEF_VERSION, _CONSUMER_VERSION}.intersection(versions.bad_consumers):
+        raise ValueError(f"GraphDef disallows consumer version {min(refused)}, which dfgraph is.")
+    if versions.producer < 0:
+        raise ValueError(f"GraphDef producer version {versions.producer} is below min producer 0.")
 
 
 def _refusal(error: Exception, name: str, op_type: str) -> ValueError:

@@ -21,6 +21,9 @@ DeviceRule = str | Callable[[Operation], Any]
 class FlowContext(Protocol):
     """A branch or loop body under construction."""
 
+    loop: object
+    """The innermost loop that it is or is in, if any. Its tensors have no value outside that."""
+
     def adopt(
         self, spec: Op, inputs: Sequence[Tensor], control_inputs: Sequence[Operation]
     ) -> tuple[Sequence[Tensor], Sequence[Operation]]:

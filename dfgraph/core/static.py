@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,7 +19,16 @@ _MAX_DEPTH = 40
 _MAX_ELEMENTS = 1024
 _MAX_UNSTORED_ELEMENTS = 1 << 16
 
-_known: WeakKeyDictionary[Tensor, Array | None] = WeakKeyDictionary()
+
+class _Finding(NamedTuple):
+    """What one search found. If it has gaps, a deeper search or a later one may find more."""
+
+    value: Array | None
+    depth: int
+    refinements: int
+
+
+_found: WeakKeyDictionary[Tensor, _Finding] = WeakKeyDictionary()
 
 
 def constant_value(tensor: Tensor) -> Array | None:
@@ -71,16 +80,20 @@ def _has_gaps(value: Array, tensor: Tensor) -> bool:
 
 def _partial_value(tensor: Tensor, depth: int) -> Array | None:
     """Return the value, as an object array with None for the gaps if only part is known."""
-    if tensor not in _known:
-        if depth == 0:
-            return None
-        value = _evaluate(tensor, depth - 1)
-        if value is not None:
-            value = as_array(value)
-            if not (_has_gaps(value, tensor) and None in value.ravel().tolist()):
-                value = value.astype(tensor.dtype.numpy, copy=False)
-        _known[tensor] = value
-    return _known[tensor]
+    refinements = tensor.graph.refinements
+    if earlier := _found.get(tensor):
+        is_whole = earlier.value is not None and not _has_gaps(earlier.value, tensor)
+        if is_whole or (earlier.depth >= depth and earlier.refinements == refinements):
+            return earlier.value
+    if depth == 0:
+        return None
+    value: Array | None = _evaluate(tensor, depth - 1)
+    if value is not None:
+        value = as_array(value)
+        if not (_has_gaps(value, tensor) and None in value.ravel().tolist()):
+            value = value.astype(tensor.dtype.numpy, copy=False)
+    _found[tensor] = _Finding(value, depth, refinements)
+    return value
 
 
 def _is_inflated(tensor: Tensor) -> bool:

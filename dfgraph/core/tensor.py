@@ -66,7 +66,10 @@ class Tensor(Operand):
 
     def set_shape(self, shape: ShapeLike) -> None:
         """Add to what is known of the static shape."""
-        self.dims = dim_math.merge(self.dims, as_dims(shape))
+        merged = dim_math.merge(self.dims, as_dims(shape))
+        if merged != self.dims:
+            self.dims = merged
+            self.op.graph.refinements += 1
 
     def consumers(self) -> list[Operation]:
         """Return the operations that take this tensor as an input."""
@@ -156,6 +159,11 @@ class Operation:
     @property
     def type(self) -> str:
         return self.spec.signature.type
+
+    @property
+    def loop(self) -> object:
+        """The innermost `while_loop` whose body or condition made this node, if any."""
+        return self.flow_context and self.flow_context.loop
 
     @property
     def node_def(self) -> NodeDef:

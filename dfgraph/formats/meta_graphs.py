@@ -16,6 +16,7 @@ from dfgraph.formats.defaults import default_attributes
 from dfgraph.formats.encodings import Encoding
 from dfgraph.formats.loading import read_file
 from dfgraph.formats.writing import write_message
+from dfgraph.ops.files.failures import resolved
 from dfgraph.variables.variable import Variable
 from dfgraph_proto import GraphDef, MetaGraphDef, NodeDef, SaverDef
 from dfgraph_proto.files import StrPath
@@ -117,7 +118,7 @@ def as_meta_graph(source: MetaGraphDef | StrPath) -> MetaGraphDef:
     """Return a message as it is, or the meta graph that a file holds."""
     if not isinstance(source, str | bytes | os.PathLike):
         return source
-    path = Path(os.fsdecode(source))
+    path = Path(resolved(source))
     if not path.is_file():
         raise FileNotFoundError(f"File {path} does not exist.")
     parsed = read_file(path)
@@ -143,7 +144,7 @@ def import_scoped_meta_graph(
         _clear_devices(graph_def)
     if unbound:
         mapped = _bind(graph_def, [edge.decode() for edge in unbound.bytes_list.value], mapped)
-    with graph.name_scope(import_scope or None) as scope:
+    with graph.name_scope(import_scope or graph.ambient.prefix) as scope:
         import_graph_def(graph_def, mapped, name=scope)
     collections = import_collections(graph, stored, scope)
     for key, items in collections.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import enum
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import nullcontext
@@ -147,10 +148,11 @@ class Variable(Operand):
 
     def _adopt(self, saved: VariableDef, import_scope: str | None) -> None:
         """Stand for nodes that the default graph has already."""
-        if saved.HasField("save_slice_info_def"):
-            self.save_slice_info = saved.save_slice_info_def
         graph = get_default_graph()
         prefix = f"{import_scope.removesuffix('/')}/" if import_scope else ""
+        if saved.HasField("save_slice_info_def"):
+            self.save_slice_info = info = copy.copy(saved.save_slice_info_def)
+            info.full_name = prefix + info.full_name
         self._storage = graph.get_tensor_by_name(prefix + saved.variable_name)
         self._snapshot = graph.get_tensor_by_name(prefix + saved.snapshot_name)
         self.initializer = graph.as_operation(prefix + saved.initializer_name)
@@ -173,7 +175,7 @@ class Variable(Operand):
         if not self.name.startswith(prefix):
             return None
         start = self._initial_value
-        return VariableDef(
+        saved = VariableDef(
             variable_name=self.name.removeprefix(prefix),
             initial_value_name="" if start is None else start.name.removeprefix(prefix),
             initializer_name=self.initializer.name.removeprefix(prefix),
@@ -184,6 +186,11 @@ class Variable(Operand):
             synchronization=f"VARIABLE_SYNCHRONIZATION_{self.synchronization.name}",
             aggregation=f"VARIABLE_AGGREGATION_{self.aggregation.name}",
         )
+        if self.save_slice_info is not None:
+            saved.save_slice_info_def.full_name = self.save_slice_info.full_name.removeprefix(
+                prefix
+            )
+        return saved
 
     @property
     def is_resource(self) -> bool:

@@ -12,6 +12,17 @@ from dfgraph.ops.flow.frames import Enter, Exit, LoopCond, Merge, NextIteration,
 from dfgraph.ops.kit import Dims, Op, Operation, Tensor, apply
 
 
+class Verbatim:
+    """In this context a node gets exactly the edges that it is given, even from within a loop."""
+
+    loop: object = None
+
+    def adopt(
+        self, spec: Op, inputs: Sequence[Tensor], control_inputs: Sequence[Operation]
+    ) -> tuple[Sequence[Tensor], Sequence[Operation]]:
+        return inputs, control_inputs
+
+
 class Region:
     """The operations that run only when `pivot` does."""
 
@@ -21,6 +32,7 @@ class Region:
         self.graph = graph
         outer = graph.ambient.flow_context
         self.outer = outer if isinstance(outer, Region) else None
+        self.loop: object = self.outer and self.outer.loop
         self.prefix = graph.ambient.prefix
         self._captured: dict[Tensor, Tensor] = {}
 
@@ -55,8 +67,6 @@ class Region:
         return region is self
 
     def capture(self, tensor: Tensor) -> Tensor:
-        if self.outer is None:
-            _refuse_from_loop(tensor)
         with self.outside():
             gated = self.gate(tensor if self.outer is None else self.outer.visible(tensor))
         gated.op.flow_context = self
@@ -73,14 +83,6 @@ class Region:
     def needs_pivot(self, inputs: Sequence[Tensor], waits: Sequence[Operation]) -> bool:
         """Whether a node with these edges would run even when the region does not."""
         raise NotImplementedError
-
-
-def _refuse_from_loop(tensor: Tensor) -> None:
-    region = tensor.op.flow_context
-    while isinstance(region, Branch):
-        region = region.outer
-    if region is not None:
-        raise ValueError(f"Cannot use {tensor.name!r} outside the while loop that it is in.")
 
 
 class Branch(Region):
@@ -117,6 +119,7 @@ class Loop(Region):
 
     def __init__(self, graph: Graph, parallel_iterations: int = 10) -> None:
         super().__init__(graph)
+        self.loop = self
         self.name = graph.unique_name("while_context")
         self.parallel_iterations = parallel_iterations
 
@@ -126,6 +129,8 @@ class Loop(Region):
     def awaitable(self, operation: Operation) -> Operation:
         if self.holds(operation):
             return operation
+        if self.outer is None and operation.loop:
+            raise ValueError(f"Cannot wait for {operation.name!r}: it is in another while loop.")
         # A control edge cannot enter a loop, but a tensor that waits for it can.
         with self.outside(), self.graph.control_dependencies([operation]):
             return self.visible(constant(True, name="done")).op
@@ -140,7 +145,7 @@ class Loop(Region):
                 Enter, initial, frame_name=self.name, parallel_iterations=self.parallel_iterations
             )
         entered.dims = dims
-        with self.graph.setting(flow_context=None, control_inputs=()):
+        with self.graph.setting(flow_context=Verbatim(), control_inputs=()):
             merged = apply(Merge, [entered, entered])
         entered.op.flow_context = merged.op.flow_context = self
         return merged
