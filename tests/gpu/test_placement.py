@@ -189,12 +189,3 @@ def test_errors_on_the_device_name_the_node(gpu):
         tf.Session().run(product, {x: X})
     with pytest.raises(tf.errors.InvalidArgumentError, match="'taken'"):
         tf.Session().run(taken, {x: X, rows: [2]})
-
-
-@pytest.mark.parametrize("allowed", [True, False])
-def test_tf32_is_used_only_if_allowed(torch, gpu, monkeypatch, allowed):
-    assert not settings.allow_tf32
-    monkeypatch.setattr(settings, "allow_tf32", allowed)
-    with tf.device("/gpu:0"):
-        tf.Session().run(tf.exp(X))
-    assert torch.backends.cudnn.allow_tf32 is torch.backends.cuda.matmul.allow_tf32 is allowed

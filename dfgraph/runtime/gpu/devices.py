@@ -48,12 +48,10 @@ class Device:
         is_card = self.target.type == "cuda"
         return is_card and torch.cuda.get_device_capability(self.target) >= tuple(least)
 
-    def configure(self, allow_tf32: bool, memory_fraction: float) -> None:
-        """Set PyTorch's options, which hold for the whole process."""
-        torch.backends.cuda.matmul.allow_tf32 = allow_tf32
-        torch.backends.cudnn.allow_tf32 = allow_tf32  # PyTorch's default is True.
-        if self.target.type == "cuda" and 0 < memory_fraction <= 1:
-            torch.cuda.set_per_process_memory_fraction(memory_fraction, self.target)
+    def cap_memory(self, fraction: float) -> None:
+        """Cap PyTorch's allocator, as `per_process_gpu_memory_fraction` asks."""
+        if self.target.type == "cuda" and 0 < fraction <= 1:
+            torch.cuda.set_per_process_memory_fraction(fraction, self.target)
 
     def upload(self, value: Any) -> Tensor:
         """Return a copy of a host value, without waiting for the work that the device has queued.

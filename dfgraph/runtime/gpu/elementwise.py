@@ -94,9 +94,9 @@ _ON_FLOATS: dict[str, Kernel] = {
 _GRADIENTS: dict[str, Kernel] = {
     "SigmoidGrad": lambda y, g: aten.sigmoid_backward(g, y),
     "TanhGrad": lambda y, g: aten.tanh_backward(g, y),
-    "SqrtGrad": lambda y, g: 0.5 * g / y,
-    "RsqrtGrad": lambda y, g: -0.5 * g * y.pow(3),
-    "ReciprocalGrad InvGrad": lambda y, g: -g * y * y,
+    "SqrtGrad": lambda y, g: torch.where(g == 0, g, 0.5 * g / y),
+    "RsqrtGrad": lambda y, g: torch.where(g == 0, g, -0.5 * (g * y) * (y * y)),
+    "ReciprocalGrad InvGrad": lambda y, g: torch.where(g == 0, g, -g * y * y),
     "ReluGrad": lambda g, x: g * (x > 0),
     "Relu6Grad": lambda g, x: g * ((x > 0) & (x < 6)),
     "EluGrad": lambda g, y: g * (y.clamp(max=0) + 1),

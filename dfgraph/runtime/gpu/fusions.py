@@ -13,6 +13,7 @@ from torch.nn import functional
 from dfgraph.core.registry import Kernel
 from dfgraph.runtime.draft import Draft, Step, Value
 from dfgraph.runtime.gpu.devices import Device, host_constant
+from dfgraph.runtime.gpu.precision import precise
 from dfgraph.runtime.gpu.table import explained
 from dfgraph.runtime.passes.fusing import Fuser
 
@@ -124,7 +125,8 @@ def fuse(draft: Draft, placed: Mapping[Step, Device]) -> None:
                 for step in earlier
             )
             if is_closed and (fusion := build(match)):
-                last.inputs, last.kernel = fusion[0], explained(fusion[1])
+                last.inputs, kernel = fusion
+                last.kernel = explained(precise("matmul", placed[last], kernel))
                 fuser.absorbed |= earlier
                 for step in match.steps:
                     unjoined.pop(step, None)

@@ -22,7 +22,7 @@ from dfgraph.runtime.gpu.devices import Device, download
 from dfgraph.runtime.gpu.fusions import fuse
 from dfgraph.runtime.gpu.table import KERNELS, explained
 from dfgraph.runtime.passes.simplify import bypass_identities, drop_unused, fold_constants
-from dfgraph.runtime.placement import place, settings
+from dfgraph.runtime.placement import place
 from dfgraph.runtime.state import NodeContext, allows_rewrites
 from dfgraph_proto import ConfigProto
 
@@ -46,7 +46,7 @@ def lower(
     `named` gives the GPU, or None for the CPU, of each name that has a device type in it.
     """
     for device in filter(None, {default, *named.values()}):
-        device.configure(settings.allow_tf32, config.gpu_options.per_process_gpu_memory_fraction)
+        device.cap_memory(config.gpu_options.per_process_gpu_memory_fraction)
     with np.errstate(all="ignore"):
         return _Lowering(draft, config, named, default).run()
 

@@ -16,6 +16,7 @@ from dfgraph.core.registry import Kernel, Op
 from dfgraph.ops.array.arguments import require_sizes
 from dfgraph.ops.basic import placeholder
 from dfgraph.runtime.gpu.devices import TYPES, Device
+from dfgraph.runtime.gpu.precision import precise
 from dfgraph_proto.limits import limits
 
 Builder = Callable[[Any, Device], Kernel | None]
@@ -45,7 +46,16 @@ class Entry(NamedTuple):
         if not (taken | given) <= TYPES.keys() or not (self.any_type or taken <= dtypes.FLOAT):
             return None
         kernel = self.build(spec, device)
+        if kernel and (kind := _product_kind(spec.signature.type)):
+            kernel = precise(kind, device, kernel)
         return kernel and explained(_checking(spec, kernel) if self.checked else kernel)
+
+
+def _product_kind(op_type: str) -> str | None:
+    """Say which of PyTorch's options for precision governs an op type."""
+    if "MatMul" in op_type or op_type == "Einsum":
+        return "matmul"
+    return "conv" if op_type.startswith(("Conv", "DepthwiseConv")) else None
 
 
 KERNELS: dict[str, Entry] = {}
