@@ -46,7 +46,7 @@ class Target(NamedTuple):
 @contextmanager
 def conditions():
     """Make checksums constant, so that damage gets past them, and keep the limits small."""
-    small = dict.fromkeys(("tensor_bytes", "file_bytes", "record_bytes"), 1 << 22)
+    small = dict.fromkeys(("tensor_bytes", "file_bytes", "record_bytes", "expanded_bytes"), 1 << 22)
     with (
         mock.patch.object(records, "crc32c", lambda data: 0),
         mock.patch.object(records, "_header", records._header.__wrapped__),

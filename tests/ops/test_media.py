@@ -30,7 +30,7 @@ def test_refuses_an_image_past_the_tensor_limit(format, monkeypatch):
         contents = tf.placeholder(tf.string, [])
         image, feed = tf.image.decode_image(contents), {contents: file_of(format)}
         assert session.run(image, feed).shape[-3:] == PIXELS.shape
-        monkeypatch.setattr(limits, "tensor_bytes", 5000)
+        monkeypatch.setattr(limits, "expanded_bytes", 5000)
         with pytest.raises(tf.errors.OpError, match="the image is too large"):
             session.run(image, feed)
 
@@ -102,3 +102,9 @@ def test_soft_suppression_checks_its_settings(count, threshold, cause):
     suppress = tf.image.non_max_suppression_with_scores
     with pytest.raises(tf.errors.InvalidArgumentError, match=f"{cause} must"):
         run(lambda: suppress([[0, 0, 1, 1]], [0.9], count, threshold, soft_nms_sigma=0.5))
+
+
+def test_resizing_by_area_keeps_a_nan_in_its_own_pixel():
+    image = floats(1, 6, 6, 1)
+    image[0, 2, 2] = np.nan
+    assert np.isnan(run(lambda: tf.image.resize_area(image, [3, 3]))).sum() == 1

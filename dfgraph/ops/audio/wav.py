@@ -34,8 +34,10 @@ class Wav(NamedTuple):
 
 def _read(data: bytes) -> tuple[Array, int]:
     """Return the (samples, channels) integers of a file, and its sample rate."""
+    # A recorder that streams cannot state the length of the whole, so TensorFlow ignores it.
+    unbounded = data[:4] + b"\xff" * 4 + data[8:]
     try:
-        with wave.open(io.BytesIO(data)) as file:
+        with wave.open(io.BytesIO(unbounded)) as file:
             channels, width, rate, count, *_ = file.getparams()
             frames = file.readframes(min(count, len(data)))
     except (EOFError, RuntimeError, wave.Error) as error:
@@ -69,7 +71,8 @@ class DecodeWav(Op):
             samples, rate = _read(contents.item())
             count = len(samples) if self.desired_samples == -1 else self.desired_samples
             channels = samples.shape[1] if self.desired_channels == -1 else self.desired_channels
-            limits.check("tensor_bytes", 4 * max(count, 1) * channels, "the audio")
+            padding = max(count, 1) * channels - samples.size
+            limits.check("expanded_bytes", 4 * padding, "the padding of the audio")
             audio = np.zeros((count, channels), np.float32)
             audio[: len(samples)] = samples[:count].take(np.arange(channels), 1, mode="clip")
             audio /= _FULL_SCALE

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import struct
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
-from dfgraph.ops.image import bitmaps, jpeg
+from dfgraph.ops.image import bitmaps, jpeg, png
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -35,13 +36,11 @@ _DEPTHS = frozenset({dtypes.uint8, dtypes.uint16})
 @contextmanager
 def _reading(contents: Array) -> Iterator[bytes]:
     """Yield the one file in `contents`, and turn what a damaged one raises into `ValueError`."""
-    from PIL.Image import DecompressionBombError
-
     dims.with_rank(contents.shape, 0, "contents")
     try:
         yield contents.item()
-    except (DecompressionBombError, EOFError, IndexError, OSError, SyntaxError, struct.error) as e:
-        raise ValueError(f"the image cannot be decoded: {e}") from None
+    except (EOFError, IndexError, OSError, SyntaxError, struct.error, zlib.error) as error:
+        raise ValueError(f"the image cannot be decoded: {error}") from None
 
 
 def _converted(pixels: Array, dtype: DType) -> Array:
@@ -62,8 +61,8 @@ class Decoding(Op):
         with _reading(contents) as data:
             if data.startswith(b"\xff\xd8\xff"):
                 pixels = jpeg.decode(data, channels, self.jpeg_settings())
-            elif data.startswith(bitmaps.PNG_SIGNATURE):
-                pixels = bitmaps.decode_png(data, channels)
+            elif data.startswith(png.SIGNATURE):
+                pixels = png.decode(data, channels, self.output_dtypes[0] is not dtypes.uint8)
             elif data.startswith(b"BM"):
                 pixels = bitmaps.decode_bmp(data, channels)
             elif not data.startswith(b"GIF8"):
@@ -200,7 +199,7 @@ class EncodePng(Op):
             dims.at_least_rank(images.shape, 3, "image")
             files = np.empty(images.shape[:-3], object)
             for index in np.ndindex(files.shape):
-                files[index] = bitmaps.encode_png(images[index], self.compression)
+                files[index] = png.encode(images[index], self.compression)
             return files
 
         return encode

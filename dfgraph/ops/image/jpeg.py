@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import io
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from dfgraph.ops.image.channels import check_size
 from dfgraph.ops.kit import Array
-from dfgraph_proto.limits import limits
 
 _END_OF_IMAGE = b"\xff\xd9"
+_START_OF_SCAN = 0xDA
+_METADATA = {*range(0xE0, 0xF0), 0xFE}
+_SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)  # Its kind and its length.
+_COLOR_SPACE = re.compile(rb"\xff(\xe0..JFIF\0.{9}|\xee..Adobe.{7})", re.DOTALL)
 _FULL_CHROMA = (1, 1)
 _HALVED_CHROMA = ((2, 1), (2, 2))
 
@@ -24,10 +29,21 @@ class Settings(NamedTuple):
     dct_method: str = ""
 
 
+def _without_metadata(data: bytes) -> bytes:
+    """Drop the segments that libjpeg skips. Pillow reads them, and fails if they are damaged."""
+    kept, at = [data[:2]], 2
+    while (found := _SEGMENT.search(data, at)) and found[1][0] != _START_OF_SCAN:
+        at = found.start() + 2 + max(int.from_bytes(found[2]), 2)
+        segment = data[found.start() : at]
+        if found[1][0] not in _METADATA or _COLOR_SPACE.match(segment):
+            kept.append(segment)
+    return b"".join([*kept, data[at:]])
+
+
 def _opened(data: bytes) -> Any:
     from PIL.JpegImagePlugin import JpegImageFile
 
-    return JpegImageFile(io.BytesIO(data))
+    return JpegImageFile(io.BytesIO(_without_metadata(data)))
 
 
 def shape_of(data: bytes) -> tuple[int, int, int]:
@@ -41,7 +57,7 @@ def decode(data: bytes, channels: int, settings: Settings) -> Array:
     if channels not in (0, 1, 3):
         raise ValueError(f"a JPEG is decoded to 0, 1 or 3 channels, got {channels}")
     image = _opened(data + _END_OF_IMAGE if settings.try_recover_truncated else data)
-    limits.check("tensor_bytes", image.height * image.width * 4, "the image")
+    check_size(image.height * image.width, image.layers)
     grey = channels == 1 or image.mode == "L"
     ratio, halving = settings.ratio, _chroma_halving(image)
     if ratio > 1 and halving == (2, 2):  # A smaller image has chroma enough for every pixel.
@@ -54,20 +70,31 @@ def decode(data: bytes, channels: int, settings: Settings) -> Array:
         smooths and wants_quick and halving in _HALVED_CHROMA and ratio == 1 and image.width > 4
     )
     quick = wants_quick if grey or halving == _FULL_CHROMA else by_hand or not smooths
-    wanted = (max(image.width // ratio, 1), max(image.height // ratio, 1))
+    wanted = (image.width / ratio, image.height / ratio)
     image.draft("L" if grey else "YCbCr" if by_hand else None, wanted if ratio > 1 else None)
-    if image.decoderconfig[0] != ratio:
-        raise NotImplementedError(f"ratio {ratio} does not suit an image this small")
     image.decoderconfig = (ratio, int(quick))
     if by_hand:
         return _smoothed_rgb(np.asarray(image), rows_halved=halving == (2, 2))
+    if image.mode == "CMYK":
+        image = _from_inks(image)
     mode = "L" if grey and channels != 3 else "RGB"
     return np.atleast_3d(np.array(image if image.mode == mode else image.convert(mode)))
+
+
+def _from_inks(image: Any) -> Any:
+    """Return a CMYK image as RGB. Pillow takes every file for Adobe's, whose inks are inverted."""
+    from PIL import Image
+
+    inks = np.asarray(image, np.uint16)
+    light = 255 - inks if "adobe" in image.info else inks
+    return Image.fromarray((light[..., :3] * light[..., 3:] // 255).astype(np.uint8))
 
 
 def _chroma_halving(image: Any) -> tuple[int, ...]:
     """Return how many pixels across and down share their chroma; () for unusual files."""
     luma, *chroma = [tuple(layer[1:3]) for layer in image.layer]
+    if set(chroma) == {luma}:
+        return _FULL_CHROMA
     return luma if chroma == [_FULL_CHROMA] * 2 else ()
 
 

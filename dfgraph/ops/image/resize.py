@@ -200,7 +200,7 @@ class ResizeArea(Op):
         starts, stops = edges[:-1], edges[1:]
         sources = np.floor(starts) + np.arange(int(scale) + 2)
         covered = np.minimum(sources + 1, stops) - np.maximum(sources, starts)
-        return Taps(old, sources, np.maximum(covered, 0) / scale)
+        return Taps(old, sources, np.maximum(covered, 0) / scale, covered > 0)
 
 
 def resize_area(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from dfgraph.ops.kit import (
@@ -59,19 +61,24 @@ def add_along(values: Array, positions: Array, size: int, axis: int) -> Array:
 class Taps:
     """A row for each new pixel along an axis: the old pixels that make it, and their weights."""
 
-    def __init__(self, old: int, sources: Array, weights: Array) -> None:
+    def __init__(self, old: int, sources: Array, weights: Array, used: Array | None = None) -> None:
+        """`used` marks the taps within a window. The others must not spread a NaN."""
         self._old = old
         self._sources = np.clip(sources, 0, old - 1).astype(np.intp).T
         self._weights = weights.astype(np.float32).T
+        self._spare = np.zeros(self._weights.shape, bool) if used is None else ~used.T
 
-    def _weights_along(self, axis: int) -> Array:
-        return self._weights.reshape(self._weights.shape + (1,) * (3 - axis))
+    def _weighted(self, values: Array, tap: int, axis: int, dtype: Any = None) -> Array:
+        weights = self._weights[tap].reshape((-1,) + (1,) * (3 - axis))
+        term: Array = np.multiply(values, weights, dtype=dtype, casting="unsafe")
+        term[(slice(None),) * axis + (self._spare[tap],)] = 0
+        return term
 
     def gather(self, images: Array, axis: int) -> Array:
         """Return the new pixels as float32."""
         terms = (
-            np.multiply(images.take(sources, axis), weights, dtype=np.float32, casting="unsafe")
-            for sources, weights in zip(self._sources, self._weights_along(axis), strict=True)
+            self._weighted(images.take(sources, axis), tap, axis, np.float32)
+            for tap, sources in enumerate(self._sources)
         )
         total: Array = next(terms)
         for term in terms:
@@ -81,7 +88,7 @@ class Taps:
     def scatter(self, g: Array, axis: int) -> Array:
         """Return the gradient of `gather`."""
         terms = (
-            add_along(g * weights, sources, self._old, axis)
-            for sources, weights in zip(self._sources, self._weights_along(axis), strict=True)
+            add_along(self._weighted(g, tap, axis), sources, self._old, axis)
+            for tap, sources in enumerate(self._sources)
         )
         return sum(terms, next(terms))

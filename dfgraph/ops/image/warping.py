@@ -22,6 +22,7 @@ from dfgraph.ops.kit import (
     dtypes,
     one_of,
     op,
+    since_v2,
 )
 from dfgraph.ops.math.casts import cast
 
@@ -76,9 +77,11 @@ class Filtering(Op):
         count = min(2 * math.ceil(min(radius * stretch, old)) + 1, old)
         sources = first + np.arange(count, dtype=np.float32)
         weights = weight(abs(sources + 0.5 - centers) / stretch)
-        weights *= (sources < old) & (centers >= 0) & (centers <= old)
+        last = np.clip(np.floor(centers + radius * stretch - 0.5), 0, old - 1)
+        used = (sources <= last) & (centers >= 0) & (centers <= old)
+        weights *= used
         totals = weights.sum(1, keepdims=True)
-        return Taps(old, sources, weights / np.where(totals == 0, 1, totals))
+        return Taps(old, sources, weights / np.where(totals == 0, 1, totals), used)
 
 
 @op(
@@ -157,7 +160,7 @@ class ImageProjectiveTransformV2(Op):
 
     dtype: DType = one_of(dtypes.REAL)
     interpolation: str = one_of(("NEAREST", "BILINEAR"))
-    fill_mode: str = one_of(("CONSTANT", *_FOLDS), "CONSTANT")
+    fill_mode: str = since_v2(one_of(("CONSTANT", *_FOLDS), "CONSTANT"))
 
     fresh = True
 

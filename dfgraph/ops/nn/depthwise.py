@@ -15,18 +15,15 @@ from dfgraph.ops.kit import (
     Tensor,
     TensorLike,
     apply,
-    convert_to_tensor,
     dims,
-    name_scope,
     op,
-    renamed_argument,
 )
 from dfgraph.ops.math.blas import Finish
 from dfgraph.ops.nn import conv
 from dfgraph.ops.nn.channels import channel_sums
 from dfgraph.ops.nn.conv import convolution_attrs
 from dfgraph.ops.nn.tiles import Tile, tiles
-from dfgraph.ops.nn.windows import Ints, Windows, allocate, per_axis
+from dfgraph.ops.nn.windows import Ints, Windows, allocate
 
 _TILE_ELEMENTS = 1 << 17
 
@@ -169,61 +166,3 @@ def depthwise_conv2d_native_backprop_filter(
     inputs = input, filter_sizes, out_backprop
     attrs = convolution_attrs(strides, padding, data_format, dilations)
     return apply(DepthwiseConv2dNativeBackpropFilter, *inputs, name=name, **attrs)
-
-
-def depthwise_conv2d(
-    input: TensorLike,
-    filter: TensorLike,
-    strides: Any,
-    padding: Any,
-    rate: Any = None,
-    name: str | None = None,
-    data_format: str | None = None,
-    dilations: Any = None,
-) -> Tensor:
-    """Return each channel convolved alone, by a filter of shape [height, width, in, multiplier]."""
-    rate = renamed_argument("dilations", dilations, "rate", rate)
-    rates = per_axis(rate, None, "rate")[1:3]
-    with name_scope(name, "depthwise", [input, filter]) as scope:
-        input = convert_to_tensor(input, name="tensor_in")
-        filter = convert_to_tensor(filter, input.dtype, "filter_in")
-        if rates != (1, 1):
-            filter = _with_gaps(filter, rates)
-        return depthwise_conv2d_native(input, filter, strides, padding, data_format, name=scope)
-
-
-def _with_gaps(filter: Tensor, rates: Ints) -> Tensor:
-    """Dilate a filter with zeros, as TensorFlow's CPU kernel does not apply `dilations`."""
-    if min(rates) < 1:
-        raise ValueError(f"rate must be positive, got {list(rates)}")
-    shape = dims.with_rank(filter.dims, 4, "filter")
-    if not dims.fully_known(shape):
-        raise ValueError(f"a dilated filter needs a known shape, got {dims.show(shape)}")
-    height, width, *depths = shape
-    down, across = rates
-    split = apply("Reshape", filter, [height, 1, width, 1, *depths])
-    padded = apply("Pad", split, [[0, gap] for gap in (0, down - 1, 0, across - 1, 0, 0)])
-    spread = apply("Reshape", padded, [height * down, width * across, *depths])
-    spans = [(height - 1) * down + 1, (width - 1) * across + 1]
-    return apply("Slice", spread, [0, 0, 0, 0], [*spans, *depths])
-
-
-def separable_conv2d(
-    input: TensorLike,
-    depthwise_filter: TensorLike,
-    pointwise_filter: TensorLike,
-    strides: Any,
-    padding: Any,
-    rate: Any = None,
-    name: str | None = None,
-    data_format: str | None = None,
-    dilations: Any = None,
-) -> Tensor:
-    """Return a depthwise convolution followed by a 1x1 convolution that mixes the channels."""
-    with name_scope(name, "separable_conv2d", [input, depthwise_filter, pointwise_filter]) as scope:
-        x = depthwise_conv2d(
-            input, depthwise_filter, strides, padding, rate, "depthwise", data_format, dilations
-        )
-        pointwise = convert_to_tensor(pointwise_filter, x.dtype, "pointwise_filter")
-        dims.merge(pointwise.dims, (1, 1, None, None))
-        return conv.conv2d(x, pointwise, 1, "VALID", data_format=data_format, name=scope)

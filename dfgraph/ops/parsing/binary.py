@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, chain
 
 import numpy as np
 
@@ -25,10 +26,12 @@ from dfgraph.ops.kit import (
     op,
     renamed_argument,
 )
-from dfgraph.ops.strings.elementwise import EachElement, mapped, scalar_item
+from dfgraph.ops.strings.elementwise import EachElement, mapped, scalar_item, total_length
 from dfgraph_proto.limits import limits
 
 _WINDOW_BITS = {"ZLIB": zlib.MAX_WBITS, "GZIP": zlib.MAX_WBITS | 16}
+_GREATEST_RATIO = 1032  # That deflate can reach.
+_FED_BYTES = 1 << 12
 
 
 @op("DecodeRaw", inputs="bytes:string", outputs="output:out_type")
@@ -73,7 +76,7 @@ class DecodePaddedRaw(DecodeRaw):
             length = scalar_item(fixed_length, "fixed_length")
             if length <= 0:
                 raise ValueError(f"fixed_length must be positive, got {length}")
-            limits.check("tensor_bytes", length * input.size, "the result")
+            limits.check("expanded_bytes", length * input.size - total_length(input), "the padding")
             rows = (data[:length].ljust(length, b"\0") for data in input.flat)
             return self.numbers(rows, input.shape, length)
 
@@ -84,27 +87,29 @@ class DecodePaddedRaw(DecodeRaw):
 class DecodeCompressed(EachElement):
     compression_type: str = one_of(("", *_WINDOW_BITS), "")
 
+    def _pieces(self, data: bytes) -> Iterator[bytes]:
+        at = 0
+        while at < len(data):  # A GZIP file may be several streams, one after another.
+            stream = zlib.decompressobj(_WINDOW_BITS[self.compression_type])
+            while not stream.eof:
+                if not (fed := data[at : at + _FED_BYTES]):
+                    raise errors.DataLossError.of("The compressed data is cut short.")
+                try:
+                    yield stream.decompress(fed)
+                except zlib.error as error:
+                    raise errors.DataLossError.of(f"The data is corrupt: {error}") from None
+                at += len(fed) - len(stream.unused_data)
+            if self.compression_type == "ZLIB":
+                return
+
     def kernel(self) -> Kernel:
         def inflate_all(input: Array) -> Array:
-            total = 0
-
-            def inflate(data: bytes) -> bytes:
-                nonlocal total
-                pieces = []
-                while data:  # A GZIP file may be several streams, one after another.
-                    stream = zlib.decompressobj(_WINDOW_BITS[self.compression_type])
-                    try:
-                        pieces.append(stream.decompress(data, limits.record_bytes - total + 1))
-                    except zlib.error as error:
-                        raise errors.DataLossError.of(f"The data is corrupt: {error}") from None
-                    total += len(pieces[-1])
-                    limits.check("record_bytes", total, "the decompressed data")
-                    if not stream.eof:
-                        raise errors.DataLossError.of("The compressed data is cut short.")
-                    data = stream.unused_data if self.compression_type == "GZIP" else b""
-                return b"".join(pieces)
-
-            return mapped(inflate, input)
+            if total_length(input) * _GREATEST_RATIO > limits.expanded_bytes:
+                # Measuring first keeps nothing, so a bomb is refused in little memory.
+                pieces = chain.from_iterable(map(self._pieces, input.flat))
+                for total in accumulate(map(len, pieces)):
+                    limits.check("expanded_bytes", total, "the decompressed data")
+            return mapped(lambda data: b"".join(self._pieces(data)), input)
 
         return inflate_all if self.compression_type else np.copy
 

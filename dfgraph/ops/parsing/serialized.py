@@ -119,7 +119,7 @@ class SerializeManySparse(SerializeSparse):
         def serialize_rows(indices: Array, values: Array, shape: Array) -> Array:
             check_parts(indices, values, shape)
             dims.at_least_rank(tuple(shape), 2, "the sparse tensor")
-            limits.check("tensor_bytes", 256 * int(shape[0]), "the batch")
+            limits.check("expanded_bytes", 256 * int(shape[0]), "the batch")
             order = row_major_order(indices)
             splits = splits_of(np.bincount(indices[:, 0], minlength=shape[0]))
             rows = [order[start:stop] for start, stop in itertools.pairwise(splits)]

@@ -28,7 +28,7 @@ from dfgraph.ops.sparse.indices import check_bounds, count_and_rank
 from dfgraph.ops.sparse.layout import as_int64
 from dfgraph.ops.sparse.partitions import check_splits, sparse_rows, splits_of
 from dfgraph.ops.sparse.tensors import SparseLike, as_sparse_tensor
-from dfgraph.ops.strings.elementwise import mapped, scalar_item
+from dfgraph.ops.strings.elementwise import check_result, mapped, scalar_item, total_length
 from dfgraph.ops.strings.hashing import MASK, combine_fingerprints, fingerprints, keyed_hashes
 from dfgraph_proto.limits import limits
 
@@ -42,6 +42,8 @@ _Feature = tuple[Array, Array]
 
 def _joined(columns: Sequence[Array], separator: bytes) -> Array:
     texts = [x if x.dtype == object else mapped(b"%d".__mod__, x) for x in columns]
+    count = texts[0].size
+    check_result(count, sum(map(total_length, texts)) + count * len(texts) * len(separator))
     return mapped(lambda *parts: separator.join(parts), *texts)
 
 
@@ -52,7 +54,7 @@ def _sparse_features(parts: Sequence[Array]) -> Iterator[_Feature]:
         indices, values, shape = parts[index::count]
         count_and_rank(indices.shape, values.shape, dims.merge(shape.shape, (2,)))
         check_bounds(indices[:, :1], shape[:1].tolist())
-        limits.check("tensor_bytes", 8 * int(shape[0]), "the batch")
+        limits.check("expanded_bytes", 8 * int(shape[0]), "the batch")
         rows = indices[:, 0]
         yield np.bincount(rows, minlength=shape[0]), values[np.argsort(rows, kind="stable")]
 
@@ -72,7 +74,8 @@ def _crossed(features: Sequence[_Feature]) -> tuple[Array, list[Array], Array]:
     if len({len(counts) for counts, _ in features}) != 1:
         raise ValueError("there must be features, and all of one batch size")
     all_counts = [counts for counts, _ in features]
-    limits.check("tensor_bytes", int(8 * np.prod(all_counts, 0, float).sum()), "the cross")
+    crosses = int(np.prod(all_counts, 0, float).sum())
+    limits.check("expanded_bytes", 8 * (len(features) + 3) * crosses, "the cross")
     indices, shape = sparse_rows(np.prod(all_counts, 0))
     rows, rest = indices.T
     columns = []

@@ -26,8 +26,10 @@ from dfgraph.ops.kit import (
     one_of,
     op,
 )
+from dfgraph_proto.limits import limits
 
 UNITS = ("BYTE", "UTF8_CHAR")
+_BYTES_PER_STRING = 32  # What Python needs beside the text, roughly.
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
@@ -35,6 +37,15 @@ def mapped(function: Callable[..., Any], *arrays: Array, dtype: Any = object) ->
     """Apply `function` to the Python values of arrays of one shape."""
     results = map(function, *(each.ravel().tolist() for each in arrays))
     return np.fromiter(results, dtype, arrays[0].size).reshape(arrays[0].shape)
+
+
+def check_result(count: int, text_bytes: int) -> None:
+    """Refuse to make `count` strings of this many bytes in all, if that is past the limit."""
+    limits.check("expanded_bytes", _BYTES_PER_STRING * count + text_bytes, "the resulting text")
+
+
+def total_length(texts: Array) -> int:
+    return sum(map(len, texts.ravel().tolist()))
 
 
 def scalar_item(value: Array, what: str) -> Any:

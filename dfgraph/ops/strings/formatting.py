@@ -23,8 +23,7 @@ from dfgraph.ops.kit import (
     one_of,
     op,
 )
-from dfgraph.ops.strings.elementwise import EachElement
-from dfgraph_proto.limits import limits
+from dfgraph.ops.strings.elementwise import EachElement, check_result
 
 _ESCAPES = {b"\n": rb"\n", b"\r": rb"\r", b"\t": rb"\t", b'"': rb"\"", b"'": rb"\'", b"\\": rb"\\"}
 
@@ -37,6 +36,17 @@ class AsString(EachElement):
     shortest: bool = False
     width: int = -1
     fill: str = ""
+
+    def kernel(self) -> Kernel:
+        format_all = super().kernel()
+        least = max(self.width, self.precision) * (2 if self.T in dtypes.COMPLEX else 1)
+
+        def checked(input: Array) -> Any:
+            if least > 0:
+                check_result(input.size, input.size * least)
+            return format_all(input)
+
+        return checked
 
     def transform(self) -> Callable[[Any], bytes]:
         pattern = self._pattern()
@@ -55,7 +65,6 @@ class AsString(EachElement):
             raise ValueError("scientific and shortest cannot both be set")
         if self.fill not in ("", " ", "+", "-", "0", "#"):
             raise ValueError(f"fill must be a space or one of + - 0 #, got {self.fill!r}")
-        limits.check("tensor_bytes", max(self.width, self.precision), "a formatted number")
         if inexact:
             conversion = "g" if self.shortest else "e" if self.scientific else "f"
         else:

@@ -33,8 +33,7 @@ from dfgraph.ops.kit import (
     renamed_argument,
 )
 from dfgraph.ops.sparse.partitions import check_splits, splits_of
-from dfgraph.ops.strings.elementwise import mapped, scalar_item
-from dfgraph_proto.limits import limits
+from dfgraph.ops.strings.elementwise import check_result, mapped, scalar_item, total_length
 
 
 class Joining(Op):
@@ -42,6 +41,11 @@ class Joining(Op):
 
     fresh = True
     grad = no_gradient
+
+    def check_joined(self, results: int, *inputs: Array) -> None:
+        """Equal strings may share their memory, which joined ones cannot."""
+        gaps = max(sum(each.size for each in inputs) - results, 0)
+        check_result(results, sum(map(total_length, inputs)) + gaps * len(self.separator))
 
     def join_each(self, groups: Iterable[Iterable[bytes]]) -> Array:
         return np.fromiter(map(self.separator.join, groups), object)
@@ -64,6 +68,7 @@ class StringJoin(Joining):
         def join(*inputs: Array) -> Array:
             _joined_shape([each.shape for each in inputs])
             arrays = np.broadcast_arrays(*inputs) or [np.array(b"", object)]
+            self.check_joined(arrays[0].size, *arrays)
             return mapped(lambda *parts: self.separator.join(parts), *arrays)
 
         return join
@@ -91,6 +96,7 @@ class ReduceJoin(Joining):
         def join(inputs: Array, reduction_indices: Array) -> Array:
             axes = reduction_indices.ravel().tolist()
             shape = self._reduced(inputs.shape, axes)
+            self.check_joined(math.prod(shape), inputs)
             # The first axis listed is joined first, so it must vary fastest.
             moved = np.moveaxis(inputs, axes[::-1], range(inputs.ndim - len(axes), inputs.ndim))
             rows = moved.reshape(math.prod(shape), math.prod(inputs.shape[axis] for axis in axes))
@@ -120,12 +126,14 @@ class UnsortedSegmentJoin(Joining):
             if count < 0 or ((ids < 0) | (ids >= count)).any():
                 raise ValueError(f"segment ids must be in the range [0, {count})")
             width = math.prod(row_shape)
-            limits.check("tensor_bytes", 64 * count * width, f"{count} segments")
-            groups: list[list[bytes]] = [[] for _ in range(count * width)]
+            check_result(count * width, total_length(inputs) + inputs.size * len(self.separator))
+            groups: dict[int, list[bytes]] = {}
             places = ids.reshape(-1, 1) * np.int64(width) + np.arange(width)
             for place, text in zip(places.flat, inputs.flat, strict=True):
-                groups[place].append(text)
-            return self.join_each(groups).reshape(count, *row_shape)
+                groups.setdefault(place, []).append(text)
+            joined = np.full(count * width, b"", object)
+            joined[list(groups)] = self.join_each(groups.values())
+            return joined.reshape(count, *row_shape)
 
         return join
 
@@ -147,14 +155,31 @@ class StringNGrams(Joining):
         dims.with_rank(data.dims, 1, "data")
         return [(None,), dims.with_rank(data_splits.dims, 1, "data_splits")]
 
+    def _margin(self, width: int) -> int:
+        return width - 1 if self.pad_width < 0 else min(self.pad_width, width - 1)
+
+    def _check_size(self, data: Array, lengths: Array) -> None:
+        """Bound the n-grams of rows of these lengths. A token or pad is in `width` at most."""
+        pads, text, count, size = len(self.left_pad + self.right_pad), total_length(data), 0, 0
+        for width in self.ngram_widths:
+            margin = self._margin(width)
+            found = int(np.maximum(lengths + (2.0 * margin - width + 1), 0).sum())
+            count += found
+            size += min(width, found) * (text + len(lengths) * margin * pads)
+            size += found * width * max(len(self.separator), 1)  # Empty parts take time too.
+        if self.preserve_short_sequences:
+            size += len(lengths) * max(self.pad_width, 0) * (pads + 2 * len(self.separator) + 16)
+        check_result(count, size)
+
     def _padded(self, tokens: list[bytes], margin: int) -> list[bytes]:
-        limits.check("tensor_bytes", 16 * margin * margin, "the padding of the n-grams")
         return [self.left_pad] * margin + tokens + [self.right_pad] * margin
 
     def _ngrams(self, tokens: list[bytes]) -> list[bytes]:
         found: list[bytes] = []
         for width in self.ngram_widths:
-            margin = width - 1 if self.pad_width < 0 else min(self.pad_width, width - 1)
+            margin = self._margin(width)
+            if len(tokens) + 2 * margin < width:
+                continue
             padded = self._padded(tokens, margin)
             starts = range(len(padded) - width + 1)
             found += [self.separator.join(padded[start : start + width]) for start in starts]
@@ -171,6 +196,7 @@ class StringNGrams(Joining):
             if not count or not splits.size:
                 return data[:0].copy(), np.zeros_like(splits)
             check_splits(splits, len(data))
+            self._check_size(data, np.diff(splits))
             tokens = data.tolist()
             rows = [self._ngrams(tokens[a:b]) for a, b in itertools.pairwise(splits.tolist())]
             values = np.fromiter(itertools.chain.from_iterable(rows), object)
@@ -198,13 +224,13 @@ def reduce_join(
     """Join the strings along each `axis` in turn, or all of them in row-major order."""
     keep = renamed_argument("keepdims", keepdims, "keep_dims", keep_dims)
     axis = renamed_argument("axis", axis, "reduction_indices", reduction_indices)
-    with name_scope(name, "ReduceJoin", [inputs, axis]) as scope:
+    with name_scope(name, "ReduceJoin", [inputs, axis]):
         inputs = convert_to_tensor(inputs, dtypes.string, "inputs")
         if axis is None and inputs.rank is not None:
             axis = np.arange(inputs.rank, dtype=np.int32)[::-1]
         elif axis is None:
             axis = apply("Range", apply("Rank", inputs) - 1, -1, -1)
-        return apply(ReduceJoin, inputs, axis, keep_dims=keep, separator=separator, name=scope)
+        return apply(ReduceJoin, inputs, axis, keep_dims=keep, separator=separator, name=name)
 
 
 def unsorted_segment_join(
@@ -254,5 +280,5 @@ def ngrams(
 def as_ragged_rows(dense: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Return the flat values, the shape without its last axis, and the splits between rows."""
     shape = apply("Shape", dense, out_type=dtypes.int64)
-    rows = apply("Prod", shape[:-1], 0)
-    return apply("Reshape", dense, [-1]), shape[:-1], apply("Range", 0, rows + 1, 1) * shape[-1]
+    rows, values = apply("Prod", shape[:-1], 0), apply("Reshape", dense, [-1], name="rows")
+    return values, shape[:-1], apply("Range", 0, rows + 1, 1) * shape[-1]

@@ -15,7 +15,13 @@ from dfgraph.ops.kit import (
     apply,
     op,
 )
-from dfgraph.ops.strings.elementwise import EachElement, mapped, scalar_item, utf8_characters
+from dfgraph.ops.strings.elementwise import (
+    EachElement,
+    check_result,
+    mapped,
+    scalar_item,
+    utf8_characters,
+)
 
 
 @functools.lru_cache(256)
@@ -36,6 +42,7 @@ def _matcher(pattern: bytes) -> Callable[[bytes], bool]:
 
 
 def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[bytes], bytes]:
+    """Return a function for the strings of one tensor, whose growth it counts."""
     compiled = _compiled(pattern)
     # Odd places hold what follows a backslash: a group's number, or another backslash.
     parts = re.split(rb"(?s)\\(.?)", rewrite)
@@ -48,7 +55,10 @@ def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[byt
         for place, part in enumerate(parts):
             yield (match.group(int(part)) or b"") if place % 2 and part != b"\\" else part
 
+    added = 0
+
     def replace(text: bytes) -> bytes:
+        nonlocal added
         pieces: list[bytes] = []
         position, last_end = 0, -1
         while position <= len(text) and (match := compiled.search(text, position)):
@@ -58,7 +68,11 @@ def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[byt
                 pieces.append(skipped)
                 position += len(skipped) or 1
                 continue
-            pieces += [text[position:start], *expand(match)]
+            pieces.append(text[position:start])
+            for piece in expand(match):
+                added += len(piece)
+                check_result(0, added)
+                pieces.append(piece)
             position = last_end = end
             if not everywhere:
                 break
@@ -89,8 +103,9 @@ class StaticRegexReplace(EachElement):
     rewrite: bytes
     replace_global: bool = True
 
-    def transform(self) -> Callable[[bytes], bytes]:
-        return _replacer(self.pattern, self.rewrite, self.replace_global)
+    def kernel(self) -> Kernel:
+        arguments = self.pattern, self.rewrite, self.replace_global
+        return lambda input: mapped(_replacer(*arguments), input)
 
 
 @op("RegexReplace", inputs="input:string pattern:string rewrite:string", outputs="output:string")

@@ -45,7 +45,19 @@ def through_png(tf, pixels):
 
 def palettes(tf):
     files = (palette_png(), palette_png(b"tRNS\0\x80"))
-    return [tf.image.decode_png(file, channels) for file in files for channels in (0, 1, 3)]
+    return [tf.image.decode_png(file, channels) for file in files for channels in (0, 1, 3, 4)]
+
+
+def color_spaces(tf, pixels):
+    """The grey of files that state a gamma, and of those with a colour that is transparent."""
+    plain, gamma = tf.image.encode_png(pixels), b"gAMA" + struct.pack(">I", 55556)
+    primaries = b"cHRM" + struct.pack(">8I", 31270, 32900, 64000, 33000, 21000, 71000, 15000, 6000)
+    clear = b"tRNS" + PHOTO[0, 0].astype(">u2").tobytes()
+    extras = [[b"sRGB\0"], [gamma], [primaries, gamma], [b"sBIT\7\7\7", b"sRGB\0"], [clear]]
+    head, rest = tf.strings.substr(plain, 0, 33), tf.strings.substr(plain, 33, 1 << 20)
+    files = [tf.string_join([head, b"".join(map(chunk, each)), rest]) for each in extras]
+    greys = [tf.image.decode_png(x, 1, dtype) for x in files for dtype in (tf.uint8, tf.uint16)]
+    return [*greys, tf.image.decode_png(files[-1], 4)]
 
 
 def through_jpeg(**options):
@@ -86,6 +98,8 @@ def bitmaps(tf):
 CASES = [
     case("png", through_png, RGBA),
     case("png_deep", through_png, DEEP),
+    case("png_color_spaces", color_spaces, PHOTO),
+    case("png_deep_color_spaces", color_spaces, DEEP[..., :3]),
     case("png_palette", palettes),
     case("jpeg", through_jpeg(), PHOTO),
     case("jpeg_full_chroma", through_jpeg(chroma_downsampling=False, progressive=True), PHOTO),
