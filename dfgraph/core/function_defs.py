@@ -11,6 +11,7 @@ from dfgraph.core import dtypes, registry
 from dfgraph.core.attributes import Function
 from dfgraph.core.dtypes import DType
 from dfgraph.core.library import Library, argument_types, bound_attrs
+from dfgraph.core.unsupported import stored_attrs
 from dfgraph_proto import AttrValue, FunctionDef, NodeDef, OpDef
 
 
@@ -181,7 +182,7 @@ class _Flattener:
             declared = cls.signature.outputs
             if not any(arg.is_list for arg in declared):
                 return {arg.name: 1 for arg in declared}
-            attrs = cls.from_node_def(node, self.library.producer).attrs
+            attrs = stored_attrs(cls.signature, node)
             return {arg.name: len(arg.dtypes_in(attrs)) for arg in declared}
         return self.library.output_counts(node) if node.op in self.library else None
 

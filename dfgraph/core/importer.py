@@ -28,6 +28,7 @@ from dfgraph.core.library import (
 )
 from dfgraph.core.registry import Op, UnknownOp
 from dfgraph.core.tensor import Operation, Tensor, TensorLike
+from dfgraph.core.unsupported import Unsupported, fails_only_when_run, spec_of
 from dfgraph_proto import AttrValue, GraphDef, NodeDef, VersionDef
 from dfgraph_proto.limits import limits
 from dfgraph_proto.nodes import rename_leaders
@@ -229,7 +230,7 @@ class Importer:
                 if op_type in _ENTERS and "frame_name" in node.attr:
                     self._rename_frame(node.attr["frame_name"])
                 if cls := registry.find(op_type):
-                    self.specs[name] = cls.from_node_def(node, producer)
+                    self.specs[name] = spec_of(cls, node, producer)
                 elif op_type in self.library:
                     self.specs[name] = LibraryCall(node, self.library)
                 else:
@@ -332,12 +333,15 @@ class Importer:
             if depth == 0:
                 control_inputs[:0] = self.waits
                 edges = flow_context.adopt(spec, inputs, control_inputs) if flow_context else None
+        full_name, edges = self.prefix + name, edges or (inputs, control_inputs)
         try:
-            operation = Operation(
-                graph, self.prefix + name, spec, *(edges or (inputs, control_inputs)), self.origin
-            )
+            operation = Operation(graph, full_name, spec, *edges, self.origin)
         except _RULE_FAILURES as error:
-            raise _refusal(error, self.prefix + name, node.op) from None
+            complaint = str(error).partition(f" for {full_name!r}")[0]
+            if not fails_only_when_run(node.op, complaint):
+                raise _refusal(error, full_name, node.op) from None
+            spec = Unsupported(spec.signature, spec.attrs, printable(complaint))
+            operation = Operation(graph, full_name, spec, *edges, self.origin)
         operation.stored, operation.device = node, node.device
         operation.flow_context = flow_context
         if is_scoped:

@@ -114,3 +114,80 @@ def test_large_weights_that_are_cut_short_fail_only_the_run():
     assert tf.get_default_graph().as_graph_def().node[0].attr["value"].tensor == tensor
     with pytest.raises(tf.errors.InvalidArgumentError, match="need 400000 bytes, got 399996"):
         tf.Session().run("import/y:0")
+
+
+def import_cube(x, name="import"):
+    """Import `abs(x) ** 3`, as a loop with a branch in it."""
+    with tf.Graph().as_default() as graph:
+        given = tf.placeholder(tf.float32, [], "x")
+
+        def body(n, product):
+            return n + 1, product * tf.cond(given < 0, lambda: -given, lambda: given)
+
+        tf.identity(tf.while_loop(lambda n, _: n < 3, body, [0, 1.0])[1], "y")
+    return tf.import_graph_def(graph.as_graph_def(add_shapes=True), {"x": x}, ["y:0"], name)[0]
+
+
+def test_a_loop_is_imported_into_a_branch():
+    x = tf.placeholder(tf.float32, [])
+    y = tf.cond(x < 0, lambda: import_cube(x), lambda: x)
+    fetches = [y, *tf.gradients(y, x)]
+    assert [tf.Session().run(fetches, {x: each}) for each in (-2, 5)] == [[8, -12], [5, 1]]
+
+
+def test_a_loop_is_imported_into_a_loop():
+    x = tf.constant(2.0)
+    _, y = tf.while_loop(lambda n, _: n < 2, lambda n, v: (n + 1, import_cube(v)), [0, x])
+    assert tf.Session().run([y, *tf.gradients(y, x)]) == [2**9, 9 * 2**8]
+
+
+def test_an_imported_loop_waits_for_open_control_dependencies():
+    runs, session = tf.Variable(0), tf.Session()
+    session.run(runs.initializer)
+    with tf.control_dependencies([runs.assign_add(1)]):
+        y = import_cube(2.0)
+    assert (session.run(y), session.run(runs)) == (8, 1)
+
+
+def test_loops_with_one_frame_name_stay_apart():
+    built = tf.while_loop(lambda v: v < 2, lambda v: v + 1, [0.0])
+    assert tf.Session().run(import_cube(import_cube(built, ""), "")) == 512
+
+
+@pytest.mark.parametrize("versions", ["min_consumer: 50000", "bad_consumers: 134", "producer: -1"])
+def test_a_graph_for_other_readers_is_refused(versions):
+    with pytest.raises(ValueError, match=r"GraphDef .* version"):
+        tf.import_graph_def(parse(X, f"versions {{ {versions} }}"))
+
+
+def test_a_graph_from_a_newer_producer_is_read():
+    versions = "versions { producer: 50000 min_consumer: 987 bad_consumers: 5 }"
+    assert tf.import_graph_def(parse(X, versions), return_elements=["x"])[0].name == "import/x"
+
+
+def odd_graph(op_type, dtype, *shapes):
+    """Return a graph with a constant `other`, and a node `odd` on placeholders of these shapes."""
+    with tf.Graph().as_default() as graph:
+        tf.constant(7, name="other")
+        inputs = [tf.placeholder_with_default(tf.zeros(x, dtype), x).op.name for x in shapes]
+    graph_def = graph.as_graph_def()
+    graph_def.node.add(name="odd", op=op_type, input=inputs).attr["T"].type = dtype.as_datatype_enum
+    return graph_def
+
+
+@pytest.mark.parametrize(
+    "node", [("Reciprocal", tf.int32, [2]), ("TanhGrad", tf.float32, [2], [3])]
+)
+def test_a_node_that_tensorflow_imports_fails_only_the_runs_that_need_it(node):
+    graph_def = odd_graph(*node)
+    tf.import_graph_def(graph_def, name="")
+    assert tf.get_default_graph().as_graph_def() == graph_def
+    assert tf.Session().run("other:0") == 7
+    with pytest.raises(tf.errors.UnimplementedError, match=node[0]):
+        tf.Session().run("odd:0")
+
+
+@pytest.mark.parametrize("node", [("Sqrt", tf.int32, [2]), ("Add", tf.float32, [2], [3])])
+def test_types_and_shapes_that_tensorflow_refuses_are_refused(node):
+    with pytest.raises(ValueError, match="odd"):
+        tf.import_graph_def(odd_graph(*node))

@@ -97,3 +97,21 @@ def test_stripping_keeps_the_attributes_that_tensorflow_requires():
     attrs = {node.op: set(node.attr) for node in nodes}
     assert {"container", "shared_name"} <= attrs["IteratorV2"]
     assert attrs["MatMul"] == {"T", "_output_shapes"}
+
+
+def test_imports_under_open_name_scopes_stay_apart_in_one_checkpoint(tmp_path):
+    with tf.Graph().as_default():
+        tf.get_variable("table", [4], partitioner=tf.fixed_size_partitioner(2))
+        meta_graph = tf.train.Saver().export_meta_graph()
+    with tf.name_scope("outer"):
+        savers = [tf.train.import_meta_graph(meta_graph, import_scope=x) for x in (None, "a", "a")]
+    scopes = ["outer", "outer/a", "outer/a_1"]
+    assert [x.saver_def.restore_op_name for x in savers] == [
+        f"{x}/save/restore_all" for x in scopes
+    ]
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        prefix = tf.train.Saver().save(session, tmp_path / "all")
+    assert dict(tf.train.list_variables(prefix)) == {f"{x}/table": [4] for x in scopes}
+    exported = tf.global_variables()[2].to_proto("outer/a")
+    assert exported.save_slice_info_def.full_name == "table"
