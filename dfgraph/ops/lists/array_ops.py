@@ -234,14 +234,14 @@ class TensorArrayScatter(Writing):
 class TensorArrayUnpack(TensorArrayScatter):
     def kernel(self) -> Kernel:
         def unpack(slots: Slots, value: Array, flow: Array) -> Array:
+            slots.filled_at_once = len(value)
             return self.scatter(slots, np.arange(len(value)), value, flow)
 
         return unpack
 
     def grad(self, g: Tensor, out: Tensor, *inputs: Tensor) -> list[Tensor | None]:
-        handle, value, _ = inputs
-        indices = apply("Range", 0, apply("Shape", value)[0], 1)
-        return super().grad(g, out, handle, indices, value, g)[1:]
+        source = self.gradient_handle(out, inputs[0], g)
+        return [None, apply(TensorArrayPack, source, g, dtype=self.T), g]
 
 
 class Stacking(ArrayOp):
@@ -277,7 +277,7 @@ class TensorArrayPack(Stacking):
         return elements.with_leading(None, self.element_shape)
 
     def kernel(self) -> Kernel:
-        return lambda slots, flow: self.gather(slots, range(slots.count))
+        return lambda slots, flow: self.gather(slots, slots.joinable())
 
     def grad(self, g: Tensor, out: Tensor, handle: Tensor, flow: Tensor) -> list[Tensor | None]:
         return [None, apply(TensorArrayUnpack, self.gradient_handle(out, handle, flow), g, flow)]
@@ -288,19 +288,14 @@ class TensorArraySplit(Writing):
     def kernel(self) -> Kernel:
         def split(slots: Slots, value: Array, lengths: Array, flow: Array) -> Array:
             slots.check(self.T)
-            for index, piece in enumerate(elements.pieces(value, lengths)):
-                slots.put(index, piece)
-            if slots.count != len(lengths):
-                raise ValueError(f"there are {len(lengths)} lengths for {slots.count} elements")
+            slots.split(elements.pieces(value, lengths))
             return flow
 
         return split
 
-    def grad(self, g: Tensor, out: Tensor, *inputs: Tensor) -> list[Tensor | None]:
-        handle, value, _, _ = inputs
-        rows = apply(self.sibling("Concat"), self.gradient_handle(out, handle, g), g, dtype=self.T)
-        # The array may have grown since the split.
-        return [None, rows[: apply("Shape", value)[0]], None, g]
+    def grad(self, g: Tensor, out: Tensor, handle: Tensor, *_: Tensor) -> list[Tensor | None]:
+        source = self.gradient_handle(out, handle, g)
+        return [None, apply(self.sibling("Concat"), source, g, dtype=self.T), None, g]
 
 
 @_generations("Concat", "flow_in:float32", "value:dtype lengths:int64")

@@ -32,6 +32,8 @@ class Slots:
         self.alike = alike
         self.closed = False
         self.count = count
+        self.filled_at_once: int | None = None
+        """How many elements a split or an unpack wrote. More may have been added since."""
         self._values: dict[int, Array] = {}
         self._shapes: dict[int, tuple[int, ...]] = {}  # Of all ever written or read.
         self._gradients: dict[str, Slots] = {}
@@ -65,6 +67,17 @@ class Slots:
             if self.alike:
                 self.element_dims = shape
         self._values[index], self._shapes[index] = value, shape
+
+    def split(self, pieces: Sequence[Array]) -> None:
+        for index, piece in enumerate(pieces):
+            self.put(index, piece)
+        if self.count != len(pieces) and not isinstance(self, GradientSlots):
+            raise ValueError(f"there are {len(pieces)} lengths for {self.count} elements")
+        self.filled_at_once = len(pieces)
+
+    def joinable(self) -> range:
+        """Return the indices of the elements that a concat or a pack takes."""
+        return range(self.count)
 
     def reserve(self, index: int) -> None:
         """Make room for an element past the end."""
@@ -102,9 +115,9 @@ class Slots:
         return elements.stacked(list(map(self.take, indices)))
 
     def concat(self, row_dims: Dims) -> tuple[Array, Array]:
-        if not self.count:
+        if not self.joinable():
             return self._empty(row_dims), np.zeros(0, np.int64)
-        value, lengths = elements.concatenated(list(map(self.take, range(self.count))))
+        value, lengths = elements.concatenated(list(map(self.take, self.joinable())))
         dims.merge(value.shape[1:], row_dims)
         return value, lengths
 
@@ -131,6 +144,7 @@ class GradientSlots(Slots):
         known = None if forward.element_dims is None else (*leading, *forward.element_dims)
         super().__init__(forward.dtype, forward.count, known, grows=forward.grows)
         self._leading = leading
+        self._joined = forward.filled_at_once
         # Not the forward array itself: the cycle would keep both in memory after the run.
         self._forward_shapes = forward._shapes
 
@@ -141,6 +155,10 @@ class GradientSlots(Slots):
         else:
             dims.merge(earlier.shape, value.shape)
             self._values[index] = earlier + value
+
+    def joinable(self) -> range:
+        """Joining is the gradient of a split or an unpack, so it covers only what that wrote."""
+        return range(self.count if self._joined is None else self._joined)
 
     def take(self, index: int) -> Array:
         if index >= self.count and index in self._forward_shapes:  # It has grown since.
