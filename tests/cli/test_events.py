@@ -162,3 +162,9 @@ def test_mistakes_get_one_line(dfg, log, line, message):
     Path("notes").mkdir()
     Path("notes/a.txt").write_text("This is not a log.")
     assert message in dfg(f"events {line.format(log=log.as_posix())}", 1).stderr
+
+
+def test_urls(dfg, log, exported):
+    assert exported(Path("runs").absolute().as_uri(), "run") == [("a",)] * 4
+    assert "not a local file system" in dfg("events merge runs -o nosuch://bucket", 1).stderr
+    assert [path.name for path in Path().iterdir()] == ["runs"]

@@ -22,9 +22,13 @@ def purge(logdir: Path, step: int) -> None:
 
     Other runs below `logdir` are not this writer's to hide.
     """
+    others: set[Path] = set()
     for folder, files in list(runs_under(logdir, follow_links=False)):
+        if others.intersection(folder.parents):
+            continue
         close_files_in(folder)  # What they get next must be read after the purge.
         if folder != logdir and not _is_line(folder.relative_to(logdir).as_posix(), files):
+            others.add(folder)
             continue
         now = time.time()
         stale = _stale_tags(event_files(folder, recursive=False), step)

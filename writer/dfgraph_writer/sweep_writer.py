@@ -193,6 +193,7 @@ def _line_folder(run: str, main_tag: str, key: str) -> str:
 
 def _make_new(folder: str) -> bool:
     with suppress(FileExistsError):
-        os.makedirs(folder)
-        return True
+        if not os.access(folder, os.F_OK):  # Much quicker than failing, for each earlier trial.
+            os.makedirs(folder)
+            return True
     return False

@@ -9,6 +9,7 @@ from dfgraph_proto import GraphDef
 from dfgraph_writer.drawing import Drawing, Shape
 
 _PACKING = ("prim::ListConstruct", "prim::TupleConstruct", "prim::DictConstruct")
+_CONVERSIONS = ("prim::NumToTensor", "aten::Int")  # The tracer wraps every size in these.
 
 
 def traced_graph(model: Any, inputs: Any, verbose: bool, strict: bool) -> GraphDef:
@@ -75,7 +76,7 @@ class _TorchDrawing(Drawing):
                 self._add_attribute(node.output(), [*self._paths[inputs[0]], node.s("name")])
             elif kind in _PACKING and all(key in self._constants for key in inputs):
                 self._constants[node.output().unique()] = [self._constants[key] for key in inputs]
-            elif kind in _PACKING:
+            elif kind in _PACKING + _CONVERSIONS:
                 edges = [edge for key in inputs for edge in self.edges.get(key, ())]
                 self.edges[node.output().unique()] = edges
             else:
