@@ -34,6 +34,14 @@ def _blas_libraries() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
+def _set_threads(library: Any, count: int) -> None:
+    # Newer threadpoolctl silently ignores all threads but the first that called it.
+    disown = getattr(library, "clear_controlling_thread", lambda force: None)
+    disown(force=True)
+    library.set_num_threads(count)
+    disown(force=True)
+
+
 class _Job:
     """One worker's part in a call of `each`. Whoever takes `claim` first decides if it runs."""
 
@@ -80,7 +88,7 @@ class _Pool:
             if not self.teams:
                 self.blas_threads = [library.num_threads for library in _blas_libraries()]
                 for library in _blas_libraries():
-                    library.set_num_threads(1)
+                    _set_threads(library, 1)
             self.teams += 1
             return max(self.blas_threads, default=0) or os.cpu_count() or 1
 
@@ -89,7 +97,7 @@ class _Pool:
             self.teams -= 1
             if not self.teams:
                 for library, count in zip(_blas_libraries(), self.blas_threads, strict=True):
-                    library.set_num_threads(count)
+                    _set_threads(library, count)
 
 
 class _Current(threading.local):

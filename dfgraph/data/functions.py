@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count
+from types import GeneratorType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from dfgraph.core import errors, signals
 from dfgraph.core.arrays import to_strings
 from dfgraph.core.tracing import TracingGraph, trace
 from dfgraph.data import structure
@@ -96,8 +98,15 @@ def generator_functions(
         return np.int64(serial)
 
     def advance(serial: int) -> list[Array]:
-        values = structure.leaves_along(element, next(passes[serial]))
-        return list(map(_as_declared, values, specs))
+        try:
+            value = next(passes[serial])
+        except StopIteration:
+            raise
+        except BaseException as error:
+            if signals.is_interruption(error) and isinstance(passes[serial], GeneratorType):
+                passes[serial] = _cut_short()
+            raise
+        return list(map(_as_declared, structure.leaves_along(element, value), specs))
 
     def end(serial: int) -> int:
         del passes[serial]
@@ -109,6 +118,12 @@ def generator_functions(
         traced(lambda x: py_func(advance, [x], types), serial, "advance"),
         traced(lambda x: py_func(end, [x], dtypes.int64), serial, "end"),
     ]
+
+
+def _cut_short() -> Iterator[Any]:
+    """Stand in for a generator that an interrupt has ended, so that its end is not silent."""
+    yield from ()
+    raise errors.DataLossError.of("The generator was interrupted, and cannot give the rest.")
 
 
 def _as_declared(value: Any, spec: Spec) -> Array:

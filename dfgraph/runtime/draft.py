@@ -15,6 +15,7 @@ from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
 from dfgraph.core.registry import Kernel, Op, UnknownOp
 from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.core.unsupported import Unsupported
 from dfgraph.ops.basic import Const
 from dfgraph.ops.flow.frames import Merge, NextIteration
 from dfgraph.runtime.blame import blame
@@ -150,6 +151,12 @@ def _ancestors(
 
 def _refuse_unknown(operations: Sequence[Operation]) -> None:
     unknown = [each for each in operations if isinstance(each.spec, UnknownOp)]
+    for each in unknown:
+        if isinstance(each.spec, Unsupported):
+            message = (
+                f"This run needs node {each.name!r} (op: {each.type}), which dfgraph cannot run"
+            )
+            raise errors.UnimplementedError(each.node_def, each, f"{message}: {each.spec.reason}")
     if unknown:
         examples = {each.type: each.name for each in reversed(unknown)}
         listed = ", ".join(f"{kind} (node {name!r})" for kind, name in sorted(examples.items()))

@@ -99,7 +99,9 @@ class Plan:
         function = source.compile()
         if first_update(top):
             function = partial(signals.releasing, function)
-        return _Code(function, source.globals, source.line_at, buffers.owned_fetches(draft, private))
+        return _Code(
+            function, source.globals, source.line_at, buffers.owned_fetches(draft, private)
+        )
 
     def _kernel_for(self, step: Step) -> Kernel:
         kernel = step.kernel or self._bind(step.spec, step.source)

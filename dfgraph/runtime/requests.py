@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from dfgraph.core import dims, dtypes, nest
+from dfgraph.core import dims, dtypes, errors, nest
 from dfgraph.core.arrays import to_strings
 from dfgraph.core.composites import Composite
 from dfgraph.core.graph import Graph
 from dfgraph.core.operators import Operand
 from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.runtime.placement import CPU
+from dfgraph_proto.tensors import encode_varint
 
 
 class Feeds:
@@ -35,6 +37,8 @@ class Feeds:
         except (KeyError, TypeError, ValueError) as error:
             raise TypeError(f"Cannot interpret feed_dict key as Tensor: {error.args[0]}") from None
         assert isinstance(tensor, Tensor)
+        if tensor.op.loop:
+            raise ValueError(f"Tensor {tensor.name!r} may not be fed: it is in a while loop.")
         return tensor
 
     def convert(self, values: Iterable[Any]) -> list[Any]:
@@ -59,7 +63,7 @@ def _spread(keys: Sequence[Any], values: Iterable[Any]) -> Iterator[Any]:
 
 
 def _converter(tensor: Tensor) -> Callable[[Any], Any]:
-    dtype, expected = tensor.dtype.base_dtype, tensor.dims
+    dtype = tensor.dtype.base_dtype
     if dtype.is_handle:
         return lambda value: value
     stored = None if dtype is dtypes.unknown else dtype.numpy
@@ -67,7 +71,7 @@ def _converter(tensor: Tensor) -> Callable[[Any], Any]:
     def convert(value: Any) -> Any:
         if dtype is dtypes.string or type(value) is not np.ndarray or value.dtype is not stored:
             value = _as_array(value, tensor, stored)
-        if value.shape != expected and not dims.compatible(value.shape, expected):
+        if value.shape != tensor.dims and not dims.compatible(value.shape, tensor.dims):
             raise ValueError(
                 f"Cannot feed value of shape {value.shape} for Tensor {tensor.name!r}, "
                 f"which has shape '{tensor.shape}'"
@@ -97,7 +101,10 @@ class Fetches:
         self.tensors: list[Tensor] = []
         self.targets: list[Operation] = []
         self._leaves = [self._resolve(graph, leaf) for leaf in leaves]
-        self._all_plain = all(isinstance(leaf, Tensor) for leaf in self._leaves)
+        self._all_plain = all(
+            isinstance(leaf, Tensor) and not leaf.dtype.is_handle for leaf in self._leaves
+        )
+        self._handles = [at for at, each in enumerate(self.tensors) if each.dtype.is_handle]
 
     def _resolve(self, graph: Graph, leaf: Any) -> Tensor | Operation | Composite:
         if isinstance(leaf, Composite):
@@ -121,6 +128,8 @@ class Fetches:
         exported = list(map(_export, values, owned))
         if self._all_plain:
             return exported
+        for at in self._handles:
+            exported[at] = _export_handle(self.tensors[at], exported[at])
         remaining = iter(exported)
         return [
             leaf.assemble(list(islice(remaining, len(leaf.components()))))
@@ -128,6 +137,20 @@ class Fetches:
             else (next(remaining) if isinstance(leaf, Tensor) else None)
             for leaf in self._leaves
         ]
+
+
+def _export_handle(tensor: Tensor, handle: Any) -> Any:
+    """Return the bytes of a `ResourceHandleProto`, as TensorFlow does, and never the object."""
+    if tensor.dtype is dtypes.variant:
+        raise errors.InternalError.of(
+            f"{tensor.name!r} is a variant, which has no value to fetch. Fetch what reads it."
+        )
+    fields = CPU, "localhost", getattr(handle, "name", "")  # Device, container and name.
+    encoded = b"".join(
+        bytes([number << 3 | 2]) + encode_varint(len(text)) + text
+        for number, text in enumerate(map(str.encode, fields), 1)
+    )
+    return np.frombuffer(encoded, [("resource", np.uint8)]).copy()
 
 
 def _export(value: Any, owned: bool) -> Any:

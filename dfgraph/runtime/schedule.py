@@ -94,7 +94,10 @@ def _frame_of(step: Step, seen_from: dict[Step, Frame], top: Frame) -> Frame:
     frames = {seen_from[before] for before in step.predecessors()}
     if len(frames) > 1:
         raise ValueError("The inputs come from different while loops, or from in and outside one.")
-    return frames.pop() if frames else top
+    frame = frames.pop() if frames else top
+    if frame is not top and any(x.step is None and x.constant is None for x in step.inputs):
+        raise ValueError("What is inside a while loop cannot be fed.")
+    return frame
 
 
 def _cross(step: Step, frame: Frame, frames: list[Frame]) -> Frame:

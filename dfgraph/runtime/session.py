@@ -22,6 +22,7 @@ from dfgraph.runtime.requests import Feeds, Fetches
 from dfgraph.runtime.state import SessionState
 from dfgraph.runtime.tracing import measured, recording
 from dfgraph_proto import ConfigProto, GraphDef, RunMetadata, RunOptions
+from dfgraph_proto.paths import local_path
 
 _PLANS_KEPT = 256
 _NO_FEEDS: Mapping[Any, Any] = {}
@@ -177,10 +178,10 @@ class Session:
         return list_devices(self._config)
 
     def restrict_files(self, folders: Iterable[str | os.PathLike[str]]) -> None:
-        """From now on let the graph's ops write no file, and read only within `folders`."""
+        """From now on let the graph's ops write no file, and read only these files and folders."""
         if self._home is not None:
             raise NotImplementedError("The tasks of a cluster cannot be kept from their files.")
-        self._state.readable_folders = [Path(folder).resolve() for folder in folders]
+        self._state.readable_folders = [Path(local_path(folder)).resolve() for folder in folders]
 
     def as_default(self) -> AbstractContextManager[Any]:
         """Make this the session that `eval` and `run` use in a block. It stays open afterwards."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -14,6 +13,7 @@ from dfgraph.core.attributes import Function
 from dfgraph.core.tensor import Operation
 from dfgraph.runtime.draft import Draft
 from dfgraph_proto import ConfigProto, OptimizerOptions
+from dfgraph_proto.paths import local_path
 
 _State = TypeVar("_State")
 
@@ -55,7 +55,7 @@ class SessionState(Store):
         self.closed = False
         self.deadline = _Deadline()
         self.readable_folders: list[Path] | None = None
-        """If set, kernels write no file, and read only within these."""
+        """If set, kernels write no file, and read only these files and within these folders."""
 
     def apart(self, nodes: Iterable[Operation], bind: Callable[[], _State]) -> _State:
         """Call `bind`, and leave the state that it makes for `nodes` to its kernels alone."""
@@ -80,11 +80,11 @@ class SessionState(Store):
     def check_file(self, path: str | bytes, writing: bool) -> None:
         if self.readable_folders is None:
             return
-        target = Path(os.fsdecode(path)).resolve()
+        target = Path(local_path(path)).resolve()
         if writing or not any(map(target.is_relative_to, self.readable_folders)):
-            action = "write" if writing else "read, outside its own folder,"
+            action, why = ("write", "") if writing else ("read", ", which is not one of its own")
             raise errors.PermissionDeniedError.of(
-                f"The model wants to {action} the file {str(target)!r}. "
+                f"The model wants to {action} the file {str(target)!r}{why}. "
                 "If you trust it, pass allow_files=True to dfgraph.load, or --allow-files to dfg."
             )
 

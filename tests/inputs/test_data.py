@@ -1,5 +1,6 @@
 """What the recorded dataset cases cannot show: Python callbacks, state, errors, other versions."""
 
+import time
 from collections import namedtuple
 
 import numpy as np
@@ -201,3 +202,62 @@ def test_a_shard_that_must_not_be_empty_is_refused():
     dataset = tf.data.Dataset.range(1).shard(2, 0)
     with pytest.raises(tf.errors.UnimplementedError, match="require_non_empty"):
         first_with_attribute(dataset, "ShardDataset", "require_non_empty", True)
+
+
+def without_two(count):
+    """Return the numbers below `count`, with an error in the place of 2."""
+    return Dataset.range(count).map(lambda n: n + 0 * (1 // (n - 2)))
+
+
+@pytest.mark.parametrize(
+    ("make", "expected"),
+    [
+        (lambda: Dataset.from_generator(lambda: [7, [0, 0], "x", 8], tf.int32, []), [7, 8]),
+        (lambda: without_two(6).take(3), [0, 1, 3]),
+        (lambda: without_two(6).skip(3), [4, 5]),
+        (lambda: without_two(6).shard(2, 0), [0, 3, 5]),
+        (lambda: without_two(4).repeat(2), [0, 1, 3] * 2),
+        (lambda: Dataset.zip((without_two(4), Dataset.range(4))), [(0, 0), (1, 1), (3, 3)]),
+        (lambda: without_two(6).window(2).flat_map(lambda w: w.batch(2)), [[0, 1], [3, 4], [5]]),
+    ],
+)
+def test_an_error_takes_the_place_of_one_element(make, expected):
+    assert elements_of(make().apply(tf.data.experimental.ignore_errors())) == expected
+
+
+ENDLESS = {
+    "skip": lambda: Dataset.from_tensors(1).repeat().skip(10**12),
+    "shard": lambda: Dataset.range(10**15).shard(10**12, 10**11),
+    "filter": lambda: Dataset.range(10**15).filter(lambda n: n < 0),
+    "shuffle": lambda: Dataset.from_tensor_slices([1, 2]).repeat().shuffle(10**12),
+    "batch": lambda: Dataset.from_generator(lambda: range(10**15), tf.int64).batch(10**12),
+    "window": lambda: Dataset.range(10**15).window(1, 10**12).skip(1).map(lambda _: 1),
+    "flat_map": lambda: Dataset.range(10**15).flat_map(lambda _: Dataset.range(0)),
+    "interleave": lambda: Dataset.range(1).interleave(lambda _: Dataset.range(2), 10**12).skip(1),
+    "errors": lambda: (
+        without_two(3).repeat().skip(10**12).apply(tf.data.experimental.ignore_errors())
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ENDLESS)
+def test_an_endless_stage_obeys_the_timeout_and_the_closing_of_its_session(name):
+    element, session = ENDLESS[name]().make_one_shot_iterator().get_next(), tf.Session()
+    with pytest.raises(tf.errors.DeadlineExceededError):
+        session.run(element, options=tf.RunOptions(timeout_in_ms=30))
+    closing = Dataset.from_generator(lambda: [session.close() or 0], tf.int32)
+    element = Dataset.zip((closing, ENDLESS[name]())).make_one_shot_iterator().get_next()
+    with pytest.raises(tf.errors.CancelledError):
+        session.run(element)
+
+
+def test_timeouts_lose_no_element():
+    slow = Dataset.range(12).map(
+        lambda n: tf.py_func(lambda n: time.sleep(0.01) or n, [n], tf.int64)
+    )
+    pairs = Dataset.zip((Dataset.range(12), slow)).skip(2).filter(lambda a, b: a >= 0).batch(10)
+    element, session = pairs.make_one_shot_iterator().get_next(), tf.Session()
+    for _ in range(2):
+        with pytest.raises(tf.errors.DeadlineExceededError):
+            session.run(element, options=tf.RunOptions(timeout_in_ms=25))
+    assert drain(session, element) == [(list(range(2, 12)),) * 2]

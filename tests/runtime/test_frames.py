@@ -45,3 +45,19 @@ def test_a_timeout_ends_an_endless_loop():
     endless = tf.while_loop(lambda x: x < 1.0, lambda x: x * 0.5, [0.5])
     with pytest.raises(tf.errors.DeadlineExceededError):
         tf.Session().run(endless, options=tf.RunOptions(timeout_in_ms=20))
+
+
+def test_a_loop_that_ends_without_reaching_its_exit_gives_a_dead_value():
+    raw, goes_on = tf.raw_ops, tf.placeholder(tf.bool, [])
+    entered = raw.Enter(data=0, frame_name="loop")
+    flag, one = (raw.Enter(data=x, frame_name="loop", is_constant=True) for x in (goes_on, 1))
+    merged, _ = raw.Merge(inputs=[entered, entered])
+    done, again = raw.Switch(data=merged, pred=raw.LoopCond(input=merged < one))
+    merged.op.rewire([entered, raw.NextIteration(data=raw.Switch(data=again + one, pred=flag)[1])])
+    result, session = raw.Exit(data=done), tf.Session()
+    assert session.run(result, {goes_on: True}) == 1
+    assert session.run(raw.Merge(inputs=[result, 9])[0], {goes_on: False}) == 9
+    with pytest.raises(tf.errors.InvalidArgumentError, match="has no value"):
+        session.run(result, {goes_on: False})
+    with pytest.raises(tf.errors.InvalidArgumentError, match="cannot be fed"):
+        session.run(result, {goes_on: True, one: 2})

@@ -112,3 +112,11 @@ def test_names_from_a_file_never_become_code():
     graph_def = tf.GraphDef(node=[{"name": name, "op": "NoOp"}])
     tf.import_graph_def(graph_def, name="")
     assert tf.Session().run(tf.get_default_graph().get_operations()) == [None]
+
+
+def test_a_fetched_handle_is_its_serialized_name_and_a_variant_is_refused():
+    handle = tf.Session().run(tf.Variable(1.0, name="w", use_resource=True).handle)
+    assert handle.dtype.names == ("resource",)
+    assert handle.tobytes().endswith(b"\x12\tlocalhost\x1a\x01w")
+    with pytest.raises(tf.errors.InternalError, match="variant"):
+        tf.Session().run(tf.data.Dataset.range(1)._variant_tensor)

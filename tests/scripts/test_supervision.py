@@ -111,3 +111,41 @@ def test_a_supervisor_resumes_and_passes_errors_on(tmp_path):
     assert steps_of(tmp_path, "one") == [1, 2]
     with pytest.raises(KeyError), supervisor.managed_session():
         raise KeyError
+
+
+class Coordinators(tf.train.SessionRunHook):
+    """Keeps the coordinator of each session, and loses the first `losses` as they are made."""
+
+    def __init__(self, losses=0):
+        self.seen, self.losses = [], losses
+
+    def after_create_session(self, session, coord):
+        self.seen.append(coord)
+        if len(self.seen) <= self.losses:
+            raise tf.errors.UnavailableError(None, None, "gone")
+
+
+def test_a_loss_that_a_thread_or_a_starting_hook_reports_is_recovered_from():
+    count, hook = build()[1], Coordinators(losses=1)
+    empty = tf.data.Dataset.range(0).make_one_shot_iterator().get_next()
+    with tf.train.MonitoredSession(hooks=[hook]) as session:
+        assert session.run(count) == 1
+        hook.seen[-1].request_stop(tf.errors.AbortedError(None, None, "restarted"))
+        assert not session.should_stop()
+        assert (session.run(count), len(hook.seen)) == (1, 3)
+        hook.seen[-1].request_stop(tf.errors.AbortedError(None, None, "restarted"))
+        with pytest.raises(tf.errors.OutOfRangeError):
+            session.run(empty)
+    assert len(hook.seen) == 4
+    assert all(coord.joined for coord in hook.seen)
+
+
+def test_any_other_error_of_a_thread_stops_the_loop_and_is_raised():
+    session = tf.train.MonitoredSession(hooks=[hook := Coordinators()])
+    hook.seen[-1].request_stop(KeyError("reader"))
+    assert session.should_stop()
+    with pytest.raises(KeyError):
+        session.close()
+    with pytest.raises(KeyError), tf.train.SingularMonitoredSession([hook]) as singular:
+        hook.seen[-1].request_stop(KeyError("reader"))
+        pytest.fail(f"should_stop gave {singular.should_stop()}")

@@ -24,6 +24,7 @@ from dfgraph.ops.kit import (
 )
 from dfgraph.ops.lists.elements import scalar_index
 from dfgraph.ops.lists.variants import Variant
+from dfgraph.ops.queues.handles import Poll
 from dfgraph.ops.queues.rows import Element
 
 INPUT = "input_dataset:variant"
@@ -54,8 +55,8 @@ class Dataset(Variant):
         """Return a dataset whose passes drop or move the items of this one's."""
         return Dataset(lambda: change(self.start()), self.columns)
 
-    def repeated(self, count: int) -> Dataset:
-        return Dataset(lambda: streams.repeated(self.start, count), self.columns)
+    def repeated(self, count: int, poll: Poll) -> Dataset:
+        return Dataset(lambda: streams.repeated(self.start, count, poll), self.columns)
 
 
 def as_dataset(value: object) -> Dataset:
@@ -112,7 +113,7 @@ class Typed(MakesDataset):
 def dataset_op(**versions: str) -> Callable[[_OpClass], _OpClass]:
     """Register a class under each of some op types, given the inputs of each.
 
-    Attributes that only tune TensorFlow's threads or label its statistics are not declared.
+    Attributes that only tune TensorFlow's threads or label its statistics are in `ops/tuning.py`.
     """
 
     def register(cls: _OpClass) -> _OpClass:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import threading
 import uuid
 from collections.abc import Callable
 from itertools import islice
 from typing import Any
 from weakref import WeakValueDictionary
 
+from dfgraph.core import forks, signals
 from dfgraph.ops.data.base import as_dataset
 from dfgraph.ops.data.streams import Items
 from dfgraph.ops.kit import (
@@ -40,21 +40,25 @@ class Iterator(Resource):
         self.token = uuid.uuid4().hex.encode()
         self._factory = factory
         self._elements: Items | None = None
-        self._lock = threading.Lock()
+        self._ready: list[Element | None] = []
+        self._lock = forks.lock()
 
     def restart(self, dataset: Any) -> None:
-        self._elements = as_dataset(dataset).elements()
+        self._elements, self._ready = as_dataset(dataset).elements(), []
 
     def advance(self, poll: Poll) -> Element | None:
         """Return the next element, or None at the end."""
         with holding(self._lock, poll):
             if self._elements is None and self._factory:
                 self.restart(*self._factory())
-            if (elements := self._elements) is None:
+            elements, ready = self._elements, self._ready
+            if elements is None:
                 raise errors.FailedPreconditionError.of(
                     "The iterator has not been initialized. Run its initializer first."
                 )
-            return next(elements, None)
+            if not ready:  # An element stays there if the handler of a held signal raises.
+                signals.sheltered(lambda: ready.append(next(elements, None)))
+            return ready.pop()
 
 
 @op("Iterator", outputs="handle:resource")

@@ -22,6 +22,7 @@ from dfgraph.ops.data.base import (
 )
 from dfgraph.ops.data.batches import batched, listed
 from dfgraph.ops.data.iterators import GivesElement
+from dfgraph.ops.data.streams import Items
 from dfgraph.ops.kit import Array, Context, DType, Function, Kernel, dtypes, errors, op
 from dfgraph.ops.queues.rows import Element
 
@@ -37,6 +38,11 @@ def _only(results: Sequence[Any], dtype: DType) -> Any:
     if len(results) != 1 or results[0].ndim or results[0].dtype != dtype.numpy:
         raise ValueError(f"the function must return one scalar of type {dtype.name}")
     return results[0]
+
+
+def _input(context: Context, source: Dataset) -> Iterator[Element]:
+    """Start a pass for a function, which may take any time over each element."""
+    return streams.polled(source.elements(), context.check_running)
 
 
 def _opened(results: Sequence[Any]) -> Iterator[Element]:
@@ -80,7 +86,7 @@ class _OneForOne(_Applies):
 class _Map(_OneForOne):
     def make(self, context: Context, source: Dataset, *inputs: Any) -> Dataset:
         f = self.function(context, inputs)
-        return Dataset(lambda: map(f, source.elements()))
+        return Dataset(lambda: map(f, _input(context, source)))
 
 
 @dataset_op(MapAndBatchDataset=_MAP_AND_BATCH, ExperimentalMapAndBatchDataset=_MAP_AND_BATCH)
@@ -95,14 +101,14 @@ class _FlatMap(_Applies):
     def make(self, context: Context, source: Dataset, *inputs: Any) -> Dataset:
         f = self.function(context, inputs)
 
-        def expand(element: Element) -> Iterator[Element]:
-            context.check_running()  # Endless input may go on giving empty datasets.
-            return _opened(f(element))
-
         settings = inputs[len(self.Targuments) :]
-        return Dataset(lambda: self.join(map(expand, source.elements()), settings))
 
-    def join(self, parts: Iterator[Iterator[Element]], settings: Sequence[Array]) -> streams.Items:
+        def start() -> Iterator[Element]:
+            return self.join(context, map(_opened, map(f, _input(context, source))), settings)
+
+        return Dataset(start)
+
+    def join(self, context: Context, parts: Iterator[Items], settings: Sequence[Array]) -> Items:
         return streams.flattened(parts)
 
 
@@ -114,10 +120,12 @@ class _FlatMap(_Applies):
     ParallelInterleaveDatasetV4=f"{_CYCLING} {_READING_AHEAD} num_parallel_calls:int64",
 )
 class _Interleave(_FlatMap):
-    def join(self, parts: Iterator[Iterator[Element]], settings: Sequence[Array]) -> streams.Items:
+    def join(self, context: Context, parts: Iterator[Items], settings: Sequence[Array]) -> Items:
         cycle, block = settings[:2]
         width = (os.cpu_count() or 1) if cycle == AUTOTUNE else positive(cycle, "cycle_length")
-        return streams.interleaved(parts, width, positive(block, "block_length"))
+        return streams.interleaved(
+            parts, width, positive(block, "block_length"), context.check_running
+        )
 
 
 @dataset_op(FilterDataset=_CALLING)
@@ -128,18 +136,17 @@ class _Filter(Typed):
         predicate = context.function(self.predicate)
 
         def holds(element: Element) -> bool:
-            context.check_running()  # Endless input may never pass.
             return bool(_only(predicate(*element, *captured), dtypes.bool))
 
-        return Dataset(lambda: self.choose(holds, source.elements()))
+        return Dataset(lambda: self.choose(holds, _input(context, source)))
 
-    def choose(self, holds: Callable[[Element], bool], items: streams.Items) -> streams.Items:
+    def choose(self, holds: Callable[[Element], bool], items: Items) -> Items:
         return filter(holds, items)
 
 
 @dataset_op(TakeWhileDataset=_CALLING)
 class _TakeWhile(_Filter):
-    def choose(self, holds: Callable[[Element], bool], items: streams.Items) -> streams.Items:
+    def choose(self, holds: Callable[[Element], bool], items: Items) -> Items:
         return takewhile(holds, items)
 
 
@@ -159,7 +166,7 @@ class _Scan(_OneForOne):
                 state[:] = results[:count]
                 return results[count:]
 
-            return map(step, source.elements())
+            return map(step, _input(context, source))
 
         return Dataset(start)
 
@@ -183,7 +190,6 @@ class _GroupByWindow(Typed):
         second = first + len(self.Treduce_func_other_arguments)
 
         def key_of(element: Element) -> int:
-            context.check_running()
             return int(_only(key_func(*element, *captured[:first]), dtypes.int64))
 
         def size_of(key: int) -> int:
@@ -194,7 +200,7 @@ class _GroupByWindow(Typed):
             return _opened(reduce_func(np.int64(key), listed(group), *captured[first:second]))
 
         def start() -> Iterator[Element]:
-            groups = streams.grouped(source.elements(), key_of, size_of)
+            groups = streams.grouped(_input(context, source), key_of, size_of)
             return streams.flattened(starmap(reduce, groups))
 
         return Dataset(start)
@@ -210,8 +216,7 @@ class ReduceDataset(GivesElement):
 
         def reduce(source: Any, *inputs: Any) -> Element:
             state: Element = inputs[:count]
-            for element in as_dataset(source).elements():
-                context.check_running()
+            for element in _input(context, as_dataset(source)):
                 state = f(*state, *element, *inputs[count:])
             return self.checked(state)
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from itertools import chain
 from typing import Any
 
+from dfgraph.core import signals
 from dfgraph.ops.data import streams
 from dfgraph.ops.data.base import INPUT, Dataset, Typed, as_dataset, dataset_op, positive
 from dfgraph.ops.data.streams import Items
 from dfgraph.ops.kit import Array, Context, Dims, Kernel, dtypes, errors, op, since_v2
 from dfgraph.ops.lists.elements import scalar_index
 from dfgraph.ops.queues.chance import random_words
-from dfgraph.ops.queues.handles import Resource, UsesResource
+from dfgraph.ops.queues.handles import Poll, Resource, UsesResource
 from dfgraph.ops.strings.elementwise import scalar_item
 
 _COUNTED = f"{INPUT} count:int64"
@@ -44,7 +45,7 @@ class _Options(_Tuned):
 @dataset_op(RepeatDataset=_COUNTED)
 class _Repeat(Typed):
     def make(self, context: Context, source: Dataset, count: Array) -> Dataset:
-        return source.repeated(scalar_index(count, "count"))
+        return source.repeated(scalar_index(count, "count"), context.check_running)
 
 
 @dataset_op(TakeDataset=_COUNTED)
@@ -58,8 +59,10 @@ class _Take(Typed):
 class _Skip(Typed):
     def make(self, context: Context, source: Dataset, count: Array) -> Dataset:
         if (number := scalar_index(count, "count")) < 0:
-            return source.repeated(0)
-        return source.reordered(lambda items: streams.every(items, number, 1))
+            return source.repeated(0, context.check_running)
+        return source.reordered(
+            lambda items: streams.every(items, number, 1, context.check_running)
+        )
 
 
 @dataset_op(ShardDataset=f"{INPUT} num_shards:int64 index:int64")
@@ -72,7 +75,9 @@ class _Shard(Typed):
         count, first = positive(num_shards, "num_shards"), scalar_index(index)
         if not 0 <= first < count:
             raise ValueError(f"index must be between 0 and {count - 1}, got {first}")
-        return source.reordered(lambda items: streams.every(items, first, count))
+        return source.reordered(
+            lambda items: streams.every(items, first, count, context.check_running)
+        )
 
 
 @dataset_op(
@@ -98,10 +103,11 @@ class _Zip(Typed):
     def make(self, context: Context, *sources: Any) -> Dataset:
         parts = list(map(as_dataset, sources))
 
-        def joined(*elements: Any) -> list[Any]:
-            return list(chain(*elements))
+        def start() -> Items:
+            rows = streams.zipped(list(map(Dataset.elements, parts)))
+            return map(list, map(chain.from_iterable, rows))
 
-        return Dataset(lambda: map(joined, *map(Dataset.elements, parts)))
+        return Dataset(start)
 
 
 @dataset_op(IgnoreErrorsDataset=INPUT, ExperimentalIgnoreErrorsDataset=INPUT)
@@ -112,7 +118,9 @@ class _IgnoreErrors(Typed):
                 while True:
                     try:
                         return next(items)
-                    except (errors.OpError, ValueError):
+                    except (errors.OpError, ValueError) as error:
+                        if signals.is_interruption(error):
+                            raise
                         context.check_running()
 
             return iter(step, None)
@@ -131,10 +139,10 @@ class _Reshuffled(Dataset):
     def _pass(self, words: Items) -> Items:
         return streams.shuffled(self._source.start(), self._size, words)
 
-    def repeated(self, count: int) -> Dataset:
+    def repeated(self, count: int, poll: Poll) -> Dataset:
         """TensorFlow 1.15 fuses this with the shuffle, and all passes share the op's own stream."""
         words = random_words(*self._seeds)
-        return Dataset(lambda: self._pass(words), self.columns).repeated(count)
+        return Dataset(lambda: self._pass(words), self.columns).repeated(count, poll)
 
 
 @dataset_op(ShuffleDataset=_SEEDED, ShuffleDatasetV3=f"{_SEEDED} seed_generator:resource")
@@ -160,7 +168,8 @@ class _Shuffle(Typed):
 )
 class _ShuffleAndRepeat(_Shuffle):
     def make(self, context: Context, source: Dataset, buffer_size: Array, *rest: Any) -> Dataset:
-        return super().make(context, source, buffer_size, *rest).repeated(scalar_index(rest[2]))
+        shuffled = super().make(context, source, buffer_size, *rest)
+        return shuffled.repeated(scalar_index(rest[2]), context.check_running)
 
 
 @op("DummySeedGenerator", outputs="handle:resource")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -44,7 +46,8 @@ class _Range(Typed):
     def make(self, context: Context, *bounds: Array) -> Dataset:
         numbers = range(*(scalar_index(each, "a bound of the range") for each in bounds))
         (dtype,) = self.output_types
-        return Dataset(lambda: zip(map(dtype.numpy.type, numbers)))
+        poll = context.check_running
+        return Dataset(lambda: streams.polled(zip(map(dtype.numpy.type, numbers)), poll))
 
 
 @dataset_op(
@@ -68,17 +71,24 @@ class _Generator(Typed):
         for_advance = list(islice(rest, len(self.Tnext_func_args)))
         for_finish = list(rest)
 
-        def generate() -> Iterator[Element]:
-            state = begin(*for_begin)
-            try:
-                while True:
-                    yield advance(*state, *for_advance)
-            except errors.OutOfRangeError:
-                return
-            finally:
-                finish(*state, *for_finish)
+        def start() -> Iterator[Element]:
+            state: Element | None = None
 
-        return Dataset(generate)
+            def step(lifetime: set[None]) -> Element | None:
+                nonlocal state
+                context.check_running()
+                if state is None:
+                    state = begin(*for_begin)
+                    # The pass ends when its iterator lets go: at the last element, or before.
+                    weakref.finalize(lifetime, finish, *state, *for_finish).atexit = False
+                try:
+                    return advance(*state, *for_advance)
+                except errors.OutOfRangeError:
+                    return None
+
+            return iter(partial(step, set()), None)
+
+        return Dataset(start)
 
 
 class _Files(MakesDataset):
@@ -94,7 +104,11 @@ class _Files(MakesDataset):
             context.check_file(path)
             return ([np.array(record, object)] for record in read(path))
 
-        return Dataset(lambda: streams.flattened(map(elements_in, filenames.flat)))
+        def start() -> Iterator[Element]:
+            found = streams.flattened(map(elements_in, filenames.flat))
+            return streams.polled(found, context.check_running)
+
+        return Dataset(start)
 
 
 def _compression(value: Array) -> str:

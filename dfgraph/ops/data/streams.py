@@ -2,6 +2,9 @@
 
 A program may catch an error and read on. A generator would be dead by then, so each of these is
 `iter(step, None)` around a function that keeps its place. No item is None.
+
+An error takes the place of one item, and is not counted as one. A run that is stopped, by its
+timeout for one, takes nothing with it: `poll` is called between items, where no stage holds one.
 """
 
 from __future__ import annotations
@@ -12,9 +15,23 @@ from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any
 
+from dfgraph.core import errors, signals
+from dfgraph.ops.queues.handles import Poll
+
 Items = Iterator[Any]
 Opener = Callable[[], Items]
 """Starts a new pass."""
+
+
+def is_stop(error: BaseException) -> bool:
+    """Whether an error stops the run, and is no fault of an item."""
+    stops = errors.CancelledError | errors.DeadlineExceededError
+    return isinstance(error, stops) or signals.is_interruption(error)
+
+
+def polled(items: Items, poll: Poll) -> Items:
+    """Call `poll` before each item. Later stages may consume any number without giving one."""
+    return map(itemgetter(1), zip(iter(poll, True), items, strict=False))
 
 
 def flattened(sources: Iterator[Items]) -> Items:
@@ -29,7 +46,7 @@ def flattened(sources: Iterator[Items]) -> Items:
     return iter(step, None)
 
 
-def repeated(start: Opener, count: int) -> Items:
+def repeated(start: Opener, count: int, poll: Poll) -> Items:
     """Make `count` passes, or endless ones if it is negative. An empty pass is the last."""
     current: Items = iter(())
 
@@ -37,6 +54,7 @@ def repeated(start: Opener, count: int) -> Items:
         nonlocal current, count
         item = next(current, None)
         if item is None and count:
+            poll()
             current, count = start(), count - 1
             return next(current)
         return item
@@ -45,20 +63,52 @@ def repeated(start: Opener, count: int) -> Items:
 
 
 def taken(items: Items, count: int) -> Items:
-    return items if count < 0 else map(itemgetter(1), zip(range(count), items, strict=False))
+    def step() -> Any:
+        nonlocal count
+        if not count:
+            return None
+        item = next(items)
+        count -= 1
+        return item
+
+    return items if count < 0 else iter(step, None)
 
 
-def every(items: Items, first: int, stride: int) -> Items:
+def every(items: Items, first: int, stride: int, poll: Poll) -> Items:
     """Give the item at `first`, and then one in every `stride`."""
     to_skip = first
 
     def step() -> Any:
         nonlocal to_skip
         while to_skip:
-            to_skip -= 1
+            poll()
             next(items)
+            to_skip -= 1
+        item = next(items)
         to_skip = stride - 1
-        return next(items)
+        return item
+
+    return iter(step, None)
+
+
+def zipped(parts: Sequence[Items]) -> Items:
+    """Give lists of an item of each part. If one fails, the others skip theirs to stay in step."""
+    row: list[Any] = []
+
+    def step() -> Any:
+        nonlocal row
+        for items in parts[len(row) :]:
+            try:
+                row.append(next(items))
+            except Exception as error:
+                if isinstance(error, StopIteration) or is_stop(error):
+                    raise
+                row.append(error)
+        whole, row = row, []
+        for each in whole:
+            if isinstance(each, Exception):
+                raise each
+        return whole
 
     return iter(step, None)
 
@@ -87,8 +137,18 @@ def shuffled(items: Items, size: int, words: Iterator[int]) -> Items:
 
 
 def chunked(items: Items, size: int, drop_remainder: bool) -> Iterator[list[Any]]:
+    """Give lists of `size` items. As in TensorFlow, an item that fails takes its list with it."""
+    begun: list[Any] = []
+
     def step() -> Any:
-        chunk = list(itertools.islice(items, size))
+        nonlocal begun
+        try:
+            begun += itertools.islice(items, size - len(begun))
+        except Exception as error:
+            if not is_stop(error):
+                begun = []
+            raise
+        chunk, begun = begun, []
         return chunk if len(chunk) >= (size if drop_remainder else 1) else None
 
     return iter(step, None)
@@ -101,17 +161,19 @@ def windowed(
 
     def step() -> Any:
         nonlocal to_skip
-        while len(held) < span + to_skip and (item := next(items, None)) is not None:
+        while to_skip and (held.popleft() if held else next(items, None)) is not None:
+            to_skip -= 1
+        while len(held) < span and (item := next(items, None)) is not None:
             held.append(item)
-        for _ in range(min(to_skip, len(held))):
-            held.popleft()
         to_skip = shift
         return list(held)[::stride] if len(held) >= (span if drop_remainder else 1) else None
 
     return iter(step, None)
 
 
-def interleaved(sources: Iterator[Items], cycle_length: int, block_length: int) -> Items:
+def interleaved(
+    sources: Iterator[Items], cycle_length: int, block_length: int, poll: Poll
+) -> Items:
     """Give `block_length` items of each of `cycle_length` sources in turn."""
     cycle: dict[int, Items] = {}
     place = given = 0
@@ -123,6 +185,8 @@ def interleaved(sources: Iterator[Items], cycle_length: int, block_length: int) 
                 cycle[place] = source
             if not cycle:
                 return None
+            if place not in cycle:
+                poll()  # The cycle may be far longer than the sources are many.
             item = next(cycle[place], None) if place in cycle else None
             given += 1
             if item is None:
@@ -141,16 +205,19 @@ def grouped(
     """Give each key with its items once they are enough, and at the end the rest by key."""
     groups: dict[int, list[Any]] = {}
     sizes: dict[int, int] = {}
+    last: list[int] = []
 
     def step() -> Any:
         for item in items:
             key = key_of(item)
-            groups.setdefault(key, []).append(item)
             if key not in sizes:
                 sizes[key] = size_of(key)
+            groups.setdefault(key, []).append(item)
             if len(groups[key]) == sizes[key]:
                 return key, groups.pop(key)
-        return (min(groups), groups.pop(min(groups))) if groups else None
+        if not last:
+            last.extend(sorted(groups, reverse=True))
+        return (last[-1], groups.pop(last.pop())) if last else None
 
     return iter(step, None)
 

@@ -39,7 +39,7 @@ def expect(kind: type[_Kind], handle: object) -> _Kind:
 
 
 def wait(changed: threading.Condition, poll: Poll, untouched: bool) -> None:
-    """Wait a while for a change. A kernel that is `untouched` so far may be called again instead."""
+    """Wait a while for a change. A kernel that is `untouched` so far may be called again."""
     poll()
     tasks.before_waiting(untouched)
     changed.wait(tasks.POLL_SECONDS)

@@ -36,6 +36,7 @@ from dfgraph_proto.files import StrPath
 _Result = TypeVar("_Result")
 _NOT_GIVEN: Any = object()
 _RETRY_SECONDS = 0.5
+_LOSSES = (errors.AbortedError, errors.UnavailableError)
 
 
 class MonitoredSession:
@@ -44,10 +45,7 @@ class MonitoredSession:
     In a `with` block, the end of the input (`OutOfRangeError`) ends the block quietly.
     """
 
-    _recovers_from: ClassVar[tuple[type[Exception], ...]] = (
-        errors.AbortedError,
-        errors.UnavailableError,
-    )
+    _recovers_from: ClassVar[tuple[type[Exception], ...]] = _LOSSES
 
     class StepContext(NamedTuple):
         """What `run_step_fn` gives its function."""
@@ -79,8 +77,20 @@ class MonitoredSession:
         return self._sess.graph
 
     def should_stop(self) -> bool:
-        """Return whether a hook or a thread has asked to stop, or the session is closed."""
-        return self._closed or self._stop_requested or self._coord.should_stop()
+        """Return whether a hook or a thread has asked to stop, or the session is closed.
+
+        If a thread reported that a task was lost, this makes a new session instead.
+        """
+        if self._closed:
+            return True
+        try:
+            self._coord.raise_requested_exception()
+        except self._recovers_from as error:
+            self._recover(error)
+        except Exception:
+            if not self._recovers_from:
+                raise  # Otherwise `close` does.
+        return self._stop_requested or self._coord.should_stop()
 
     def run(
         self,
@@ -90,11 +100,13 @@ class MonitoredSession:
         run_metadata: RunMetadata | None = None,
     ) -> Any:
         """Like `Session.run`, with whatever the hooks add."""
-        return self._recovering(lambda: self._run_hooked(fetches, feed_dict, options, run_metadata))
+        return self._recovering(
+            lambda: self._run_watched(fetches, feed_dict, options, run_metadata)
+        )
 
     def run_step_fn(self, step_fn: Callable[[StepContext], Any]) -> Any:
         """Call a function that may run with or without hooks, again if the session is lost."""
-        return self._recovering(lambda: step_fn(self.StepContext(self._sess, self._run_hooked)))
+        return self._recovering(lambda: step_fn(self.StepContext(self._sess, self._run_watched)))
 
     def close(self) -> None:
         """End the hooks, stop the threads and close the session."""
@@ -114,25 +126,48 @@ class MonitoredSession:
     def _open(self) -> None:
         while True:
             try:
-                with self._graph.as_default():
-                    self._sess = self._creator.create_session()
-                break
+                self._start_session()
+                return
             except self._recovers_from as error:
                 logging.warning("Could not create a session; trying again. %s", error)
                 time.sleep(_RETRY_SECONDS)
+
+    def _start_session(self) -> None:
+        with self._graph.as_default():
+            self._sess = self._creator.create_session()
         self._coord = Coordinator(clean_stop_exception_types=())
-        start_queue_runners(self._sess, self._coord)
-        for hook in self._hooks:
-            hook.after_create_session(self._sess, self._coord)
+        self._stop_requested = False
+        try:
+            start_queue_runners(self._sess, self._coord)
+            for hook in self._hooks:
+                hook.after_create_session(self._sess, self._coord)
+        except BaseException:
+            self._stop_session()
+            raise
+
+    def _recover(self, error: Exception) -> None:
+        logging.warning("The session was lost; creating a new one. %s", error)
+        self._stop_session()
+        self._open()
 
     def _recovering(self, action: Callable[[], _Result]) -> _Result:
         while True:
             try:
                 return action()
             except self._recovers_from as error:
-                logging.warning("The session was lost; creating a new one. %s", error)
-                self._stop_session()
-                self._open()
+                self._recover(error)
+
+    def _run_watched(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return self._run_hooked(*args, **kwargs)
+        except Exception:
+            try:  # A thread that loses a task closes its queue, and so fails this run.
+                self._coord.raise_requested_exception()
+            except _LOSSES:
+                raise
+            except Exception:
+                pass  # `close` raises it.
+            raise
 
     def _run_hooked(
         self,
@@ -149,13 +184,8 @@ class MonitoredSession:
         extra = {at: each.fetches for at, each in enumerate(asked) if each.fetches is not None}
         options = _merged_options([own, *asked])
         metadata = RunMetadata() if run_metadata is None else run_metadata
-        try:
-            result, results = self._sess.run(
-                (fetches, extra), _merged_feeds([own, *asked]), options, metadata
-            )
-        except errors.OpError:
-            self._coord.raise_requested_exception()  # A failed input thread is the real cause.
-            raise
+        feeds = _merged_feeds([own, *asked])
+        result, results = self._sess.run((fetches, extra), feeds, options, metadata)
         for at, hook in enumerate(self._hooks):
             hook.after_run(context, SessionRunValues(results.get(at), options, metadata))
         self._stop_requested = context.stop_requested
