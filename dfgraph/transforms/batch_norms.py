@@ -15,6 +15,8 @@ from dfgraph_proto.tensors import Array
 
 _RANKS = {"MatMul": 2, "Conv2D": 4, "DepthwiseConv2dNative": 4, "Conv3D": 5}
 _COMMUTING = ("Add", "AddV2", "Mul")
+# Beyond these, scaled terms could leave the range of floats where their sum would not.
+_LEAST_SCALE, _MOST_SCALE = 2.0**-100, 2.0**20
 
 
 class _Layer(NamedTuple):
@@ -54,11 +56,18 @@ def fold_batch_norms(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
             step = _affine(graph, follower, edge, layer)
             if step is None or uses[edge[0], CONTROL] or follower.name in branching:
                 break
+            if not (_is_moderate(step[0]) and _is_moderate(scale * step[0])):
+                break
             chain.append(follower)
             scale, shift = scale * step[0], shift * step[0] + step[1]
         if scale.ndim and (len(chain) > 2 or (scale != 1).any()):
             _merge(graph, chain, layer, scale, shift)
     return graph.to_graph_def()
+
+
+def _is_moderate(scale: Array) -> bool:
+    sizes = np.abs(scale[scale != 0])
+    return bool(((sizes >= _LEAST_SCALE) & (sizes <= _MOST_SCALE)).all())
 
 
 def _layer(graph: Editor, node: Node) -> _Layer | None:
@@ -115,7 +124,10 @@ def _merge(graph: Editor, chain: list[Node], layer: _Layer, scale: Array, shift:
     first, last = chain[0], chain[-1]
     weights = (layer.weights * scale.reshape(layer.spread)).astype(layer.weights.dtype)
     bias, dtype = shift.astype(weights.dtype), graph.dtype(first.inputs[1])
-    if not (np.isfinite(weights).all() and np.isfinite(bias).all()):
+    # A weight that underflows may still count for a large input.
+    least = np.minimum(np.abs(layer.weights), np.finfo(weights.dtype).tiny)
+    underflows = (np.abs(weights) < least) & (scale.reshape(layer.spread) != 0)
+    if underflows.any() or not (np.isfinite(weights).all() and np.isfinite(bias).all()):
         return
     sources = [graph.nodes[name] for node in chain for name, _ in node.inputs]
     constants = [each for each in sources if each.op == "Const"]

@@ -132,6 +132,23 @@ def test_batch_norms_stay_in_training_and_after_a_result_in_use(is_training, kee
     assert "BiasAdd" not in ops(transforms.optimize(current(), keep))
 
 
+@pytest.mark.parametrize(
+    ("size", "weights", "scale", "expected"),
+    [
+        (1e-30, [1e20, 1e20], 1e20, 2e10),
+        (1e30, [1e-25, 1e-25], 1e-25, 2e-20),
+        (2.0**40, [2.0**40, -(2.0**40)], 2.0**60, 0),
+    ],
+)
+def test_scales_stay_out_of_weights_where_they_would_leave_the_range(
+    x, size, weights, scale, expected
+):
+    tf.multiply(tf.matmul(x, np.float32(weights)[:, None]), scale, name="y")
+    optimized = transforms.optimize(current(), ["y"])
+    assert "Mul" in ops(optimized)
+    np.testing.assert_allclose(run(optimized, feeds={"x:0": [[size, size]]}), [[expected]], 1e-6)
+
+
 def test_a_queue_becomes_placeholders_that_keep_its_names():
     a, b, _ = tf.FIFOQueue(1, [tf.int32] * 3, [[], [2], []]).dequeue(name="next")
     tf.add(a, b, name="y")
