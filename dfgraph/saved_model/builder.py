@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import filecmp
 import os
-import shutil
 from collections.abc import Iterable, Mapping
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
 from typing import Any
 
 from dfgraph.core.collections import GraphKeys
+from dfgraph.core.graph import get_default_graph
 from dfgraph.core.static import constant_value
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.formats.encodings import Encoding
 from dfgraph.formats.locating import variables_prefix
+from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.formats.saver import Saver
 from dfgraph.formats.writing import write_message
+from dfgraph.ops.files.failures import as_op_errors, resolved
+from dfgraph.ops.state.storage import is_variable_initialized, storage_of
 from dfgraph.runtime.session import Session
 from dfgraph.saved_model import constants, signature_constants, tag_constants
 from dfgraph.saved_model.signature_def_utils import predict_signature_def
 from dfgraph_proto import AssetFileDef, MetaGraphDef, SavedModel, SignatureDef
-from dfgraph_proto.files import StrPath, replacing
+from dfgraph_proto.files import StrPath, copy_whole
 
 Signatures = Mapping[str, SignatureDef]
 
@@ -32,8 +35,9 @@ class SavedModelBuilder:
     The folder becomes a SavedModel only when `save` writes its last file.
     """
 
+    @as_op_errors()
     def __init__(self, export_dir: StrPath) -> None:
-        self._folder = Path(os.fsdecode(export_dir))
+        self._folder = Path(resolved(export_dir))
         if self._folder.exists() and any(self._folder.iterdir()):
             raise AssertionError(
                 f"Export directory already exists, and isn't empty: {self._folder}. "
@@ -41,6 +45,7 @@ class SavedModelBuilder:
             )
         self._folder.mkdir(parents=True, exist_ok=True)
         self._model = SavedModel(saved_model_schema_version=constants.SAVED_MODEL_SCHEMA_VERSION)
+        self._unlisted: set[str] = set()
 
     def add_meta_graph_and_variables(
         self,
@@ -60,7 +65,11 @@ class SavedModelBuilder:
                 "The variables are saved already. Call `add_meta_graph()` instead."
             )
         with sess.graph.as_default():
-            saver = saver or Saver(allow_empty=True)
+            if saver is None:
+                unlisted = _unlisted_variables()
+                are_set = sess.run(list(map(is_variable_initialized, unlisted))) if unlisted else []
+                self._unlisted = {each.name for each in compress(unlisted, are_set)}
+                saver = self._default_saver()
             meta_graph = saver.export_meta_graph(
                 clear_devices=clear_devices, strip_default_attrs=strip_default_attrs
             )
@@ -84,7 +93,7 @@ class SavedModelBuilder:
         """Add the default graph as a further meta graph, which restores the same variables."""
         if not self._model.meta_graphs:
             raise AssertionError("Call `add_meta_graph_and_variables()` first.")
-        meta_graph = (saver or Saver(allow_empty=True)).export_meta_graph(
+        meta_graph = (saver or self._default_saver()).export_meta_graph(
             clear_devices=clear_devices, strip_default_attrs=strip_default_attrs
         )
         self._describe(meta_graph, tags, signature_def_map, main_op or legacy_init_op)
@@ -100,6 +109,14 @@ class SavedModelBuilder:
             self._model, self._folder / name, Encoding.TEXT if as_text else Encoding.BINARY
         )
         return os.fsencode(self._folder / name)
+
+    def _default_saver(self) -> Saver:
+        """Save also the variables that no collection lists, as an imported graph may have."""
+        graph = get_default_graph()
+        keys = GraphKeys.GLOBAL_VARIABLES, GraphKeys.SAVEABLE_OBJECTS
+        listed = [item for key in keys for item in graph.get_collection(key)]
+        unlisted = [each for each in _unlisted_variables() if each.name in self._unlisted]
+        return Saver([*listed, *unlisted], allow_empty=True)
 
     @staticmethod
     def _describe(
@@ -126,7 +143,7 @@ class SavedModelBuilder:
             value = constant_value(tensor) if isinstance(tensor, Tensor) else None
             if value is None or value.shape or not isinstance(value.item(), bytes):
                 raise TypeError(f"An asset's path must be a constant string, got {tensor!r}.")
-            name = self._copy_asset(Path(os.fsdecode(value.item())))
+            name = self._copy_asset(Path(resolved(value.item())))
             asset = AssetFileDef(tensor_info={"name": tensor.name}, filename=name)
             # `Any.Pack` would write the name of our class, which TensorFlow does not know.
             meta_graph.collection_def[constants.ASSETS_KEY].any_list.value.add(
@@ -134,6 +151,7 @@ class SavedModelBuilder:
                 value=asset.SerializeToString(),
             )
 
+    @as_op_errors()
     def _copy_asset(self, source: Path) -> str:
         """Return the copy's name. Different files of one name are numbered."""
         target = self._folder / constants.ASSETS_DIRECTORY / source.name
@@ -141,9 +159,16 @@ class SavedModelBuilder:
         numbers = count(1)
         while target.exists() and not filecmp.cmp(source, target, shallow=False):
             target = target.with_name(f"{source.name}_{next(numbers)}")
-        with source.open("rb") as original, replacing(target) as copy:
-            shutil.copyfileobj(original, copy)
+        copy_whole(source, target)
         return target.name
+
+
+def _unlisted_variables() -> list[Tensor]:
+    graph = get_default_graph()
+    keys = GraphKeys.GLOBAL_VARIABLES, GraphKeys.LOCAL_VARIABLES
+    listed = {storage_of(each) for key in keys for each in graph.get_collection(key)}
+    nodes = (each for each in graph.get_operations() if each.type in VARIABLE_TYPES)
+    return [each.outputs[0] for each in nodes if each.outputs[0] not in listed]
 
 
 def simple_save(

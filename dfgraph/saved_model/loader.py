@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from dfgraph.formats import saved_models
 from dfgraph.formats.loading import Tags, read_model
 from dfgraph.formats.locating import saved_model_file
 from dfgraph.formats.meta_graphs import import_scoped_meta_graph
+from dfgraph.ops.files.failures import resolved
 from dfgraph.runtime.session import Session
 from dfgraph_proto import MetaGraphDef
 from dfgraph_proto.files import StrPath
@@ -18,7 +18,7 @@ from dfgraph_proto.files import StrPath
 
 def maybe_saved_model_directory(export_dir: StrPath) -> bool:
     """Return whether a folder has a `saved_model.pb` or `saved_model.pbtxt`."""
-    return saved_model_file(Path(os.fsdecode(export_dir))) is not None
+    return saved_model_file(Path(resolved(export_dir))) is not None
 
 
 contains_saved_model = maybe_saved_model_directory
@@ -36,7 +36,7 @@ def load(
 
     Starting restores its variables and runs its init op, which is given the paths of its assets.
     """
-    folder = Path(os.fsdecode(export_dir))
+    folder = Path(resolved(export_dir))
     path = saved_model_file(folder)
     if path is None:
         raise OSError(
