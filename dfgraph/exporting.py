@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
-import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from dfgraph import formats, transforms
 from dfgraph.board import log_graph
 from dfgraph.core import nest
 from dfgraph.core.composites import Composite
+from dfgraph.core.errors import OpError
 from dfgraph.core.graph import Graph
 from dfgraph.core.importer import import_graph_def
 from dfgraph.formats.left_out import left_out_names, refuse_left_out
 from dfgraph.formats.loading import Tags
+from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.inference import Model
 from dfgraph.inspection import Signature, default_signature, find_element
+from dfgraph.ops.files.failures import resolved
+from dfgraph.ops.state.storage import is_variable_initialized
+from dfgraph.runtime.blame import cause_of
 from dfgraph.runtime.session import Session
 from dfgraph.scripts import answering_tensorflow
+from dfgraph.scripts.running import keeping_sessions
+from dfgraph.transforms.capturing import empty_tables
 from dfgraph.transforms.pipeline import Progress, silently
+from dfgraph.transforms.tables import STATIC_TABLES
 from dfgraph.variables.listing import global_variables
 from dfgraph_proto import ConfigProto, GraphDef
 from dfgraph_proto.files import StrPath
@@ -48,33 +56,42 @@ def export_graph(
     """Save the graph of a model, `script.py` or `script.py:name` as `path`, and return it.
 
     `outputs`, or else those of `signature`, keep only what they need. `freeze` turns variables
-    and tables into constants: a model's stored values, or a script's initial ones. `logdir` also
-    gets the graph, for TensorBoard.
+    and tables into constants: a model's stored values, or those in a script's last session, or
+    else its initial ones. `logdir` also gets the graph, for TensorBoard.
     """
-    script = formats.script_of(os.fspath(source))
+    script = formats.script_of(resolved(source))
     formats.check_output(path, [script[0] if script else source])
     formats.Encoding.for_path(path)  # A wrong ending should not cost a run of the script.
-    stored = None
-    if script is None:
-        stored = formats.read_model(source, tags)
-        formats.check_output(path, stored.files)
-        ends = default_signature(stored, signature)
-    elif signature or tags:
-        raise ValueError(f"{source} is a script, so it has no signatures or tags.")
-    else:
-        with answering_tensorflow():
-            ends = Signature(formats.graph_from_script(*script))
-    graph, graph_def = ends.graph, ends.graph.as_graph_def()
-    names = choose_outputs(ends, outputs) if outputs or signature or freeze else {}
-    if freeze:
-        progress("Freezing")
-        keep = [*names.values(), *declared_inputs(ends, outputs).values()]
-        with (
-            Model(stored, signature, allow_files).session if stored else _started(graph) as session
-        ):
-            graph_def = freeze_graph(graph_def, session, keep)
-    elif names:
-        graph_def = transforms.prune(graph_def, names.values())
+    with ExitStack() as stack:
+        stored, sessions = None, []
+        if script is None:
+            stored = formats.read_model(source, tags)
+            formats.check_output(path, stored.files)
+            ends = default_signature(stored, signature)
+        elif signature or tags:
+            raise ValueError(f"{source} is a script, so it has no signatures or tags.")
+        else:
+            sessions = stack.enter_context(keeping_sessions())
+            with answering_tensorflow():
+                ends = Signature(formats.graph_from_script(*script))
+        graph, graph_def = ends.graph, ends.graph.as_graph_def()
+        names = choose_outputs(ends, outputs) if outputs or signature or freeze else {}
+
+        def start() -> Session:
+            if stored is None:
+                return _last_session(graph, sessions, freeze)
+            return stack.enter_context(Model(stored, signature, allow_files)).session
+
+        if freeze:
+            progress("Freezing")
+            keep = [*names.values(), *declared_inputs(ends, outputs).values()]
+            graph_def = freeze_graph(graph_def, start(), keep)
+        elif names:
+            graph_def = transforms.prune(graph_def, names.values())
+            if empty_tables(graph_def):  # Their initializers are cut off.
+                graph_def = transforms.freeze_tables(graph_def, start())
+        elif stored and stored.is_saved_model:
+            graph_def = _with_static_tables(graph_def, start)
     refuse_left_out(left_out_names(graph_def), "export")
     progress(f"Writing {path}")
     graph_def = stripped(graph_def, strip_default_attrs, strip_devices)
@@ -109,9 +126,7 @@ def choose_outputs(ends: Signature, given: Sequence[str]) -> dict[str, str]:
     chosen = {
         key: declared[key] if key in declared else find_element(ends.graph, key) for key in given
     }
-    if not (chosen or ends.outputs):
-        raise ValueError(ends.why_no_outputs)
-    return tensor_names(chosen or ends.outputs)
+    return tensor_names(chosen or ends.default_outputs())
 
 
 def declared_inputs(ends: Signature, outputs: Sequence[str]) -> dict[str, str]:
@@ -132,16 +147,34 @@ def tensor_names(elements: Mapping[str, Any]) -> dict[str, str]:
     return names
 
 
-def _started(graph: Graph) -> Session:
-    """Return a session in which a script's variables have their initial values."""
-    session = Session(graph=graph, config=ConfigProto(allow_soft_placement=True))
+def _with_static_tables(graph_def: GraphDef, start: Callable[[], Session]) -> GraphDef:
+    """A GraphDef has neither the init op nor the assets that fill a SavedModel's tables."""
+    static = {node.name for node in graph_def.node if node.op in STATIC_TABLES}
+    if not (static and (empty := [name for name in empty_tables(graph_def) if name in static])):
+        return graph_def
+    try:
+        return transforms.freeze_tables(graph_def, start(), empty)
+    except (OpError, ValueError) as error:  # A model that cannot start can still be converted.
+        warnings.warn(f"Its tables stay empty: {cause_of(error)}.", stacklevel=3)
+        return graph_def
+
+
+def _last_session(graph: Graph, sessions: list[Session], needs_variables: bool) -> Session:
+    """Return the last session in which a script set variables, or else one with initial values."""
+    graph.finalized = False  # Reading variables and tables takes further nodes.
+    variables = [x.outputs[0] for x in graph.get_operations() if x.type in VARIABLE_TYPES]
     with graph.as_default():
+        are_set = list(map(is_variable_initialized, variables))
         initializers = [each.initializer for each in global_variables()]
-    if initializers:
+    for session in sessions[::-1]:
+        if session.graph is graph and (not variables or any(session.run(are_set))):
+            return session
+    session = Session(graph=graph, config=ConfigProto(allow_soft_placement=True))
+    if initializers and needs_variables:
         warnings.warn(
-            "A script's variables are frozen at their initial values. "
+            "The script gives its variables no values, so they are frozen at their initial values. "
             "For trained ones, export its checkpoint.",
-            stacklevel=3,
+            stacklevel=4,
         )
         session.run(initializers)
     return session

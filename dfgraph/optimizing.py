@@ -96,7 +96,7 @@ def optimize_model(
         fetches = [name for name in results.values() if ":" in name]
         with Session(graph=graph, config=ConfigProto(allow_soft_placement=True)) as session:
             if not allow_files:
-                session.restrict_files(stored.folders)
+                session.restrict_files(stored.own_files)
             comparison = transforms.compare_outputs(
                 model.session, session, required, fetches, feeds, bound, tolerance
             )

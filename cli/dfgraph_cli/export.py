@@ -10,6 +10,7 @@ import click
 
 from dfgraph.exporting import export_graph
 from dfgraph_cli import options, printing
+from dfgraph_cli.overviews import printing_beside, written_size
 from dfgraph_cli.progress import progress
 from dfgraph_cli.reporting import Command
 
@@ -71,9 +72,22 @@ def export(
             strip_devices,
             progress=stage,
         )
-    nodes, size = len(graph_def.node), output.stat().st_size
     if logdir:
         printing.note(f"Logged the graph in {logdir}")
+    with printing_beside(output):
+        _say(
+            output,
+            len(graph_def.node),
+            written_size(output, graph_def),
+            kept,
+            bool(outputs),
+            as_json,
+        )
+
+
+def _say(
+    output: Path, nodes: int, size: int, kept: dict[str, str], named: bool, as_json: bool
+) -> None:
     if as_json:
         printing.say_json({"path": str(output), "nodes": nodes, "bytes": size, "outputs": kept})
         return
@@ -81,5 +95,5 @@ def export(
     rows = [[name] if key in (name, name[:-2]) else [key, name] for key, name in kept.items()]
     if any(row[1:] for row in rows):  # A GraphDef has no signatures, so say what the keys mean.
         printing.say_table("Outputs", [[key, name] for key, name in kept.items()])
-    elif rows and not outputs:
+    elif rows and not named:
         printing.say_table("Outputs", rows)

@@ -12,7 +12,7 @@ from dfgraph.exporting import stripped
 from dfgraph.optimizing import Census, Optimized, optimize_model
 from dfgraph.transforms.comparing import TOLERANCE, Comparison
 from dfgraph_cli import options, printing
-from dfgraph_cli.overviews import tensor_row
+from dfgraph_cli.overviews import printing_beside, tensor_row, written_size
 from dfgraph_cli.progress import progress
 from dfgraph_cli.reporting import Command
 
@@ -103,13 +103,15 @@ def optimize(
                 progress=stage,
             )
         stage(f"Writing {output}")
-        formats.save_graph(stripped(result.graph_def, strip_default_attrs, strip_devices), output)
-    sizes = stored.size, output.stat().st_size
+        graph_def = stripped(result.graph_def, strip_default_attrs, strip_devices)
+        formats.save_graph(graph_def, output)
+    sizes = stored.size, written_size(output, graph_def)
     _warn_of_skipped(result.comparison)
-    if as_json:
-        printing.say_json({"path": str(output), **_as_json(result, sizes)})
-    else:
-        _say(result, sizes, output)
+    with printing_beside(output):
+        if as_json:
+            printing.say_json({"path": str(output), **_as_json(result, sizes)})
+        else:
+            _say(result, sizes, output)
 
 
 def _as_json(result: Optimized, sizes: tuple[int, int]) -> dict[str, object]:

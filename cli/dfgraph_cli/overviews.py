@@ -1,13 +1,17 @@
-"""The parts of a model's description that `dfg import` and `dfg info` share."""
+"""The parts of a model's description that several commands share."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
 
 from dfgraph.inspection import Overview, TensorFacts
 from dfgraph_cli import printing
 from dfgraph_cli.printing import count, say, say_table
+from dfgraph_proto import GraphDef
+from dfgraph_proto.files import is_stream
 
 
 def say_heading(path: Path, overview: Overview) -> None:
@@ -42,3 +46,12 @@ def tensor_row(tensor: TensorFacts) -> list[str]:
 
 def count_rows(counts: Mapping[str, int]) -> list[list[str]]:
     return [[name, count(number, "node")] for name, number in counts.items()]
+
+
+def printing_beside(output: Path) -> AbstractContextManager[object]:
+    """Keep a summary out of a graph that was written to a pipe, which may be standard output."""
+    return redirect_stdout(sys.stderr if is_stream(output) else sys.stdout)
+
+
+def written_size(output: Path, graph_def: GraphDef) -> int:
+    return int(graph_def.ByteSize()) if is_stream(output) else output.stat().st_size

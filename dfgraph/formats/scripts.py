@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dfgraph.core.graph import Graph, get_default_graph, reset_default_graph
+from dfgraph.ops.files.failures import resolved
 from dfgraph_proto.files import StrPath
 
 
@@ -27,7 +28,7 @@ def graph_from_script(path: StrPath, name: str | None = None) -> Graph:
     """
     import runpy
 
-    script = Path(path)
+    script = Path(resolved(path))
     if not script.is_file():
         raise FileNotFoundError(f"There is no script {script}. Check the path.")
     reset_default_graph()

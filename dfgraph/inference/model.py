@@ -21,6 +21,7 @@ from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph.runtime.blame import cause_of
 from dfgraph.runtime.placement import find_device
 from dfgraph.runtime.session import Session
+from dfgraph.transforms.capturing import value_of
 from dfgraph_proto import ConfigProto
 from dfgraph_proto.files import StrPath
 
@@ -35,7 +36,7 @@ def load(
     """Load a graph file, a checkpoint or a SavedModel, ready to call: `load(path)(x=array)`.
 
     Stored devices are ignored: all that can runs on `device`, such as "gpu:0". Unless `allow_files`
-    is set, the model's ops can write no file, and can read only those in its own folder.
+    is set, the model's ops can write no file, and can read only its own variables and assets.
     """
     return Model(read_model(path, tags), signature, allow_files, device)
 
@@ -56,6 +57,17 @@ def _session_on(device: str, graph: Graph) -> Session:
     return Session(graph=graph, config=config)
 
 
+def _readable(fetch: Any) -> Any:
+    """Return what to fetch for a name. That of a resource variable stands for its value."""
+    if not (isinstance(fetch, Tensor) and fetch.dtype.is_handle):
+        return fetch
+    if fetch.op.type == "VarHandleOp":
+        return value_of(fetch)
+    raise ValueError(
+        f"{fetch.name!r} (op: {fetch.op.type}) is a handle, and has no value. Fetch what reads it."
+    )
+
+
 class Function:
     """One signature of a loaded model. Calling it with inputs gives a dict of all its outputs."""
 
@@ -63,6 +75,7 @@ class Function:
         self.session = session
         self.graph = session.graph
         self.signature = signature
+        self._defaults: dict[frozenset[Any], dict[str, Any]] = {}
 
     @property
     def inputs(self) -> dict[str, Any]:
@@ -95,19 +108,19 @@ class Function:
         The operations in `init` run first, one by one.
         """
         names = [fetches] if isinstance(fetches, str) else fetches
-        wanted = {name: self._find(name, self.outputs) for name in names}
+        wanted = {name: _readable(self._find(name, self.outputs)) for name in names}
         feed_dict = {self.input(key): value for key, value in (feeds or {}).items()}
         if len(feed_dict) < len(feeds or ()):
             raise ValueError(f"One tensor is fed twice, among {list(feeds or ())}.")
         wanted = wanted or self._outputs_given(frozenset(feed_dict))
-        if not wanted:
-            raise ValueError(self.signature.why_no_outputs)
         for name in init:
             self.session.run(self.graph.as_operation(find_element(self.graph, name)), feed_dict)
         return dict(self.session.run(wanted, feed_dict))
 
     def _outputs_given(self, fed: frozenset[Any]) -> dict[str, Any]:
-        return self.outputs
+        if fed not in self._defaults:
+            self._defaults[fed] = self.signature.default_outputs(fed)
+        return self._defaults[fed]
 
     def input(self, name: str | Tensor) -> Any:
         """Return what feeding `name` feeds."""
@@ -148,18 +161,17 @@ class Model(Function):
             stored = saved_models.with_lasting_tables(stored)
         session = _session_on(device, stored.graph)
         if not allow_files:
-            session.restrict_files(stored.folders)
+            session.restrict_files(stored.own_files)
         super().__init__(session, default_signature(stored, signature))
         self.signatures = {key: Function(session, each) for key, each in signatures(stored).items()}
         self._recipe = Recipe.of(stored, signature, allow_files)
         self._is_on_gpu = is_gpu(device)
-        self._is_checkpoint = bool(stored.checkpoint) and not stored.meta_graph.signature_def
-        self._reachable: dict[frozenset[Any], dict[str, Any]] = {}
         if stored.is_saved_model:
             assets = saved_models.asset_paths(stored.meta_graph, stored.path.parent)
             saved_models.start(session, stored.meta_graph, stored.checkpoint, assets)
-        elif stored.checkpoint:
-            self._restore(stored, stored.checkpoint)
+        else:
+            if stored.checkpoint:
+                self._restore(stored, stored.checkpoint)
             self._fill_tables(stored)
 
     def map(
@@ -173,20 +185,6 @@ class Model(Function):
         if self._is_on_gpu:
             raise ValueError("map runs on CPUs. Call this model, or load it without a device.")
         return map_model(self._recipe, inputs, client, progress)
-
-    def _outputs_given(self, fed: frozenset[Any]) -> dict[str, Any]:
-        """A training graph ends in losses. With no labels, the predictions are what is wanted."""
-        if not (self._is_checkpoint and fed and fed.issubset(self.inputs.values())):
-            return self.outputs
-        if fed not in self._reachable:
-            missing = [key for key in self.signature.required if self.inputs[key] not in fed]
-            found = self._reachable[fed] = self.signature.outputs_without(missing) or self.outputs
-            if found.keys() != self.outputs.keys():
-                warnings.warn(
-                    f"With no value for {', '.join(missing)}, the results are {', '.join(found)}.",
-                    stacklevel=4,
-                )
-        return self._reachable[fed]
 
     def _restore(self, stored: StoredModel, checkpoint: str) -> None:
         """Use the graph's own saver, or else match its variables to the checkpoint by name."""

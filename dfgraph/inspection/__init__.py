@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dfgraph.inspection.ends import find_element, inputs, likely_outputs
+from dfgraph.inspection.ends import find_element, likely_outputs
+from dfgraph.inspection.flow import inputs
 from dfgraph.inspection.interfaces import Signature, default_signature, signatures
 from dfgraph.inspection.overview import Overview, TensorFacts, describe, scopes, unsupported_ops
 

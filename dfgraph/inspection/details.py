@@ -1,4 +1,4 @@
-"""A model in depth. No constant is decoded, so this takes little longer than parsing the file."""
+"""A model in depth: its sizes, its work, and whether it can run."""
 
 from __future__ import annotations
 
@@ -9,10 +9,8 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 
 from dfgraph.core import dims, dtypes
-from dfgraph.core.callees import with_callees
 from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
-from dfgraph.core.registry import UnknownOp
 from dfgraph.core.tensor import Operation
 from dfgraph.formats import StoredModel
 from dfgraph.formats.left_out import is_left_out
@@ -20,6 +18,7 @@ from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.inspection import totals
 from dfgraph.inspection.ends import find_element
 from dfgraph.inspection.interfaces import default_signature, signatures
+from dfgraph.inspection.obstacles import find_obstacles
 from dfgraph.inspection.overview import Overview, TensorFacts, describe
 from dfgraph.inspection.totals import Scope, Totals
 from dfgraph_proto.nodes import all_nodes, copy_of
@@ -74,7 +73,7 @@ def detail(model: StoredModel, signature: str | None = None, depth: int = 3) -> 
     root = totals.scope_tree(by_node, depth)
     ops = Counter(node.op for node in all_nodes(model.graph_def))
     constants = sorted(_constants(model), key=lambda each: -each.bytes)
-    obstacles = list(_obstacles(model, totals.with_ancestors(outputs)))
+    obstacles = find_obstacles(model, default_signature(model, signature))
     if not overview.signatures:
         overview = replace(overview, outputs=_ranked_outputs(model, by_node))
     return Details(
@@ -123,11 +122,7 @@ def _output_nodes(model: StoredModel, signature: str | None) -> list[Operation]:
 
 def _ranked_outputs(model: StoredModel, by_node: Mapping[Operation, Totals]) -> list[TensorFacts]:
     """Put outputs with the most work on a path to them first, and scalars, like losses, last."""
-    inferred = default_signature(model)
-    outputs = inferred.outputs
-    if any(each.type in VARIABLE_TYPES for each in by_node) and inferred.required[1:]:
-        # Losses use the predictions of a training graph, which need no input but the first.
-        outputs = inferred.outputs_without(inferred.required[1:]) | outputs
+    outputs = default_signature(model).outputs
     work: dict[Operation, int] = {}
     for operation in sorted(by_node, key=attrgetter("serial")):
         before = max((work.get(each.op, 0) for each in operation.inputs), default=0)
@@ -156,13 +151,3 @@ def _constants(model: StoredModel) -> Iterator[Stored]:
                 found = _stored(node.name + suffix, dtype, decode_shape(tensor.tensor_shape))
                 yield replace(found, bytes=tensor.ByteSize()) if dtype is dtypes.string else found
     yield from map(_stored_in, filter(is_left_out, model.graph.get_operations()))
-
-
-def _obstacles(model: StoredModel, needed: set[Operation]) -> Iterator[str]:
-    reached = with_callees(list(needed))
-    if missing := sorted({each.type for each in reached if isinstance(each.spec, UnknownOp)}):
-        yield f"Its outputs need unsupported ops: {', '.join(missing)}."
-    if model.left_out:
-        yield "Its large constants were left out when it was logged."
-    if not model.checkpoint and any(each.type in VARIABLE_TYPES for each in needed):
-        yield "Its variables have no stored values. Name a checkpoint, or run their initializer."

@@ -3,80 +3,174 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
-from operator import attrgetter
+from typing import NamedTuple
 
 from dfgraph.core import dtypes
 from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Operation, Tensor
-from dfgraph.formats.left_out import is_left_out
+from dfgraph.inspection.flow import Flow, Nodes, inputs, is_pipeline, kind
+from dfgraph.inspection.training import Network, is_total
 from dfgraph.ops.nn.batch_norm import FusedBatchNorm
 
-_INPUT_TYPES = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault", "IteratorGetNext")
-_MEASURES = ("Shape", "ShapeN", "Size", "Rank")
-# Ops that train, save or report on a model, and so are no part of computing its results.
-_UPKEEP_TYPE = re.compile(
-    r"(Resource)?(Sparse)?Apply.*|(Ref)?Assign.*|.*Summary(V\d)?|Save(V2|Slices)?|Restore(V2|Slice)?"
-    r"|MergeV2Checkpoints|ShardedFilename|IsVariableInitialized|VarIsInitializedOp|Assert"
-    r"|Queue(Enqueue|Close|Size).*"
-)
-_UPKEEP_SCOPE = re.compile(
-    r"(^|/)(gradients|save|Initializer|AssignMovingAvg|report_uninitialized\w*)(_\d+)?/"
-)
 # Ops whose unused outputs are leftovers.
 _NO_RESULT_TYPE = re.compile(
-    r"Const|Placeholder.*|Variable(V2)?|VarHandleOp|ReadVariableOp"
-    r"|(Ref)?(Switch|Enter|NextIteration)|LoopCond|Iterator.*"
+    r"Const|Placeholder.*|Variable(V2)?|VarHandleOp|ReadVariableOp|Iterator.*"
+    r"|TensorArray(Write|Scatter|Split)?(V\d)?"
 )
+_MOMENTS = re.compile(r"(^|/)moments(_\d+)?/")
+_OPERATORS = ("truediv", "floordiv", "stack", "unstack")  # Default names that are unlike their ops.
+_MOST_UNNAMED = 16
 
 
-def inputs(graph: Graph) -> list[Tensor]:
-    """Return the graph's placeholders, except a saver's, and what its iterators give."""
-    return [
-        tensor
-        for operation in graph.get_operations()
-        if operation.type in _INPUT_TYPES and not (_is_upkeep(operation) or is_left_out(operation))
-        for tensor in operation.outputs
-    ]
+class Guess(NamedTuple):
+    """A graph's likely outputs. Unless `is_clear`, they are rivals, and the user must choose.
 
-
-def likely_outputs(graph: Graph, without: Collection[Tensor] = ()) -> list[Tensor]:
-    """Return the results that nothing uses but savers, initializers, gradients and summaries.
-
-    Given inputs to do `without`, such as labels, return the last results that do not need them.
+    `scores` are the losses and metrics of a training graph.
     """
-    upkeep: set[Operation] = set()
-    fed = {tensor.op for tensor in inputs(graph)}
-    valued = set(fed)  # What depends on the values of an input, and not just on its shape.
-    used: set[Operation] = set()
-    for operation in sorted(graph.get_operations(), key=attrgetter("serial")):
-        sources = [tensor.op for tensor in operation.inputs]
-        if operation in fed:  # An input is cut off from whatever would compute it.
-            used.update(sources)
+
+    outputs: list[Tensor]
+    scores: list[Tensor]
+    is_clear: bool
+
+
+def likely_outputs(graph: Graph) -> list[Tensor]:
+    """Return a training graph's predictions, or else the results that the model does not use."""
+    return guess_outputs(graph).outputs
+
+
+def guess_outputs(graph: Graph) -> Guess:
+    """Find the likely outputs, and whether they belong to one model."""
+    flow = Flow(graph)
+    network = Network(flow)
+    results = {x for x in network.top_level & flow.model if _gives_result(x)} - _statistics(network)
+    if predictions := network.predictions(results):
+        outputs, is_clear = _of_training(network, results, predictions)
+    else:
+        outputs = _of_inference(network, results)
+        # A loss is no output to rely on, even where nothing better is found.
+        is_clear = not (network.layers and outputs & network.scores)
+    if network.layers:  # A frozen graph has none, and was cut to its outputs.
+        outputs = _marked(network, outputs)
+    is_clear = is_clear and sum(not _is_named(each) for each in outputs) <= _MOST_UNNAMED
+    scores = _last(flow, results & network.scores) - outputs
+    return Guess(_tensors(graph, outputs), _tensors(graph, scores), is_clear)
+
+
+def _of_inference(network: Network, results: Nodes) -> Nodes:
+    flow = network.flow
+    # Where some results depend on an input, the others are initial values and the like.
+    results = (results & flow.after(flow.origins)) or results
+    results = _without_leftovers(network, results) or results
+    results = _on_purpose(network, results) or results
+    reported = flow.before(flow.position.keys() - flow.model)
+    kept = flow.before(results - reported)
+    # What only summaries and updates take counts if it is the end of a network.
+    ends = flow.values_after(network.heads - kept) if kept else results
+    ends = ends - flow.after(filter(is_total, reported & ends)) or ends
+    return _last(flow, (results - reported) | (results & ends))
+
+
+def _of_training(
+    network: Network, results: Nodes, predictions: dict[Operation, Operation]
+) -> tuple[Nodes, bool]:
+    flow = network.flow
+    serving = flow.before([*network.scores, *(flow.position.keys() - flow.model)])
+    spare = (
+        _without_leftovers(network, results & network.learned)
+        - serving
+        - flow.after(network.scores)
+    )
+    spare = _on_purpose(network, spare)
+    # A copy of a trained head that no loss takes is the one for inference.
+    copies = (network.heads & flow.values_before(spare)) - predictions.keys()
+    for group in network.sharing_weights(network.heads):
+        if group & copies:
+            predictions = {x: made for x, made in predictions.items() if x not in group}
+            spare -= flow.values_after(group - copies)
+    refined = flow.before(x for x in spare if x.outputs[0].dtype.is_floating and _is_refinement(x))
+    outputs = _last(flow, spare) | (_last(flow, set(predictions.values())) - refined)
+    outputs = (outputs - flow.after(filter(is_pipeline, flow.origins))) or outputs
+    generated = results.intersection(network.generated())
+    origins = {frozenset(flow.values_before([x]) & network.data) for x in outputs}
+    has_towers = network.sharing_weights(network.heads & flow.values_before(outputs))
+    is_clear = not generated and (len(outputs) == 1 or (len(origins) == 1 and not has_towers))
+    return outputs | generated, is_clear
+
+
+def _on_purpose(network: Network, results: Nodes) -> Nodes:
+    """Drop what only branches off between the layers, in a scope: a state, say, or a statistic."""
+    return {x for x in results if x in network.tail or not (network.layers and _scope(x))}
+
+
+def _marked(network: Network, outputs: Nodes) -> Nodes:
+    """Exporters mark outputs with named identities. Beside those, unnamed ends are leftovers."""
+    marked = {each for each in outputs if each.type == "Identity" and _is_named(each)}
+    others = network.flow.values_after(network.heads - network.flow.before(marked))
+    if not marked:
+        return outputs
+    return {each for each in outputs if _is_named(each) or each in others}
+
+
+def _is_named(operation: Operation) -> bool:
+    """Whether someone chose its name, which is then unlike its type, and in no scope."""
+    name = re.sub(r"_|\d+$", "", operation.name).lower()
+    return "/" not in name and name not in operation.type.lower() and name not in _OPERATORS
+
+
+def _is_refinement(operation: Operation) -> bool:
+    return operation.type in ("Softmax", "Sigmoid", "Identity", "Reshape", "Squeeze")
+
+
+def _last(flow: Flow, nodes: Nodes) -> Nodes:
+    """Return those of `nodes` that no other one needs."""
+    needed = flow.before(x for each in nodes for x in (*flow.sources[each], *each.control_inputs))
+    return nodes - needed
+
+
+def _statistics(network: Network) -> Nodes:
+    """Return the means and variances that a batch norm takes, and what follows from them alone."""
+    found: Nodes = set()
+    for node in network.flow.position:
+        taken = [each for each in node.inputs if each.op in network.valued]
+        if node in network.layers:  # A network may pool by means and variances.
             continue
-        lacks_input = bool(without) and any(tensor in without for tensor in operation.inputs)
-        if lacks_input or _is_upkeep(operation) or not upkeep.isdisjoint(sources):
-            upkeep.add(operation)
-        elif operation.outputs:
-            used.update(sources, operation.control_inputs)
-            if not fed.isdisjoint(sources):
-                fed.add(operation)
-            if not (valued.isdisjoint(sources) or operation.type in _MEASURES):
-                valued.add(operation)
-    ends = [
-        operation
-        for operation in graph.get_operations()
-        if operation not in used and operation not in upkeep and _gives_result(operation)
-    ]
-    # Where some ends depend on an input, the others are initial values and the like.
-    ends = [operation for operation in ends if operation in fed] or ends
-    used_loops = {_scope(each) for each in used if each.type == "Exit"}
-    ends = [each for each in ends if not _is_leftover(each, each in valued, used_loops)] or ends
-    return [tensor for each in ends for tensor in _results(each)]
+        if (
+            taken
+            and all(
+                each.op in found or (each.value_index and isinstance(each.op.spec, FusedBatchNorm))
+                for each in taken
+            )
+        ) or (network.layers and _MOMENTS.search(node.name)):
+            found.add(node)
+    return found
+
+
+def _without_leftovers(network: Network, results: Nodes) -> Nodes:
+    """Drop the sizes, checks and spare loop results that library functions leave behind."""
+    flow = network.flow
+    used_loops = {
+        _scope(each)
+        for each in flow.model
+        if kind(each) == "Exit" and not flow.model.isdisjoint(flow.users[each])
+    }
+
+    def is_leftover(node: Operation) -> bool:
+        tensor = node.outputs[0]
+        if kind(node) == "Exit" and _scope(node) in used_loops:
+            return True
+        is_count = tensor.rank == 0 or node not in network.valued
+        return is_count and tensor.dtype in (dtypes.int32, dtypes.bool) and bool(_scope(node))
+
+    return {each for each in results if not is_leftover(each)}
+
+
+def _tensors(graph: Graph, nodes: Nodes) -> list[Tensor]:
+    return [x for each in graph.get_operations() if each in nodes for x in _results(each)]
 
 
 def _results(operation: Operation) -> list[Tensor]:
-    if isinstance(operation.spec, FusedBatchNorm):  # Its other outputs serve training.
+    # The other outputs of these serve training and control flow.
+    if isinstance(operation.spec, FusedBatchNorm) or kind(operation) == "Merge":
         return operation.outputs[:1]
     return [tensor for tensor in operation.outputs if not tensor.dtype.is_handle]
 
@@ -85,13 +179,13 @@ def _scope(operation: Operation) -> str:
     return operation.name.rpartition("/")[0]
 
 
-def _is_leftover(operation: Operation, is_valued: bool, used_loops: Collection[str]) -> bool:
-    """Whether it is a loop's spare result, or a size or a check that a library function made."""
-    if operation.type == "Exit" and _scope(operation) in used_loops:
-        return True
-    tensor = operation.outputs[0]
-    is_count = tensor.dtype in (dtypes.int32, dtypes.bool) and (tensor.rank == 0 or not is_valued)
-    return is_count and bool(_scope(operation))
+def _gives_result(operation: Operation) -> bool:
+    if not _results(operation) or _NO_RESULT_TYPE.fullmatch(operation.type):
+        return False
+    # An identity of a variable, or of a branch's predicate, is made whether it is needed or not.
+    return not (
+        operation.type == "Identity" and operation.inputs[0].op.type in ("Variable", "VariableV2")
+    ) and not re.search(r"/(read|pred_id)$", operation.name)
 
 
 def find_element(graph: Graph, name: str) -> Tensor | Operation:
@@ -116,21 +210,3 @@ def _hint(graph: Graph, name: str, said: str) -> str:
     if "Did you mean" in said or not ends:
         return ""
     return f" Its inputs and outputs include {', '.join(repr(each.name) for each in ends)}."
-
-
-def _is_upkeep(operation: Operation) -> bool:
-    return bool(
-        _UPKEEP_TYPE.fullmatch(operation.type)
-        or _UPKEEP_SCOPE.search(operation.name)
-        or operation.name == "saver_filename"
-    )
-
-
-def _gives_result(operation: Operation) -> bool:
-    if not operation.outputs or _NO_RESULT_TYPE.fullmatch(operation.type):
-        return False
-    # An identity of a variable, or of one side of a branch, is made whether it is needed or not.
-    return not (
-        operation.type == "Identity"
-        and operation.inputs[0].op.type in ("Variable", "VariableV2", "Switch", "RefSwitch")
-    ) and not re.search(r"/(read|pred_id)$", operation.name)

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from dfgraph.core.graph import Graph
-from dfgraph.core.tensor import Tensor
+from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.formats import StoredModel
 from dfgraph.formats.saved_models import INIT_OP_SIGNATURE_KEY, TRAIN_OP_SIGNATURE_KEY
 from dfgraph.formats.tensor_infos import get_tensor_from_tensor_info
-from dfgraph.inspection import ends
+from dfgraph.inspection import ends, flow
+from dfgraph.inspection.totals import with_ancestors
 from dfgraph_proto import SignatureDef, TensorInfo
 
 _DEFAULT = "serving_default"
+_MOST_LISTED = 12
 
 
 @dataclass
@@ -30,27 +32,78 @@ class Signature:
     @cached_property
     def inputs(self) -> dict[str, Any]:
         if self.declared is None:
-            return _by_name(ends.inputs(self.graph))
+            return _by_name(flow.inputs(self.graph))
         return self._resolve(self.declared.inputs)
 
     @cached_property
     def outputs(self) -> dict[str, Any]:
         if self.declared is None:
-            return _by_name(ends.likely_outputs(self.graph))
+            return _by_name(self._guess.outputs)
         return self._resolve(self.declared.outputs)
 
-    def outputs_without(self, missing: Iterable[str]) -> dict[str, Any]:
-        """Return the last results that can be computed without some of the inputs."""
-        return _by_name(ends.likely_outputs(self.graph, {self.inputs[key] for key in missing}))
+    @cached_property
+    def _guess(self) -> ends.Guess:
+        return ends.guess_outputs(self.graph)
+
+    def default_outputs(self, fed: Collection[Any] = ()) -> dict[str, Any]:
+        """Return what to compute when no output is named, or raise if that is not clear.
+
+        Of inferred outputs, the tensors that are `fed` pick those that need no others, and labels
+        among them add a training graph's losses.
+        """
+        if not self.outputs:
+            raise ValueError(self.why_no_outputs)
+        if self.declared is not None:
+            return self.outputs
+        outputs, scores, is_clear = self._guess
+        if fed and (scores or not is_clear):
+            lacking = self._lacking(frozenset(fed))
+            ready = [each for each in outputs if each.op not in lacking]
+            if len(ready) == 1 or (ready and is_clear):
+                # A loss that takes no label is not what feeding the data asks for.
+                has_labels = not needed_inputs(ready).issuperset(self._inputs_among(fed))
+                return _by_name(
+                    [*ready, *(x for x in scores if has_labels and x.op not in lacking)]
+                )
+        if not is_clear:
+            listed = ", ".join(list(self.outputs)[:_MOST_LISTED])
+            more = len(self.outputs) - _MOST_LISTED
+            raise ValueError(
+                f"The graph's outputs are not clear. The candidates are {listed}"
+                f"{f' and {more:,} more' if more > 0 else ''}. "
+                "Name those that you want, with --outputs or, for a run, --fetch."
+            )
+        return self.outputs
+
+    def _inputs_among(self, fed: Collection[Any]) -> list[Tensor]:
+        return [each for each in self.inputs.values() if each in fed]
+
+    def _lacking(self, fed: frozenset[Any]) -> set[Operation]:
+        """Return the nodes that need a placeholder that is not fed, or an input pipeline."""
+        stack = [x for x in self.graph.get_operations() if _must_be_fed(x)]
+        found = set(stack) - {each.op for each in fed if isinstance(each, Tensor)}
+        while stack:
+            taken = (x for x in stack.pop().outputs if x not in fed)
+            users = {user for each in taken for user in each.consumers()} - found
+            found |= users
+            stack += users
+        return found
 
     @cached_property
     def required(self) -> list[str]:
-        """The inputs that have no default; all of them, if every one has."""
+        """The inputs that have no default; all of them, if every one has.
+
+        Of inferred inputs, only those that the likely outputs need.
+        """
+        needed = self.inputs
+        if self.declared is None:
+            used = needed_inputs(self.outputs.values())
+            needed = {key: each for key, each in needed.items() if each in used} or needed
         return [
             key
-            for key, each in self.inputs.items()
+            for key, each in needed.items()
             if not (isinstance(each, Tensor) and each.op.type == "PlaceholderWithDefault")
-        ] or list(self.inputs)
+        ] or list(needed)
 
     def _resolve(self, infos: Mapping[str, TensorInfo]) -> dict[str, Any]:
         try:
@@ -59,6 +112,16 @@ class Signature:
             }
         except KeyError as error:
             raise ValueError(f"The signature {self.name!r} is broken: {error.args[0]}") from None
+
+
+def _must_be_fed(operation: Operation) -> bool:
+    return operation.type in ("Placeholder", "PlaceholderV2") or flow.is_pipeline(operation)
+
+
+def needed_inputs(outputs: Iterable[Tensor]) -> set[Tensor]:
+    """Return the inputs that a run of `outputs` reads."""
+    nodes = with_ancestors([each.op for each in outputs])
+    return {x for each in nodes for x in each.inputs if flow.is_input(x.op)}
 
 
 def _by_name(tensors: Iterable[Tensor]) -> dict[str, Any]:

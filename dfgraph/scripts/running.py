@@ -7,9 +7,12 @@ import re
 import runpy
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 from dfgraph.formats.scripts import as_invoked
+from dfgraph.runtime.session import Session
 from dfgraph.scripts.importing import answering_tensorflow
 from dfgraph_proto.files import StrPath
 
@@ -44,6 +47,27 @@ def run_script(path: StrPath, args: Sequence[str] = ()) -> int:
         _report(error, script)
         return _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
     return 0
+
+
+@contextmanager
+def keeping_sessions() -> Iterator[list[Session]]:
+    """List the sessions that a block runs, latest last, and close them only when it ends."""
+    from unittest.mock import patch
+
+    sessions: list[Session] = []
+    run = Session.run
+
+    def listing(session: Session, *args: Any, **options: Any) -> Any:
+        if sessions[-1:] != [session]:
+            sessions[:] = [*(each for each in sessions if each is not session), session]
+        return run(session, *args, **options)
+
+    try:
+        with patch.object(Session, "run", listing), patch.object(Session, "close", lambda _: None):
+            yield sessions
+    finally:
+        for session in sessions:
+            session.close()
 
 
 def _report(error: BaseException, script: str) -> None:

@@ -8,7 +8,6 @@ import numpy as np
 
 from dfgraph.core import errors
 from dfgraph.core.building import apply_op
-from dfgraph.core.importer import parse_edge
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.ops.lookup.kernels import Making
@@ -18,24 +17,20 @@ from dfgraph.runtime.session import Session
 from dfgraph.transforms.editing import Editor
 from dfgraph.transforms.freezing import freeze
 from dfgraph.transforms.sizes import check_size
-from dfgraph.transforms.tables import embed_tables
+from dfgraph.transforms.tables import LOADERS, embed_tables
 from dfgraph_proto import GraphDef
 from dfgraph_proto.tensors import Array
-
-_LOADERS = ("InitializeTable", "LookupTableImport")  # What the op types begin with.
 
 
 def variable_values(session: Session, names: Iterable[str]) -> dict[str, Array]:
     """Return the values of the variable nodes with these names."""
-    reads = {
-        name: _value_of(session.graph.get_operation_by_name(name).outputs[0]) for name in names
-    }
+    reads = {name: value_of(session.graph.get_operation_by_name(name).outputs[0]) for name in names}
     values = session.run(reads) if reads else {}
     return {name: np.asarray(values[name], read.dtype.numpy) for name, read in reads.items()}
 
 
-def _value_of(storage: Tensor) -> Tensor:
-    """Prefer a read that the graph has, since it may be finalized."""
+def value_of(storage: Tensor) -> Tensor:
+    """Return a read of a variable: if possible one that the graph has, as it may be finalized."""
     if storage.dtype.is_ref:
         return storage
     for consumer in storage.consumers():
@@ -64,13 +59,22 @@ def freeze_variables(graph_def: GraphDef, session: Session) -> GraphDef:
     return freeze(graph_def, values) if values else graph_def
 
 
-def freeze_tables(graph_def: GraphDef, session: Session) -> GraphDef:
+def freeze_tables(
+    graph_def: GraphDef, session: Session, names: Iterable[str] | None = None
+) -> GraphDef:
     """Return a part of the session's graph with the current contents of its lookup tables."""
-    loaders = [node for node in graph_def.node if node.op.startswith(_LOADERS)]
-    loaded = {parse_edge(node.input[0])[0] for node in loaders}
-    tables = [node.name for node in Editor(graph_def).needed() if isinstance(node.spec, Making)]
-    contents = {name: _contents(session, name) for name in tables if name not in loaded}
+    names = empty_tables(graph_def) if names is None else names
+    contents = {name: _contents(session, name) for name in names}
     return embed_tables(graph_def, contents) if contents else graph_def
+
+
+def empty_tables(graph_def: GraphDef) -> list[str]:
+    """Return the names of the tables that the graph does not fill in the runs that read them."""
+    nodes = Editor(graph_def).needed()
+    # Only a NoOp waits for the loaders that are initializers.
+    awaited = {name for node in nodes if node.op != "NoOp" for name in node.controls}
+    loaded = {x.inputs[0][0] for x in nodes if x.op.startswith(LOADERS) and x.name in awaited}
+    return [x.name for x in nodes if isinstance(x.spec, Making) and x.name not in loaded]
 
 
 def _contents(session: Session, name: str) -> tuple[Array, Array]:
@@ -81,7 +85,7 @@ def _contents(session: Session, name: str) -> tuple[Array, Array]:
             keys, values = session.run(exported)
         except errors.FailedPreconditionError:  # A bare GraphDef does not list its initializers.
             users = table.outputs[0].consumers()
-            session.run([each for each in users if each.type.startswith(_LOADERS)][:1])
+            session.run([each for each in users if each.type.startswith(LOADERS)][:1])
             keys, values = session.run(exported)
     except errors.OpError as error:
         raise ValueError(

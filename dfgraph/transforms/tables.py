@@ -9,6 +9,10 @@ from dfgraph.transforms.editing import Editor, type_attr
 from dfgraph_proto import GraphDef
 from dfgraph_proto.tensors import Array
 
+LOADERS = ("InitializeTable", "LookupTableImport")
+"""What the types of the ops that fill a table begin with."""
+STATIC_TABLES = ("HashTable", "HashTableV2", "AnonymousHashTable")
+
 
 def embed_tables(graph_def: GraphDef, contents: Mapping[str, tuple[Array, Array]]) -> GraphDef:
     """Return the graph with the keys and values of each named table, loaded before every use."""
@@ -30,5 +34,6 @@ def embed_tables(graph_def: GraphDef, contents: Mapping[str, tuple[Array, Array]
         load, _ = graph.add(f"{name}/load", op, inputs, (), types)
         filled[table] = graph.add_identity(f"{name}/filled", table, graph.dtype(table), [load])
     for node in nodes:
-        node.inputs = [filled.get(edge, edge) for edge in node.inputs]
+        if not node.op.startswith(LOADERS):
+            node.inputs = [filled.get(edge, edge) for edge in node.inputs]
     return graph.to_graph_def()

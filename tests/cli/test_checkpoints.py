@@ -103,10 +103,64 @@ def test_without_labels_a_training_graph_gives_its_predictions(dfg):
     loss = tf.square(y - tf.placeholder(tf.float32, name="label"), name="loss")
     tf.train.GradientDescentOptimizer(0.1).minimize(loss)
     tf.train.export_meta_graph("run/m-10.meta")
-    assert json.loads(dfg("run run --feed x=1 --feed label=7 --json").stdout) == {"loss": 9}
-    result = dfg("run run --feed x=1 --json")
-    assert json.loads(result.stdout) == {"y": 10}
-    assert "no value for label" in result.stderr
+    labelled = json.loads(dfg("run run --feed x=1 --feed label=7 --json").stdout)
+    assert labelled == {"y": 10, "loss": 9}
+    assert answer(dfg, "run") == {"y": 10}
+    dfg("export run -o frozen.pb --freeze")
+    assert answer(dfg, "frozen.pb") == {"y": 10}
+
+
+@pytest.mark.parametrize("command", ["export --freeze", "optimize"])
+def test_rival_outputs_are_listed_and_no_file_is_written(dfg, command):
+    with tf.Graph().as_default(), tf.Session() as session:
+        layer = tf.layers.Dense(1, name="shared")
+        left, right = (layer(tf.placeholder(tf.float32, [None, 2], name=x)) for x in "ab")
+        tf.train.AdamOptimizer().minimize(tf.reduce_sum(tf.square(left - right)))
+        session.run(tf.global_variables_initializer())
+        tf.train.Saver().save(session, "twins/m")
+    said = dfg(f"{command} twins -o out.pb", 1).stderr
+    assert all(each in said for each in (left.op.name, right.op.name, "--outputs"))
+    assert not os.path.exists("out.pb")
+    assert list(json.loads(dfg("run twins --feed b=[[1,2]] --json").stdout)) == [right.op.name]
+
+
+def test_a_fetched_resource_variable_gives_its_value(dfg):
+    assert json.loads(dfg("run export --fetch w --json").stdout) == {"w": 10}
+
+
+@pytest.mark.parametrize(
+    "session", ["with tf.Session() as s:", "with tf.train.MonitoredSession() as s:"]
+)
+def test_freezing_a_script_keeps_what_it_restored(dfg, session):
+    Path("s.py").write_text(
+        "import dfgraph as tf\n"
+        "tf.multiply(tf.Variable(5.0, name='w'), tf.placeholder(tf.float32, name='x'), name='y')\n"
+        f"saver = tf.train.Saver()\n{session}\n    saver.restore(s, 'run/m-2')\n"
+        "tf.Session().run('x:0', {'x:0': 1})"
+    )
+    assert not dfg("export s.py -o frozen.pb --freeze --outputs y").stderr
+    assert answer(dfg, "frozen.pb") == {"y": 2}
+
+
+@pytest.mark.parametrize("options", ["", "--signature serving_default", "--outputs y"])
+def test_an_exported_table_keeps_its_contents(dfg, options):
+    Path("words.txt").write_text("oak\nelm\n")
+    with tf.Graph().as_default(), tf.Session() as session:
+        x = tf.placeholder(tf.string, [None], name="x")
+        y = tf.identity(tf.contrib.lookup.index_table_from_file("words.txt").lookup(x), name="y")
+        tf.saved_model.simple_save(session, "words", {"x": x}, {"y": y}, tf.tables_initializer())
+    os.remove("words.txt")
+    dfg(f"export words -o words.pb {options}")
+    assert tf.load("words.pb").run(["y"], {"x": ["elm", "ash"]})["y"].tolist() == [1, -1]
+
+
+def test_a_saved_model_has_the_variables_that_no_collection_lists(dfg):
+    with tf.Graph().as_default(), tf.Session() as session:
+        x, w = tf.placeholder(tf.float32, name="x"), tf.Variable(3.0, collections=[])
+        tf.Variable(0.0, collections=[], name="never_set")
+        session.run(w.initializer)
+        tf.saved_model.simple_save(session, "unlisted", {"x": x}, {"y": w * x})
+    assert answer(dfg, "unlisted") == {"y": 3}
 
 
 def test_a_loops_leftovers_are_no_outputs(dfg):
