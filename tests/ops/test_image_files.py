@@ -75,6 +75,15 @@ def test_a_png_with_damaged_or_missing_pixels_is_refused(fault, cause):
         run(tf.image.decode_png(png(PIXELS, **fault)))
 
 
+def test_an_interlaced_png():
+    passes = (0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2)
+    parts = [PIXELS[top::down, left::across] for top, left, down, across in (*passes, (1, 0, 2, 1))]
+    rows = b"".join(b"\0" + row.tobytes() for part in parts for row in part)
+    header = chunk(b"IHDR", struct.pack(">2I5B", 11, 9, 8, 2, 0, 0, 1))
+    data = png(PIXELS)[:8] + header + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+    np.testing.assert_array_equal(run(tf.image.decode_png(data)), PIXELS)
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     ("marker", "body"),

@@ -9,7 +9,7 @@ from dfgraph_proto.limits import limits
 
 
 def test_decompression_stops_at_the_limit_for_the_whole_batch(monkeypatch):
-    monkeypatch.setattr(limits, "expanded_bytes", 1000)
+    monkeypatch.setattr(limits, "expanded_bytes", 2000)
     with tf.Graph().as_default(), tf.Session() as session:
         data = tf.placeholder(tf.string)
         inflated, packed = tf.decode_compressed(data, "ZLIB"), zlib.compress(bytes(600))

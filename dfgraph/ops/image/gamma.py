@@ -88,4 +88,5 @@ def grey(color: Array, chunks: Mapping[bytes, bytes], wants_16_bits: bool) -> Ar
     if depth == 16 and not wants_16_bits:  # This table alone rounds, where others lose a byte.
         bounds = ((np.arange(255) * 257 + 128) * (len(unmixed) - 1) + 32768) // 65535
         unmixed = (bounds.searchsorted(np.arange(len(unmixed))) * 257).astype(color.dtype)
-    return np.where((color == color[..., :1]).all(-1), unmixed[levels[..., 0]], mixed)
+    is_grey = (color == color[..., :1]).all(-1)
+    return np.asarray(np.where(is_grey, unmixed[levels[..., 0]], mixed))

@@ -39,7 +39,8 @@ class _Header(NamedTuple):
 def _chunks(data: bytes) -> dict[bytes, bytes]:
     """Return the chunks that bear on the pixels, with those of the pixels joined."""
     found: dict[bytes, bytes] = {}
-    pixels, view, at = [], memoryview(data), len(SIGNATURE)
+    pixels: list[memoryview] = []
+    view, at = memoryview(data), len(SIGNATURE)
     while at + 12 <= len(data):
         size, kind = struct.unpack_from(">I4s", data, at)
         chunk, at = view[at + 4 : at + 8 + size], at + 12 + size

@@ -104,11 +104,12 @@ class DecodeCompressed(EachElement):
 
     def kernel(self) -> Kernel:
         def inflate_all(input: Array) -> Array:
-            if total_length(input) * _GREATEST_RATIO > limits.expanded_bytes:
+            # The data counts twice, since joining its pieces copies it.
+            if 2 * total_length(input) * _GREATEST_RATIO > limits.expanded_bytes:
                 # Measuring first keeps nothing, so a bomb is refused in little memory.
                 pieces = chain.from_iterable(map(self._pieces, input.flat))
                 for total in accumulate(map(len, pieces)):
-                    limits.check("expanded_bytes", total, "the decompressed data")
+                    limits.check("expanded_bytes", 2 * total, "the decompressed data with its copy")
             return mapped(lambda data: b"".join(self._pieces(data)), input)
 
         return inflate_all if self.compression_type else np.copy

@@ -129,7 +129,7 @@ class UnsortedSegmentJoin(Joining):
             check_result(count * width, total_length(inputs) + inputs.size * len(self.separator))
             groups: dict[int, list[bytes]] = {}
             places = ids.reshape(-1, 1) * np.int64(width) + np.arange(width)
-            for place, text in zip(places.flat, inputs.flat, strict=True):
+            for place, text in zip(places.ravel().tolist(), inputs.flat, strict=True):
                 groups.setdefault(place, []).append(text)
             joined = np.full(count * width, b"", object)
             joined[list(groups)] = self.join_each(groups.values())

@@ -54,7 +54,7 @@ def layer_kernel(layer: Layer) -> Kernel:
         weights, addends = (fixed, addends) if fixed else (addends[0], addends[1:])
         route = routes(x.shape, weights.shape)
         if route is None or any(a.shape not in (route[0], route[0][-1:]) for a in addends):
-            result = plain(x, as_stored(weights))
+            result: Array = plain(x, as_stored(weights))
             for combine, operand in (*constants, *[(np.add, addend) for addend in addends]):
                 result = combine(result, operand)
             return result if bounds is None else result.clip(*bounds)
