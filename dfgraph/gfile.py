@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import glob as patterns
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -14,33 +13,18 @@ from typing import IO, Any, NamedTuple, Self
 
 from dfgraph.compat import as_bytes
 from dfgraph.core import errors
-from dfgraph_proto.files import replacing
+from dfgraph.ops.files.failures import as_op_errors, resolved
+from dfgraph_proto.files import copy_whole
+from dfgraph_proto.patterns import matching_paths
 
 Path = str | bytes | os.PathLike[str]
 Listing = tuple[str, list[str], list[str]]
 
 
-@contextmanager
-def _as_op_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        message = f"{error.filename}; {error.strerror}" if error.filename else str(error)
-        raise errors.error_class(error).of(message) from None
-
-
-def _local(path: Path) -> str:
-    name = os.fsdecode(path).removeprefix("file://")
-    scheme, found, _ = name.partition("://")
-    if found and scheme.isalnum():
-        raise errors.UnimplementedError.of(f"{name} is not a local file. Copy it here first.")
-    return name
-
-
 def _target(path: Path, overwrite: bool) -> str:
     if not overwrite and exists(path):
-        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), _local(path))
-    return _local(path)
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), resolved(path))
+    return resolved(path)
 
 
 class GFile:
@@ -52,7 +36,7 @@ class GFile:
             raise errors.InvalidArgumentError.of(
                 f"The mode must be r, w, a, r+, w+ or a+, with or without b; got {mode!r}."
             )
-        self.name = _local(name)
+        self.name = resolved(name)
         self.mode = mode
 
     @cached_property
@@ -63,7 +47,7 @@ class GFile:
     def _opened(self, to: str | None = None) -> Iterator[IO[bytes]]:
         if to == ("write" if self._access == "r" else "read") and "+" not in self._access:
             raise errors.PermissionDeniedError.of(f"{self.name} is not open to {to}.")
-        with _as_op_errors():
+        with as_op_errors(self.name):
             yield self._file
 
     def _content(self, data: bytes) -> Any:
@@ -100,12 +84,12 @@ class GFile:
         self.flush()
         return stat(self.name).length
 
-    @_as_op_errors()
+    @as_op_errors()
     def flush(self) -> None:
         if "_file" in vars(self):
             self._file.flush()
 
-    @_as_op_errors()
+    @as_op_errors()
     def close(self) -> None:
         if file := vars(self).pop("_file", None):
             file.close()
@@ -137,77 +121,77 @@ class FileStatistics(NamedTuple):
 
 def exists(path: Path) -> bool:
     """Return whether there is a file or a directory at `path`."""
-    return os.path.exists(_local(path))
+    return os.path.exists(resolved(path))
 
 
 def isdir(path: Path) -> bool:
     """Return whether `path` is a directory."""
-    return os.path.isdir(_local(path))
+    return os.path.isdir(resolved(path))
 
 
-@_as_op_errors()
+@as_op_errors()
 def stat(path: Path) -> FileStatistics:
     """Return the size, time of last change and kind of `path`."""
-    found = os.stat(_local(path))
+    found = os.stat(resolved(path))
     return FileStatistics(found.st_size, found.st_mtime_ns, S_ISDIR(found.st_mode))
 
 
+@as_op_errors()
 def glob(pattern: Path | Iterable[Path]) -> list[str]:
     """Return the paths that match a pattern, or each of several, sorted."""
     if isinstance(pattern, str | bytes | os.PathLike):
-        return sorted(patterns.glob(_local(pattern), include_hidden=True))
+        return matching_paths(pattern)
     return [path for each in pattern for path in glob(each)]
 
 
-@_as_op_errors()
+@as_op_errors()
 def listdir(path: Path) -> list[str]:
     """Return the names in a directory, sorted."""
-    return sorted(os.listdir(_local(path)))
+    return sorted(os.listdir(resolved(path)))
 
 
 def walk(
     top: Path, topdown: bool = True, onerror: Callable[[OSError], object] | None = None
 ) -> Iterator[Listing]:
     """Yield each directory of a tree, with the names of its directories and of its files."""
-    return os.walk(_local(top), topdown, onerror)
+    return os.walk(resolved(top), topdown, onerror)
 
 
-@_as_op_errors()
+@as_op_errors()
 def mkdir(path: Path) -> None:
     """Create a directory whose parent exists, unless it is there already."""
     if not isdir(path):
-        os.mkdir(_local(path))
+        os.mkdir(resolved(path))
 
 
-@_as_op_errors()
+@as_op_errors()
 def makedirs(path: Path) -> None:
     """Create a directory and its parents, unless they are there already."""
-    os.makedirs(_local(path) or ".", exist_ok=True)
+    os.makedirs(resolved(path) or ".", exist_ok=True)
 
 
-@_as_op_errors()
+@as_op_errors()
 def copy(src: Path, dst: Path, overwrite: bool = False) -> None:
     """Copy a file, whole or not at all."""
-    with open(_local(src), "rb") as source, replacing(_target(dst, overwrite)) as target:
-        shutil.copyfileobj(source, target)
+    copy_whole(src, _target(dst, overwrite))
 
 
-@_as_op_errors()
+@as_op_errors()
 def rename(src: Path, dst: Path, overwrite: bool = False) -> None:
     """Move a file or a directory."""
-    os.replace(_local(src), _target(dst, overwrite))
+    os.replace(resolved(src), _target(dst, overwrite))
 
 
-@_as_op_errors()
+@as_op_errors()
 def remove(path: Path) -> None:
     """Delete a file."""
-    os.remove(_local(path))
+    os.remove(resolved(path))
 
 
-@_as_op_errors()
+@as_op_errors()
 def rmtree(path: Path) -> None:
     """Delete a file, or a directory and all that is in it."""
-    (shutil.rmtree if isdir(path) else os.remove)(_local(path))
+    (shutil.rmtree if isdir(path) else os.remove)(resolved(path))
 
 
 def Walk(top: Path, in_order: bool = True) -> Iterator[Listing]:

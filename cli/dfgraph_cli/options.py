@@ -3,12 +3,26 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from dfgraph.board import DEFAULT_PORT
+from dfgraph_proto.paths import SchemeError, local_path
+from dfgraph_proto.text import printable
 
-PATH = click.Path(path_type=Path, readable=False)  # The library says what is wrong with a path.
+
+class _UserPath(click.Path):
+    """A path or a URL. It is resolved while still text, since pathlib collapses `//`."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return Path(local_path(value))
+        except SchemeError as error:
+            raise click.ClickException(printable(f"{error}.")) from None
+
+
+PATH = _UserPath()  # The library says what else is wrong with a path.
 
 Feeds = list[tuple[str, str]]
 
@@ -71,7 +85,7 @@ tags = click.option(
 allow_files = click.option(
     "--allow-files",
     is_flag=True,
-    help="Let the model's ops write files, and read those outside its folder.",
+    help="Let the model's ops write files, and read others than its variables and assets.",
 )
 graph_output = click.option(
     "-o",

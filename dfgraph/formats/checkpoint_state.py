@@ -7,12 +7,15 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from dfgraph.formats.encodings import Encoding, brief
+from dfgraph.ops.files.failures import as_op_errors, resolved
 from dfgraph_proto import CheckpointState
-from dfgraph_proto.checkpoints import checkpoint_files
+from dfgraph_proto.checkpoints import checkpoint_files, delete_checkpoint, is_checkpoint
 from dfgraph_proto.files import StrPath, read_whole, write_whole
+from dfgraph_proto.paths import SchemeError, is_url, local_path
 
 
 def state_path(folder: StrPath, latest_filename: str | None = None) -> str:
@@ -36,7 +39,7 @@ def get_checkpoint_state(
     from google.protobuf import text_format
 
     folder = os.fsdecode(checkpoint_dir)
-    path = Path(state_path(folder, latest_filename))
+    path = Path(resolved(state_path(folder, latest_filename)))
     if not path.is_file():
         return None
     data = read_whole(path)
@@ -56,26 +59,34 @@ def get_checkpoint_state(
 
 def _locate(folder: str, listed: str) -> str:
     """Paths are often absolute, and so go stale when their folder is moved."""
-    as_listed, moved = os.path.join(folder, listed), os.path.join(folder, name_in_state(listed))
-    return moved if checkpoint_exists(moved) and not checkpoint_exists(as_listed) else as_listed
+    as_listed = listed if is_url(listed) else os.path.join(folder, listed)
+    moved = os.path.join(folder, name_in_state(listed))
+    with suppress(SchemeError):  # The folder was downloaded from a bucket.
+        if is_checkpoint(as_listed):
+            return as_listed
+    return moved if is_checkpoint(moved) else as_listed
 
 
 def latest_checkpoint(checkpoint_dir: StrPath, latest_filename: str | None = None) -> str | None:
     """Return the prefix of a folder's current checkpoint, or None."""
-    state = get_checkpoint_state(checkpoint_dir, latest_filename)
-    if state and checkpoint_exists(state.model_checkpoint_path):
-        return state.model_checkpoint_path
+    missing = None
+    # A save may delete the current checkpoint just after the list is read, so look again.
+    while (state := get_checkpoint_state(checkpoint_dir, latest_filename)) and state != missing:
+        with suppress(SchemeError):
+            if is_checkpoint(state.model_checkpoint_path):
+                return str(state.model_checkpoint_path)
+        missing = state
     return None
 
 
 def checkpoint_exists(checkpoint_prefix: StrPath) -> bool:
     """Return whether there is a V1 or V2 checkpoint with this prefix."""
-    return bool(checkpoint_files(os.fsdecode(checkpoint_prefix)))
+    return is_checkpoint(resolved(checkpoint_prefix))
 
 
 def get_checkpoint_mtimes(checkpoint_prefixes: Iterable[StrPath]) -> list[float]:
     """Return when each checkpoint was written, leaving out those that do not exist."""
-    found = [checkpoint_files(os.fsdecode(prefix)) for prefix in checkpoint_prefixes]
+    found = [checkpoint_files(resolved(prefix)) for prefix in checkpoint_prefixes]
     return [os.path.getmtime(files[0]) for files in found if files]
 
 
@@ -83,9 +94,11 @@ def remove_checkpoint(
     checkpoint_prefix: StrPath, checkpoint_format_version: int = 2, meta_graph_suffix: str = "meta"
 ) -> None:
     """Delete a checkpoint's files and its meta graph. Its format is read from the files."""
-    prefix = os.fsdecode(checkpoint_prefix)
-    for path in [*checkpoint_files(prefix), meta_graph_path(prefix, meta_graph_suffix)]:
-        Path(path).unlink(missing_ok=True)
+    with as_op_errors():
+        Path(meta_graph_path(resolved(checkpoint_prefix), meta_graph_suffix)).unlink(
+            missing_ok=True
+        )
+        delete_checkpoint(checkpoint_prefix)
 
 
 def generate_checkpoint_state_proto(
@@ -112,7 +125,10 @@ def generate_checkpoint_state_proto(
 
 
 def relative_to(folder: StrPath, path: str) -> str:
-    return os.path.relpath(path, folder or os.curdir)
+    try:
+        return os.path.relpath(local_path(path), local_path(folder) or os.curdir)
+    except SchemeError:  # A list may name checkpoints that are in a bucket.
+        return path
 
 
 def update_checkpoint_state(
@@ -134,4 +150,5 @@ def update_checkpoint_state(
         all_model_checkpoint_timestamps,
         last_preserved_timestamp,
     )
-    write_whole(path, Encoding.TEXT.encode(state))
+    with as_op_errors():
+        write_whole(path, Encoding.TEXT.encode(state))

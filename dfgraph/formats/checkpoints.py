@@ -11,7 +11,8 @@ from dfgraph.core.building import apply
 from dfgraph.core.default_graph import init_scope
 from dfgraph.core.shapes import as_dims
 from dfgraph.formats.checkpoint_state import latest_checkpoint
-from dfgraph.formats.saveables import parts_of, saved_name, slice_spec
+from dfgraph.formats.saveables import parts_of, place_in, saved_name
+from dfgraph.ops.files.failures import resolved
 from dfgraph.ops.saving.checkpoints import RestoreV2
 from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph.ops.state.assignment import ASSIGN, add_update
@@ -22,7 +23,7 @@ from dfgraph_proto.files import StrPath
 
 def _prefix_of(ckpt_dir_or_file: StrPath) -> str:
     path = os.fsdecode(ckpt_dir_or_file)
-    prefix = latest_checkpoint(path) if os.path.isdir(path) else path
+    prefix = latest_checkpoint(path) if os.path.isdir(resolved(path)) else path
     if prefix is None:
         raise ValueError(f"Couldn't find 'checkpoint' file or checkpoints in the directory {path}")
     return prefix
@@ -52,19 +53,18 @@ def init_from_checkpoint(ckpt_dir_or_file: StrPath, assignment_map: Mapping[str,
     prefix = _prefix_of(ckpt_dir_or_file)
     shapes = CheckpointReader(prefix).get_variable_to_shape_map()
     pairs = [pair for key in sorted(assignment_map) for pair in _assigned(key, assignment_map[key])]
-    for name, variable in pairs:
+    places = [(*place_in(shapes, name, variable), variable) for name, variable in pairs]
+    for name, spec, variable in places:
         if name not in shapes:
             raise ValueError(f"Tensor {name} is not found in the checkpoint {prefix}.")
-        if not slice_spec(variable) and not dims.compatible(
-            as_dims(variable.shape), tuple(shapes[name])
-        ):
+        if not spec and not dims.compatible(as_dims(variable.shape), tuple(shapes[name])):
             raise ValueError(
                 f"Shape of variable {variable.name} ({variable.shape}) doesn't match the shape "
                 f"of tensor {name} ({shapes[name]}) in the checkpoint."
             )
-    for name, variable in pairs:
+    for name, spec, variable in places:
         with variable.graph.as_default(), init_scope():
-            wanted = prefix, [name], [slice_spec(variable)]
+            wanted = prefix, [name], [spec]
             value = apply(
                 RestoreV2, *wanted, dtypes=[variable.dtype], name="checkpoint_initializer"
             )

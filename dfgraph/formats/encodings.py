@@ -6,7 +6,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Any
 
-from dfgraph_proto.files import StrPath
+from dfgraph_proto.files import StrPath, is_stream
 from dfgraph_proto.text import printable
 
 
@@ -22,6 +22,8 @@ class Encoding(Enum):
         """Return the encoding that a file's ending asks for. A final `.gz` is passed over."""
         ending = Path(Path(path).name.lower().removesuffix(".gz")).suffix
         if ending not in _BY_ENDING:
+            if is_stream(path):  # Such as /dev/stdout.
+                return cls.BINARY
             raise ValueError(
                 f"Cannot tell which format {path} should have. "
                 "End its name in .pb, .pbtxt or .json, with .gz after that to compress it."

@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import io
+import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import BinaryIO
 
 from dfgraph.core.bulk import collector_paused
 from dfgraph.core.graph import Graph
 from dfgraph.core.importer import Importer
 from dfgraph.formats import left_out
-from dfgraph.formats.parsing import Parsed, parse
+from dfgraph.formats.parsing import Parsed, parse, screen, starts_as_text
+from dfgraph.ops.files.failures import resolved
 from dfgraph_proto import GraphDef, MetaGraphDef
-from dfgraph_proto.files import StrPath, read_rest, read_stream
-from dfgraph_proto.limits import LimitError
+from dfgraph_proto.files import StrPath, open_file, read_rest, read_stream
+from dfgraph_proto.limits import LimitError, limits
 from dfgraph_proto.records import RecordError
 from dfgraph_proto.weights import split_weights
 
 _GZIP = b"\x1f\x8b"
+_CHUNK_BYTES = 1 << 20
 
 Tags = Collection[str] | str
 """The tags of a meta graph in a SavedModel; a string may list several, with commas."""
@@ -47,9 +51,11 @@ class StoredModel:
         return _as_graph(self.graph_def, self.path)
 
     @property
-    def folders(self) -> list[Path]:
-        """Its folder and, as in a download cache, the one that its files are links into."""
-        return [self.path.parent, self.path.resolve().parent]
+    def own_files(self) -> list[Path]:
+        """The files and folders that its ops may read without consent."""
+        from dfgraph.formats import locating
+
+        return locating.own_files(self.path, self.checkpoint, self.is_saved_model)
 
     @property
     def size(self) -> int:
@@ -87,7 +93,7 @@ def read_model(path: StrPath, tags: Tags | None = None) -> StoredModel:
     from dfgraph.formats import locating, logs  # Loaded on first use, with their codecs.
 
     with _naming(path):
-        source, checkpoint = locating.locate(Path(path))
+        source, checkpoint = locating.locate(Path(resolved(path)))
     if source.is_dir():
         with _naming(source):
             source, parsed = logs.graph_in_directory(source)
@@ -125,16 +131,24 @@ def read_file(path: Path) -> Parsed:
     """Return what one file holds."""
     from dfgraph.formats import logs
 
-    with _naming(path), path.open("rb") as file:
+    with _naming(path), open_file(path) as file:
         head = file.peek(logs.HEADER_BYTES)
         if logs.is_event_file(head):
             if parsed := logs.graph_in_file(path):
                 return parsed
             raise ValueError("is an event file with no graph. Log one with SummaryWriter.")
-        if not head.startswith(_GZIP):
-            return parse(read_rest(file, str(path)))
-        parsed = parse(_decompress(file, path))
-        return parsed._replace(form=f"gzipped {parsed.form}")
+        if head.startswith(_GZIP):
+            parsed = parse(_decompress(file, path))
+            return parsed._replace(form=f"gzipped {parsed.form}")
+        if file.seekable() and starts_as_text(head):
+            limits.check("file_bytes", os.fstat(file.fileno()).st_size, str(path))
+            _screen(file, str(path))
+        return parse(read_rest(file, str(path)))
+
+
+def _screen(file: BinaryIO | io.BufferedIOBase, what: str, is_compressed: bool = False) -> None:
+    screen(iter(partial(file.read, _CHUNK_BYTES), b""), what, is_compressed)
+    file.seek(0)
 
 
 @contextmanager
@@ -152,9 +166,13 @@ def _decompress(file: io.BufferedReader, path: Path) -> bytes:
     import gzip
     import zlib
 
+    what = f"{path}, decompressed,"
     try:
-        with gzip.open(file) as packed:
-            return read_stream(packed, f"{path}, decompressed,")
+        with gzip.open(
+            file if file.seekable() else io.BytesIO(read_rest(file, str(path)))
+        ) as packed:
+            _screen(packed, what, is_compressed=True)
+            return read_stream(packed, what)
     except EOFError:
         raise ValueError("is a truncated gzip file. Copy or download it again.") from None
     except (gzip.BadGzipFile, zlib.error) as error:

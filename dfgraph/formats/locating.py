@@ -80,6 +80,31 @@ def files_of(checkpoint: str | None) -> list[Path]:
     return list(map(Path, checkpoint_files(checkpoint))) if checkpoint else []
 
 
+def own_files(source: Path, checkpoint: str | None, is_saved_model: bool) -> list[Path]:
+    """Return what belongs to the model whose graph is in `source`, with links resolved.
+
+    That is its checkpoint's files, and a SavedModel's variables and assets. A link among them
+    counts only if it leads to another checkpoint's file beside it or, as in a download cache, to
+    the folder that `source` itself is a link into.
+    """
+    home, cache = source.parent.resolve(), source.resolve().parent
+    is_folder = is_saved_model and source.name in SAVED_MODEL_FILES
+    folders = [home / "variables", home / "assets"] if is_folder else []
+    own = [each for each in folders if not each.is_symlink()]
+    shards = files_of(checkpoint)
+    if len(shards) == 1 and str(shards[0]) == checkpoint and not is_table(checkpoint):
+        shards = []  # Any file that is named like the graph passes for a V1 checkpoint.
+    beside = home / "variables" if is_saved_model else home
+    for shard in shards:
+        target = shard.resolve()
+        if target.parent == beside and (target.suffix == shard.suffix or is_table(target)):
+            own.append(target)
+    if cache != home:
+        links = [*shards, *(each for folder in folders for each in folder.rglob("*"))]
+        own += [x for x in map(Path.resolve, links) if x.parent == cache and x.is_file()]
+    return own
+
+
 def _in_folder(folder: Path) -> Location:
     if found := saved_model_file(folder):
         return Location(found)

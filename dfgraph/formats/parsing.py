@@ -5,18 +5,18 @@ Errors here are predicates, such as "is empty", to which the caller adds the fil
 
 from __future__ import annotations
 
+import codecs
 import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple, cast
 
-import numpy as np
 from google.protobuf.message import DecodeError
 
 import dfgraph_proto
-from dfgraph.formats import foreign
+from dfgraph.formats import foreign, measuring
 from dfgraph.formats.encodings import Encoding, brief
 from dfgraph_proto import GraphDef, MetaGraphDef
 from dfgraph_proto.limits import limits
@@ -24,10 +24,10 @@ from dfgraph_proto.tensors import read_varint
 
 _HEAD = 4096
 _AGAIN = "Copy or download it again."
+_NO_GRAPH = "holds no nodes: it is not a GraphDef in binary, text or JSON form."
 _CONTROL_CHARACTER = r"[\x00-\x08\x0e-\x1f]"  # Every binary node has one: its op's tag is 0x12.
 _META_GRAPH_FIELD = r"(?m)^\s*(meta_info_def|graph_def)\b"
 _SAVED_MODEL_FIELD = r"(?m)^\s*(saved_model_schema_version|meta_graphs)\b"
-_NO_BRACKET = r"""(?:[^][{}<>"'#]++|"(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?|#.*)++"""
 # Protobuf's parsers let these through, for such things as an enum number that needs 33 bits.
 _BAD_VALUE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 _FLOAT32_FIELDS = {"f", "floatVal", "float_val", "scomplexVal", "scomplex_val"}
@@ -59,7 +59,35 @@ def parse(data: bytes) -> Parsed:
     if not text or text.isspace():
         raise ValueError(f"is empty. {_AGAIN}")
     foreign.refuse_foreign(text[:_HEAD].encode())
+    measuring.Brackets().add(text.encode())
     return _parse_json(text) if re.match(r"\s*[{[]", text) else _parse_text(text)
+
+
+def starts_as_text(head: bytes) -> bool:
+    """Whether the start of a file is that of text, in any Unicode encoding."""
+    return not re.search(
+        _CONTROL_CHARACTER, head[:_HEAD].decode(json.detect_encoding(head), "replace")
+    )
+
+
+def screen(chunks: Iterator[bytes], what: str, is_compressed: bool) -> None:
+    """Refuse content that is past a limit, holding only a chunk of it at a time."""
+    head = next(chunks, b"")
+    encoding, is_text = json.detect_encoding(head), starts_as_text(head)
+    decode = codecs.getincrementaldecoder(encoding)("replace").decode
+    foreign.refuse_foreign(head[:_HEAD].decode(encoding, "replace").encode() if is_text else head)
+    brackets, size, may_be_large = measuring.Brackets(), 0, not is_compressed
+    for chunk in chain([head], chunks):
+        limits.check("file_bytes", size := size + len(chunk), what)
+        if is_text:
+            chunk = chunk if encoding == "utf-8" else decode(chunk).encode()
+            brackets.add(chunk)
+            if size > len(head):  # Less is soon parsed, and counted exactly.
+                brackets.check_nodes()
+        if not (may_be_large := may_be_large or b"Const" in chunk):  # Only weights take such room.
+            limits.check("expanded_bytes", size, what)
+    if not any(head[:4]) and size > len(head):  # No message and no text starts so.
+        raise ValueError(_NO_GRAPH)
 
 
 def _as_text(data: bytes) -> str | None:
@@ -90,7 +118,6 @@ def _graph_in(message: Any, encoding: Encoding) -> Parsed:
 def _parse_text(text: str) -> Parsed:
     from google.protobuf import text_format
 
-    _check_nesting(text)
     message = MetaGraphDef() if re.search(_META_GRAPH_FIELD, text[:_HEAD]) else GraphDef()
     if re.search(_SAVED_MODEL_FIELD, text[:_HEAD]):
         message = dfgraph_proto.SavedModel()
@@ -118,7 +145,6 @@ class _TensorFlowNames:
 def _parse_json(text: str) -> Parsed:
     from google.protobuf import json_format
 
-    _check_nesting(text)
     try:
         fields = json.loads(text, object_hook=_exact_float_limits)
     except json.JSONDecodeError as error:
@@ -149,14 +175,16 @@ def _exact_float_limits(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def _check_nesting(text: str) -> None:
-    """Measure how deeply the brackets outside strings and comments nest, before a parser does."""
-    brackets = np.frombuffer(re.sub(_NO_BRACKET, "", text).encode(), np.uint8)
-    depths = np.where(np.isin(brackets, list(b"{[<")), 1, -1).cumsum()
-    limits.check("text_nesting", int(depths.max(initial=0)), "the nesting of the graph's text")
+def _count_binary_nodes(data: bytes) -> None:
+    """Nodes take many times their size once parsed, so count a crowd of them as plain bytes."""
+    if len(data) > 2 * limits.graph_nodes and next(islice(_fields(data), _HEAD, None), None):
+        with suppress(DecodeError):
+            nodes = dfgraph_proto.BytesList.FromString(data).value  # Both are the field 1.
+            limits.check("graph_nodes", len(nodes), "the graph")
 
 
 def _parse_binary(data: bytes) -> Parsed:
+    _count_binary_nodes(data)
     # Protobuf accepts most other messages as a GraphDef, so the result has to look like one.
     with suppress(DecodeError):
         graph_def = GraphDef.FromString(data)
@@ -178,7 +206,7 @@ def _parse_binary(data: bytes) -> Parsed:
         raise ValueError(f"is truncated: it ends mid-way, after {len(data):,} bytes. {_AGAIN}")
     if tags[:1] == [_NODE]:
         raise ValueError(f"is damaged, or is a protocol buffer of another kind. {_AGAIN}")
-    raise ValueError("holds no nodes: it is not a GraphDef in binary, text or JSON form.")
+    raise ValueError(_NO_GRAPH)
 
 
 def _has_nodes(graph_def: GraphDef) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from dfgraph.core.building import apply, apply_op
 from dfgraph.core.default_graph import control_dependencies, device
 from dfgraph.core.tensor import Operation, Tensor
-from dfgraph.formats.saveables import Saveable
+from dfgraph.formats.saveables import Place, Saveable
 from dfgraph.ops.basic import constant, group, identity, placeholder_with_default
 from dfgraph.ops.saving.checkpoints import (
     MergeV2Checkpoints,
@@ -89,14 +89,16 @@ def add_restore(
     return group(updates, name="restore_all")
 
 
-def redirections(filename: Tensor, moved: Mapping[str, tuple[str, str]]) -> dict[Tensor, Any]:
-    """Return feeds that make a restore read each name in `moved` from another name and slice."""
+def redirections(filename: Tensor, moved: Mapping[Place, Place]) -> dict[Tensor, Any]:
+    """Return feeds that make a restore read from other places than it was built to."""
     feeds: dict[Tensor, Any] = {}
     for read in filename.consumers():
         if read.type == "RestoreV2":
             _, names, specs = read.inputs
             wanted = [decode_tensor(each.op.get_attr("value")) for each in (names, specs)]
             pairs = zip(*wanted, strict=True)
-            found = [moved.get(name.decode(), (name, spec)) for name, spec in pairs]
+            found = [
+                moved.get((name.decode(), spec.decode()), (name, spec)) for name, spec in pairs
+            ]
             feeds[names], feeds[specs] = zip(*found, strict=True)
     return feeds

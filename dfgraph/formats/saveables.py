@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -18,6 +19,9 @@ VARIABLE_TYPES = ("Variable", "VariableV2", "VarHandleOp")
 
 VarList = Iterable[Any] | Mapping[str, Any]
 """Variables and saveable objects, or a dict from names in the checkpoint to variables."""
+
+Place = tuple[str, str]
+"""A name in a checkpoint, and a slice of that tensor."""
 
 
 class SaveSpec(NamedTuple):
@@ -62,13 +66,31 @@ def saved_name(variable: Any) -> str:
     return str(variable.name) if isinstance(variable, Saveable) else _storage(variable).op.name
 
 
-def slot_places(variables: Iterable[Any]) -> dict[str, tuple[str, str]]:
-    """Return the name and slice that TensorFlow gives each slot of a part, by its name here."""
-    return {
-        saved_name(each): (info.full_name, _spec_of(info))
-        for each in variables
-        if (info := getattr(each, "slot_slice_info", None))
-    }
+def is_slot_of_part(variable: Any) -> bool:
+    """Whether a variable accompanies one part of a partitioned variable, as a momentum does."""
+    return bool(slice_spec(variable)) and not re.search(r"/part_\d+$", variable.op.name)
+
+
+def place_in(shapes: Mapping[str, list[int]], name: str, variable: Any) -> Place:
+    """Return the name and slice under which a checkpoint has the variable that is saved as `name`.
+
+    dfgraph 1.0 saved the slot of a part whole, as `w/part_0/Adam`, and not as a slice of `w/Adam`.
+    """
+    spec = slice_spec(variable)
+    if not is_slot_of_part(variable):
+        return name, spec
+    info, own = variable.save_slice_info, variable.op.name
+    if shapes.get(name) == list(info.full_shape):
+        return name, spec
+    if name == own and name not in shapes and info.full_name in shapes:
+        return info.full_name, spec
+    before = name
+    if found := re.search(r"/part_\d+(/.+)$", own):  # `name` may be in another scope than `own`.
+        before = own if name == info.full_name else name.removesuffix(found[1]) + found[0]
+    for whole in (before, name) if name != info.full_name else (before,):
+        if shapes.get(whole) == list(info.var_shape):
+            return whole, ""
+    return name, spec
 
 
 def _storage(variable: Any) -> Tensor:
@@ -99,15 +121,19 @@ class SavedVariable:
             return add_update(ASSIGN, storage, value, None, validate_shape=dims.fully_known(shape))
 
 
-def as_saveables(var_list: VarList) -> list[Saveable]:
-    """Return what is to be saved, in the order of its names."""
+def named_items(var_list: VarList) -> list[tuple[str, Any]]:
+    """Return each variable, part or saveable object, after its name in the checkpoint."""
     if isinstance(var_list, Mapping):
         if not all(isinstance(name, str) for name in var_list):
             raise TypeError(f"The names in var_list must be strings, got {list(var_list)}.")
-        named = [(name, item) for name, given in var_list.items() for item in parts_of(given)]
-    else:
-        parts = dict.fromkeys(item for given in var_list for item in parts_of(given))
-        named = [(saved_name(item), item) for item in parts]
+        return [(name, item) for name, given in var_list.items() for item in parts_of(given)]
+    parts = dict.fromkeys(item for given in var_list for item in parts_of(given))
+    return [(saved_name(item), item) for item in parts]
+
+
+def as_saveables(var_list: VarList) -> list[Saveable]:
+    """Return what is to be saved, in the order of its names."""
+    named = named_items(var_list)
     named.sort(key=lambda pair: pair[0])
     places, items = set(), set()
     for name, item in named:

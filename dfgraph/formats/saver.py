@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
+import re
+import shutil
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dfgraph.core import errors
+from dfgraph.core import errors, signals
 from dfgraph.core.collections import GraphKeys
 from dfgraph.core.default_graph import get_collection, init_scope, name_scope
 from dfgraph.core.graph import Graph
@@ -21,13 +22,32 @@ from dfgraph.formats import checkpoint_state, meta_graphs, save_ops
 from dfgraph.formats.checkpoint_state import checkpoint_exists, meta_graph_path
 from dfgraph.formats.collections import Rescoping, register_proto_function
 from dfgraph.formats.encodings import Encoding
-from dfgraph.formats.saveables import VarList, as_saveables, saved_name, slot_places
+from dfgraph.formats.saveables import (
+    VarList,
+    as_saveables,
+    is_slot_of_part,
+    named_items,
+    place_in,
+    saved_name,
+    slice_spec,
+)
+from dfgraph.ops.files.failures import as_op_errors, resolved
 from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph.runtime.session import Session
 from dfgraph_proto import MetaGraphDef, SaverDef
-from dfgraph_proto.files import StrPath, replacing
+from dfgraph_proto.checkpoints import checkpoint_files, prefix_of
+from dfgraph_proto.files import (
+    HeldFile,
+    StrPath,
+    make_parent,
+    names_in,
+    remove_leftovers,
+    replacing,
+)
+from dfgraph_proto.locks import taking_turns
 
 _HOUR = 3600
+_RESTORE_ATTEMPTS = 10
 
 
 class Saver:
@@ -124,7 +144,8 @@ class Saver:
     ) -> str | None:
         """Write a checkpoint, and return its prefix: `save_path`, plus `-step` if one is given.
 
-        If the save is cut short, the checkpoint before it stays whole and current.
+        If the save is cut short, the checkpoint before it stays whole and current. Saves to one
+        folder take turns, among threads and processes.
         """
         if not self._is_built:
             raise RuntimeError("`build()` must be called before `save()` if defer_build is set.")
@@ -139,29 +160,43 @@ class Saver:
             raise ValueError(f"'latest_filename' collides with 'save_path': {prefix!r}")
         if self.saver_def is None:
             return None
-        saved = self._saved_name(sess.graph, prefix)
-        kept, expired = self._after_saving(saved)
+        local, saved = resolved(prefix), self._saved_name(sess.graph, prefix)
         files = {}
-        if write_state:
-            files[state_path] = self._encode_state(folder, list(kept))
         if write_meta_graph:
             with sess.graph.as_default():
                 meta_graph = self.export_meta_graph(
                     strip_default_attrs=strip_default_attrs, save_debug_info=save_debug_info
                 )
             files[meta_graph_path(saved, meta_graph_suffix)] = Encoding.BINARY.encode(meta_graph)
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        # All that can fill the disk is written first. The list of checkpoints is renamed last.
+
+        def write() -> None:
+            make_parent(f"{local}.index")
+            with taking_turns("save", local, _remove_unmerged):
+                signals.hold()  # A handler that saves must not start in the middle of this save.
+                remove_leftovers(os.path.dirname(local))
+                kept, expired = self._after_saving(saved)
+                state = {}
+                if write_state:
+                    # Another process's saver may have deleted some.
+                    listed = [each for each in kept if each == saved or checkpoint_exists(each)]
+                    state[state_path] = self._encode_state(folder, listed)
+                self._write(sess, prefix, state | files)
+                if write_state:
+                    self._saved_at = kept
+                    self._remove(expired, meta_graph_suffix)
+
+        signals.releasing(as_op_errors(prefix)(write))
+        return saved
+
+    def _write(self, sess: Session, prefix: str, files: Mapping[str, bytes]) -> None:
+        """All that can fill the disk is written first. The first of `files` is renamed last."""
+        saver_def = self.as_saver_def()
         with ExitStack() as renames:
             for path, data in files.items():
                 file = renames.enter_context(replacing(path))
                 file.write(data)
                 file.flush()
-            sess.run(self.saver_def.save_tensor_name, {self.saver_def.filename_tensor_name: prefix})
-        if write_state:
-            self._saved_at = kept
-            self._remove(expired, meta_graph_suffix)
-        return saved
+            sess.run(saver_def.save_tensor_name, {saver_def.filename_tensor_name: prefix})
 
     def _prefix(self, sess: Session, save_path: str, global_step: Any) -> str:
         if global_step is None:
@@ -178,8 +213,8 @@ class Saver:
 
     def _after_saving(self, prefix: str) -> tuple[dict[str, float], dict[str, float]]:
         """Return the checkpoints that are to stay and those that are to go, with their times."""
-        target = os.path.realpath(prefix)
-        others = [each for each in self._saved_at.items() if os.path.realpath(each[0]) != target]
+        target = _identity(prefix)
+        others = [each for each in self._saved_at.items() if _identity(each[0]) != target]
         saves = [*others, (prefix, time.time())]
         most = self.as_saver_def().max_to_keep
         return (dict(saves[-most:]), dict(saves[:-most])) if most > 0 else (dict(saves), {})
@@ -189,7 +224,7 @@ class Saver:
             prefixes = [checkpoint_state.relative_to(folder, each) for each in prefixes]
             folder = os.curdir
         elif os.path.isabs(folder):
-            prefixes = list(map(os.path.abspath, prefixes))
+            prefixes = [os.path.abspath(resolved(each)) for each in prefixes]
         state = checkpoint_state.generate_checkpoint_state_proto(folder, prefixes[-1], prefixes)
         return Encoding.TEXT.encode(state)
 
@@ -209,26 +244,42 @@ class Saver:
             return
         if save_path is None:
             raise ValueError("Can't load save_path when it is None.")
-        prefix = os.fsdecode(save_path)
+        prefix = prefix_of(resolved(save_path))
         if not checkpoint_exists(prefix):
             raise ValueError(
                 f"The passed save_path is not a valid checkpoint: {prefix}. "
                 "Give the prefix that `save` or `tf.train.latest_checkpoint` returns."
             )
         try:
-            sess.run(self.saver_def.restore_op_name, self._restore_feeds(sess, prefix))
+            self._read(sess, prefix)
         except (errors.NotFoundError, errors.InvalidArgumentError) as error:
             message = f"Restoring from the checkpoint {prefix} failed: {error.message}"
             raise type(error)(error.node_def, error.op, message) from None
 
+    def _read(self, sess: Session, prefix: str) -> None:
+        """Each op opens the checkpoint for itself, so several could straddle another save."""
+        saver_def = self.as_saver_def()
+        readers = sess.graph.get_tensor_by_name(saver_def.filename_tensor_name).consumers()
+        is_one_op = sum(each.type.startswith("Restore") for each in readers) == 1
+        for _ in range(_RESTORE_ATTEMPTS):
+            with as_op_errors():
+                first = [HeldFile(path) for path in checkpoint_files(prefix)[:1]]
+            sess.run(saver_def.restore_op_name, self._restore_feeds(sess, prefix))
+            if is_one_op or all(each.is_current for each in first):
+                return
+        raise errors.AbortedError.of(f"The checkpoint {prefix} is replaced faster than it is read.")
+
     def _restore_feeds(self, sess: Session, prefix: str) -> dict[Any, Any]:
-        """Name the checkpoint and, if TensorFlow wrote it, the slices that hold parts' slots."""
+        """Name the checkpoint, and where it has the slots of parts."""
         filename = self.as_saver_def().filename_tensor_name
         feeds: dict[Any, Any] = {filename: prefix}
-        if places := slot_places(self._var_list or ()):
-            has = CheckpointReader(prefix).has_tensor
-            moved = {name: at for name, at in places.items() if has(at[0]) and not has(name)}
-            feeds |= save_ops.redirections(sess.graph.get_tensor_by_name(filename), moved)
+        shapes = CheckpointReader(prefix).get_variable_to_shape_map()
+        saved = self._var_list or sess.graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
+        items = saved if isinstance(saved, Mapping) else filter(is_slot_of_part, saved)
+        if slots := [(name, each) for name, each in named_items(items) if is_slot_of_part(each)]:
+            places = {(name, slice_spec(x)): place_in(shapes, name, x) for name, x in slots}
+            if moved := {built: found for built, found in places.items() if built != found}:
+                feeds |= save_ops.redirections(sess.graph.get_tensor_by_name(filename), moved)
         return feeds
 
     @property
@@ -288,6 +339,17 @@ class Saver:
             strip_default_attrs=strip_default_attrs,
             save_debug_info=save_debug_info,
         )
+
+
+def _identity(prefix: str) -> str:
+    return os.path.realpath(resolved(prefix))
+
+
+def _remove_unmerged(prefix: str) -> None:
+    """Delete the folder in which a sharded save that did not finish had put its shards."""
+    folder, name = os.path.split(prefix)
+    for path in names_in(folder, re.escape(name) + "_temp_[0-9a-f]{32}"):
+        shutil.rmtree(path, ignore_errors=True)
 
 
 register_proto_function(GraphKeys.SAVERS, SaverDef, Saver.to_proto, Saver.from_proto)

@@ -10,8 +10,9 @@ from typing import Any
 
 from dfgraph.core.graph import Graph
 from dfgraph.formats.encodings import Encoding
+from dfgraph.ops.files.failures import as_op_errors, resolved
 from dfgraph_proto import GraphDef
-from dfgraph_proto.files import StrPath, write_whole
+from dfgraph_proto.files import StrPath, make_parent, remove_leftovers, write_whole
 from dfgraph_proto.limits import limits
 
 
@@ -24,12 +25,15 @@ def write_graph(graph_or_graph_def: Any, logdir: StrPath, name: str, as_text: bo
 
 def write_message(message: Any, path: StrPath, encoding: Encoding) -> None:
     """Write a graph, a meta graph or a SavedModel."""
-    _write(_encode(message, encoding), Path(path))
+    data = _encode(message, encoding)
+    with as_op_errors():
+        _write(data, Path(resolved(path)))
 
 
 def save_graph(graph: Graph | GraphDef, path: StrPath) -> None:
     """Write a graph in the form that its ending names: `.pb`, `.pbtxt` or `.json`, plus `.gz`."""
-    data, target = _encode(graph, Encoding.for_path(path)), Path(path)
+    target = Path(resolved(path))
+    data = _encode(graph, Encoding.for_path(path))
     if target.suffix.lower() == ".gz":
         import gzip
 
@@ -39,9 +43,9 @@ def save_graph(graph: Graph | GraphDef, path: StrPath) -> None:
 
 def check_output(output: StrPath, inputs: Iterable[StrPath]) -> None:
     """Raise `ValueError` if writing `output` would replace one of `inputs`, under any name."""
-    if os.path.exists(output):
-        for each in inputs:
-            if os.path.exists(each) and os.path.samefile(output, each):
+    if os.path.isfile(target := resolved(output)) or os.path.isdir(target):
+        for each in map(resolved, inputs):
+            if os.path.exists(each) and os.path.samefile(target, each):
                 raise ValueError(f"The output {output} is also an input. Choose another name.")
 
 
@@ -70,5 +74,6 @@ def _has_unknown_fields(message: Any) -> bool:
 def _write(data: bytes, path: Path) -> None:
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder. Name a file to write the graph to.")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_parent(path)
+    remove_leftovers(path.parent)
     write_whole(path, data)

@@ -43,7 +43,7 @@ def create_slot(
     if isinstance(primary, Variable) and (place := primary.save_slice_info) and slot.shape.ndims:
         # TensorFlow cuts the name by length, even where an open variable scope changed its start.
         own_name, rank = slot.op.name[len(primary.op.name) + 1 :], slot.shape.ndims
-        slot.slot_slice_info = SaveSliceInfoDef(
+        slot.save_slice_info = SaveSliceInfoDef(
             full_name=f"{place.full_name}/{own_name}",
             full_shape=place.full_shape[:rank],
             var_offset=place.var_offset[:rank],

@@ -81,16 +81,18 @@ def frame_record(data: bytes) -> bytes:
     return _header(len(data)) + data + _CHECKSUM.pack(masked_crc32c(data))
 
 
-def read_records(file: Readable, offset: int = 0) -> Iterator[bytes]:
+def read_records(file: Readable, offset: int = 0, is_inflated: bool = False) -> Iterator[bytes]:
     """Yield the data of each record, checked, holding no more than one record and one chunk.
 
     It reads ahead. `offset` says where `file` stands, so that a `RecordError` gives a true offset.
     """
-    for batch in read_batches(file, offset):
+    for batch in read_batches(file, offset, is_inflated):
         yield from batch
 
 
-def read_batches(file: Readable, offset: int = 0) -> Iterator[list[bytes]]:
+def read_batches(
+    file: Readable, offset: int = 0, is_inflated: bool = False
+) -> Iterator[list[bytes]]:
     """Yield what `read_records` does, a chunk at a time, which costs each record less."""
     buffer, missing = b"", 0
     # A length is only a claim, so the buffer grows in step with the data that is really there.
@@ -106,6 +108,8 @@ def read_batches(file: Readable, offset: int = 0) -> Iterator[list[bytes]]:
         if len(buffer) >= _HEADER.size:
             length, checksum = _HEADER.unpack_from(buffer)
             _check_header(length, checksum, offset)
+            if is_inflated:
+                limits.check("expanded_bytes", length, f"the record at offset {offset}")
             missing = length + FRAMING_BYTES - len(buffer)
     if buffer:
         raise TruncatedRecordError("truncated record", offset)

@@ -8,7 +8,7 @@ from PIL import Image
 
 import dfgraph as tf
 from dfgraph_writer import summary_iterator
-from tests.compatibility.write_files import FILES, PICTURE, WEIGHTS
+from tests.compatibility.write_files import FILES, PICTURE, WEIGHTS, build_partitioned
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # What a reader skips, it warns of.
 
@@ -42,6 +42,31 @@ def test_a_checkpoint_and_its_meta_graph(release):
         check_answers(session)
     kinds = {each.op.name: each.is_resource for each in tf.trainable_variables()}
     assert kinds == {"weights": False, "label": False, "bias": True}
+
+
+def moments_of(session):
+    parts = [each for each in tf.global_variables() if each.op.name.endswith("/Momentum")]
+    return np.concatenate(session.run(parts))
+
+
+@pytest.mark.parametrize("how", ["saver", "one by one", "by name", "meta graph", "initializer"])
+def test_the_slots_of_a_partitioned_variable(release, how):
+    prefix = release / "partitioned" / "model"
+    if how == "meta graph":
+        saver = tf.train.import_meta_graph(f"{prefix}.meta")
+    else:
+        build_partitioned()
+        named = {each.op.name: each for each in tf.global_variables()[2:]}
+        saver = tf.train.Saver(
+            named if how == "by name" else None, restore_sequentially="one" in how
+        )
+    with tf.Session() as session:
+        if how == "initializer":
+            tf.train.init_from_checkpoint(prefix, {"/": "/"})
+            session.run(tf.global_variables_initializer())
+        else:
+            saver.restore(session, prefix)
+        np.testing.assert_array_equal(moments_of(session), WEIGHTS)
 
 
 def test_a_saved_model(release):

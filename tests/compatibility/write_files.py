@@ -40,6 +40,20 @@ def write_trained_models():
         tf.saved_model.simple_save(session, "saved_model", inputs, outputs)
 
 
+def build_partitioned():
+    """Return a training step after which the momentum of a variable of two parts is WEIGHTS."""
+    w = tf.get_variable("w", initializer=WEIGHTS, partitioner=tf.fixed_size_partitioner(2))
+    return tf.train.MomentumOptimizer(0.1, 0.9).minimize(tf.reduce_sum(w * WEIGHTS))
+
+
+def write_partitioned():
+    with tf.Graph().as_default(), tf.Session() as session:
+        step = build_partitioned()
+        session.run(tf.global_variables_initializer())
+        session.run(step)
+        tf.train.Saver().save(session, "partitioned/model", write_state=False)
+
+
 def write_log(graph):
     with tf.SummaryWriter("log", graph) as writer:
         for step in range(3):
@@ -56,3 +70,4 @@ if __name__ == "__main__":
     os.chdir(FILES / tf.__version__)
     write_log(write_graphs())
     write_trained_models()
+    write_partitioned()

@@ -64,7 +64,7 @@ def test_records_are_read_back_in_every_way(kind):
 
 
 @pytest.mark.parametrize("kind", ["", "GZIP"])
-@pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: b"x" + data])
+@pytest.mark.parametrize("damage", [lambda data: data[:-20], lambda data: b"x" + data])
 def test_damaged_records_are_data_loss(tmp_path, kind, damage):
     write_records(path := tmp_path / "data", kind)
     path.write_bytes(damage(path.read_bytes()))
@@ -178,3 +178,37 @@ def test_a_restricted_session_keeps_away_from_files(tmp_path, touch):
         with pytest.raises(tf.errors.PermissionDeniedError):
             session.run(touch(session))
     assert os.listdir() == ["outside"]
+
+
+@pytest.mark.parametrize("kind", ["GZIP", "ZLIB"])
+def test_compressed_records_are_read_while_they_are_written(tmp_path, kind):
+    with tf.io.TFRecordWriter(path := tmp_path / "live", kind) as writer:
+        assert list(tf.io.tf_record_iterator(path, kind)) == []
+        writer.write(b"first")
+        writer.flush()
+        assert elements_of(tf.data.TFRecordDataset("live", kind)) == [b"first"]
+    path.write_bytes(path.read_bytes() + bytes(100_000))
+    assert list(tf.io.tf_record_iterator(path, kind)) == [b"first"]
+    path.write_bytes(path.read_bytes() + b"damage")
+    records = tf.io.tf_record_iterator(path, kind)
+    assert next(records) == b"first"
+    with pytest.raises(tf.errors.DataLossError):
+        next(records)
+
+
+def test_compressed_lines_may_end_at_a_flush_but_not_anywhere(tmp_path):
+    with gzip.open(path := tmp_path / "live", "wb") as file:
+        file.write(b"one\ntwo\n")
+        file.flush()
+        assert elements_of(tf.data.TextLineDataset("live", "GZIP")) == [b"one", b"two"]
+        (tmp_path / "cut").write_bytes(path.read_bytes()[:-7])
+    with pytest.raises(tf.errors.DataLossError, match="cut short"):
+        elements_of(tf.data.TextLineDataset("cut", "GZIP"))
+
+
+def test_long_lines_come_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr("dfgraph.ops.files.records._LONG_LINE_BYTES", 4)
+    monkeypatch.setattr(tf.limits, "expanded_bytes", 10)
+    lines = [b"a" * 9, b"bcd", b"", b"efgh", b"i" * 10]
+    (tmp_path / "text").write_bytes(gzip.compress(b"\n".join(lines)))
+    assert elements_of(tf.data.TextLineDataset("text", "GZIP")) == lines

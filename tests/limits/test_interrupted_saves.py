@@ -1,8 +1,10 @@
 """A real process that is killed, or can write no more, while it saves."""
 
 import os
+import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -22,7 +24,7 @@ session.run(step)
 STOPPING = """
 changes = iter(range(int(sys.argv[1]), -1, -1))
 def stop(event, arguments):
-    if event in ("os.rename", "os.link", "os.remove") and not next(changes):
+    if event in ("os.rename", "os.link", "os.remove") and not next(changes, 1):
         print("stopped", flush=True)
         sys.stdin.read()
 sys.addaudithook(stop)
@@ -44,15 +46,47 @@ def saved_value():
     return value
 
 
+def save_here(name):
+    with tf.Graph().as_default(), tf.Session() as session:
+        session.run(tf.Variable(3.0).initializer)
+        tf.train.Saver().save(session, f"run/{name}")
+
+
+def stopped_at(changes, script=TRAINING + STOPPING):
+    command = [sys.executable, "-c", script, str(changes)]
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert process.stdout.readline().strip() == b"stopped"
+    return process
+
+
 # The new data is in place by the sixth change, and the new index by the eighth.
-@pytest.mark.parametrize(("changes", "value"), [(2, 1), (6, 1), (8, 2)])
-def test_a_killed_save_leaves_a_whole_checkpoint(changes, value):
-    command = [sys.executable, "-c", TRAINING + STOPPING, str(changes)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        said = process.stdout.readline()
+@pytest.mark.parametrize(
+    ("changes", "value", "sharded"), [(2, 1, False), (6, 1, False), (8, 2, False), (6, 1, True)]
+)
+def test_a_killed_save_leaves_a_whole_checkpoint(changes, value, sharded):
+    training = TRAINING.replace("max_to_keep=1", f"sharded={sharded}")
+    with stopped_at(changes, training + STOPPING) as process:
         process.kill()
-    assert said.strip() == b"stopped"
     assert saved_value() == value
+    save_here("next")
+    names = sorted(re.sub(r"\.data-00000-of-.*", ".data", each) for each in os.listdir("run"))
+    endings = ".data", ".index", ".meta"
+    assert names == ["checkpoint", *(name + ending for name in ("m", "next") for ending in endings)]
+    assert tf.train.load_variable("run/m", "v")[0] == value
+
+
+@pytest.mark.skipif(os.name == "nt", reason="only threads take turns on Windows")
+def test_a_save_waits_for_a_live_one_and_leaves_its_files_alone():
+    with stopped_at(2) as process, ThreadPoolExecutor(1) as pool:
+        before = set(os.listdir("run"))
+        waiting = pool.submit(save_here, "m")
+        tf.train.write_graph(tf.GraphDef(), "run", "graph")  # This clears leftovers too.
+        assert not wait([waiting], timeout=0.3).done
+        assert set(os.listdir("run")) == before | {"graph"}
+        process.stdin.close()
+        assert process.wait() == 0
+        waiting.result()
+    assert tf.train.load_variable("run", "Variable") == 3
 
 
 @pytest.mark.parametrize("step", [0, 2])

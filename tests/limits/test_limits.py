@@ -72,6 +72,42 @@ def gzip_bomb():
     return "file_bytes", "tf.limits.file_bytes = 1 << 26; tf.load('m')"
 
 
+def gzip_of(start, repeated, times):
+    Path("m").write_bytes(gzip.compress(start) + gzip.compress(repeated) * times)
+
+
+def gzip_bomb_within_the_size_of_a_file():
+    gzip_of(b"node {", b" " * (1 << 24), 100)
+    return "expanded_bytes", "tf.load('m')"
+
+
+def compressed_line():
+    gzip_of(b"short\n", b"x" * (1 << 24), 100)
+    lines = "tf.data.TextLineDataset('m', 'GZIP').skip(1).make_one_shot_iterator()"
+    return "expanded_bytes", f"tf.Session().run({lines}.get_next())"
+
+
+def compressed_record():
+    claim_record(3 << 29)
+    gzip_of(Path("m").read_bytes(), bytes(1 << 24), 100)
+    return "expanded_bytes", "list(tf.io.tf_record_iterator('m', 'GZIP'))"
+
+
+def many_text_nodes():
+    gzip_of(b"", b'node { name: "{" op: "NoOp" }\n' * 100_000, 60)
+    return "graph_nodes", "tf.load('m')"
+
+
+def many_json_nodes():
+    Path("m").write_bytes(b'{"node": [' + b'{"op":"a"},' * 6_000_000 + b"{}]}")
+    return "graph_nodes", "tf.load('m')"
+
+
+def many_binary_nodes():
+    Path("m").write_bytes(b"\n\x06\n\x01a\x12\x01b" * 20_000_000)
+    return "graph_nodes", "tf.load('m')"
+
+
 def endless_file():
     os.symlink("/dev/zero", "m")
     return "file_bytes", "tf.limits.file_bytes = 1 << 26; tf.load('m')"
@@ -88,12 +124,12 @@ def large_variable():
     return "tensor_bytes", "tf.train.load_variable('m', 'v')"
 
 
-def large_block():
+def large_block(claimed=3 << 30):
     with open("m.index", "wb") as file:
         write_table(file, {b"": bytes(8)})
     data = bytearray(Path("m.index").read_bytes())
     size = Table.open("m.index").blocks[0][1][1]
-    block = encode_varint(3 << 30).ljust(size, b"\0") + b"\x01"  # Snappy starts with its length.
+    block = encode_varint(claimed).ljust(size, b"\0") + b"\x01"  # Snappy starts with its length.
     data[: size + 5] = block + records.masked_crc32c(block).to_bytes(4, "little")
     Path("m.index").write_bytes(data)
     return "file_bytes", "tf.train.list_variables('m')"
@@ -158,7 +194,8 @@ def doubling_attributes():
     [
         *(large_file, gzip_bomb, endless_file, large_constant, large_variable, large_block),
         *(long_record, many_nodes, many_outputs, deep_text, deep_json, deep_loops, deep_calls),
-        doubling_attributes,
+        *(doubling_attributes, gzip_bomb_within_the_size_of_a_file, compressed_line),
+        *(compressed_record, many_text_nodes, many_json_nodes, many_binary_nodes),
     ],
 )
 def test_past_a_limit(make):
@@ -168,6 +205,11 @@ def test_past_a_limit(make):
 
 def test_a_length_within_the_limit_is_not_believed_either():
     assert capped(claim_record(tf.limits.record_bytes)) == "[]\n"
+
+
+def test_nor_is_the_length_of_a_block():
+    _, code = large_block(claimed=tf.limits.file_bytes)
+    assert "claims to hold 2,147,483,647" in capped(code)
 
 
 def test_nor_is_the_header_of_an_array():

@@ -78,15 +78,57 @@ WRITES = {
 
 
 @pytest.mark.parametrize("kind", READS)
-@pytest.mark.parametrize("path", ["model/../secret.txt", "model/link.txt"])
+@pytest.mark.parametrize("path", ["model/../secret.txt", "model/assets/link.txt"])
 def test_reading_outside_the_folder_needs_consent(dfg, kind, path):
     export(y=READS[kind](path))
     if "link" in path:
+        os.mkdir("model/assets")
         link(path, "secret.txt")
     refusal = dfg("run", "model", code=1)
     assert "--allow-files" in refusal
     assert SECRET not in refusal
     assert SECRET in dfg("run", "model", "--allow-files")
+
+
+def save_as(form):
+    """Write the default graph beside the secret, and return its path."""
+    if form == "graph":
+        save_graph(tf.get_default_graph(), "m.pb")
+        return "m.pb"
+    if form == "saved model":
+        export()
+        for path in Path("model").iterdir():
+            path.rename(path.name)
+        return "."
+    with tf.Session() as session:
+        session.run(tf.Variable(1.0).initializer)
+        return tf.train.Saver().save(session, "./m") + ".meta"
+
+
+@pytest.mark.parametrize("form", ["graph", "checkpoint", "saved model"])
+def test_a_model_neither_reads_nor_lists_its_neighbours(form):
+    os.mkdir("m")
+    Path("m/note").write_text(SECRET)
+    touches = [make("secret.txt") for make in READS.values()]
+    touches += map(tf.read_file, ["m/note", Path("secret.txt").absolute().as_uri()])
+    touches += map(tf.matching_files, ["*", "*.none", "secret.txt", "missing", "assets/../*"])
+    model = tf.load(save_as(form))
+    for touch in touches:
+        with pytest.raises(tf.errors.PermissionDeniedError):
+            model.run(touch.name)
+
+
+def test_a_neighbour_does_not_pass_for_a_checkpoint():
+    tf.read_file("secret.txt", name="y")
+    tf.train.export_meta_graph("secret.txt.meta")
+    assert tf.formats.read_model("secret.txt.meta").own_files == []
+
+
+def test_a_saved_model_reads_and_lists_its_assets():
+    export(y=READS["pattern"]("model/assets/wo"))
+    os.mkdir("model/assets")
+    Path("model/assets/words").write_text("mine")
+    assert tf.load("model")() == {"y": b"mine"}
 
 
 @pytest.mark.parametrize("kind", WRITES)

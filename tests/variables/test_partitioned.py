@@ -46,7 +46,7 @@ def test_a_partitioned_layer_trains():
 
 
 @pytest.mark.parametrize("sequentially", [False, True])
-def test_slots_restore_from_tensorflows_slices_and_from_our_own_names(sequentially, tmp_path):
+def test_the_slots_of_parts_are_slices_of_one_tensor(sequentially, tmp_path):
     tf.Variable(VALUES, name="w")
     tf.Variable(VALUES + 10, name="w/Adagrad")
     with tf.Session() as session:
@@ -63,8 +63,4 @@ def test_slots_restore_from_tensorflows_slices_and_from_our_own_names(sequential
         with tf.Session() as session:
             saver.restore(session, ours)
             np.testing.assert_array_equal(session.run(slots), VALUES + 10)
-    assert list(dict(tf.train.list_variables(ours))) == [
-        "w",
-        "w/part_0/Adagrad",
-        "w/part_1/Adagrad",
-    ]
+    assert tf.train.list_variables(ours) == [("w", [5, 2]), ("w/Adagrad", [5, 2])]

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, ClassVar
 
 import numpy as np
 
+from dfgraph.core import forks
 from dfgraph.ops.files import records
 from dfgraph.ops.kit import Array, Context, Dims, Kernel, Tensor, dims, dtypes, op
 from dfgraph.ops.lists.elements import scalar_index
@@ -36,7 +36,7 @@ class Reader(Resource):
     def __init__(self, spec: _MakesReader, context: Context) -> None:
         self._spec = spec
         self._context = context
-        self._lock = threading.Lock()
+        self._lock = forks.lock()
         self._current: Iterator[Keyed] | None = None
         self.records_produced = self.units_completed = 0
 
@@ -142,6 +142,7 @@ class FixedLengthRecordReaderV2(FixedLengthRecordReaderV1):
 @both_handles("ReaderRead", inputs=_READER_AND_QUEUE, outputs="key:string value:string")
 class ReaderReadV2(UsesResource):
     mutates = True  # As a dequeue does.
+    waits = True
 
     def infer_shape(self, reader: Tensor, queue: Tensor) -> list[Dims]:
         return [(), ()]
@@ -161,6 +162,7 @@ class ReaderReadV2(UsesResource):
 )
 class ReaderReadUpToV2(UsesResource):
     mutates = True
+    waits = True
 
     def infer_shape(self, reader: Tensor, queue: Tensor, num_records: Tensor) -> list[Dims]:
         dims.with_rank(num_records.dims, 0, "num_records")

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from dfgraph.ops.files import records
+from dfgraph.ops.files.failures import as_op_errors
 from dfgraph.ops.kit import errors
+from dfgraph_proto.paths import local_path
 from dfgraph_proto.records import frame_record
 
 _TYPE_NAMES = ("", "ZLIB", "GZIP")
@@ -75,8 +77,9 @@ class TFRecordWriter:
         self._path = path
         self._flush_mode = options.flush_mode or zlib.Z_NO_FLUSH
         self._compressor = compressor = _compressor(options)
-        with records.as_op_errors(path):
-            self._file = file = self._closing.enter_context(open(path, "wb"))  # noqa: SIM115
+        with as_op_errors(path):
+            name = local_path(path)
+            self._file = file = self._closing.enter_context(open(name, "wb"))  # noqa: SIM115
         if compressor:
             self._closing.callback(lambda: file.write(compressor.flush()))
 
@@ -88,12 +91,12 @@ class TFRecordWriter:
     def flush(self) -> None:
         """Hand all records so far to the operating system."""
         self._append(b"", zlib.Z_SYNC_FLUSH)
-        with records.as_op_errors(self._path):
+        with as_op_errors(self._path):
             self._file.flush()
 
     def close(self) -> None:
         """Finish the file. Closing again does nothing."""
-        with records.as_op_errors(self._path):
+        with as_op_errors(self._path):
             self._closing.close()
 
     def _append(self, data: bytes, flush_mode: int) -> None:
@@ -101,7 +104,7 @@ class TFRecordWriter:
             raise errors.FailedPreconditionError.of("The TFRecordWriter is closed.")
         if self._compressor:
             data = self._compressor.compress(data) + self._compressor.flush(flush_mode)
-        with records.as_op_errors(self._path):
+        with as_op_errors(self._path):
             self._file.write(data)
 
     def __enter__(self) -> Self:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import glob
 import os
-from pathlib import Path
 
 import numpy as np
 
 from dfgraph.ops.files import records
+from dfgraph.ops.files.failures import as_op_errors
 from dfgraph.ops.kit import (
     Array,
     Context,
@@ -25,7 +24,8 @@ from dfgraph.ops.kit import (
     op,
 )
 from dfgraph.ops.strings.elementwise import scalar_item
-from dfgraph_proto.files import write_whole
+from dfgraph_proto.files import make_parent, write_whole
+from dfgraph_proto.patterns import matching_paths
 
 
 class _FileOp(Op):
@@ -63,8 +63,8 @@ class WriteFile(_FileOp):
             path = os.fsdecode(scalar_item(filename, "filename"))
             context.check_file(path, writing=True)
             data = scalar_item(contents, "contents")
-            with records.as_op_errors(path):
-                Path(path).parent.mkdir(parents=True, exist_ok=True)
+            with as_op_errors(path):
+                make_parent(path)
                 write_whole(path, data)
 
         return write
@@ -84,13 +84,8 @@ class MatchingFiles(_FileOp):
 
     def bind(self, context: Context) -> Kernel:
         def match(patterns: Array) -> Array:
-            found: list[bytes] = []
-            for pattern in patterns.flat:
-                context.check_file(pattern)
-                found += glob.glob(pattern, include_hidden=True)
-            for path in found:  # A wildcard can match a link that leads elsewhere.
-                context.check_file(path)
-            return np.array(sorted(found), object)
+            found = [x for each in patterns.flat for x in matching_paths(each, context.check_file)]
+            return np.array(sorted(map(os.fsencode, found)), object)
 
         return match
 

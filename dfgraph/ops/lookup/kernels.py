@@ -28,7 +28,7 @@ from dfgraph.ops.kit import (
 from dfgraph.ops.lookup.storage import DenseTable, StaticTable, Table
 from dfgraph.ops.strings.elementwise import scalar_item
 from dfgraph.ops.strings.numbers import number_parser
-from dfgraph_proto.files import read_rest
+from dfgraph_proto.files import open_file, read_rest
 
 WHOLE_LINE, LINE_NUMBER = -2, -1
 _REF, _RESOURCE = "table_handle:&string", "table_handle:resource"
@@ -184,7 +184,7 @@ class InitializeTableFromTextFile(Using):
     mutates = True
 
     def _read_lines(self, path: bytes) -> list[bytes]:
-        with open(path, "rb") as file:
+        with open_file(path) as file:
             data = read_rest(file, "the vocabulary file")
         lines = data.replace(b"\r", b"").removesuffix(b"\n").split(b"\n") if data else []
         if len(lines) < self.vocab_size:

@@ -24,6 +24,7 @@ from dfgraph.ops.kit import (
     since_v2,
 )
 from dfgraph.ops.saving.reading import CheckpointReader, checkpoint_errors
+from dfgraph_proto.paths import local_path
 
 if TYPE_CHECKING:
     from dfgraph_proto.checkpoints import Saved
@@ -37,7 +38,7 @@ def _texts(value: Any, count: int, what: str) -> list[str]:
 
 
 def _path(value: Any) -> str:
-    return os.fsdecode(np.asarray(value, object).item())
+    return local_path(np.asarray(value, object).item())
 
 
 def _to_save(names: Any, specs: Any, types: Sequence[DType], values: Sequence[Any]) -> list[Saved]:
@@ -197,4 +198,4 @@ class ShardedFilespec(ShardName):
 
 
 def _suffixed(base: Array, suffix: str) -> Array:
-    return np.array(os.fsencode(_path(base) + suffix), object)
+    return np.array(np.asarray(base, object).item() + suffix.encode(), object)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from dfgraph.ops.files.failures import as_op_errors
 from dfgraph.ops.kit import Array, DType, dtypes, errors
+from dfgraph.ops.saving.migration import stored_key
 from dfgraph_proto.files import StrPath
 from dfgraph_proto.tensors import type_name
 
@@ -26,6 +27,9 @@ def checkpoint_errors() -> Iterator[None]:
     except FileNotFoundError as error:
         missing = f"The checkpoint file {error.filename} is missing" if error.filename else error
         raise errors.NotFoundError.of(str(missing)) from None
+    except OSError:
+        with as_op_errors():
+            raise
 
 
 class CheckpointReader:
@@ -36,10 +40,8 @@ class CheckpointReader:
     ) -> None:
         from dfgraph_proto.checkpoints import open_checkpoint
 
-        prefix = os.fsdecode(filepattern)
-        check_file(prefix)
         with checkpoint_errors():
-            self._checkpoint = open_checkpoint(prefix, check_file)
+            self._checkpoint = open_checkpoint(filepattern, check_file)
         self._tensors = self._checkpoint.tensors
 
     def has_tensor(self, name: str | bytes) -> bool:
@@ -66,6 +68,7 @@ class CheckpointReader:
         """Return a tensor or a slice of it, which must be of `dtype`. It may be read-only."""
         from dfgraph_proto.checkpoints import Slice
 
+        name = stored_key(name, self._tensors)
         if name not in self._tensors:
             import difflib
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import glob
 import math
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from google.protobuf.message import DecodeError
 
 from dfgraph_proto import BundleEntryProto, BundleHeaderProto, types
 from dfgraph_proto.checkpoints.contents import (
+    MOST_HELD_SHARDS,
     Checkpoint,
     Saved,
     StoredTensor,
@@ -24,14 +25,17 @@ from dfgraph_proto.checkpoints.contents import (
     known_shape,
 )
 from dfgraph_proto.checkpoints.slices import Slice
-from dfgraph_proto.checkpoints.table import CorruptCheckpointError, Table, write_table
-from dfgraph_proto.files import read_whole, replacing
+from dfgraph_proto.checkpoints.table import CorruptCheckpointError, FileInMemory, Table, write_table
+from dfgraph_proto.files import HeldFile, make_parent, move_whole, names_in, replacing
 from dfgraph_proto.limits import limits
+from dfgraph_proto.locks import taking_turns
+from dfgraph_proto.paths import local_path
 from dfgraph_proto.records import masked_crc32c
 from dfgraph_proto.tensors import Array, encode_shape, encode_varint, numpy_dtype, unpack_strings
 
 _VERSION = 1
 _MOST_SHARDS = 99_999
+_JOB = "bundle"
 
 
 def index_path(prefix: str) -> str:
@@ -44,7 +48,8 @@ def _shard_path(prefix: str, shard: int, count: int) -> str:
 
 def bundle_files(prefix: str) -> list[str]:
     """Return a bundle's index and its data shards, stale ones included."""
-    return [index_path(prefix), *sorted(glob.glob(f"{glob.escape(prefix)}.data-?????-of-?????"))]
+    folder, name = os.path.split(prefix)
+    return [index_path(prefix), *names_in(folder, re.escape(name) + r"\.data-\d{5}-of-\d{5}")]
 
 
 @dataclass
@@ -54,8 +59,11 @@ class _Index:
 
     @classmethod
     def read(cls, prefix: str) -> _Index:
-        path = index_path(prefix)
-        table = Table.open(path).read_all()
+        return cls.parse(Table.open(index_path(prefix)))
+
+    @classmethod
+    def parse(cls, source: Table) -> _Index:
+        path, table = source.file.path, source.read_all()
         try:
             header = BundleHeaderProto.FromString(table.pop(b"", b""))
             entries = {key: BundleEntryProto.FromString(value) for key, value in table.items()}
@@ -88,53 +96,58 @@ class _Index:
 
 def open_bundle(prefix: str, check: Callable[[str], None]) -> Checkpoint:
     """Open the bundle whose files begin with `prefix`. `check` may refuse each of them."""
-    check(index_path(prefix))
-    checkpoint, shards = _open_bundle(prefix, read_whole(index_path(prefix)))
-    for path in shards:
-        check(path)
-    return checkpoint
+    check(path := index_path(prefix))
+    while True:
+        index = HeldFile(path)
+        limits.check("file_bytes", index.size, path)
+        count, tensors, used = _contents(FileInMemory(path, index.read(0, index.size)))
+        shards: dict[int, HeldFile] = {}
+        for shard in used:
+            check(shard_path := _shard_path(prefix, shard, count))
+            shards[shard] = HeldFile(shard_path, len(shards) < MOST_HELD_SHARDS)
+        if index.is_current:  # A save changes the index before any shard that it names.
+            return Checkpoint(path, tensors, partial(_read_values, shards))
 
 
 @lru_cache(maxsize=1)  # Older graphs have an op for each variable, and each opens the checkpoint.
-def _open_bundle(prefix: str, index_content: bytes) -> tuple[Checkpoint, set[str]]:
-    index, tensors, shards = _Index.read(prefix), {}, set()
+def _contents(file: FileInMemory) -> tuple[int, dict[str, StoredTensor], list[int]]:
+    """Return an index's count of shards, its tensors, and the shards that hold any."""
+    index, tensors, used = _Index.parse(Table.of(file)), {}, set()
     try:
         for key, entry in index.entries.items():
             if key.startswith(b"\0"):  # A slice, which its tensor's entry leads to.
                 continue
             name, shape = key.decode(), known_shape(entry.shape)
-            stored = tensors[name] = StoredTensor(entry.dtype, shape)
             parts = [Slice.from_proto(shape, each) for each in entry.slices]
             places = {part: index.entries[part.key(name)] for part in parts}
-            for part, place in (places or {Slice.whole(shape): entry}).items():
-                shards.add(path := _shard_path(prefix, place.shard_id, index.shards))
-                stored.parts[part] = partial(_read_values, path, name, place, part)
+            tensors[name] = StoredTensor(entry.dtype, shape, places or {Slice.whole(shape): entry})
+            used |= {place.shard_id for place in tensors[name].parts.values()}
     except KeyError:
-        raise CorruptCheckpointError(index_path(prefix), "a slice has no entry") from None
+        raise CorruptCheckpointError(file.path, "a slice has no entry") from None
     except ValueError as error:
-        raise CorruptCheckpointError(index_path(prefix), error) from None
-    return Checkpoint(index_path(prefix), tensors), shards
+        raise CorruptCheckpointError(file.path, error) from None
+    return index.shards, tensors, sorted(used)
 
 
-def _read_values(path: str, name: str, entry: BundleEntryProto, part: Slice) -> Array:
-    dtype, count = numpy_dtype(entry.dtype), math.prod(part.shape)
-    limits.check("tensor_bytes", entry.size, f"{name!r} in {path}")
-    with open(path, "rb") as file:
-        try:
-            if not 0 <= entry.offset <= entry.offset + entry.size <= file.seek(0, os.SEEK_END):
-                raise ValueError("the file is truncated")
-            file.seek(entry.offset)
-            data = file.read(entry.size)
-            if dtype.hasobject:
-                values, data = _decode_strings(data, count)
-            elif len(data) == count * dtype.itemsize:
-                values = np.frombuffer(data, dtype)
-            else:
-                raise ValueError(f"{len(data)} bytes are not {count} {dtype.name} values")
-            if masked_crc32c(data) != entry.crc32c:
-                raise ValueError("the checksum does not match")
-        except ValueError as error:
-            raise CorruptCheckpointError(path, f"{error} at the tensor {name!r}") from None
+def _read_values(
+    shards: dict[int, HeldFile], name: str, part: Slice, entry: BundleEntryProto
+) -> Array:
+    file, dtype, count = shards[entry.shard_id], numpy_dtype(entry.dtype), math.prod(part.shape)
+    limits.check("tensor_bytes", entry.size, f"{name!r} in {file.path}")
+    try:
+        if not 0 <= entry.offset <= entry.offset + entry.size <= file.size:
+            raise ValueError("the file is truncated")
+        data = file.read(entry.offset, entry.size)
+        if dtype.hasobject:
+            values, data = _decode_strings(data, count)
+        elif len(data) == count * dtype.itemsize:
+            values = np.frombuffer(data, dtype)
+        else:
+            raise ValueError(f"{len(data)} bytes are not {count} {dtype.name} values")
+        if masked_crc32c(data) != entry.crc32c:
+            raise ValueError("the checksum does not match")
+    except ValueError as error:
+        raise CorruptCheckpointError(file.path, f"{error} at the tensor {name!r}") from None
     return values
 
 
@@ -160,8 +173,9 @@ def _encode_strings(value: Array) -> tuple[bytes, bytes]:
 def write_bundle(prefix: str, values: Sequence[Saved]) -> None:
     """Write a bundle of one shard. One of the same name stays whole until this one is."""
     check_saved(values)
-    index = _Index(shards=1)
-    with _taking_over(prefix, index), replacing(_shard_path(prefix, 0, 1)) as file:
+    prefix, index = local_path(prefix), _Index(shards=1)
+    make_parent(prefix)
+    with ExitStack() as commit, replacing(_shard_path(prefix, 0, 1)) as file:
         for name, data_type, value, part in values:
             if data_type == types.DT_STRING:
                 data, checked = _encode_strings(value)
@@ -175,10 +189,14 @@ def write_bundle(prefix: str, values: Sequence[Saved]) -> None:
                 shape = encode_shape(part.full_shape)
                 entry = BundleEntryProto(dtype=data_type, shape=shape, slices=[part.to_proto()])
             index.add(name.encode(), entry)
+        file.flush()
+        os.fsync(file.fileno())
+        commit.enter_context(_taking_over(prefix, index))  # Other saves wait only for the renames.
 
 
 def merge_bundles(sources: Sequence[str], prefix: str) -> None:
     """Make one bundle of several, whose files it takes."""
+    prefix, sources = local_path(prefix), list(map(local_path, sources))
     if not sources or os.path.abspath(prefix) in map(os.path.abspath, sources):
         raise ValueError(f"expected checkpoints other than {prefix} to merge, got {list(sources)}")
     merged, shards = _Index(), []
@@ -189,9 +207,10 @@ def merge_bundles(sources: Sequence[str], prefix: str) -> None:
             merged.add(key, entry)
         shards += index.shard_paths(source)
         merged.shards += index.shards
+    make_parent(prefix)
     with _taking_over(prefix, merged):
         for shard, target in zip(shards, merged.shard_paths(prefix), strict=True):
-            os.replace(shard, target)
+            move_whole(shard, target)
     for source in sources:
         os.remove(index_path(source))
 
@@ -203,25 +222,42 @@ def _taking_over(prefix: str, index: _Index) -> Iterator[None]:
     No rename replaces several files at once. But the names of shards include their count, so an
     older bundle first moves to another count, and is whole until the new index replaces its own.
     """
-    Path(prefix).parent.mkdir(parents=True, exist_ok=True)
-    with suppress(FileNotFoundError, CorruptCheckpointError):  # Then there is nothing to keep.
-        if (older := _Index.read(prefix)).shards == index.shards:
-            paths = older.shard_paths(prefix)
-            older.shards += 1
-            for path, alias in zip(paths, older.shard_paths(prefix), strict=False):
-                _duplicate(path, alias)
-            older.write(prefix)
-    yield
-    index.write(prefix)
-    for stale in set(bundle_files(prefix)[1:]).difference(index.shard_paths(prefix)):
-        os.remove(stale)
+    with taking_turns(_JOB, prefix, _remove_stale_shards):
+        with suppress(FileNotFoundError, CorruptCheckpointError):  # Then there is nothing to keep.
+            if (older := _Index.read(prefix)).shards == index.shards:
+                paths = older.shard_paths(prefix)
+                older.shards += 1
+                for path, alias in zip(paths, older.shard_paths(prefix), strict=False):
+                    _duplicate(path, alias)
+                older.write(prefix)
+        yield
+        index.write(prefix)
+
+
+def remove_bundle(prefix: str) -> None:
+    """Delete a bundle. If this is cut short, the next save to its folder finishes it."""
+    with taking_turns(_JOB, prefix, _remove_stale_shards):
+        Path(index_path(prefix)).unlink(missing_ok=True)
+
+
+def _remove_stale_shards(prefix: str) -> None:
+    """Delete the shards that the index does not name. An unreadable index may name any."""
+    try:
+        header = BundleHeaderProto.FromString(Table.open(index_path(prefix)).get(b""))
+        current = f"-of-{header.num_shards:05}"
+    except FileNotFoundError:
+        current = None
+    except (OSError, ValueError, DecodeError):
+        return
+    for path in bundle_files(prefix)[1:]:
+        if not (current and path.endswith(current)):
+            Path(path).unlink(missing_ok=True)
 
 
 def _duplicate(path: str, alias: str) -> None:
     Path(alias).unlink(missing_ok=True)
     if os.path.exists(path):  # A shard that holds nothing need not exist.
         try:
-            os.link(path, alias)
+            os.link(os.path.realpath(path), alias)
         except OSError:  # Memory sticks and many network drives have no hard links.
-            with open(path, "rb") as source, replacing(alias) as copy:
-                shutil.copyfileobj(source, copy)
+            shutil.copy(path, alias)

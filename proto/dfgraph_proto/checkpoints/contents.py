@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from dfgraph_proto import TensorShapeProto
 from dfgraph_proto.checkpoints.slices import Slice
 from dfgraph_proto.checkpoints.table import CorruptCheckpointError
 from dfgraph_proto.tensors import Array, checked_size, numpy_dtype
+
+MOST_HELD_SHARDS = 128
+"""How many shards an open checkpoint keeps open. A process may have as few as 256 open files."""
 
 
 class Saved(NamedTuple):
@@ -26,11 +29,11 @@ class Saved(NamedTuple):
 
 @dataclass
 class StoredTensor:
-    """A tensor in a checkpoint. Each of its parts comes with a function that reads it, flat."""
+    """A tensor in a checkpoint. Each of its parts comes with its place in the files."""
 
     data_type: int
     shape: tuple[int, ...]
-    parts: dict[Slice, Callable[[], Array]] = field(default_factory=dict)
+    parts: dict[Slice, Any] = field(default_factory=dict)
 
     def overlapping(self, wanted: Slice) -> list[Slice]:
         """Return the parts that share an element with `wanted`. There can be thousands to sift."""
@@ -52,10 +55,12 @@ def _bounds_of(parts: Sequence[Slice], rank: int) -> Array:
 
 @dataclass
 class Checkpoint:
-    """An open checkpoint. Values are read when they are asked for."""
+    """An open checkpoint. Values are read when they are asked for, from the files as they were."""
 
     path: str
     tensors: dict[str, StoredTensor]
+    read_part: Callable[[str, Slice, Any], Array]
+    """Given a tensor's name, one of its parts and that part's place, returns its values, flat."""
 
     def read(self, name: str, part: Slice | None = None) -> Array:
         """Return a tensor, or a part of it however it was divided. It may be read-only."""
@@ -69,7 +74,7 @@ class Checkpoint:
         dtype = numpy_dtype(stored.data_type)
         checked_size(wanted.shape, dtype, f"{name!r} in {self.path}")
         if wanted in stored.parts:
-            return stored.parts[wanted]().reshape(wanted.shape)
+            return self.read_part(name, wanted, stored.parts[wanted]).reshape(wanted.shape)
         result, filled = np.empty(wanted.shape, dtype), np.zeros(wanted.shape, bool)
         for have in stored.overlapping(wanted):
             common = [
@@ -77,7 +82,8 @@ class Checkpoint:
                 for a, b in zip(have.ranges, wanted.ranges, strict=True)
             ]
             target = _within(wanted, common)
-            result[target] = stored.parts[have]().reshape(have.shape)[_within(have, common)]
+            values = self.read_part(name, have, stored.parts[have])
+            result[target] = values.reshape(have.shape)[_within(have, common)]
             filled[target] = True
         if not filled.all():
             raise CorruptCheckpointError(self.path, f"some slices of {name!r} are missing")

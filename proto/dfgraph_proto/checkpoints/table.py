@@ -6,18 +6,17 @@ Each block is followed by a byte that says how it is compressed, and a checksum.
 
 from __future__ import annotations
 
-import os
 import struct
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from dfgraph_proto.files import StrPath
+from dfgraph_proto.files import HeldFile, StrPath
 from dfgraph_proto.limits import LimitError, limits
 from dfgraph_proto.records import masked_crc32c
 from dfgraph_proto.tensors import encode_varint, read_varint
@@ -27,6 +26,8 @@ _FOOTER_BYTES = 48
 _BLOCK_BYTES = 1 << 18
 _UINT32 = struct.Struct("<I")
 _PLAIN, _SNAPPY = 0, 1
+_MOST_SNAPPY_GROWTH = 22  # At best, 3 bytes stand for 64.
+_MOST_KEY_GROWTH = 64  # TensorFlow stores every 16th key in full.
 
 Entry = tuple[bytes, bytes]
 
@@ -43,71 +44,87 @@ class CorruptCheckpointError(ValueError):
         )
 
 
+class FileInMemory(NamedTuple):
+    """The content that a file had, to read as a `HeldFile` is read."""
+
+    path: str
+    content: bytes
+
+    @property
+    def size(self) -> int:
+        return len(self.content)
+
+    def read(self, offset: int, size: int) -> bytes:
+        return self.content[offset : offset + size]
+
+
+Source = HeldFile | FileInMemory
+
+
 def is_table(path: StrPath) -> bool:
     """Whether a file ends as a table does."""
-    with open(path, "rb") as file:
-        return _footer(file).endswith(_MAGIC)
+    return _footer(HeldFile(path)).endswith(_MAGIC)
 
 
-def _footer(file: BinaryIO) -> bytes:
-    file.seek(max(0, file.seek(0, os.SEEK_END) - _FOOTER_BYTES))
-    return file.read()
+def _footer(file: Source) -> bytes:
+    return file.read(max(0, file.size - _FOOTER_BYTES), _FOOTER_BYTES)
 
 
 @dataclass(frozen=True)
 class Table:
     """A table on disk. `blocks` has a key past which each block holds none, and its handle."""
 
-    path: str
+    file: Source
     blocks: tuple[Entry, ...]
 
     @classmethod
-    def open(cls, path: str) -> Table:
-        with _reading(path) as file:
+    def open(cls, path: StrPath, hold: bool = True) -> Table:
+        return cls.of(HeldFile(path, hold))
+
+    @classmethod
+    def of(cls, file: Source) -> Table:
+        with _reading(file):
             footer = _footer(file)
             if not footer.endswith(_MAGIC):
-                file.seek(0)
-                if file.read(23) == b"version https://git-lfs":
+                if file.read(0, 23) == b"version https://git-lfs":
                     raise ValueError("it is a Git LFS pointer (run `git lfs pull`)")
                 raise ValueError("it is truncated, or no checkpoint at all")
             _, position = read_varint(footer, read_varint(footer, 0)[1])  # Past an unused block.
-            return cls(path, tuple(_entries_in(file, [footer[position:]])))
+            return cls(file, tuple(_entries_in(file, [footer[position:]])))
 
     def get(self, key: bytes) -> bytes:
         """Return the value of an entry that must exist, reading only its block."""
         first = bisect_left(self.blocks, key, key=itemgetter(0))
-        with _reading(self.path) as file:
+        with _reading(self.file):
             for _, handle in self.blocks[first : first + 1]:
-                block = _read_block(file, handle)
+                block = _read_block(self.file, handle)
                 for found, value in _entries(block, _restart_before(block, key)):
                     if found == key:
                         return value
             raise ValueError("an entry is missing")
 
     def read_all(self) -> dict[bytes, bytes]:
-        with _reading(self.path) as file:
-            return dict(_entries_in(file, [handle for _, handle in self.blocks]))
+        with _reading(self.file):
+            return dict(_entries_in(self.file, [handle for _, handle in self.blocks]))
 
 
 @contextmanager
-def _reading(path: str) -> Iterator[BinaryIO]:
-    with open(path, "rb") as file:
-        try:
-            yield file
-        except LimitError:
-            raise
-        except ValueError as error:
-            raise CorruptCheckpointError(path, error) from None
+def _reading(file: Source) -> Iterator[None]:
+    try:
+        yield
+    except LimitError:
+        raise
+    except ValueError as error:
+        raise CorruptCheckpointError(file.path, error) from None
 
 
-def _read_block(file: BinaryIO, handle: bytes) -> bytes:
+def _read_block(file: Source, handle: bytes) -> bytes:
     offset, position = read_varint(handle, 0)
     size, _ = read_varint(handle, position)
-    if offset + size + 1 + _UINT32.size > file.seek(0, os.SEEK_END):
+    if offset + size + 1 + _UINT32.size > file.size:
         raise ValueError("a block lies past its end")
-    file.seek(offset)
-    stored = file.read(size + 1)
-    if _UINT32.pack(masked_crc32c(stored)) != file.read(_UINT32.size):
+    stored = file.read(offset, size + 1)
+    if _UINT32.pack(masked_crc32c(stored)) != file.read(offset + size + 1, _UINT32.size):
         raise ValueError(f"the checksum of the block at byte {offset:,} does not match")
     if stored[-1] == _PLAIN:
         return stored[:-1]
@@ -115,20 +132,27 @@ def _read_block(file: BinaryIO, handle: bytes) -> bytes:
         raise ValueError(f"a block has the unknown compression {stored[-1]}")
     import cramjam
 
-    limits.check("file_bytes", read_varint(stored, 0)[0], f"a block of {file.name}")
+    claimed, _ = read_varint(stored, 0)
+    limits.check("file_bytes", claimed, f"a block of {file.path}")
+    if claimed > _MOST_SNAPPY_GROWTH * size:
+        raise ValueError(f"a block of {size:,} bytes claims to hold {claimed:,}")
     try:
         return bytes(cramjam.snappy.decompress_raw(stored[:-1]))
     except cramjam.DecompressionError as error:
         raise ValueError(error) from None
 
 
-def _entries_in(file: BinaryIO, handles: Iterable[bytes]) -> Iterator[Entry]:
+def _entries_in(file: Source, handles: Iterable[bytes]) -> Iterator[Entry]:
     """Keys that share their start can add up to far more than the file holds."""
     held = 0
     for handle in handles:
-        for key, value in _entries(_read_block(file, handle)):
+        block = _read_block(file, handle)
+        most = held + _MOST_KEY_GROWTH * len(block)
+        for key, value in _entries(block):
             held += len(key) + len(value)
-            limits.check("file_bytes", held, file.name)
+            limits.check("file_bytes", held, file.path)
+            if held > most:
+                raise ValueError("its keys add up to far more than it holds")
             yield key, value
 
 

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import glob
 import math
 import os
 import re
 from collections.abc import Sequence
-from functools import lru_cache, partial
-from pathlib import Path
+from functools import lru_cache
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
 from dfgraph_proto import SavedTensorSlices
 from dfgraph_proto.checkpoints.contents import (
+    MOST_HELD_SHARDS,
     Checkpoint,
     Saved,
     StoredTensor,
@@ -23,7 +22,7 @@ from dfgraph_proto.checkpoints.contents import (
 )
 from dfgraph_proto.checkpoints.slices import Slice
 from dfgraph_proto.checkpoints.table import CorruptCheckpointError, Table, write_table
-from dfgraph_proto.files import replacing
+from dfgraph_proto.files import make_parent, names_in, replacing
 from dfgraph_proto.tensors import Array, decode_listed, encode_listed, encode_shape
 
 
@@ -34,18 +33,26 @@ def v1_files(pattern: str) -> list[str]:
     if not re.search(r"-(\?{5}|\*)-of-[\d?*]+$", pattern):
         return []
     base, _, count = pattern.rpartition("-of-")
-    return sorted(glob.glob(f"{glob.escape(base.rpartition('-')[0])}-?????-of-{count}"))
+    folder, name = os.path.split(base.rpartition("-")[0])
+    digits = re.sub(r"\*+", r"\\d*", count.replace("?", r"\d"))
+    return names_in(folder, rf"{re.escape(name)}-\d{{5}}-of-{digits}")
 
 
 def open_v1(paths: Sequence[str]) -> Checkpoint:
     """Open the checkpoint whose shards are `paths`."""
-    return _open_v1(tuple((table, table.get(b"")) for table in map(Table.open, paths)))
+    tables = [Table.open(path, shard < MOST_HELD_SHARDS) for shard, path in enumerate(paths)]
+    tensors = _tensors_in(tuple((table.file.path, table.get(b"")) for table in tables))
+
+    def read_part(name: str, part: Slice, shard: int) -> Array:
+        return _read(tables[shard], name, tensors[name].data_type, part)
+
+    return Checkpoint(paths[0], tensors, read_part)
 
 
 @lru_cache(maxsize=1)  # A graph has an op for each variable, and each opens the checkpoint.
-def _open_v1(shards: tuple[tuple[Table, bytes], ...]) -> Checkpoint:
+def _tensors_in(headers: tuple[tuple[str, bytes], ...]) -> dict[str, StoredTensor]:
     tensors: dict[str, StoredTensor] = {}
-    for table, first_value in shards:
+    for shard, (path, first_value) in enumerate(headers):
         try:
             header = SavedTensorSlices.FromString(first_value)
             if not header.HasField("meta"):
@@ -54,26 +61,25 @@ def _open_v1(shards: tuple[tuple[Table, bytes], ...]) -> Checkpoint:
                 shape = known_shape(meta.shape)
                 stored = tensors.setdefault(meta.name, StoredTensor(meta.type, shape))
                 for proto in meta.slice:
-                    part = Slice.from_proto(stored.shape, proto)
-                    stored.parts[part] = partial(_read, table, meta.name, stored.data_type, part)
+                    stored.parts[Slice.from_proto(stored.shape, proto)] = shard
         except (DecodeError, ValueError) as error:
-            raise CorruptCheckpointError(table.path, error) from None
-    return Checkpoint(shards[0][0].path, tensors)
+            raise CorruptCheckpointError(path, error) from None
+    return tensors
 
 
 def _read(table: Table, name: str, data_type: int, part: Slice) -> Array:
     try:
         tensor = SavedTensorSlices.FromString(table.get(part.key(name))).data.data
     except DecodeError as error:
-        raise CorruptCheckpointError(table.path, error) from None
+        raise CorruptCheckpointError(table.file.path, error) from None
     tensor.dtype = data_type
     try:
         values = decode_listed(tensor)
     except ValueError as error:
-        raise CorruptCheckpointError(table.path, error) from None
+        raise CorruptCheckpointError(table.file.path, error) from None
     if values.size != math.prod(part.shape):
         problem = f"{name!r} has {values.size} values for the shape {list(part.shape)}"
-        raise CorruptCheckpointError(table.path, problem)
+        raise CorruptCheckpointError(table.file.path, problem)
     return values
 
 
@@ -94,6 +100,6 @@ def write_v1(path: str, values: Sequence[Saved]) -> None:
         encode_listed(np.ravel(value), entry.data.data)
         table[part.key(name)] = entry.SerializeToString()
     table[b""] = header.SerializeToString()
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    make_parent(path)
     with replacing(path) as file:
         write_table(file, table)
