@@ -8,7 +8,7 @@ from typing import Any
 from dfgraph.core.collections import GraphKeys
 from dfgraph.core.default_graph import add_to_collection, get_collection
 from dfgraph.nn.weighting import checked_weights, require_same_shape, squeezed_to
-from dfgraph.ops.array import broadcast_to, rank, reshape, shape, size
+from dfgraph.ops.array import broadcast_to, rank, shape, size
 from dfgraph.ops.array import range as arange
 from dfgraph.ops.basic import constant, stop_gradient
 from dfgraph.ops.kit import (
@@ -26,6 +26,7 @@ from dfgraph.ops.math import (
     div_no_nan,
     log,
     minimum,
+    multiply,
     not_equal,
     reduce_sum,
     square,
@@ -122,9 +123,7 @@ def compute_weighted_loss(
         given = convert_to_tensor(losses)
         values = cast(given, dtypes.float32)
         weights = checked_weights(weights, values)
-        if weights.rank != 0:
-            weights = broadcast_to(weights, shape(values))
-        loss = values * weights
+        loss = multiply(values, weights)
         if reduction != Reduction.NONE:
             loss = reduce_sum(loss)
         if reduction not in (Reduction.NONE, Reduction.SUM):
@@ -197,7 +196,7 @@ def huber_loss(
         labels, predictions = _pair(labels, predictions)
         errors = abs(predictions - labels)
         near = minimum(errors, delta)
-        losses = 0.5 * square(near) + delta * (errors - near)
+        losses = 0.5 * near * near + delta * (errors - near)
         return compute_weighted_loss(losses, weights, scope, loss_collection, reduction)
 
 
@@ -264,12 +263,11 @@ def mean_pairwise_squared_error(
         labels, predictions = _pair(labels, predictions)
         errors, weights = predictions - labels, cast(weights, dtypes.float32)
         axes = arange(1, rank(errors))
-        counts = reduce_sum(
-            broadcast_to(cast(not_equal(weights, 0), errors.dtype), shape(errors)), axes, True
-        )
+        present = cast(not_equal(checked_weights(weights, errors), 0), errors.dtype)
+        counts = reduce_sum(broadcast_to(present, shape(errors)), axes, True)
         squares = div_no_nan(reduce_sum(square(errors), axes, True), counts - 1)
         shared = div_no_nan(square(reduce_sum(errors, axes, True)), counts * (counts - 1))
-        loss = reduce_sum(2 * (squares - shared) * weights, name="value")
+        loss = reduce_sum(2 * (squares - shared) * weights, name="value_2")
         add_loss(loss, loss_collection)
         return loss
 
@@ -327,10 +325,7 @@ def sparse_softmax_cross_entropy(
         raise ValueError("labels and logits must not be None.")
     with name_scope(scope, "sparse_softmax_cross_entropy_loss", [logits, labels, weights]) as scope:
         labels, logits = convert_to_tensor(labels), convert_to_tensor(logits)
-        if labels.rank is None or logits.rank is None:
-            labels = reshape(labels, shape(logits)[:-1])
-        else:
-            labels = squeezed_to(labels, logits.rank - 1)
+        labels = squeezed_to(labels, logits, fewer=1)
         losses = entropies.sparse_softmax_cross_entropy_with_logits(logits, labels, "xentropy")
-        weights = squeezed_to(convert_to_tensor(weights), losses.rank)
+        weights = squeezed_to(convert_to_tensor(weights), losses)
         return compute_weighted_loss(losses, weights, scope, loss_collection, reduction)

@@ -67,7 +67,12 @@ def clip_by_global_norm(
     """Scale tensors alike to a global norm of at most `clip_norm`; also return the norm before."""
     items = list(t_list)
     norm = global_norm(items, name) if use_norm is None else convert_to_tensor(use_norm)
-    with name_scope(name, "clip_by_global_norm", [norm]):
+    with name_scope(name, "clip_by_global_norm", [norm]) as scope:
         # `norm - norm` turns an infinite norm into NaN everywhere, so that it is noticed.
         scale = clip_norm / math.maximum(norm, clip_norm) + (norm - norm)
-        return [None if t is None else _with_values(t, _values_of(t) * scale) for t in items], norm
+        stem = scope.split("/")[-2]
+        names = (f"{stem}/_{index}" for index in range(len(items)))
+        return [
+            None if t is None else _with_values(t, math.multiply(_values_of(t), scale, each))
+            for t, each in zip(items, names, strict=True)
+        ], norm

@@ -102,7 +102,11 @@ def sequence_loss(
         losses = sequence_loss_by_example(
             logits, targets, weights, average_across_timesteps, softmax_loss_function
         )
-        return tf.reduce_mean(losses) if average_across_batch else tf.reduce_sum(losses)
+        return (
+            tf.reduce_mean(losses, name="truediv")
+            if average_across_batch
+            else tf.reduce_sum(losses)
+        )
 
 
 def model_with_buckets(

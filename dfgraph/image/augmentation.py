@@ -15,11 +15,12 @@ from dfgraph.ops.random import random_uniform
 
 
 def _random_flip(image: TensorLike, axis: int, seed: int | None, name: str) -> Tensor:
-    with name_scope(None, name, [image]) as scope:
+    with name_scope(None, name, [image]):
         image = as_images(image)
         draws = random_uniform(array.shape(image)[:-3], seed=seed)
         flips = draws < 0.5 if image.rank == 3 else draws > 0.5  # So seeds act as in TensorFlow.
-        return array.where(flips, array.reverse(image, [axis]), image, scope)
+        flipped = array.reverse(image, [axis])
+        return array.where(flips, flipped, image, "Merge" if image.rank == 3 else "add")
 
 
 def random_flip_left_right(image: TensorLike, seed: int | None = None) -> Tensor:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from dfgraph.ops import array, math
+from dfgraph.ops.checking import checked
 from dfgraph.ops.image import codecs, color
 from dfgraph.ops.kit import (
     Array,
@@ -19,6 +20,7 @@ from dfgraph.ops.kit import (
     dtypes,
     name_scope,
 )
+from dfgraph.ops.naming import named
 
 _LUMA = [0.2989, 0.5870, 0.1140]
 # A row for each channel of the result.
@@ -60,7 +62,7 @@ def _in_floats(
     with name_scope(*scope, [image]):
         image = convert_to_tensor(image, name="image")
         if image.dtype.base_dtype in (dtypes.float16, dtypes.float32):
-            return change(image)
+            return named(change(image), "Identity")
         changed = change(convert_image_dtype(image, dtypes.float32))
         return convert_image_dtype(changed, image.dtype, saturate=True)
 
@@ -110,14 +112,15 @@ def adjust_jpeg_quality(
 
 def per_image_standardization(image: TensorLike) -> Tensor:
     """Give each image a mean of 0 and a variance of 1. Integer pixels become float32."""
-    with name_scope(None, "per_image_standardization", [image]) as scope:
+    with name_scope(None, "per_image_standardization", [image]):
         image, axes = convert_to_tensor(image, name="image"), [-1, -2, -3]
         dims.at_least_rank(image.dims, 3, "image")
+        name = "Identity" if image.dtype.is_floating else "convert_image_1"
         image = image if image.dtype.is_floating else math.to_float(image)
         centered = image - math.reduce_mean(image, axes, keepdims=True)
         deviation = math.sqrt(math.reduce_mean(math.square(centered), axes, keepdims=True))
         count = math.cast(math.reduce_prod(array.shape(image)[-3:]), image.dtype)
-        return math.realdiv(centered, math.maximum(deviation, math.rsqrt(count)), scope)
+        return math.realdiv(centered, math.maximum(deviation, math.rsqrt(count)), name)
 
 
 def rgb_to_grayscale(images: TensorLike, name: str | None = None) -> Tensor:
@@ -139,14 +142,18 @@ def _with_channels(images: TensorLike, count: int) -> Tensor:
     tensor = convert_to_tensor(images, name="images")
     if tensor.dims is not None and not dims.compatible(tensor.dims[-1:], (count,)):
         raise ValueError(f"The last dimension must have size {count}, got shape {tensor.shape}.")
-    return tensor
+    if tensor.dims and tensor.dims[-1] == count:
+        return tensor
+    last = array.shape(tensor)[-1]
+    return checked(tensor, math.equal(last, count), f"the last size must be {count}, got", last)
 
 
 def _mixed(images: TensorLike, weights: Array) -> Tensor:
     """Return one weighted sum of the three channels for each row of `weights`."""
     images = _with_channels(images, 3)
     mixed = math.matmul(array.reshape(images, [-1, 3]), weights.T.astype(images.dtype.numpy))
-    result = array.reshape(mixed, array.concat([array.shape(images)[:-1], [len(weights)]], 0))
+    shape = array.concat([array.shape(images)[:-1], [len(weights)]], 0)
+    result = array.reshape(mixed, shape, "Tensordot")
     result.set_shape(images.dims and (*images.dims[:-1], len(weights)))
     return result
 

@@ -15,6 +15,7 @@ from dfgraph.ops.kit import (
     dtypes,
     name_scope,
 )
+from dfgraph.ops.naming import named
 
 
 def decode_image(
@@ -30,10 +31,10 @@ def decode_image(
     with name_scope(name, "decode_image", [contents]):
         attrs: dict[str, Any] = {"channels": channels, "expand_animations": expand_animations}
         image = apply(DecodeImage, contents, dtype=wanted if native else dtypes.uint16, **attrs)
-        return image if native else convert_image_dtype(image, wanted)
+        return named(image if native else convert_image_dtype(image, wanted), "cond_jpeg/Merge")
 
 
 def is_jpeg(contents: TensorLike, name: str | None = None) -> Tensor:
     """Return whether a file starts as a JPEG does."""
-    with name_scope(name, "is_jpeg", [contents]) as scope:
-        return math.equal(apply("Substr", contents, 0, 3), b"\xff\xd8\xff", scope)
+    with name_scope(name, "is_jpeg", [contents]):
+        return math.equal(apply("Substr", contents, 0, 3), b"\xff\xd8\xff", name)

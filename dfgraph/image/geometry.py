@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dfgraph.image.layout import Size, as_images, known, sizes_of
 from dfgraph.ops import array, flow, math
+from dfgraph.ops.checking import checked
 from dfgraph.ops.kit import (
     Tensor,
     TensorLike,
@@ -11,6 +12,7 @@ from dfgraph.ops.kit import (
     dtypes,
     name_scope,
 )
+from dfgraph.ops.naming import named
 
 
 def flip_left_right(image: TensorLike) -> Tensor:
@@ -29,7 +31,9 @@ def transpose(image: TensorLike, name: str | None = None) -> Tensor:
     """Swap height and width."""
     with name_scope(name, "transpose", [image]):
         image = as_images(image)
-        return array.transpose(image, [1, 0, 2] if image.rank == 3 else [0, 2, 1, 3])
+        return array.transpose(
+            image, [1, 0, 2] if image.rank == 3 else [0, 2, 1, 3], name or "transpose"
+        )
 
 
 def _turned(image: Tensor, quarters: int) -> Tensor:
@@ -43,8 +47,8 @@ def rot90(image: TensorLike, k: TensorLike = 1, name: str | None = None) -> Tens
     with name_scope(name, "rot90", [image, k]):
         images, k = as_images(image), convert_to_tensor(k, dtypes.int32, "k")
         if (quarters := known(k)) is not None:
-            return _turned(images, quarters % 4)
-        half = flow.cond(k % 4 >= 2, lambda: _turned(images, 2), lambda: images)
+            return named(_turned(images, quarters % 4), "cond/Merge")
+        half = flow.cond(k % 4 >= 2, lambda: _turned(images, 2), lambda: images, name="half")
         turned: Tensor = flow.cond(k % 2 > 0, lambda: _turned(half, 1), lambda: half)
         turned.set_shape([*images.shape[:-3], None, None, images.shape[-1]])
         return turned
@@ -77,6 +81,8 @@ def crop_to_bounding_box(
         _require("each target size", 1, target_height, target_width)
         spare = (height - offset_height - target_height, width - offset_width - target_width)
         _require("the image's size minus the offset and the target", 0, *spare)
+        for size in (target_height, target_width):  # To `Slice`, -1 would mean all the rest.
+            image = checked(image, size >= 1, "each target size must be >= 1, got", size)
         begin = [*[0 for _ in batch], offset_height, offset_width, 0]
         part = array.slice(image, begin, [*batch, target_height, target_width, -1])
         return _at_size(part, image, target_height, target_width)
@@ -116,7 +122,8 @@ def resize_image_with_crop_or_pad(
         tall, wide = _excess(height, target_height), _excess(width, target_width)
         part = crop_to_bounding_box(image, tall // 2, wide // 2, height - tall, width - wide)
         top, left = _excess(target_height, height) // 2, _excess(target_width, width) // 2
-        return pad_to_bounding_box(part, top, left, target_height, target_width)
+        padded = pad_to_bounding_box(part, top, left, target_height, target_width)
+        return named(padded, "control_dependency_1" if image.rank == 4 else "Squeeze")
 
 
 def central_crop(image: TensorLike, central_fraction: float) -> Tensor:
@@ -134,4 +141,5 @@ def central_crop(image: TensorLike, central_fraction: float) -> Tensor:
         image = as_images(image)
         height, width = sizes_of(image)[-3:-1]
         top, left = margin(height), margin(width)
-        return crop_to_bounding_box(image, top, left, height - 2 * top, width - 2 * left)
+        part = crop_to_bounding_box(image, top, left, height - 2 * top, width - 2 * left)
+        return named(part, "Slice")

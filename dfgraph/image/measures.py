@@ -9,6 +9,7 @@ import numpy as np
 from dfgraph.image.colors import convert_image_dtype
 from dfgraph.image.layout import as_images
 from dfgraph.ops import array, math
+from dfgraph.ops.checking import checked_shape
 from dfgraph.ops.kit import (
     Array,
     Tensor,
@@ -19,6 +20,7 @@ from dfgraph.ops.kit import (
     dtypes,
     name_scope,
 )
+from dfgraph.ops.naming import skip_name
 
 _PIXEL_AXES = [-3, -2, -1]
 _SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)  # Wang, Simoncelli and Bovik, 2003.
@@ -43,7 +45,8 @@ def image_gradients(image: TensorLike) -> tuple[Tensor, Tensor]:
     dims.with_rank(image.dims, 4, "image")
     down, across = _differences(image)
     none, after = [0, 0], [0, 1]
-    return array.pad(down, [none, after, none, none]), array.pad(across, [none, none, after, none])
+    down = array.pad(down, [none, after, none, none], name="Reshape")
+    return down, array.pad(across, [none, none, after, none], name="Reshape")
 
 
 def _filtered(images: Tensor, weights: Array) -> Tensor:
@@ -68,15 +71,18 @@ def _as_floats(a: TensorLike, b: TensorLike, max_val: TensorLike) -> list[Tensor
     for each in (a, b):
         dims.at_least_rank(each.dims, 3, "an image")
     dims.merge(a.dims and a.dims[-3:], b.dims and b.dims[-3:])
+    if not all(dims.fully_known(each.dims and each.dims[-3:]) for each in (a, b)):
+        batched = array.concat([array.shape(b)[:-3], array.shape(a)[-3:]], 0)
+        b = checked_shape(b, batched, "the images must have one size")
     return [convert_image_dtype(x, dtypes.float32) for x in (a, b, math.cast(max_val, a.dtype))]
 
 
 def psnr(a: TensorLike, b: TensorLike, max_val: TensorLike, name: str | None = None) -> Tensor:
     """Return the peak signal-to-noise ratio of each pair of images, in decibels."""
-    with name_scope(name, "PSNR", [a, b]) as scope:
+    with name_scope(name, "PSNR", [a, b]):
         a, b, peak = _as_floats(a, b, max_val)
         error = math.reduce_mean(math.squared_difference(a, b), _PIXEL_AXES)
-        return math.multiply(math.log(peak * peak / error), float(10 / np.log(10)), scope)
+        return math.multiply(math.log(peak * peak / error), float(10 / np.log(10)), "Identity_3")
 
 
 def _batched(images: Tensor) -> Tensor:
@@ -103,7 +109,8 @@ def _similarity(
     cross, squares = 2 * mean_a * mean_b, mean_a * mean_a + mean_b * mean_b
     brightness = (cross + c1) / (squares + c1)
     structure = (2 * local_mean(a * b) - cross + c2) / (local_mean(a * a + b * b) - squares + c2)
-    return math.reduce_mean(brightness * structure, [-3, -2]), math.reduce_mean(structure, [-3, -2])
+    whole = math.reduce_mean(brightness * structure, [-3, -2], name="ssim")
+    return whole, math.reduce_mean(structure, [-3, -2], name="structure")
 
 
 def ssim(
@@ -118,7 +125,10 @@ def ssim(
     """Return the structural similarity of each pair of images (Wang et al., 2004)."""
     with name_scope(None, "SSIM", [img1, img2]):
         a, b, peak = _as_floats(img1, img2, max_val)
-        return math.reduce_mean(_similarity(a, b, peak, filter_size, filter_sigma, k1, k2)[0], -1)
+        by_channel = _similarity(a, b, peak, filter_size, filter_sigma, k1, k2)[0]
+    skip_name("Mean")
+    skip_name("Mean")
+    return math.reduce_mean(by_channel, -1)
 
 
 def _halved(images: Tensor) -> Tensor:

@@ -11,8 +11,9 @@ from dfgraph.layers.arguments import Activation, Sizes, known_size, one_choice, 
 from dfgraph.layers.base import Scope
 from dfgraph.layers.core import ZEROS, Weighted, weight_options
 from dfgraph.nn.convolutions import conv_transpose, convolution
+from dfgraph.nn.separable import separable_conv2d
 from dfgraph.ops import array
-from dfgraph.ops.nn.depthwise import separable_conv2d
+from dfgraph.ops.naming import named
 from dfgraph.variables.scopes import Regularizer
 from dfgraph.variables.variable import Constraint
 
@@ -75,6 +76,7 @@ class Conv(Weighted):
         name = "conv1d" if self.rank == 1 else f"Conv{self.rank}D"
         window = (self._op_padding, self.strides, self.dilation_rate)
         output = convolution(self._padded(inputs), self.kernel, *window, name, self._format)
+        output = named(output, "BatchToSpaceND") if max(self.dilation_rate) > 1 else output
         return self._finish(output, self._format)
 
 
@@ -227,7 +229,7 @@ class SeparableConv1D(SeparableConv):
         images = array.expand_dims(self._padded(inputs), axis)
         kernels = [array.expand_dims(k, 0) for k in (self.depthwise_kernel, self.pointwise_kernel)]
         output = self._convolve(images, kernels, self.strides * 2, (1, *self.dilation_rate))
-        return self._finish(array.squeeze(output, [axis]), self._format)
+        return array.squeeze(self._finish(output, op_format(self.data_format, 2)), [axis])
 
 
 class SeparableConv2D(SeparableConv):

@@ -88,7 +88,8 @@ class Dense(Weighted):
         if inputs.dims is None or len(inputs.dims) <= 2:
             return self._finish(math.matmul(inputs, self.kernel))
         rows = math.matmul(array.reshape(inputs, [-1, int(self.kernel.shape[0])]), self.kernel)
-        product = array.reshape(rows, array.concat([array.shape(inputs)[:-1], [self.units]], 0))
+        shape = array.concat([array.shape(inputs)[:-1], [self.units]], 0)
+        product = array.reshape(rows, shape, "Tensordot")
         product.set_shape([*inputs.dims[:-1], self.units])
         return self._finish(product)
 

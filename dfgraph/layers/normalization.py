@@ -12,6 +12,7 @@ from dfgraph.layers.arguments import Sizes, choose, known_size, static_flag
 from dfgraph.layers.base import Layer, Scope
 from dfgraph.layers.core import ZEROS, weight_options
 from dfgraph.ops import array, math
+from dfgraph.ops.naming import named
 from dfgraph.ops.nn.batch_norm import fused_batch_norm
 from dfgraph.ops.nn.normalization import batch_normalization, moments
 from dfgraph.ops.state import assign_sub
@@ -99,6 +100,8 @@ class BatchNormalization(Layer):
             training, lambda: normalize(inputs, True), lambda: normalize(inputs, False)
         )
         output, mean, variance = normalized
+        if not self.fused and static_flag(training) is None:
+            output = named(output, "batchnorm/add_1")
         if self.trainable and static_flag(training) is not False:
             rate = math.cast(1.0 - self.momentum, mean.dtype) * math.cast(training, mean.dtype)
             for average, value in ((self.moving_mean, mean), (self.moving_variance, variance)):

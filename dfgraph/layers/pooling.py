@@ -10,6 +10,7 @@ from dfgraph.core.tensor import Tensor
 from dfgraph.layers.arguments import Sizes, one_choice, op_format, per_axis
 from dfgraph.layers.base import Layer, Scope
 from dfgraph.nn import pooling
+from dfgraph.ops.naming import named
 
 
 class Pooling(Layer):
@@ -36,9 +37,9 @@ class Pooling(Layer):
     def call(self, inputs: Tensor) -> Tensor:
         dims.with_rank(inputs.dims, self.rank + 2, f"the input of {self.name!r}")
         layout = op_format(self.data_format, self.rank)
-        return type(self).function(
-            inputs, self.pool_size, self.strides, self.padding.upper(), layout
-        )
+        window = self.pool_size, self.strides, self.padding.upper()
+        pooled = type(self).function(inputs, *window, layout)
+        return named(pooled, "Squeeze") if self.rank == 1 else pooled
 
 
 class MaxPooling1D(Pooling):

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dfgraph.metrics.streaming import Collections, Metric, Total, metric, running_total
+from dfgraph.metrics.streaming import Collections, Metric, Total, metric, publish, running_total
 from dfgraph.nn.weighting import aligned, weight_of_each
-from dfgraph.ops.basic import identity
 from dfgraph.ops.kit import Tensor, TensorLike, dtypes
 from dfgraph.ops.math import cast, div_no_nan, equal, reduce_sum
 from dfgraph.variables.scopes import variable_scope
@@ -51,7 +50,7 @@ def true_positives(
 ) -> Metric:
     """Count the true labels that are predicted."""
     total = _count("true_positives", labels, predictions, weights, name)
-    return metric(identity, [total], metrics_collections, updates_collections)
+    return publish(*total, metrics_collections, updates_collections)
 
 
 def false_positives(
@@ -64,7 +63,7 @@ def false_positives(
 ) -> Metric:
     """Count the false labels that are predicted true."""
     total = _count("false_positives", labels, predictions, weights, name)
-    return metric(identity, [total], metrics_collections, updates_collections)
+    return publish(*total, metrics_collections, updates_collections)
 
 
 def true_negatives(
@@ -77,7 +76,7 @@ def true_negatives(
 ) -> Metric:
     """Count the false labels that are predicted."""
     total = _count("true_negatives", labels, predictions, weights, name)
-    return metric(identity, [total], metrics_collections, updates_collections)
+    return publish(*total, metrics_collections, updates_collections)
 
 
 def false_negatives(
@@ -90,7 +89,7 @@ def false_negatives(
 ) -> Metric:
     """Count the true labels that are predicted false."""
     total = _count("false_negatives", labels, predictions, weights, name)
-    return metric(identity, [total], metrics_collections, updates_collections)
+    return publish(*total, metrics_collections, updates_collections)
 
 
 def precision(

@@ -6,10 +6,19 @@ from typing import Any
 
 from dfgraph.core.composites import SparseTensor
 from dfgraph.metrics.streaming import Collections, Metric, Total, metric, publish, running_total
-from dfgraph.nn.weighting import aligned, weight_of_each
-from dfgraph.ops.array import diag_part, expand_dims, ones_like, reshape, scatter_nd, shape, stack
+from dfgraph.nn.weighting import aligned, expanded_to, weight_of_each
+from dfgraph.ops.array import (
+    concat,
+    diag_part,
+    ones_like,
+    reshape,
+    scatter_nd,
+    shape,
+    stack,
+)
 from dfgraph.ops.array import range as arange
-from dfgraph.ops.kit import Tensor, TensorLike, convert_to_tensor, dtypes
+from dfgraph.ops.checking import checked_shape
+from dfgraph.ops.kit import Tensor, TensorLike, convert_to_tensor, dtypes, name_scope
 from dfgraph.ops.math import (
     cast,
     count_nonzero,
@@ -56,7 +65,7 @@ def mean_iou(
         overlaps = diag_part(matrix)
         unions = reduce_sum(matrix, 0) + reduce_sum(matrix, 1) - overlaps
         seen = count_nonzero(unions, dtype=dtypes.float32)
-        value = div_no_nan(reduce_sum(div_no_nan(overlaps, unions)), seen, "mean_iou")
+        value = div_no_nan(reduce_sum(div_no_nan(overlaps, unions)), seen, "Select_1")
         return publish(value, total.updated, metrics_collections, updates_collections)
 
 
@@ -94,8 +103,9 @@ class _Matches:
         else:
             labels = convert_to_tensor(labels)
             present = ones_like(labels, dtypes.bool)
-        if labels.rank is not None and labels.rank + 1 == self.predicted.rank:
-            labels, present = expand_dims(labels, -1), expand_dims(present, -1)
+        labels, present = (expanded_to(each, self.predicted) for each in (labels, present))
+        rows = concat([shape(self.predicted)[:-1], shape(labels)[-1:]], 0)
+        labels = checked_shape(labels, rows, "labels must have a row for each row of predictions")
         self.labels, self.present = cast(labels, dtypes.int64), present
         pairs = equal(self.labels[..., None], self.predicted[..., None, :]) & present[..., None]
         self.hits, self.found = reduce_any(pairs, -2), reduce_any(pairs, -1)
@@ -143,13 +153,13 @@ def precision_at_top_k(
     name: str | None = None,
 ) -> Metric:
     """Track the share of the predicted classes that are among each row's labels."""
-    with variable_scope(name, _label("precision", k, class_id), [predictions_idx, weights]):
+    with name_scope(name, _label("precision", k, class_id), [predictions_idx, weights]) as scope:
         matches = _Matches(labels, predictions_idx)
         totals = [
             _count(_label(stem, k, class_id), marks, matches.predicted, class_id, weights)
             for stem, marks in (("true_positive", matches.hits), ("false_positive", ~matches.hits))
         ]
-        return metric(_share, totals, metrics_collections, updates_collections)
+        return metric(_share, totals, metrics_collections, updates_collections, (scope, "update"))
 
 
 def recall_at_top_k(
@@ -163,7 +173,7 @@ def recall_at_top_k(
     name: str | None = None,
 ) -> Metric:
     """Track the share of each row's labels that are among the predicted classes."""
-    with variable_scope(name, _label("recall", k, class_id), [predictions_idx, weights]):
+    with name_scope(name, _label("recall", k, class_id), [predictions_idx, weights]) as scope:
         matches = _Matches(labels, predictions_idx)
         totals = [
             _count(_label(stem, k, class_id), marks, classes, class_id, weights)
@@ -172,7 +182,7 @@ def recall_at_top_k(
                 ("false_negative", matches.missed(), matches.labels),
             )
         ]
-        return metric(_share, totals, metrics_collections, updates_collections)
+        return metric(_share, totals, metrics_collections, updates_collections, (scope, "update"))
 
 
 def precision_at_k(
@@ -219,12 +229,13 @@ def average_precision_at_k(
     name: str | None = None,
 ) -> Metric:
     """Track the mean precision down to each of the `k` best classes that is a true one."""
-    with variable_scope(name, _label("average_precision", k), [predictions, weights]):
+    with name_scope(name, _label("average_precision", k), [predictions, weights]) as scope:
         matches = _Matches(labels, top_k(predictions, k).indices)
         hits = cast(matches.hits, dtypes.float64)
         precisions = hits * cumsum(hits, -1) / cast(arange(1, k + 1), dtypes.float64)
         relevant = cast(matches.present & (matches.labels >= 0), dtypes.float64)
         possible = minimum(reduce_sum(relevant, -1, keepdims=True), k)
-        most = _row_total("max", ones_like(possible), weights)
+        most = _row_total("max_1", ones_like(possible), weights)
         total = _row_total("total", precisions / possible, weights)
-        return metric(div_no_nan, (total, most), metrics_collections, updates_collections)
+        names = "mean", scope
+        return metric(div_no_nan, (total, most), metrics_collections, updates_collections, names)

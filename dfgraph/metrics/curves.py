@@ -8,10 +8,9 @@ from typing import Any
 
 from dfgraph.core.default_graph import control_dependencies
 from dfgraph.metrics.binary import is_outcome
-from dfgraph.metrics.streaming import Collections, Metric, Total, metric, running_total
+from dfgraph.metrics.streaming import Collections, Metric, Total, metric, publish, running_total
 from dfgraph.nn.weighting import aligned, weight_of_each
 from dfgraph.ops.array import reshape, where
-from dfgraph.ops.basic import identity
 from dfgraph.ops.kit import Tensor, TensorLike, apply_op, convert_to_tensor, dtypes
 from dfgraph.ops.math import (
     abs,
@@ -78,8 +77,8 @@ def true_positives_at_thresholds(
 ) -> Metric:
     """Track `true_positives` of `predictions > threshold`, for each threshold."""
     with variable_scope(name, "true_positives", [labels, predictions, weights]):
-        totals = _counts(["true_positives"], labels, predictions, thresholds, weights)
-        return metric(identity, totals, metrics_collections, updates_collections)
+        [total] = _counts(["true_positives"], labels, predictions, thresholds, weights)
+        return publish(*total, metrics_collections, updates_collections)
 
 
 def false_positives_at_thresholds(
@@ -93,8 +92,8 @@ def false_positives_at_thresholds(
 ) -> Metric:
     """Track `false_positives` of `predictions > threshold`, for each threshold."""
     with variable_scope(name, "false_positives", [labels, predictions, weights]):
-        totals = _counts(["false_positives"], labels, predictions, thresholds, weights)
-        return metric(identity, totals, metrics_collections, updates_collections)
+        [total] = _counts(["false_positives"], labels, predictions, thresholds, weights)
+        return publish(*total, metrics_collections, updates_collections)
 
 
 def true_negatives_at_thresholds(
@@ -108,8 +107,8 @@ def true_negatives_at_thresholds(
 ) -> Metric:
     """Track `true_negatives` of `predictions > threshold`, for each threshold."""
     with variable_scope(name, "true_negatives", [labels, predictions, weights]):
-        totals = _counts(["true_negatives"], labels, predictions, thresholds, weights)
-        return metric(identity, totals, metrics_collections, updates_collections)
+        [total] = _counts(["true_negatives"], labels, predictions, thresholds, weights)
+        return publish(*total, metrics_collections, updates_collections)
 
 
 def false_negatives_at_thresholds(
@@ -123,8 +122,8 @@ def false_negatives_at_thresholds(
 ) -> Metric:
     """Track `false_negatives` of `predictions > threshold`, for each threshold."""
     with variable_scope(name, "false_negatives", [labels, predictions, weights]):
-        totals = _counts(["false_negatives"], labels, predictions, thresholds, weights)
-        return metric(identity, totals, metrics_collections, updates_collections)
+        [total] = _counts(["false_negatives"], labels, predictions, thresholds, weights)
+        return publish(*total, metrics_collections, updates_collections)
 
 
 def precision_at_thresholds(
@@ -140,7 +139,8 @@ def precision_at_thresholds(
     with variable_scope(name, "precision_at_thresholds", [labels, predictions, weights]):
         outcomes = "true_positives", "false_positives"
         totals = _counts(outcomes, labels, predictions, thresholds, weights)
-        return metric(_rate, totals, metrics_collections, updates_collections)
+        names = "precision_value", "precision_update_op"
+        return metric(_rate, totals, metrics_collections, updates_collections, names)
 
 
 def recall_at_thresholds(
@@ -156,7 +156,8 @@ def recall_at_thresholds(
     with variable_scope(name, "recall_at_thresholds", [labels, predictions, weights]):
         outcomes = "true_positives", "false_negatives"
         totals = _counts(outcomes, labels, predictions, thresholds, weights)
-        return metric(_rate, totals, metrics_collections, updates_collections)
+        names = "recall_value", "recall_update_op"
+        return metric(_rate, totals, metrics_collections, updates_collections, names)
 
 
 def _area(curve: str, method: str, tp: Tensor, fn: Tensor, tn: Tensor, fp: Tensor) -> Tensor:

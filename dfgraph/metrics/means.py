@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dfgraph.metrics.streaming import Collections, Metric, Total, metric, running_total
+from dfgraph.metrics.streaming import Collections, Metric, Total, metric, publish, running_total
 from dfgraph.nn.weighting import aligned, weight_of_each
 from dfgraph.ops.kit import Tensor, TensorLike, dtypes
 from dfgraph.ops.math import (
@@ -12,9 +12,11 @@ from dfgraph.ops.math import (
     equal,
     less,
     maximum,
+    multiply,
     reduce_sum,
     sqrt,
     squared_difference,
+    subtract,
 )
 from dfgraph.variables.scopes import variable_scope
 
@@ -141,11 +143,9 @@ def root_mean_squared_error(
     name: str | None = None,
 ) -> Metric:
     """Track the square root of `mean_squared_error`."""
-    with variable_scope(name, "root_mean_squared_error", [labels, predictions, weights]):
-        totals = _totals(squared_difference(*aligned(labels, predictions)), weights)
-        return metric(
-            lambda *sums: sqrt(_ratio(*sums)), totals, metrics_collections, updates_collections
-        )
+    name = name or "root_mean_squared_error"
+    value, update = mean_squared_error(labels, predictions, weights, name=name)
+    return publish(sqrt(value), sqrt(update), metrics_collections, updates_collections)
 
 
 def mean_cosine_distance(
@@ -158,9 +158,7 @@ def mean_cosine_distance(
     name: str | None = None,
 ) -> Metric:
     """Track 1 minus the mean dot product along `dim` of vectors that have unit length already."""
-    with variable_scope(name, "mean_cosine_distance", [labels, predictions, weights]):
-        labels, predictions = aligned(labels, predictions)
-        totals = _totals(reduce_sum(labels * predictions, dim, keepdims=True), weights)
-        return metric(
-            lambda *sums: 1 - _ratio(*sums), totals, metrics_collections, updates_collections
-        )
+    cosines = reduce_sum(multiply(*aligned(labels, predictions)), dim, keepdims=True)
+    value, update = mean(cosines, weights, name=name or "mean_cosine_distance")
+    value, update = subtract(1.0, value), subtract(1.0, update)
+    return publish(value, update, metrics_collections, updates_collections)

@@ -29,7 +29,7 @@ def running_total(name: str, amount: Tensor, shape: ShapeLike = ()) -> Total:
     """Return a total that starts at zero whenever the local variables are initialized."""
     keys = [GraphKeys.LOCAL_VARIABLES, GraphKeys.METRIC_VARIABLES]
     variable = Variable(lambda: zeros(shape, amount.dtype), False, keys, name=name)
-    return Total(variable.value(), assign_add(variable, amount))
+    return Total(identity(variable), assign_add(variable, amount))
 
 
 def publish(
@@ -48,8 +48,9 @@ def metric(
     totals: Iterable[Total],
     metrics_collections: Collections,
     updates_collections: Collections,
+    names: tuple[str, str] = ("value", "update_op"),
 ) -> Metric:
-    """Return `formula` of the totals before and after an update."""
+    """Return `formula` of the totals before and after an update, under these names."""
     before, after = zip(*totals, strict=True)
-    value, update = identity(formula(*before), "value"), identity(formula(*after), "update_op")
+    value, update = identity(formula(*before), names[0]), identity(formula(*after), names[1])
     return publish(value, update, metrics_collections, updates_collections)

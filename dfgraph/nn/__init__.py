@@ -33,6 +33,7 @@ from dfgraph.nn.pooling import (
     pool,
 )
 from dfgraph.nn.sampled_losses import nce_loss, sampled_softmax_loss
+from dfgraph.nn.separable import depthwise_conv2d, separable_conv2d
 from dfgraph.nn.sparsity import dropout, zero_fraction
 from dfgraph.nn.spatial import with_space_to_batch
 from dfgraph.omissions import load_namespace
@@ -73,11 +74,9 @@ from dfgraph.ops.nn.ctc_decoders import (
     ctc_greedy_decoder,
 )
 from dfgraph.ops.nn.depthwise import (
-    depthwise_conv2d,
     depthwise_conv2d_native,
     depthwise_conv2d_native_backprop_filter,
     depthwise_conv2d_native_backprop_input,
-    separable_conv2d,
 )
 from dfgraph.ops.nn.fractional import fractional_avg_pool, fractional_max_pool
 from dfgraph.ops.nn.losses import (

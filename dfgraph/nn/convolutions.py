@@ -12,6 +12,7 @@ from dfgraph.nn.spatial import (
     spatial_rank,
     with_space_to_batch,
 )
+from dfgraph.ops.checking import checked_shape
 from dfgraph.ops.kit import (
     Tensor,
     TensorLike,
@@ -22,6 +23,7 @@ from dfgraph.ops.kit import (
     name_scope,
     renamed_argument,
 )
+from dfgraph.ops.naming import named
 from dfgraph.ops.nn.channels import to_channels_last
 from dfgraph.ops.nn.conv import conv2d, conv2d_transpose, convolution_attrs
 from dfgraph.ops.nn.conv3d import Conv3D, Conv3DBackpropFilterV2, Conv3DBackpropInputV2
@@ -151,7 +153,8 @@ def convolution(
         x, weights = convert_alike(input, filter, names=("input", "filter"))
         rank = spatial_rank(x, data_format, weights)
         if rank == 1:
-            return conv1d(x, weights, strides, padding, None, data_format, scope, dilations=rates)
+            y = conv1d(x, weights, strides, padding, None, data_format, scope, dilations=rates)
+            return named(y, "BatchToSpaceND") if max(planar_numbers(rates, None, "rate")) > 1 else y
         convolve = partial(conv2d if rank == 2 else conv3d, data_format=data_format, name=scope)
         rates = per_axis(rates, data_format, "dilation_rate", rank + 2)
         rates = to_channels_last(rates, data_format or "NHWC")[1:-1]
@@ -213,5 +216,7 @@ def atrous_conv2d_transpose(
         margins = [[n - n // 2, n // 2] if padding == "SAME" else [n, n] for n in reaches]
         mirrored = apply("Transpose", apply("ReverseV2", weights, [0, 1]), [0, 1, 3, 2])
         y = atrous_conv2d(apply("Pad", x, [[0, 0], *margins, [0, 0]]), mirrored, rate, "VALID")
-        y.set_shape(constant_dims(convert_to_tensor(output_shape, name="output_shape")))
-        return y
+        output_shape = convert_to_tensor(output_shape, name="output_shape")
+        y = checked_shape(y, output_shape, "output_shape does not suit the input")
+        y.set_shape(constant_dims(output_shape))
+        return named(y, "BatchToSpaceND")

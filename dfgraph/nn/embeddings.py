@@ -39,6 +39,7 @@ from dfgraph.ops.math import (
     square,
     unsorted_segment_sum,
 )
+from dfgraph.ops.naming import named
 from dfgraph.variables.partitioned import PartitionedVariable
 
 
@@ -65,8 +66,8 @@ def embedding_lookup(
             axes = arange(rank(ids), rank(rows))
             limit = cast(max_norm, rows.dtype)
             squares = reduce_sum(square(rows), axes, keepdims=True)
-            rows *= limit * rsqrt(maximum(squares, square(limit)))
-        return identity(rows)
+            rows = named(rows * (limit * rsqrt(maximum(squares, square(limit)))), "clip_by_norm")
+        return identity(rows) if len(parts) == 1 else rows
 
 
 def _parts(params: Any) -> list[Any]:
@@ -136,7 +137,7 @@ def safe_embedding_lookup_sparse(
 
     Negative ids are dropped. A row with none left gets the embedding of `default_id`, or zeros.
     """
-    with name_scope(name, "embedding_lookup", [sparse_ids.values]) as scope:
+    with name_scope(name, "embedding_lookup", [sparse_ids.values]):
         ids, leading = sparse_ids.values, sparse_ids.dense_shape[:-1]
         weights = (
             ones_like(ids, dtypes.float32) if sparse_weights is None else sparse_weights.values
@@ -154,9 +155,8 @@ def safe_embedding_lookup_sparse(
             weights = concat([weights, ones_like(empty, weights.dtype)], 0)
         rows = embedding_lookup(embedding_weights, ids, partition_strategy, max_norm=max_norm)
         result = _combined(rows, weights, segments, count, combiner)
-        result = reshape(
-            result, concat([leading, shape(rows, out_type=dtypes.int64)[1:]], 0), scope
-        )
+        sizes = concat([leading, shape(rows, out_type=dtypes.int64)[1:]], 0)
+        result = reshape(result, sizes, "Reshape_2" if sparse_weights is None else "Reshape_5")
         result.set_shape(sparse_ids.shape[:-1].concatenate(rows.shape[1:]))
         return result
 

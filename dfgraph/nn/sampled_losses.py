@@ -90,7 +90,8 @@ def nce_loss(
         logits, targets = _sampled_logits(
             weights, biases, labels, inputs, *sampling, partition_strategy
         )
-        return reduce_sum(sigmoid_cross_entropy_with_logits(logits, targets), 1)
+        losses = sigmoid_cross_entropy_with_logits(logits, targets)
+    return reduce_sum(losses, 1, name="Reshape")
 
 
 def sampled_softmax_loss(
@@ -113,4 +114,5 @@ def sampled_softmax_loss(
         logits, targets = _sampled_logits(
             weights, biases, labels, inputs, *sampling, partition_strategy, seed
         )
-        return softmax_cross_entropy_with_logits_v2(stop_gradient(targets), logits)
+        targets = stop_gradient(targets)
+    return softmax_cross_entropy_with_logits_v2(targets, logits)

@@ -125,6 +125,8 @@ class LSTMCell(UnitsCell):
     Without `state_is_tuple`, the state is `c` and `h` side by side in one matrix.
     """
 
+    _result_names = "add", "mul"
+
     def __init__(
         self,
         num_units: int,
@@ -183,8 +185,9 @@ class LSTMCell(UnitsCell):
         c, h = map(convert_to_tensor, state)
         i, candidate, f, o = array.split(_affine(inputs, h, self._weights), 4, 1)
         kept = c * self._gate("f", f + self._forget_bias, c)
-        c = _clipped(kept + self._gate("i", i, c) * self._activation(candidate), self._cell_clip)
-        h = self._activation(c) * self._gate("o", o, c)
+        gained = self._gate("i", i, c) * self._activation(candidate)
+        c = _clipped(math.add(kept, gained, self._result_names[0]), self._cell_clip)
+        h = math.multiply(self._activation(c), self._gate("o", o, c), self._result_names[1])
         if self._num_proj:
             h = _clipped(math.matmul(h, self._projection), self._proj_clip)
         return h, LSTMStateTuple(c, h) if self._state_is_tuple else array.concat([c, h], 1)
@@ -196,6 +199,8 @@ def _clipped(x: Tensor, limit: float | None) -> Tensor:
 
 class BasicLSTMCell(LSTMCell):
     """Long short-term memory without the options of `LSTMCell`."""
+
+    _result_names = "Add", "Mul"
 
     def __init__(
         self,

@@ -14,6 +14,7 @@ from dfgraph.layers.base import Scope
 from dfgraph.ops import array, basic, math
 from dfgraph.ops.flow.looping import while_loop
 from dfgraph.ops.lists.tensor_array import TensorArray
+from dfgraph.ops.naming import skip_name
 from dfgraph.rnn.cell import RNNCell, Step, batched_zeros, check_cell, size_along, sizes_of
 from dfgraph.rnn.stepping import as_lengths, as_tensors, first_state, hold, reversed_in_time, step
 from dfgraph.variables.scopes import variable_scope
@@ -78,6 +79,7 @@ def dynamic_rnn(
             written = [x.write(time, y) for x, y in zip(sinks, nest.flatten(output), strict=True)]
             return time + 1, written, nest.pack_sequence_as(state, nest.flatten(new_state))
 
+        skip_name("while/Exit")  # TensorFlow's loop has a second counter.
         _, sinks, state = while_loop(
             lambda time, *_: time < steps,
             body,

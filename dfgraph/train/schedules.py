@@ -59,7 +59,7 @@ def natural_exp_decay(
 ) -> Tensor:
     """Return `learning_rate * exp(-decay_rate * global_step / decay_steps)`."""
     arguments = (learning_rate, global_step, decay_steps, decay_rate)
-    with _schedule(name, "NaturalExpDecay", *arguments) as (scope, (rate, step, length, decay)):
+    with _schedule(name, "ExponentialDecay", *arguments) as (scope, (rate, step, length, decay)):
         return math.multiply(rate, math.exp(-decay * _periods(step, length, staircase)), scope)
 
 
@@ -105,9 +105,9 @@ def cosine_decay(
 ) -> Tensor:
     """Fall along half a cosine wave to `alpha * learning_rate`."""
     arguments = (learning_rate, global_step, decay_steps, alpha)
-    with _schedule(name, "CosineDecay", *arguments) as (scope, (rate, step, length, floor)):
+    with _schedule(name, "CosineDecay", *arguments) as (_, (rate, step, length, floor)):
         wave = _cosine(math.minimum(step, length) / length)
-        return math.multiply(rate, (1 - floor) * wave + floor, scope)
+        return math.multiply(rate, (1 - floor) * wave + floor, "Mul_3")
 
 
 def cosine_decay_restarts(
@@ -184,13 +184,13 @@ def piecewise_constant(
         raise ValueError(
             f"{len(boundaries)} boundaries need {len(boundaries) + 1} values, got {len(values)}."
         )
-    with name_scope(name, "PiecewiseConstant", [x, boundaries, values]) as scope:
+    with name_scope(name, "PiecewiseConstant", [x, boundaries, values]):
         x = convert_to_tensor(x)
         limits = convert_to_tensor(list(boundaries), preferred_dtype=x.dtype, name="boundaries")
         if limits.dtype.is_integer != x.dtype.base_dtype.is_integer:
             raise ValueError(f"The boundaries are {limits.dtype.name}, but x is {x.dtype.name}.")
         passed = math.count_nonzero(x > math.cast(limits, x.dtype.base_dtype))
-        return array.gather(list(values), passed, name=scope)
+        return array.gather(list(values), passed, name="case/cond/Merge")
 
 
 piecewise_constant_decay = piecewise_constant

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import dfgraph as tf
@@ -15,6 +15,7 @@ from dfgraph.layers.arguments import choose, known_size, static_flag
 from dfgraph.layers.base import Scope
 from dfgraph.layers.core import ZEROS
 from dfgraph.layers.normalization import ONES, Normalized
+from dfgraph.ops.naming import named
 from dfgraph.train.averages import assign_moving_average
 from dfgraph.variables.scopes import Reuse
 from dfgraph.variables.variable import Variable
@@ -55,13 +56,13 @@ def _channel_shape(x: Tensor, data_format: str) -> tuple[int, list[int]]:
 
 
 def _normalized(
-    x: Tensor, shape: list[int], mean: Any, variance: Any, beta: Any, gamma: Any, epsilon: float
+    x: Tensor, shape: list[int], statistics: Iterable[Any], epsilon: float, name: str
 ) -> Tensor:
     mean, variance, beta, gamma = (
         tf.reshape(each, shape) if each is not None and each.shape.ndims == 1 else each
-        for each in (mean, variance, beta, gamma)
+        for each in statistics
     )
-    return nn.batch_normalization(x, mean, variance, beta, gamma, epsilon)
+    return nn.batch_normalization(x, mean, variance, beta, gamma, epsilon, name)
 
 
 @add_arg_scope
@@ -93,7 +94,9 @@ def batch_norm(
     """
     if renorm or batch_weights is not None:
         raise NotImplementedError("renorm and batch_weights are unsupported.")
-    with tf.variable_scope(scope, "BatchNorm", [inputs], reuse=reuse):
+    with tf.variable_scope(scope, "BatchNorm", [inputs], reuse=reuse) as own:
+        if updates_collections is tf.GraphKeys.UPDATE_OPS and not zero_debias_moving_mean:
+            utils.claim_layer_name(own.name)
         x = tf.convert_to_tensor(inputs)
         size, shape = _channel_shape(x, data_format)
         wanted = {"gamma": scale, "beta": center, "moving_mean": True, "moving_variance": True}
@@ -116,7 +119,7 @@ def batch_norm(
             y, batch_mean, batch_variance = nn.fused_batch_norm(
                 images, factor, offset, mean, variance, epsilon, layout, is_training=mean is None
             )
-            y = tf.reshape(y, [-1, size]) if x.rank == 2 else y
+            y = tf.reshape(y, [-1, size], "rows") if x.rank == 2 else y
             return (y, batch_mean, batch_variance) if mean is None else (y, mean, variance)
 
         def normalize_plain(mean: Any = None, variance: Any = None) -> Normalized:
@@ -124,7 +127,8 @@ def batch_norm(
                 axes = list(range(len(shape)))
                 del axes[1 if utils.channels_first(data_format) else -1]
                 mean, variance = nn.moments(x, axes)
-            return _normalized(x, shape, mean, variance, beta, gamma, epsilon), mean, variance
+            y = _normalized(x, shape, (mean, variance, beta, gamma), epsilon, "batchnorm")
+            return y, mean, variance
 
         can_fuse = fused is not False and x.rank in (2, 4) and x.dtype.base_dtype is tf.float32
         normalize = normalize_fused if can_fuse else normalize_plain
@@ -146,6 +150,7 @@ def batch_norm(
             else:
                 for each in updates:
                     tf.add_to_collections(updates_collections, each)
+        outputs = named(outputs, "Reshape_1") if can_fuse and x.rank == 2 else outputs
         outputs.set_shape(x.shape)
         return utils.finish(outputs, activation_fn, outputs_collections)
 
@@ -202,5 +207,5 @@ def instance_norm(
         )
         first = 2 if utils.channels_first(data_format) else 1
         mean, variance = nn.moments(x, list(range(first, first + len(shape) - 2)), keepdims=True)
-        outputs = _normalized(x, shape, mean, variance, beta, gamma, epsilon)
+        outputs = _normalized(x, shape, (mean, variance, beta, gamma), epsilon, "instancenorm")
         return utils.finish(outputs, activation_fn, outputs_collections)

@@ -8,7 +8,7 @@ from typing import Any
 import dfgraph as tf
 from dfgraph import layers, nn
 from dfgraph.contrib.framework.scopes import add_arg_scope
-from dfgraph.contrib.layers.utils import Keys, collect_named_outputs, layout_of
+from dfgraph.contrib.layers.utils import Keys, claim_layer_name, collect_named_outputs, layout_of
 from dfgraph.core.tensor import Tensor, TensorLike
 from dfgraph.layers.arguments import Sizes
 
@@ -60,6 +60,7 @@ def dropout(
     """In training, keep a share `keep_prob` of the input, scaled to make up for the rest."""
     with tf.name_scope(scope, "Dropout", [inputs]) as name:
         layer = layers.Dropout(1 - keep_prob, noise_shape, seed)
+        claim_layer_name(name)
         outputs = layer.call(tf.convert_to_tensor(inputs), is_training)
         return collect_named_outputs(outputs_collections, name, outputs)
 

@@ -22,7 +22,7 @@ def _scaled(
     if isinstance(scale, float) and scale == 0:
         return lambda _: None
 
-    def penalty(weights: Any) -> Tensor:
+    def penalty(weights: Any, name: str | None = None) -> Tensor:
         with tf.name_scope(scope, default_name, [weights]) as name:
             weights = tf.convert_to_tensor(weights)
             factor = tf.convert_to_tensor(scale, weights.dtype.base_dtype, "scale")

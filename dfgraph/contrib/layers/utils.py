@@ -8,6 +8,7 @@ from typing import Any
 import dfgraph as tf
 from dfgraph.contrib.framework.variables import model_variable
 from dfgraph.core.tensor import Tensor
+from dfgraph.ops.naming import skip_name
 from dfgraph.variables.variable import Variable
 
 Activation = Callable[[Tensor], Tensor] | None
@@ -109,3 +110,11 @@ def channels_first(data_format: str | None) -> bool:
 def layout_of(data_format: str | None) -> str:
     """Return what `tf.layers` calls a layout."""
     return "channels_first" if channels_first(data_format) else "channels_last"
+
+
+def claim_layer_name(scope: str) -> None:
+    """Take the name of a scope within itself, as the layer object that TensorFlow makes does.
+
+    Names ignore case, so this is why the ops of `Dropout` are in `Dropout/dropout_1`.
+    """
+    skip_name(scope.rstrip("/").rpartition("/")[2])

@@ -37,6 +37,7 @@ from dfgraph.ops.kit import (
     op,
     renamed_argument,
 )
+from dfgraph.ops.naming import named
 
 
 def _times(size: Dim, factor: Dim) -> Dim:
@@ -318,4 +319,4 @@ def required_space_to_batch_paddings(
         base = convert_to_tensor([[0, 0]] if base_paddings is None else base_paddings, dtypes.int32)
         extra = -(sizes + base[:, 0] + base[:, 1]) % block_shape
         crops = extra[:, None] * [0, 1]
-        return base + crops, crops
+        return named(base + crops, "paddings"), named(crops, "crops")

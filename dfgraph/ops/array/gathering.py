@@ -20,6 +20,7 @@ from dfgraph.ops.array.arguments import (
     unknown_sizes,
     zero_of,
 )
+from dfgraph.ops.checking import checked
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -166,7 +167,8 @@ def gather(
 
 def batch_gather(params: TensorLike, indices: TensorLike, name: str | None = None) -> Tensor:
     """Gather along the last axis of `indices`, whose other axes are shared with `params`."""
-    return gather(params, indices, name=name, batch_dims=-1)
+    with name_scope(name, "BatchGather", [params, indices]):
+        return gather(params, indices, name="Reshape_3", batch_dims=-1)
 
 
 class MultiIndexed(Op):
@@ -253,13 +255,16 @@ def gather_nd(
                 f"batch_dims {batch_dims} does not suit indices of shape {indices.shape}."
             )
         sizes = measuring.shape(indices, out_type=indices.dtype)
+        batch = measuring.shape(params, out_type=indices.dtype)[:batch_dims]
+        same = apply("Equal", batch, sizes[:batch_dims])
+        indices = checked(indices, same, "the batch sizes differ:", batch, sizes[:batch_dims])
         column = apply("ConcatV2", [sizes[:-1], [1]], 0)
         leading = []
         for axis in range(batch_dims):
             steps = apply("Range", 0, sizes[axis], 1)
-            upright = apply("Reshape", steps, [-1] + [1] * (indices.rank - 1 - axis))
+            upright = apply("Reshape", steps, [-1] + [1] * (indices.rank - 1 - axis), name="batch")
             leading.append(apply("BroadcastTo", upright, column))
-        return apply(GatherNd, params, apply("ConcatV2", [*leading, indices], -1))
+        return apply(GatherNd, params, apply("ConcatV2", [*leading, indices], -1), name="Reshape_3")
 
 
 def _as_coordinates(indices: Dims) -> Dims:

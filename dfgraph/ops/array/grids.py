@@ -38,7 +38,7 @@ def meshgrid(
             for vector, axis in zip(args, axes, strict=True)
         ]
         sizes = [measuring.size(lines[axis]) for axis in axes]
-        return [broadcast_to(line, sizes) for line in lines]
+        return [broadcast_to(line, sizes, "mul") for line in lines]
 
 
 @op("UnravelIndex", inputs="indices:Tidx dims:Tidx", outputs="output:Tidx")

@@ -40,6 +40,7 @@ from dfgraph.ops.kit import (
     dims,
     dtypes,
     index_type,
+    name_scope,
     no_gradient,
     one_of,
     op,
@@ -116,7 +117,8 @@ def concat(
     if not values:
         raise ValueError("concat needs at least one tensor.")
     if len(values) == 1:
-        return identity(values[0], name or "concat")
+        with name_scope(name, "concat", values):
+            return identity(values[0], name or "concat")
     return apply(ConcatV2, values, axis, name=name or "concat")
 
 
@@ -222,7 +224,8 @@ class Unpack(Op):
 
 def parallel_stack(values: TensorLike, name: str | None = "parallel_stack") -> Tensor:
     """Join tensors of one shape along a new first axis."""
-    return stack(values, name=name)
+    with name_scope(name, "parallel_stack", values):
+        return stack(values, name="ParallelConcat")
 
 
 def unstack(

@@ -129,13 +129,13 @@ def repeat(
 ) -> Tensor:
     """Repeat each slice along `axis`, or each element, one number of times or its own."""
     with name_scope(name, "Repeat", [input, repeats]):
-        x = reshape(input, [-1]) if axis is None else convert_to_tensor(input, name="input")
-        x = reshape(x, [1]) if x.dims == () else x
+        x = reshape(input, [-1], "flat") if axis is None else convert_to_tensor(input, name="input")
+        x = reshape(x, [1], "flat") if x.dims == () else x
         counts = apply("Cast", repeats, DstT=dtypes.int32)
         count = measuring.shape(x)[axis or 0]
         if counts.dims in ((), (1,)):
-            each = reshape(counts, [])
+            each = reshape(counts, [], "each")
             sources = ranges.range(count * each) // each
         else:
             sources = where(sequence_mask(broadcast_to(counts, [count])))[:, 0]
-        return gather(x, sources, axis=axis or 0)
+        return gather(x, sources, name="Reshape", axis=axis or 0)

@@ -8,6 +8,7 @@ from dfgraph.ops.array import measuring, ranges
 from dfgraph.ops.array.filling import zeros_like
 from dfgraph.ops.array.joining import concat
 from dfgraph.ops.array.ranges import linspace
+from dfgraph.ops.checking import checked
 from dfgraph.ops.fourier.frames import frame
 from dfgraph.ops.fourier.transforms import irfft, rfft
 from dfgraph.ops.kit import DTypeLike, Tensor, TensorLike, convert_to_tensor, dtypes, name_scope
@@ -17,6 +18,7 @@ from dfgraph.ops.math.complex_numbers import complex, conj, real
 from dfgraph.ops.math.exponential import log1p, rsqrt, sqrt
 from dfgraph.ops.math.logic import equal
 from dfgraph.ops.math.trigonometric import cos, sin
+from dfgraph.ops.naming import named
 
 _MEL_BREAK_HERTZ = 700.0
 _MEL_SCALE = 1127.0
@@ -44,16 +46,17 @@ def dct(
             x = frame(x[..., :n], n, n, pad_end=True)[..., 0, :]
         if type == 1:
             return real(rfft(concat([x, x[..., -2:0:-1]], -1)))
-        length = measuring.shape(x)[-1]
+        with name_scope("length"):
+            length = measuring.shape(x)[-1]
         count, steps = cast(length, x.dtype), cast(ranges.range(length), x.dtype)
         angles = steps * (np.pi / 2) / count
         turns = complex(cos(angles), sin(angles))
         first = cast(equal(steps, 0), x.dtype)
         if type == 2:
             result = 2 * real(rfft(x, [2 * length])[..., :length] * conj(turns))
-            return result * rsqrt(2 * count * (1 + first)) if norm else result
+            return result * rsqrt(2 * count * (1 + first)) if norm else named(result, "Real_1")
         x = x * sqrt((1 + first) / (2 * count)) if norm else x
-        return 2 * count * irfft(cast(x, turns.dtype) * turns, [2 * length])[..., :length]
+        return (2 * count * irfft(cast(x, turns.dtype) * turns, [2 * length]))[..., :length]
 
 
 def idct(
@@ -65,7 +68,7 @@ def idct(
     name: str | None = None,
 ) -> Tensor:
     """Return the inverse of `dct`, which is off by a constant factor unless `norm` is "ortho"."""
-    return dct(input, _INVERSE_TYPES.get(type, type), n, axis, norm, name or "idct")
+    return dct(input, _INVERSE_TYPES.get(type, type), n, axis, norm, name)
 
 
 def mfccs_from_log_mel_spectrograms(
@@ -99,9 +102,13 @@ def linear_to_mel_weight_matrix(
         hertz = cast(convert_to_tensor(hertz, preferred_dtype=dtype), dtype)
         return _MEL_SCALE * log1p(hertz / _MEL_BREAK_HERTZ)
 
-    with name_scope(name, "linear_to_mel_weight_matrix", [num_mel_bins, num_spectrogram_bins]):
+    with name_scope(
+        name, "linear_to_mel_weight_matrix", [num_mel_bins, num_spectrogram_bins]
+    ) as scope:
         top = cast(nyquist, dtype)
+        top = checked(top, num_mel_bins > 0, "num_mel_bins must be positive, got", num_mel_bins)
         bins = mels(linspace(zeros_like(top), top, num_spectrogram_bins))[:, None]
         edges = linspace(mels(lower_edge_hertz), mels(upper_edge_hertz), num_mel_bins + 2)
         low, middle, high = edges[:-2], edges[1:-1], edges[2:]
-        return maximum(minimum((bins - low) / (middle - low), (high - bins) / (high - middle)), 0)
+        rising, falling = (bins - low) / (middle - low), (high - bins) / (high - middle)
+        return maximum(minimum(rising, falling), 0, scope)

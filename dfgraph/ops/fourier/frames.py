@@ -14,14 +14,24 @@ from dfgraph.ops.array.joining import concat, stack
 from dfgraph.ops.array.padding import pad
 from dfgraph.ops.array.reshaping import expand_dims, reshape, transpose
 from dfgraph.ops.array.selecting import where_v2
+from dfgraph.ops.checking import checked
 from dfgraph.ops.fourier.transforms import irfft, rfft
-from dfgraph.ops.kit import DTypeLike, Tensor, TensorLike, convert_to_tensor, dtypes, name_scope
+from dfgraph.ops.kit import (
+    DTypeLike,
+    Tensor,
+    TensorLike,
+    constant_int,
+    convert_to_tensor,
+    dtypes,
+    name_scope,
+)
 from dfgraph.ops.math.arithmetic import maximum
 from dfgraph.ops.math.casts import cast
 from dfgraph.ops.math.logic import equal
 from dfgraph.ops.math.reductions import reduce_sum
 from dfgraph.ops.math.segments import unsorted_segment_sum
 from dfgraph.ops.math.trigonometric import cos
+from dfgraph.ops.naming import named
 
 
 def _raised_cosine(
@@ -29,9 +39,11 @@ def _raised_cosine(
 ) -> Tensor:
     length = convert_to_tensor(length, dtypes.int32, "window_length")
     # As in TensorFlow, a window of odd length is symmetric even if asked to be periodic.
-    period = length - 1 + cast(periodic, dtypes.int32) * (1 - length % 2)
+    with name_scope("period"):
+        period = length - 1 + cast(periodic, dtypes.int32) * (1 - length % 2)
     angles = 2 * np.pi * cast(ranges.range(length), dtype) / cast(period, dtype)
-    return where_v2(equal(length, 1), 1, level - (1 - level) * cos(angles))
+    window = where_v2(equal(length, 1), 1, level - (1 - level) * cos(angles))
+    return named(window, {None: "cond/Merge", 1: "ones"}.get(constant_int(length), "sub_2"))
 
 
 def hann_window(
@@ -85,6 +97,8 @@ def frame(
     """Split an axis into frames and their samples. `pad_end` keeps frames that pass the end."""
     with name_scope(name, "frame", [signal, frame_length, frame_step]):
         x = convert_to_tensor(signal, name="signal")
+        x = checked(x, frame_length >= 0, "frame_length must not be negative, got", frame_length)
+        x = checked(x, frame_step > 0, "frame_step must be positive, got", frame_step)
         samples = measuring.shape(x)[axis]
         if pad_end:
             count = -(-samples // frame_step)
@@ -92,7 +106,7 @@ def frame(
             x = _padded_end(x, axis, lacking, pad_value)
         else:
             count = maximum((samples - frame_length) // frame_step + 1, 0)
-        return gather(x, _positions(count, frame_length, frame_step), axis=axis)
+        return gather(x, _positions(count, frame_length, frame_step), name="Reshape_4", axis=axis)
 
 
 def overlap_and_add(signal: TensorLike, frame_step: TensorLike, name: str | None = None) -> Tensor:
@@ -104,7 +118,7 @@ def overlap_and_add(signal: TensorLike, frame_step: TensorLike, name: str | None
         columns = transpose(reshape(signal, [-1, count * length]))
         places = reshape(_positions(count, length, frame_step), [-1])
         summed = transpose(unsorted_segment_sum(columns, places, total))
-        return reshape(summed, concat([shape[:-2], [total]], 0))
+        return reshape(summed, concat([shape[:-2], [total]], 0), "strided_slice_4")
 
 
 def _enclosing_power_of_two(length: TensorLike) -> Tensor:

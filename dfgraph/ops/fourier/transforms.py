@@ -273,10 +273,10 @@ def irfft3d(
 
 
 def _shifted(x: TensorLike, axes: TensorLike, direction: int, name: str) -> Tensor:
-    with name_scope(name, name, [x, axes]):
+    with name_scope(name, name, [x, axes]) as scope:
         axes = ranges.range(measuring.rank(x)) if axes is None else axes
         halves = gather(measuring.shape(x), axes % measuring.rank(x)) // 2
-        return roll(x, direction * halves, axes)
+        return roll(x, direction * halves, axes, scope)
 
 
 def fftshift(x: TensorLike, axes: TensorLike = None, name: str | None = None) -> Tensor:

@@ -7,10 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from dfgraph.core import nest
 from dfgraph.core.default_graph import control_dependencies
 from dfgraph.ops.debugging.assertions import Assert
 from dfgraph.ops.flow import cond
 from dfgraph.ops.kit import Tensor, TensorLike, apply, convert_to_tensor, dtypes, name_scope
+from dfgraph.ops.naming import named
 
 Branch = Callable[[], Any]
 
@@ -85,4 +87,7 @@ def switch_case(
             raise TypeError(f"branch_index must be an integer, got {index.dtype.name}.")
         last = default or branches.pop()
         pairs = [(apply("Equal", index, key), branch) for key, branch in enumerate(branches)]
-        return _first_true(pairs, last, strict=True)
+        return nest.map_structure(
+            lambda x: named(x, "indexed_case/Identity") if isinstance(x, Tensor) else x,
+            _first_true(pairs, last, strict=True),
+        )

@@ -20,6 +20,7 @@ from dfgraph.ops.kit import (
 )
 from dfgraph.ops.lists import elements
 from dfgraph.ops.lists.tensor_array import TensorArray
+from dfgraph.ops.naming import skip_name
 
 
 class _Rows:
@@ -156,6 +157,7 @@ def _fold(
     _check_callable(fn)
     rows = _Rows(elems)
     first, used = rows.start(initial, reverse)
+    skip_name("while/Exit")  # TensorFlow's loop has a second counter.
     return rows.loop(lambda index, total: fn(total, rows.at(index)), first, used, reverse, options)
 
 

@@ -38,6 +38,7 @@ from dfgraph.ops.linalg.matrices import batch_of, matrix_dims, old_names
 from dfgraph.ops.math.casts import cast
 from dfgraph.ops.math.logic import equal
 from dfgraph.ops.math.reductions import reduce_sum
+from dfgraph.ops.naming import named
 
 _ALIGNMENTS = ("LEFT_RIGHT", "RIGHT_LEFT", "LEFT_LEFT", "RIGHT_RIGHT")
 
@@ -307,10 +308,12 @@ def eye(
     with name_scope(name, "eye", [num_rows, num_columns, batch_shape]):
         columns = num_rows if num_columns is None else num_columns
         matrix = cast(equal(ranges.range(num_rows)[:, None], ranges.range(columns)), dtype)
-        if batch_shape is None:
-            return matrix
-        batch = convert_to_tensor(batch_shape, preferred_dtype=dtypes.int32)
-        return broadcast_to(matrix, concat([batch, measuring.shape(matrix, None, batch.dtype)], 0))
+        if batch_shape is not None:
+            batch = convert_to_tensor(batch_shape, preferred_dtype=dtypes.int32)
+            sizes = concat([batch, measuring.shape(matrix, None, batch.dtype)], 0)
+            matrix = broadcast_to(matrix, sizes)
+        is_square = columns is num_rows or (isinstance(columns, int) and columns == num_rows)
+        return named(matrix, "diag" if is_square else "set_diag")
 
 
 def eye_like(matrices: Tensor) -> Tensor:

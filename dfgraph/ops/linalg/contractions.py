@@ -12,6 +12,7 @@ from dfgraph.ops.array.gathering import gather
 from dfgraph.ops.array.joining import concat
 from dfgraph.ops.array.reshaping import reshape, squeeze, transpose
 from dfgraph.ops.array.sets import setdiff1d
+from dfgraph.ops.checking import from_front
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -59,7 +60,7 @@ def _split_axes(x: Tensor, axes: TensorLike) -> tuple[Tensor, Tensor]:
     given = reshape(cast(axes, dtypes.int32), [-1])
     known = constant_ints(given)
     if known is None or x.rank is None:
-        summed = given % measuring.rank(x)
+        summed = from_front(given, measuring.rank(x), "an axis")
         return setdiff1d(ranges.range(measuring.rank(x)), summed).out, summed
     chosen = [dims.normalize_axis(axis, x.rank) for axis in known]
     free = [axis for axis in range(x.rank) if axis not in chosen]

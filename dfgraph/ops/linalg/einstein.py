@@ -7,6 +7,7 @@ import re
 import string
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ from dfgraph.ops.kit import (
 )
 from dfgraph.ops.math.complex_numbers import conj
 from dfgraph.ops.math.elementwise import HALVES, in_float32, sum_to_shape_of
+from dfgraph.ops.naming import numbered
 
 _ELLIPSIS = "..."
 _TERM = r"[a-zA-Z]*(?:\.\.\.)?[a-zA-Z]*"
@@ -168,9 +170,9 @@ class Einsum(Op):
         ]
 
 
-def _summed(operands: Sequence[tuple[str, Tensor]], output: str) -> Tensor:
+def _summed(operands: Sequence[tuple[str, Tensor]], output: str, name: str | None = None) -> Tensor:
     terms, tensors = zip(*operands, strict=True)
-    return apply(Einsum, list(tensors), equation=f"{','.join(terms)}->{output}")
+    return apply(Einsum, list(tensors), equation=f"{','.join(terms)}->{output}", name=name)
 
 
 def _gradient(term: str, x: Tensor, others: Sequence[tuple[str, Tensor]]) -> Tensor:
@@ -187,6 +189,40 @@ def _gradient(term: str, x: Tensor, others: Sequence[tuple[str, Tensor]]) -> Ten
     return _summed([(plain, sum_to_shape_of(whole, template))], term)
 
 
+def _result_name(equation: str, inputs: Sequence[Tensor]) -> str | None:
+    """Return the name of the last of the ops into which TensorFlow 1.15 expands an equation."""
+    shapes = [x.dims for x in inputs if x.dims is not None]
+    if len(shapes) < len(inputs):
+        return None
+    terms, output, spare = _spelled_out(equation, tuple(map(len, shapes)))
+    labelled = zip("".join(terms), chain(*shapes), strict=True)
+    unknown = {label for label, size in labelled if size is None}
+
+    def in_order(labels: set[str]) -> str:
+        return "".join(sorted(labels, key=lambda label: (label not in spare, label)))
+
+    def reshaped(batch: str, rows: str, columns: str) -> list[str]:
+        is_matrix = len(rows) == len(columns) == 1 and unknown.isdisjoint(batch + rows + columns)
+        return [] if is_matrix else ["Reshape"]
+
+    left, steps = terms[0], []
+    for right in terms[1:]:
+        shared = set(left) & set(right)
+        batch, inner = in_order(shared & set(output)), in_order(shared - set(output))
+        rows, columns = in_order(set(left) - shared), in_order(set(right) - shared)
+        steps += ["transpose"] * (
+            (left != batch + rows + inner) + (right != batch + inner + columns)
+        )
+        if inner:
+            steps += reshaped(batch, rows, inner) + reshaped(batch, inner, columns)
+            steps += ["MatMul", *reshaped(batch, rows, columns)]
+        else:
+            steps.append("Mul")
+        left = batch + rows + columns
+    steps += ["Sum"] * (len(left) > len(output)) + ["transpose"] * (_among(left, output) != output)
+    return numbered(steps[-1], steps.count(steps[-1]) - 1) if steps else None
+
+
 def einsum(equation: str, *inputs: TensorLike, name: str | None = None) -> Tensor:
     """Return a sum of products in Einstein's notation. Operands are multiplied left to right."""
     terms, output = _parse(equation)
@@ -194,8 +230,9 @@ def einsum(equation: str, *inputs: TensorLike, name: str | None = None) -> Tenso
         raise ValueError(f"{equation!r} takes {len(terms)} inputs, got {len(inputs)}")
     with name_scope(name, "einsum", inputs):
         operands = list(zip(terms, convert_alike(*inputs, names=()), strict=True))
+        name = _result_name(equation, [x for _, x in operands])
         while len(operands) > 2:
             pair, later = operands[0][0] + operands[1][0], "".join(t for t, _ in operands[2:])
             kept = _leading(pair) + _among(_letters(pair), later + output)
             operands[:2] = [(kept, _summed(operands[:2], kept))]
-        return _summed(operands, output)
+        return _summed(operands, output, name)

@@ -38,6 +38,7 @@ from dfgraph.ops.math.exponential import log
 from dfgraph.ops.math.logic import is_finite
 from dfgraph.ops.math.products import matmul
 from dfgraph.ops.math.reductions import reduce_any, reduce_max, reduce_sum
+from dfgraph.ops.naming import named
 
 _PADE = (1, 56, 1512, 25200, 277200, 1995840, 8648640, 17297280)
 """The numerator of the exponential's approximant of degree 7, highest power first."""
@@ -94,7 +95,7 @@ def expm(input: TensorLike, name: str | None = None) -> Tensor:
 
         start = halvings, matrix_solve(below, above)
         result: Tensor = while_loop(lambda left, _: reduce_any(left > 0), square_again, start)[1]
-        return result
+        return named(result, "Reshape_1")
 
 
 def logm(input: TensorLike, name: str | None = None) -> Tensor:

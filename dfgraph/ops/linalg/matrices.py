@@ -19,6 +19,7 @@ from dfgraph.ops.kit import (
     Tensor,
     TensorLike,
     dims,
+    name_scope,
     one_of,
     op,
 )
@@ -101,7 +102,8 @@ def scipy_linalg() -> Any:
 
 def adjoint(matrix: TensorLike, name: str | None = None) -> Tensor:
     """Return the conjugate transpose of each matrix."""
-    return matrix_transpose(matrix, name or "adjoint", conjugate=True)
+    with name_scope(name, "adjoint", [matrix]):
+        return matrix_transpose(matrix, conjugate=True)
 
 
 def old_names(*op_types: type[Op]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dfgraph.ops.array.reshaping import reshape, squeeze, transpose
+from dfgraph.ops.array.reshaping import squeeze, transpose
 from dfgraph.ops.kit import (
     Tensor,
     TensorLike,
@@ -39,9 +39,8 @@ def norm(
     with name_scope(name, "norm", [tensor]):
         x = convert_to_tensor(tensor)
         result = _matrix_norm(x, ord, axes) if axes and axes[1:] else _vector_norm(x, ord, axes)
-        if not keepdims:
-            result = reshape(result, []) if axes is None else squeeze(result, axes)
-        return cast(result, x.dtype)
+        result = cast(result, x.dtype)
+        return result if keepdims else squeeze(result, axes)
 
 
 def _vector_norm(x: Tensor, ord: float | str, axes: list[int] | None) -> Tensor:

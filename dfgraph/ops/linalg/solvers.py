@@ -6,7 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfgraph.ops.kit import Array, Dims, Tensor, TensorLike, apply, apply_op, dims, name_scope, op
+from dfgraph.ops.kit import (
+    Array,
+    Dims,
+    Tensor,
+    TensorLike,
+    apply,
+    apply_op,
+    convert_alike,
+    dims,
+    name_scope,
+    op,
+)
 from dfgraph.ops.linalg.bands import eye_like, matrix_band_part
 from dfgraph.ops.linalg.matrices import (
     MatrixOp,
@@ -191,8 +202,14 @@ def matrix_solve_ls(
     name: str | None = None,
 ) -> Tensor:
     """Return the smallest least-squares solution. Unless `fast`, `matrix` may lack full rank."""
-    name = name or "matrix_solve_ls"
-    return apply(MatrixSolveLs, matrix, rhs, l2_regularizer, fast=fast, name=name)
+    if not fast:
+        return apply(MatrixSolveLs, matrix, rhs, l2_regularizer, fast=False, name=name)
+    with name_scope(name, "matrix_solve_ls", [matrix, rhs]):
+        matrix, rhs = convert_alike(matrix, rhs, names=("matrix", "rhs"))
+        _, rows, columns = matrix_dims(matrix.dims)
+        is_wide = rows is not None and columns is not None and rows < columns
+        name = "MatMul_1" if is_wide else "cholesky_solve/MatrixTriangularSolve_1"
+        return apply(MatrixSolveLs, matrix, rhs, l2_regularizer, name=name)
 
 
 old_names(MatrixInverse, MatrixDeterminant, MatrixSolve, MatrixTriangularSolve, MatrixSolveLs)

@@ -258,7 +258,7 @@ def accumulate_n(
     name: str | None = None,
 ) -> Tensor:
     """Return `add_n(inputs)`, checked against a shape and a type."""
-    total = add_n(inputs, name)
+    total = add_n(inputs, name or "AccumulateNV2")
     if tensor_dtype is not None and total.dtype.base_dtype != tensor_dtype:
         raise TypeError(f"tensor_dtype is {tensor_dtype}, but the inputs are {total.dtype}")
     total.set_shape(shape)

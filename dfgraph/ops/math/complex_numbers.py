@@ -123,8 +123,8 @@ def _part(op_type: type[Part], input: TensorLike, name: str | None) -> Tensor:
             return apply(op_type, x, Tout=x.dtype.real_dtype, name=scope)
         if op_type is Real:
             return x
-        zeros = apply("ZerosLike", x, name="zeros_like")
-        return zeros if op_type is Imag else apply("Atan2", zeros, x, name=scope)
+        zeros = apply("ZerosLike", x, name="zeros_like" if op_type is Imag else None)
+        return zeros if op_type is Imag else apply("Atan2", zeros, x, name="zeros_like")
 
 
 def real(input: TensorLike, name: str | None = None) -> Tensor:

@@ -118,7 +118,9 @@ def bincount(
         size = maximum(reduce_max(arr) + 1, 0 if minlength is None else minlength)
         if maxlength is not None:
             size = minimum(size, maxlength)
-        return apply(Bincount, arr, size, zeros([0], dtype) if weights is None else weights)
+        if weights is None:
+            return apply(Bincount, arr, size, zeros([0], dtype))
+        return apply(Bincount, arr, size, weights, name="UnsortedSegmentSum")
 
 
 @op("HistogramFixedWidth", inputs="values:T value_range:T nbins:int32", outputs="out:dtype")
@@ -175,7 +177,7 @@ def histogram_fixed_width_bins(
         values, bounds = convert_alike(values, value_range, names=("values", "value_range"))
         fractions = (values - bounds[0]) / (bounds[1] - bounds[0])
         count = cast(nbins, fractions.dtype)
-        return cast(clip_by_value(floor(count * fractions), 0, count - 1), dtype)
+        return cast(clip_by_value(floor(count * fractions), 0, count - 1), dtype, "Reshape_1")
 
 
 @op("Bucketize", inputs="input:T", outputs="output:int32")
@@ -209,4 +211,4 @@ def confusion_matrix(
         pairs = stack([reshape(cast(x, dtypes.int64), [-1]) for x in (labels, predictions)], 1)
         side = reduce_max(pairs) + 1 if num_classes is None else cast(num_classes, dtypes.int64)
         amounts = ones_like(pairs[:, 0], dtype) if weights is None else cast(weights, dtype)
-        return scatter_nd(pairs, reshape(amounts, [-1]), [side, side])
+        return scatter_nd(pairs, reshape(amounts, [-1]), [side, side], "SparseTensorDenseAdd")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -39,8 +38,10 @@ from dfgraph.ops.math.reductions import reduce_all, reduce_sum
 from dfgraph.ops.math.search import top_k
 
 
-def _sorted(values: TensorLike, axis: int, direction: str, name: str | None) -> Sequence[Tensor]:
-    """Return the sorted values, and where they came from."""
+def _sorted(
+    values: TensorLike, axis: int, direction: str, name: str | None, as_places: bool
+) -> Tensor:
+    """Return the sorted values, or where they came from."""
     if direction not in ("ASCENDING", "DESCENDING"):
         raise ValueError(f"direction must be ASCENDING or DESCENDING, got {direction!r}")
     with name_scope(name, "sort", [values]):
@@ -59,17 +60,17 @@ def _sorted(values: TensorLike, axis: int, direction: str, name: str | None) -> 
         def flipped(t: Tensor) -> Tensor:
             if direction == "DESCENDING":
                 return t
-            return invert(t) if t.dtype.is_integer else -t  # Negation could overflow.
+            return invert(t, "Neg") if t.dtype.is_integer else -t  # Negation could overflow.
 
         ordered, places = top_k(flipped(swapped(x)), measuring.shape(x)[axis])
-        return swapped(flipped(ordered)), swapped(places)
+        return swapped(places) if as_places else flipped(swapped(ordered))
 
 
 def sort(
     values: TensorLike, axis: int = -1, direction: str = "ASCENDING", name: str | None = None
 ) -> Tensor:
     """Return `values` in order along an axis."""
-    return _sorted(values, axis, direction, name)[0]
+    return _sorted(values, axis, direction, name, as_places=False)
 
 
 def argsort(
@@ -80,7 +81,7 @@ def argsort(
     name: str | None = None,
 ) -> Tensor:
     """Return the positions that would sort `values`. It is always stable."""
-    return _sorted(values, axis, direction, name or "argsort")[1]
+    return _sorted(values, axis, direction, name or "argsort", as_places=True)
 
 
 class Bound(Op):
@@ -131,11 +132,10 @@ def searchsorted(
     """Return where each value would go along the last axis, on this side of any equal ones."""
     if side not in ("left", "right"):
         raise ValueError(f"side must be 'left' or 'right', got {side!r}")
-    with name_scope(name, "searchsorted", [sorted_sequence, values]):
-        inputs = convert_alike(sorted_sequence, values)
-        rows = [reshape(each, [-1, measuring.shape(each)[-1]]) for each in inputs]
-        places = apply(LowerBound if side == "left" else UpperBound, *rows, out_type=out_type)
-        return reshape(places, measuring.shape(inputs[1]))
+    inputs = convert_alike(sorted_sequence, values)
+    rows = [reshape(each, [-1, measuring.shape(each)[-1]]) for each in inputs]
+    kind = LowerBound if side == "left" else UpperBound
+    return reshape(apply(kind, *rows, out_type=out_type, name=name), measuring.shape(inputs[1]))
 
 
 @op("NthElement", inputs="input:T n:int32", outputs="values:T")

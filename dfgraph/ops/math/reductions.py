@@ -392,7 +392,8 @@ def reduce_logsumexp(
         peak = reduce_max(x, axis, keepdims=True)
         shift = apply("StopGradient", apply("SelectV2", apply("IsFinite", peak), peak, 0))
         total = reduce_sum(apply("Exp", x - shift), axis, keepdims, keep_dims=keep_dims)
-        return apply("Log", total) + reduce_max(shift, axis, keepdims, keep_dims=keep_dims)
+        shift = reduce_max(shift, axis, keepdims, keep_dims=keep_dims)
+        return apply("Add", apply("Log", total), shift)
 
 
 def count_nonzero(

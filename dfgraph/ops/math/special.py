@@ -233,12 +233,14 @@ def betainc(a: TensorLike, b: TensorLike, x: TensorLike, name: str | None = None
 
 def bessel_i0(x: TensorLike, name: str | None = None) -> Tensor:
     """Return the modified Bessel function of order 0."""
-    return apply(I0, x, name=name)
+    with name_scope(name, "bessel_i0", [x]):
+        return apply(I0, x, name="mul")
 
 
 def bessel_i1(x: TensorLike, name: str | None = None) -> Tensor:
     """Return the modified Bessel function of order 1."""
-    return apply(I1, x, name=name)
+    with name_scope(name, "bessel_i1", [x]):
+        return apply(I1, x, name="mul")
 
 
 def bessel_i0e(x: TensorLike, name: str | None = None) -> Tensor:

@@ -251,4 +251,4 @@ def crelu(features: TensorLike, name: str | None = None, axis: int = -1) -> Tens
 def swish(features: TensorLike) -> Tensor:
     """Return `features * sigmoid(features)`."""
     x = convert_to_tensor(features, name="features")
-    return x * apply("Sigmoid", x)
+    return apply("Mul", x, apply("Sigmoid", x), name="IdentityN")

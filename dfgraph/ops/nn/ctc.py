@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dfgraph.core.composites import SparseTensor
+from dfgraph.ops.checking import from_front
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -22,6 +23,7 @@ from dfgraph.ops.kit import (
     op,
     renamed_argument,
 )
+from dfgraph.ops.naming import named
 from dfgraph.ops.nn.precision import Widening
 from dfgraph.ops.nn.softmax import log_probabilities
 from dfgraph.ops.sparse.partitions import coordinates
@@ -185,20 +187,26 @@ def ctc_loss_v2(
     """
     if isinstance(labels, SparseTensor) and blank_index is None:
         raise ValueError("blank_index must be given with sparse labels")
-    with name_scope(name, "ctc_loss", [logits, label_length, logit_length]):
+    is_sparse = isinstance(labels, SparseTensor)
+    with name_scope(
+        name, "ctc_loss" if is_sparse else "ctc_loss_dense", [logits, label_length, logit_length]
+    ):
         logits = convert_to_tensor(logits, name="logits")
         if not isinstance(labels, SparseTensor):
             shape = apply("Shape", labels, out_type=dtypes.int64)
             lengths = apply("Cast", label_length, DstT=dtypes.int64)
             places = apply("Where", apply("Range", 0, shape[1], 1) < lengths[:, None])
             labels = SparseTensor(places, apply("GatherNd", labels, places), shape)
-        blank = (blank_index or 0) % apply("Shape", logits)[2]
+        blank = from_front(
+            0 if blank_index is None else blank_index, apply("Shape", logits)[2], "blank_index"
+        )
         parts = [logits[..., :blank], logits[..., blank + 1 :], logits[..., blank : blank + 1]]
         values = apply("Cast", labels.values, DstT=dtypes.int32)
         values = apply("Select", values < blank, values, values - 1)
-        return ctc_loss(
+        loss = ctc_loss(
             SparseTensor(labels.indices, values, labels.dense_shape),
             apply("ConcatV2", parts, 2),
             apply("Cast", logit_length, DstT=dtypes.int32),
             time_major=logits_time_major,
         )
+        return loss if is_sparse else named(loss, "IdentityN")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dfgraph.ops.basic import stop_gradient
+from dfgraph.ops.checking import checked_shape
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -24,6 +25,7 @@ from dfgraph.ops.kit import (
     renamed_argument,
 )
 from dfgraph.ops.math.elementwise import unbroadcast
+from dfgraph.ops.naming import named
 from dfgraph.ops.nn.precision import Widening
 from dfgraph.ops.nn.softmax import LogSoftmax, Softmax, order_with_last, shifted, softmax_gradient
 
@@ -158,8 +160,9 @@ def softmax_cross_entropy_with_logits_v2(
         if order := order_with_last(logits, -1 if axis is None else axis):
             logits, labels = apply("Transpose", logits, order), apply("Transpose", labels, order)
         if logits.rank == 2 and labels.rank == 2:
-            return apply(SoftmaxCrossEntropyWithLogits, logits, labels, name=scope)
-        loss = apply(SoftmaxCrossEntropyWithLogits, _as_rows(logits), _as_rows(labels))
+            loss = apply(SoftmaxCrossEntropyWithLogits, logits, labels, name=scope)
+            return named(loss, "Reshape_2")
+        loss = apply(SoftmaxCrossEntropyWithLogits, _as_rows(logits), _as_rows(labels), name=scope)
         return apply("Reshape", loss, apply("Shape", logits)[:-1])
 
 
@@ -195,6 +198,9 @@ def sparse_softmax_cross_entropy_with_logits(
             )
         if logits.rank == 2:
             return apply(SparseSoftmaxCrossEntropyWithLogits, logits, labels, name=name)
+        if not (dims.fully_known(labels.dims) and dims.fully_known(shape)):
+            message = "labels must have the shape of logits without its last dimension"
+            labels = checked_shape(labels, apply("Shape", logits)[:-1], message)
         flat = apply("Reshape", labels, [-1])
         loss = apply(SparseSoftmaxCrossEntropyWithLogits, _as_rows(logits), flat, name=name)
         return apply("Reshape", loss, apply("Shape", labels))

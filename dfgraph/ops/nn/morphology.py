@@ -110,7 +110,7 @@ def erosion2d(
     name: str | None = None,
 ) -> Tensor:
     """Return the smallest difference between each window and the mirrored `kernel`."""
-    with name_scope(name, "erosion2d", [value, kernel]) as scope:
+    with name_scope(name, "erosion2d", [value, kernel]):
         value, kernel = convert_alike(value, kernel, names=("value", "kernel"))
         mirrored = apply("ReverseV2", kernel, [0, 1])
-        return apply("Neg", dilation2d(-value, mirrored, strides, rates, padding), name=scope)
+        return apply("Neg", dilation2d(-value, mirrored, strides, rates, padding))

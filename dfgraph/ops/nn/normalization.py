@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dfgraph.ops.basic import stop_gradient
+from dfgraph.ops.checking import from_front
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -15,6 +16,7 @@ from dfgraph.ops.kit import (
     TensorLike,
     apply,
     constant_ints,
+    constant_value,
     convert_to_tensor,
     dims,
     dtypes,
@@ -25,6 +27,7 @@ from dfgraph.ops.kit import (
 )
 from dfgraph.ops.math.casts import cast
 from dfgraph.ops.math.elementwise import HALVES
+from dfgraph.ops.naming import named
 from dfgraph.ops.nn.precision import UP_TO_FLOAT32, Widening
 
 
@@ -88,6 +91,14 @@ def local_response_normalization(
     )
 
 
+def _squeezed(x: Tensor, axes: TensorLike) -> Tensor:
+    """Drop axes of size 1. The op `Squeeze` takes only constant ones, and drops all given none."""
+    axes = convert_to_tensor(axes, preferred_dtype=dtypes.int32)
+    if known := constant_ints(axes):
+        return apply("Squeeze", x, squeeze_dims=known)
+    return apply("Sum", x, axes, name="Squeeze")
+
+
 def moments(
     x: TensorLike,
     axes: TensorLike,
@@ -104,14 +115,9 @@ def moments(
         wide = apply("Cast", x, DstT=dtypes.float32) if x.dtype.base_dtype in HALVES else x
         mean = apply("Mean", wide, axes, keep_dims=True, name="mean")
         squares = apply("SquaredDifference", wide, stop_gradient(mean))
-        variance = apply("Mean", squares, axes, keep_dims=keep, name="variance")
+        variance = apply("Mean", squares, axes, keep_dims=True, name="variance")
         if not keep:
-            known = constant_ints(axes)
-            mean = (
-                apply("Squeeze", mean, squeeze_dims=known)
-                if known
-                else apply("Reshape", mean, apply("Shape", variance))
-            )
+            mean, variance = _squeezed(mean, axes), _squeezed(variance, axes)
         if wide is not x:
             mean, variance = (apply("Cast", each, DstT=x.dtype) for each in (mean, variance))
         return mean, variance
@@ -131,9 +137,11 @@ def weighted_moments(
         x = convert_to_tensor(x, name="x")
         weights = cast(frequency_weights, x.dtype) + apply("ZerosLike", x)
         shares = apply("DivNoNan", weights, apply("Sum", weights, axes, keep_dims=True))
-        mean = apply("Sum", shares * x, axes, keep_dims=True)
-        variance = apply("Sum", shares * apply("SquaredDifference", x, mean), axes, keep_dims=keep)
-        return apply("Sum", mean, axes, keep_dims=keep), variance
+        mean = apply("Sum", apply("Mul", shares, x, name="weighted"), axes, keep_dims=True)
+        variance = apply("Sum", shares * apply("SquaredDifference", x, mean), axes, keep_dims=True)
+        if keep:
+            return named(mean, "Mul_1"), named(variance, "Mul_3")
+        return _squeezed(mean, axes), _squeezed(variance, axes)
 
 
 def sufficient_statistics(
@@ -148,12 +156,15 @@ def sufficient_statistics(
     keep = renamed_argument("keepdims", keepdims, "keep_dims", keep_dims)
     with name_scope(name, "sufficient_statistics", [x, shift]):
         x = convert_to_tensor(x, name="x")
-        sizes = apply("GatherV2", apply("Shape", x), axes % apply("Rank", x), 0)
+        axes = from_front(axes, apply("Rank", x), "an axis")
+        sizes = apply("GatherV2", apply("Shape", x), axes, 0)
         count = cast(apply("Prod", sizes, 0), x.dtype)
+        count = named(count, "count" if constant_value(sizes) is None else "Const")
         if shift is not None:
             shift = convert_to_tensor(shift, x.dtype, "shift")
             x -= shift
-        sums, squares = (apply("Sum", each, axes, keep_dims=keep) for each in (x, x * x))
+        sums = apply("Sum", x, axes, keep_dims=keep, name="mean_ss")
+        squares = apply("Sum", x * x, axes, keep_dims=keep, name="var_ss")
         return count, sums, squares, shift
 
 
@@ -166,9 +177,10 @@ def normalize_moments(
 ) -> tuple[Tensor, Tensor]:
     """Return the mean and variance, given the `sufficient_statistics`."""
     with name_scope(name, "normalize", [counts, mean_ss, variance_ss, shift]):
-        mean = apply("RealDiv", mean_ss, counts)
+        mean = apply("RealDiv", mean_ss, counts, name="mean" if shift is None else "shifted_mean")
         variance = apply("RealDiv", variance_ss, counts) - mean * mean
-        return mean if shift is None else mean + shift, variance
+        shifted = named(mean + shift, "mean") if shift is not None else mean
+        return shifted, named(variance, "variance")
 
 
 def batch_normalization(

@@ -13,7 +13,6 @@ from dfgraph.ops.kit import (
     apply,
     convert_to_tensor,
     dims,
-    name_scope,
     op,
     renamed_argument,
 )
@@ -87,9 +86,8 @@ def _along(op_type: type[Op], logits: TensorLike, axis: int | None, name: str | 
     order = order_with_last(x, -1 if axis is None else axis)
     if order is None:
         return apply(op_type, x, name=name)
-    with name_scope(name, op_type.signature.type, [x]) as scope:
-        result = apply(op_type, apply("Transpose", x, order))
-        return apply("Transpose", result, np.argsort(order).tolist(), name=scope)
+    result = apply(op_type, apply("Transpose", x, order, name="transpose"))
+    return apply("Transpose", result, np.argsort(order).tolist(), name=name or "transpose")
 
 
 def softmax(

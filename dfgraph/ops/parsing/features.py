@@ -163,6 +163,7 @@ def parse_example(
             plan.defaults,
             sparse_types=plan.sparse.values(),
             dense_shapes=plan.shapes,
+            name=name,
         )
         return plan.take(iter(parsed.outputs))
 
@@ -186,6 +187,7 @@ def parse_single_example(
             dense_keys=plan.dense,
             sparse_types=plan.sparse.values(),
             dense_shapes=plan.shapes,
+            name=name,
         )
         return plan.take(iter(parsed.outputs))
 

@@ -22,6 +22,7 @@ from dfgraph.ops.kit import (
     dims,
     dtypes,
     index_type,
+    name_scope,
     one_of,
     op,
     renamed_argument,
@@ -327,14 +328,9 @@ def sparse_tensor_dense_matmul(
     name: str | None = None,
 ) -> Tensor:
     """Multiply a sparse matrix by a dense one."""
-    return apply(
-        SparseTensorDenseMatMul,
-        *parts_of(sp_a),
-        b,
-        adjoint_a=adjoint_a,
-        adjoint_b=adjoint_b,
-        name=name,
-    )
+    parts = parts_of(sp_a)
+    with name_scope(name, "SparseTensorDenseMatMul", [*parts, b]):
+        return apply(SparseTensorDenseMatMul, *parts, b, adjoint_a=adjoint_a, adjoint_b=adjoint_b)
 
 
 def _with_dense(op_type: type[Op], sparse: SparseTensor, dense: TensorLike) -> SparseTensor:

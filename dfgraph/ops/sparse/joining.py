@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dfgraph.core.composites import SparseTensor
+from dfgraph.ops.array.arguments import require_sizes
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -79,6 +80,7 @@ def _window(
 ) -> tuple[Array, Array, Array]:
     count_and_rank(indices.shape, values.shape, shape.shape)
     dims.merge(shape.shape, dims.merge(start.shape, size.shape))
+    require_sizes(start.tolist() + size.tolist(), "start and size")
     extent = np.maximum(np.minimum(size, shape - start), 0)
     moved = indices - start
     inside = ((moved >= 0) & (moved < extent)).all(axis=1)

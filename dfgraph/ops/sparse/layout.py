@@ -9,6 +9,7 @@ import numpy as np
 
 from dfgraph.core.composites import SparseTensor
 from dfgraph.ops.array.arguments import zero_of
+from dfgraph.ops.checking import checked, from_front
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -29,6 +30,7 @@ from dfgraph.ops.kit import (
     no_gradient,
     op,
 )
+from dfgraph.ops.naming import named
 from dfgraph.ops.sparse.indices import check_bounds, count_and_rank, flat_positions, row_major_order
 from dfgraph.ops.sparse.tensors import SparseLike, as_sparse_tensor, parts_of
 from dfgraph_proto.limits import limits
@@ -173,7 +175,7 @@ def sparse_reshape(
         moved, new_shape = apply_op(SparseReshape, indices, old_shape, shape, name=scope).outputs
         old, new = constant_ints(old_shape), constant_ints(shape)
         known = new_shape if old is None or new is None else _resolved(old, new)
-        return SparseTensor(moved, values, known)
+        return SparseTensor(moved, named(values, "Identity"), known)
 
 
 def as_int64(value: TensorLike) -> Tensor:
@@ -200,11 +202,11 @@ def sparse_expand_dims(
     """Return a tensor with a new axis of size 1, by default the last."""
     indices, values, shape = parts_of(sp_input)
     with name_scope(name, "expand_dims", [values]):
-        axis = -1 if axis is None else axis
-        at = axis if axis >= 0 else apply("Size", shape) + (axis + 1)
+        at = from_front(-1 if axis is None else axis, apply("Size", shape) + 1, "axis")
         zeros = apply("ZerosLike", indices[:, :1])
-        moved = apply("ConcatV2", [indices[:, :at], zeros, indices[:, at:]], 1)
-        return SparseTensor(moved, values, apply("ConcatV2", [shape[:at], [1], shape[at:]], 0))
+        moved = apply("ConcatV2", [indices[:, :at], zeros, indices[:, at:]], 1, name="concat")
+        shape = apply("ConcatV2", [shape[:at], [1], shape[at:]], 0, name="concat")
+        return SparseTensor(moved, values, shape)
 
 
 def sparse_fill_empty_rows(
@@ -212,7 +214,8 @@ def sparse_fill_empty_rows(
 ) -> tuple[SparseTensor, Tensor]:
     """Put `default_value` at the start of each empty row. Also returns which rows were empty."""
     indices, values, shape = parts_of(sp_input)
-    filled = apply_op(SparseFillEmptyRows, indices, values, shape, default_value, name=name).outputs
+    with name_scope(name, "SparseFillEmptyRows", [values]):
+        filled = apply_op(SparseFillEmptyRows, indices, values, shape, default_value).outputs
     return SparseTensor(filled[0], filled[1], shape), filled[2]
 
 
@@ -223,9 +226,8 @@ def sparse_retain(sp_input: SparseLike, to_retain: TensorLike) -> SparseTensor:
         mask = convert_to_tensor(to_retain, dtypes.bool, "to_retain")
         dims.merge(dims.with_rank(mask.dims, 1, "to_retain"), values.dims)
         kept = apply("Reshape", apply("Where", mask), [-1])
-        return SparseTensor(
-            apply("GatherV2", indices, kept, 0), apply("GatherV2", values, kept, 0), shape
-        )
+    indices, values = (apply("GatherV2", each, kept, 0) for each in (indices, values))
+    return SparseTensor(indices, values, shape)
 
 
 def sparse_reset_shape(sp_input: SparseLike, new_shape: TensorLike = None) -> SparseTensor:
@@ -264,10 +266,14 @@ def sparse_merge(
     with name_scope(name, "SparseMerge", [indices]):
         sizes = [as_int64(size) for size in ([vocab_size] if is_one else vocab_size)]
         ids = [as_int64(values)[:, None] for _, values, _ in id_parts]
+        ids = [
+            checked(each, (each >= 0) & (each < size), "each id must be below vocab_size", size)
+            for each, size in zip(ids, sizes, strict=True)
+        ]
         merged = SparseTensor(
-            apply("ConcatV2", [indices[:, :-1], *ids], 1),
+            apply("ConcatV2", [indices[:, :-1], *ids], 1, name="concat"),
             parts_of(sp_values)[1],
-            apply("ConcatV2", [shape[:-1], sizes], 0),
+            apply("ConcatV2", [shape[:-1], sizes], 0, name="concat"),
         )
         return merged if already_sorted else sparse_reorder(merged)
 
@@ -303,5 +309,5 @@ def sparse_eye(
     with name_scope(name, "eye", [num_rows, num_columns]):
         shape = [as_int64(num_rows), as_int64(num_rows if num_columns is None else num_columns)]
         steps = apply("Range", 0, apply("Minimum", *shape), 1)
-        ones = apply("Cast", apply("OnesLike", steps), DstT=dtype)
-        return SparseTensor(apply("Pack", [steps, steps], axis=1), ones, shape)
+        ones = apply("Cast", apply("OnesLike", steps), DstT=dtype, name="ones")
+        return SparseTensor(apply("Pack", [steps, steps], axis=1, name="stack"), ones, shape)

@@ -218,4 +218,5 @@ def sparse_reduce_max_sparse(
 def sparse_softmax(sp_input: SparseLike, name: str | None = None) -> SparseTensor:
     """Return the softmax of the values in each innermost row."""
     indices, values, shape = parts_of(sp_input)
-    return SparseTensor(indices, apply(SparseSoftmax, indices, values, shape, name=name), shape)
+    with name_scope(name, "SparseSoftmax", [values]):
+        return SparseTensor(indices, apply(SparseSoftmax, indices, values, shape), shape)

@@ -240,7 +240,9 @@ def sparse_cross(
     """Cross sparse and dense matrices, row by row, into strings such as `"a_X_b"`."""
     separator = "_X_" if separator is None else separator
     return SparseTensor(
-        *apply_op(SparseCrossV2, *_feature_arguments(inputs), separator, name=name).outputs
+        *apply_op(
+            SparseCrossV2, *_feature_arguments(inputs), separator, name=name or "SparseCross"
+        ).outputs
     )
 
 

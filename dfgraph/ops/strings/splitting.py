@@ -101,9 +101,8 @@ def string_split(
     """Split a vector of strings at any byte of `sep`, by default a space."""
     _require_sparse(result_type)
     sep = renamed_argument("sep", sep, "delimiter", delimiter)
-    split = apply_op(
-        StringSplit, source, " " if sep is None else sep, skip_empty=skip_empty, name=name
-    )
+    with name_scope(name, "StringSplit", [source]):
+        split = apply_op(StringSplit, source, " " if sep is None else sep, skip_empty=skip_empty)
     return SparseTensor(*split.outputs)
 
 

@@ -172,15 +172,15 @@ def unicode_decode(
             "unicode_decode takes a scalar, as there are no ragged tensors. "
             "For a batch, tf.raw_ops.UnicodeDecode returns row splits and values."
         )
-    return apply_op(
-        UnicodeDecode,
-        input,
-        input_encoding=input_encoding,
-        errors=errors,
-        replacement_char=replacement_char,
-        replace_control_characters=replace_control_characters,
-        name=name,
-    ).outputs[1]
+    with name_scope(name, "UnicodeDecode", [input]):
+        return apply_op(
+            UnicodeDecode,
+            input,
+            input_encoding=input_encoding,
+            errors=errors,
+            replacement_char=replacement_char,
+            replace_control_characters=replace_control_characters,
+        ).outputs[1]
 
 
 def unicode_encode(
@@ -201,7 +201,7 @@ def unicode_encode(
             errors=errors,
             replacement_char=replacement_char,
         )
-        return apply("Reshape", texts, shape)
+        return apply("Reshape", texts, shape, name="UnicodeEncode/UnicodeEncode")
 
 
 def unicode_transcode(
