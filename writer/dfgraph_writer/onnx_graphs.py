@@ -25,7 +25,7 @@ def onnx_graph(model: Any) -> GraphDef:
     drawing = Drawing()
     _add_graph(drawing, graph, "", onnx.helper.get_attribute_value)
     for output in graph.output:
-        drawing.add(f"output/{output.name}", "Identity", [output.name])
+        drawing.add(f"output/{output.name}", "Output", [output.name])
     return drawing.graph_def
 
 
@@ -33,7 +33,7 @@ def _add_graph(drawing: Drawing, graph: Any, scope: str, value_of: Any) -> None:
     shapes = {x.name: _shape(x) for x in (*graph.input, *graph.value_info, *graph.output)}
     weights = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
     for name in (value.name for value in graph.input if value.name not in weights):
-        drawing.add(f"{scope}input/{name}", "Placeholder", outputs={name: shapes[name]})
+        drawing.add(f"{scope}input/{name}", "Input", outputs={name: shapes[name]})
     for node in graph.node:
         name = scope + (node.name or node.op_type)
         # A weight is drawn beside the first node that reads it.

@@ -58,13 +58,13 @@ class _TorchDrawing(Drawing):
             self._paths[inputs.pop(0).unique()] = []
         for value in inputs:
             name = value.debugName().partition(".")[0]
-            self.add(f"input/{name}", "Placeholder", outputs=_shapes([value]))
+            self.add(f"input/{name}", "Input", outputs=_shapes([value]))
         self._add_block(graph)
         for edge in [
             edge for value in graph.outputs() for edge in self.edges.get(value.unique(), ())
         ]:
             self.edges[edge] = [edge]
-            self.add("output/output", "Identity", [edge])
+            self.add("output/output", "Output", [edge])
         return self.graph_def
 
     def _add_block(self, block: Any) -> None:
