@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -49,6 +50,8 @@ def client_for(cluster: Client | str | None, most_workers: int) -> Iterator[Clie
         workers = min(most_workers, dask.system.cpu_count())
         with local_cluster(workers) as local, Client(local, set_as_default=False) as client:
             yield client
+        # Dask's objects form cycles. One that is left until Python exits stalls it for seconds.
+        gc.collect()
 
 
 @contextmanager

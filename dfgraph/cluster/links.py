@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import atexit
+import gc
 import logging
 import threading
 import time
@@ -15,6 +16,7 @@ from typing import Any, TypeVar
 
 from distributed import Client, Security
 from distributed.comm.core import FatalCommClosedError
+from distributed.utils import LoopRunner
 
 from dfgraph.cluster.credentials import failure_to_connect
 from dfgraph.core import errors
@@ -62,6 +64,31 @@ def _result(future: Future[_Result], poll: Poll) -> _Result:
         future.cancel()
         raise
     return future.result()
+
+
+class _LockWithoutCollection:
+    """Dask's lock for starting and stopping event loops, with no garbage collection while held.
+
+    A client that failed to connect takes that lock when it is collected. If that happens as another
+    client starts, that one hangs, and so does every later one in the process.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._was_collecting = False
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+        self._was_collecting = gc.isenabled()
+        gc.disable()
+
+    def __exit__(self, *error: object) -> None:
+        if self._was_collecting:
+            gc.enable()
+        self._lock.release()
+
+
+LoopRunner._lock = _LockWithoutCollection()
 
 
 class FailFastClient(Client):  # type: ignore[misc]

@@ -34,8 +34,9 @@ class RunningTask:
         security = credentials.for_tasks(security)
         # Dask imports from its scratch folder, which by default lies in one that all users share.
         self._scratch = tempfile.TemporaryDirectory(prefix="dfgraph-", ignore_cleanup_errors=True)
-        logging.getLogger("distributed").setLevel(logging.WARNING)
-        dask.config.set({"distributed.scheduler.reuse-broadcast-comm": True})
+        if (log := logging.getLogger("distributed")).level == logging.INFO:  # Dask's default.
+            log.setLevel(logging.WARNING)
+        dask.config.update_defaults({"distributed": {"scheduler": {"reuse-broadcast-comm": True}}})
         try:
             spawn(self._start(Layout(task, addresses), security, config)).result()
         except RuntimeError as error:  # Dask's wrapper for whatever kept a server from starting.

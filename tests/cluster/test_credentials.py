@@ -125,3 +125,13 @@ def test_a_local_job_starts_a_worker_per_usable_core():
             assert len(client.cluster.workers) == 1
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+def test_no_failed_client_is_collected_while_another_starts():
+    import gc
+
+    from dfgraph.cluster.links import LoopRunner
+
+    with LoopRunner._lock:
+        assert not gc.isenabled()
+    assert gc.isenabled()

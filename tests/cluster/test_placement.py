@@ -214,7 +214,7 @@ def test_a_shared_queue_blocks_and_times_out(target, servers):
 def test_closing_a_session_frees_what_it_kept_in_other_tasks(target, servers):
     from dfgraph.cluster.servers import local_hosts
 
-    sessions = local_hosts[servers[2].target.replace("grpc", "tcp")]._remote
+    sessions = local_hosts[servers[2].target.replace("grpc", "tls")]._remote
     with tf.device(PS):
         count = tf.Variable(0)
     increment = count.assign_add(1)
