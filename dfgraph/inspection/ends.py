@@ -18,7 +18,9 @@ _NO_RESULT_TYPE = re.compile(
     r"|TensorArray(Write|Scatter|Split)?(V\d)?"
 )
 _MOMENTS = re.compile(r"(^|/)moments(_\d+)?/")
-_OPERATORS = ("truediv", "floordiv", "stack", "unstack")  # Default names that are unlike their ops.
+_DECORATION = re.compile(r"V\d|_\d+$|_")
+# Names that library functions give, and that are unlike their ops' types.
+_DEFAULT_NAMES = ("div", "truediv", "floordiv", "stack", "unstack", "value", "controldependency")
 _MOST_UNNAMED = 16
 
 
@@ -65,7 +67,7 @@ def _of_inference(network: Network, results: Nodes) -> Nodes:
     reported = flow.before(flow.position.keys() - flow.model)
     kept = flow.before(results - reported)
     # What only summaries and updates take counts if it is the end of a network.
-    ends = flow.values_after(network.heads - kept) if kept else results
+    ends = flow.values_after(network.heads - kept) if kept or network.heads else results
     ends = ends - flow.after(filter(is_total, reported & ends)) or ends
     return _last(flow, (results - reported) | (results & ends))
 
@@ -80,7 +82,10 @@ def _of_training(
         - serving
         - flow.after(network.scores)
     )
-    spare = _on_purpose(network, spare)
+    # A name marks a result even if a metric takes it too, such as the predicted class.
+    named = (results & network.tail) - flow.before(predictions.values()) - network.scores
+    named = {x for x in named if _is_named(x) and (_is_refinement(x) or x.type == "ArgMax")}
+    spare = _last(flow, _on_purpose(network, spare) | named)
     # A copy of a trained head that no loss takes is the one for inference.
     copies = (network.heads & flow.values_before(spare)) - predictions.keys()
     for group in network.sharing_weights(network.heads):
@@ -88,7 +93,7 @@ def _of_training(
             predictions = {x: made for x, made in predictions.items() if x not in group}
             spare -= flow.values_after(group - copies)
     refined = flow.before(x for x in spare if x.outputs[0].dtype.is_floating and _is_refinement(x))
-    outputs = _last(flow, spare) | (_last(flow, set(predictions.values())) - refined)
+    outputs = spare | (_last(flow, set(predictions.values())) - refined)
     outputs = (outputs - flow.after(filter(is_pipeline, flow.origins))) or outputs
     generated = results.intersection(network.generated())
     origins = {frozenset(flow.values_before([x]) & network.data) for x in outputs}
@@ -99,22 +104,27 @@ def _of_training(
 
 def _on_purpose(network: Network, results: Nodes) -> Nodes:
     """Drop what only branches off between the layers, in a scope: a state, say, or a statistic."""
-    return {x for x in results if x in network.tail or not (network.layers and _scope(x))}
+    inner = {x for x in results - network.tail if _scope(x) and not _is_named(x)}
+    return results - inner if network.layers else results
 
 
 def _marked(network: Network, outputs: Nodes) -> Nodes:
     """Exporters mark outputs with named identities. Beside those, unnamed ends are leftovers."""
-    marked = {each for each in outputs if each.type == "Identity" and _is_named(each)}
-    others = network.flow.values_after(network.heads - network.flow.before(marked))
+    marked = {
+        each for each in outputs if each.type == "Identity" and _is_named(each) and not _scope(each)
+    }
     if not marked:
         return outputs
-    return {each for each in outputs if _is_named(each) or each in others}
+    others = network.flow.values_after(network.heads - network.flow.before(marked))
+    return {each for each in outputs if each in others or (_is_named(each) and not _scope(each))}
 
 
 def _is_named(operation: Operation) -> bool:
-    """Whether someone chose its name, which is then unlike its type, and in no scope."""
-    name = re.sub(r"_|\d+$", "", operation.name).lower()
-    return "/" not in name and name not in operation.type.lower() and name not in _OPERATORS
+    """Whether someone chose its name. In a scope, library functions name all but identities."""
+    scope, _, name = operation.name.rpartition("/")
+    plain = _DECORATION.sub("", name).lower()
+    is_default = plain in (_DECORATION.sub("", operation.type).lower(), *_DEFAULT_NAMES)
+    return not is_default and (not scope or operation.type == "Identity")
 
 
 def _is_refinement(operation: Operation) -> bool:

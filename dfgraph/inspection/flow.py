@@ -122,15 +122,21 @@ class Flow:
             sources = self.sources[each]
             if each in self.backward or _is_upkeep(each):
                 continue
-            if each in self.origins or not fed.isdisjoint(sources):
+            if each in self.origins or not fed.isdisjoint(sources) or _returns_update(each):
                 fed.add(each)
             if each in fed or model.issuperset(sources):
                 model.add(each)
         return model
 
 
+def _returns_update(operation: Operation) -> bool:
+    """Whether it marks a variable's new value as a result, as a stateful model does."""
+    is_mark = operation.type == "Identity" and "/" not in operation.name
+    return is_mark and operation.inputs[0].op.type.startswith("Assign")
+
+
 def _sources(nodes: Sequence[Operation]) -> dict[Operation, list[Operation]]:
-    last_turns = defaultdict(list)  # By the loop's condition.
+    last_turns: dict[Tensor, list[Operation]] = defaultdict(list)  # By the loop's condition.
     for each in nodes:
         if _is_loop_switch(each) and not _GRADIENT_SCOPE.search(each.name):
             merged = (x.op for x in each.inputs[0].op.inputs)

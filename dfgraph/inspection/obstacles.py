@@ -190,8 +190,8 @@ class _Rehearsal:
         assets = saved_models.asset_paths(model.meta_graph, model.path.parent)
         starting = with_ancestors(self.initializers)
         for node in _in_order(starting):
-            for path in (assets[x.name] for x in node.inputs if x.name in assets):
-                self._check_file(os.fsdecode(path), node)
+            for asset in (assets[x.name] for x in node.inputs if x.name in assets):
+                self._check_file(os.fsdecode(asset), node)
         for node in (*_in_order(starting), *self.needed):
             position, writes = _FILE_OPS.get(node.type, (None, False))
             if position is None or (name := node.inputs[position]) in self.feeds:

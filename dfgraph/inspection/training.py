@@ -35,6 +35,22 @@ def _is_setting(origin: Operation) -> bool:
     return all(each.rank == 0 or each.dtype is dtypes.bool for each in origin.outputs)
 
 
+def _variables(flow: Flow) -> Nodes:
+    """Return the graph's variables or, if it was frozen with its loss, what they became."""
+    variables = {each for each in flow.position if each.type in VARIABLE_TYPES}
+    if variables or not any(_LOSS.fullmatch(each.type) for each in flow.model):
+        return variables
+    return {x for x in flow.model if x.type == "Const" and (x.outputs[0].rank or 0) > 1}
+
+
+def _data(flow: Flow, variables: Nodes) -> Nodes:
+    """Return where examples come from: inputs, or else what the first layers are given."""
+    if flow.origins:
+        return {each for each in flow.origins if not _is_setting(each)} or flow.origins
+    products = (x for x in flow.model if x.inputs and _PRODUCT.fullmatch(x.type))
+    return {each.inputs[0].op for each in products} - flow.after(variables)
+
+
 class Network:
     """A graph read as layers that lead from data to `scores`: losses and metrics.
 
@@ -44,9 +60,10 @@ class Network:
     def __init__(self, flow: Flow) -> None:
         self.flow = flow
         self.top_level = flow.top_level()
-        self.data = {each for each in flow.origins if not _is_setting(each)} or flow.origins
+        variables = _variables(flow)
+        self.data = _data(flow, variables)
         self.valued = flow.values_after(self.data)
-        self._variables = self._trained_variables()
+        self._variables = self._trained(variables)
         self._weighted = flow.values_after(self._variables)
         self._weights = self._weighted - self.valued
         users = {x for x in self.valued if not self._weights.isdisjoint(flow.sources[x])}
@@ -59,10 +76,9 @@ class Network:
         self.tail = flow.values_after(self.heads)
         self.scores = flow.values_after(self._comparisons())
 
-    def _trained_variables(self) -> Nodes:
+    def _trained(self, variables: Nodes) -> Nodes:
         """Those that an optimizer updates, so that a target network counts as a label."""
         flow = self.flow
-        variables = {each for each in flow.position if each.type in VARIABLE_TYPES}
         updates = (x for x in flow.backward if x.inputs and _OPTIMIZER.fullmatch(x.type))
         updated = variables.intersection(each.inputs[0].op for each in updates)
         # Workers may send their gradients to a copy of the network that has no loss.
@@ -89,17 +105,17 @@ class Network:
         meetings = (x for x in self.tail & self.top_level if x.type not in (*_SUMS, "Exit"))
         compared = [each for each in meetings if not labels.isdisjoint(each.inputs)]
         is_trained = any(_UPDATE.match(each.type) for each in flow.backward)
-        if losses or is_trained or totals & flow.values_after(self.data - self._trunk):
-            yield from (*losses, *totals, *compared)
-            yield from filter(self._measures, self.tail & judged)
+        measures = list(filter(self._measures, self.tail & judged))
+        is_evaluated = measures and totals & flow.values_after(self.data - self._trunk)
+        if losses or is_trained or is_evaluated:
+            yield from (*losses, *totals, *compared, *measures)
 
     def _measures(self, node: Operation) -> bool:
-        """Whether it is a logarithm or a distance, as in a loss that needs no labels."""
+        """Whether it is a logarithm, a distance or a match, of which scores are made."""
         users = {each.type for each in self.flow.users[node] if each in self.flow.model}
         if node.type == "Sub":
-            is_difference = all(each.op in self.valued for each in node.inputs)
-            return is_difference and not users.isdisjoint(_DISTANCES)
-        return node.type in ("Log", "Log1p", "LogSoftmax", "SquaredDifference")
+            return not users.isdisjoint(_DISTANCES)
+        return node.type in ("Log", "Log1p", "LogSoftmax", "SquaredDifference", "Equal")
 
     def predictions(self, fetchable: Nodes) -> dict[Operation, Operation]:
         """Return, by head, the last tensor through which all of its way to the scores leads."""

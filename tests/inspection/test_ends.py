@@ -122,6 +122,34 @@ def detector():
     return [tf.identity(boxes * 2, name="boxes")]
 
 
+def named_classes():
+    logits, labels = net(data(4)), data(dtype=tf.int64)
+    classes = tf.argmax(logits, 1, name="classes")
+    train(cross_entropy(labels, logits))
+    tf.reduce_mean(tf.to_float(tf.equal(classes, labels)))
+    return [logits, classes]
+
+
+def data_in_constants():
+    made = net(tf.ones([5, 4]))
+    train(tf.reduce_mean(tf.square(made - 1)))
+    return [made]
+
+
+def frozen_with_its_loss():
+    logits = tf.matmul(data(4), tf.constant(0.5, shape=[4, 3]))
+    cross_entropy(data(dtype=tf.int32), logits)
+    return [logits]
+
+
+def masked_sum():
+    return [tf.reduce_sum(net(data(4)) * data(3))]
+
+
+def running_total():
+    return [tf.identity(tf.assign_add(tf.Variable(0.0), tf.reduce_sum(data())), name="y")]
+
+
 def gan():
     made = tf.tanh(net(data(2), 4, "maker"))
     real, fake = net(data(4), 1, "judge"), net(made, 1, "judge")
@@ -153,6 +181,11 @@ def towers():
         summaries_only,
         spare_values_in_a_loop_and_a_branch,
         detector,
+        named_classes,
+        data_in_constants,
+        frozen_with_its_loss,
+        masked_sum,
+        running_total,
         gan,
         towers,
     ],
