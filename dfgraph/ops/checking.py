@@ -17,18 +17,17 @@ from dfgraph.ops.kit import (
 
 def checked(x: TensorLike, holds: TensorLike, message: str, *shown: TensorLike) -> Tensor:
     """Return `x` if all of `holds` is true. The error comes now if that is known, or from a run."""
-    x = convert_to_tensor(x)
+    tensor = convert_to_tensor(x)
     known = constant_value(holds) if isinstance(holds, Tensor) else holds
     if known is not None and not np.all(known):
         values = (constant_value(each) if isinstance(each, Tensor) else each for each in shown)
         raise ValueError(" ".join([message, *map(str, values)]))
     if not isinstance(holds, Tensor):
-        return x
+        return tensor
     everywhere = apply("All", apply("Reshape", holds, [-1], name="flat"), 0)
-    with x.graph.control_dependencies(
-        [apply_op("Assert", everywhere, [message, *shown], summarize=-1)]
-    ):
-        return apply("Identity", x, name="checked")
+    check = apply_op("Assert", everywhere, [message, *shown], summarize=-1)
+    with tensor.graph.control_dependencies([check]):
+        return apply("Identity", tensor, name="checked")
 
 
 def checked_shape(x: Tensor, shape: TensorLike, message: str) -> Tensor:
@@ -51,4 +50,5 @@ def from_front(index: TensorLike, count: TensorLike, what: str) -> Tensor:
     index = convert_to_tensor(index, name="index")
     count = apply("Cast", count, DstT=index.dtype, name="choices")
     message = f"{what} is out of range; it and the number of choices:"
-    return checked(index, (-count <= index) & (index < count), message, index, count) % count
+    index = checked(index, (-count <= index) & (index < count), message, index, count)
+    return apply("FloorMod", index, count)
