@@ -63,4 +63,5 @@ class Brackets:
 def _depths(start: int, brackets: bytes) -> Array:
     """Return `start`, and then the depth after each bracket."""
     steps = np.frombuffer(b"\0" + brackets.translate(_STEPS), np.int8)
-    return start + steps.cumsum(dtype=np.int32)
+    depths: Array = start + steps.cumsum(dtype=np.int32)
+    return depths

@@ -177,10 +177,15 @@ def _exact_float_limits(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _count_binary_nodes(data: bytes) -> None:
     """Nodes take many times their size once parsed, so count a crowd of them as plain bytes."""
-    if len(data) > 2 * limits.graph_nodes and next(islice(_fields(data), _HEAD, None), None):
-        with suppress(DecodeError):
-            nodes = dfgraph_proto.BytesList.FromString(data).value  # Both are the field 1.
-            limits.check("graph_nodes", len(nodes), "the graph")
+    size = 2 * limits.graph_nodes  # No node takes under two bytes.
+    if len(data) <= size or not next(islice(_fields(data), _HEAD, None), None):
+        return
+    while size < len(data):  # Even the count takes memory, so it tries ever longer starts.
+        size += size // 2 + 1
+        nodes = dfgraph_proto.BytesList()  # Its values are the field 1, as nodes are.
+        with suppress(DecodeError):  # The values before the cut stay.
+            nodes.MergeFromString(memoryview(data)[:size])
+        limits.check("graph_nodes", len(nodes.value), "the graph")
 
 
 def _parse_binary(data: bytes) -> Parsed:

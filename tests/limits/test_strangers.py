@@ -105,6 +105,7 @@ def save_as(form):
         return tf.train.Saver().save(session, "./m") + ".meta"
 
 
+@pytest.mark.filterwarnings("ignore:The table of")
 @pytest.mark.parametrize("form", ["graph", "checkpoint", "saved model"])
 def test_a_model_neither_reads_nor_lists_its_neighbours(form):
     os.mkdir("m")

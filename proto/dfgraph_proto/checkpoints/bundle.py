@@ -103,7 +103,8 @@ def open_bundle(prefix: str, check: Callable[[str], None]) -> Checkpoint:
         count, tensors, used = _contents(FileInMemory(path, index.read(0, index.size)))
         shards: dict[int, HeldFile] = {}
         for shard in used:
-            check(shard_path := _shard_path(prefix, shard, count))
+            if os.path.lexists(shard_path := _shard_path(prefix, shard, count)):
+                check(shard_path)  # A missing one is reported when it is read.
             shards[shard] = HeldFile(shard_path, len(shards) < MOST_HELD_SHARDS)
         if index.is_current:  # A save changes the index before any shard that it names.
             return Checkpoint(path, tensors, partial(_read_values, shards))
