@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfgraph.core import signals, workers
+from dfgraph.core import forks, signals, workers
 from dfgraph.core.errors import OpError
 from dfgraph.core.library import Call
 from dfgraph.core.registry import Kernel, Op
@@ -74,7 +74,9 @@ class Plan:
                 return self(*feeds)
         if (candidate := self._candidate) and candidate.is_due():
             self._candidate = None
-            if passes := fast.passes():  # Two threads may get here, so each edits a copy.
+            with forks.postponed:
+                passes = fast.passes()
+            if passes:  # Two threads may get here, so each edits a copy.
                 self._code = self._compile(candidate.draft.copy(), passes)
         code = self._code
         try:

@@ -18,6 +18,7 @@ from dfgraph.ops.lists.elements import scalar_index
 from dfgraph.ops.queues.rows import Element, row_count
 from dfgraph.ops.strings.elementwise import scalar_item
 
+_POLL_INTERVAL = 64
 _FILES = "filenames:string compression_type:string buffer_size:int64"
 _FIXED = "filenames:string header_bytes:int64 record_bytes:int64 footer_bytes:int64"
 
@@ -47,7 +48,9 @@ class _Range(Typed):
         numbers = range(*(scalar_index(each, "a bound of the range") for each in bounds))
         (dtype,) = self.output_types
         poll = context.check_running
-        return Dataset(lambda: streams.polled(zip(map(dtype.numpy.type, numbers)), poll))
+        return Dataset(
+            lambda: streams.polled(zip(map(dtype.numpy.type, numbers)), poll, _POLL_INTERVAL)
+        )
 
 
 @dataset_op(
@@ -106,7 +109,7 @@ class _Files(MakesDataset):
 
         def start() -> Iterator[Element]:
             found = streams.flattened(map(elements_in, filenames.flat))
-            return streams.polled(found, context.check_running)
+            return streams.polled(found, context.check_running, _POLL_INTERVAL)
 
         return Dataset(start)
 

@@ -12,7 +12,7 @@ from __future__ import annotations
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from operator import itemgetter
+from operator import call, itemgetter
 from typing import Any
 
 from dfgraph.core import errors, signals
@@ -29,9 +29,10 @@ def is_stop(error: BaseException) -> bool:
     return isinstance(error, stops) or signals.is_interruption(error)
 
 
-def polled(items: Items, poll: Poll) -> Items:
-    """Call `poll` before each item. Later stages may consume any number without giving one."""
-    return map(itemgetter(1), zip(iter(poll, True), items, strict=False))
+def polled(items: Items, poll: Poll, interval: int = 1) -> Items:
+    """Call `poll` every so many items. Later stages may consume any number without giving one."""
+    calls: list[Callable[[], object]] = [poll, *[tuple] * (interval - 1)]  # A quick no-op.
+    return map(itemgetter(1), zip(map(call, itertools.cycle(calls)), items, strict=False))
 
 
 def flattened(sources: Iterator[Items]) -> Items:
