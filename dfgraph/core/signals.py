@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]  # `signal` makes enums, at 20 times the cost.
 import _thread
+import math
 import os
 import signal
 import threading
@@ -87,11 +88,18 @@ def sheltered(function: Callable[[], _Result]) -> _Result:
 
 def deliver_overdue() -> None:
     """Run the handlers that have waited too long. The hold then goes on."""
-    if _hold.pending and _thread.get_ident() == _hold.thread and time.monotonic() >= _hold.due_at:
+    if _hold.pending and _thread.get_ident() == _hold.thread and _is_overdue():
         try:
             _release()
         finally:
             hold()
+
+
+def _is_overdue() -> bool:
+    """The grace starts when this is first asked, so slow kernels before a loop do not use it up."""
+    now = time.monotonic()
+    _hold.due_at = min(_hold.due_at, now + GRACE_SECONDS)
+    return now >= _hold.due_at
 
 
 def is_interruption(error: BaseException) -> bool:
@@ -108,7 +116,7 @@ def _note(number: int, frame: FrameType | None) -> None:
         handler(number, frame)
         return
     if not _hold.pending:
-        _hold.due_at = time.monotonic() + GRACE_SECONDS
+        _hold.due_at = math.inf
         _thread.start_new_thread(_remind, (number, _hold.pending))  # `threading` takes locks.
     _hold.pending[number] = frame
     if _hold.may_break_in:
@@ -119,7 +127,7 @@ def _remind(number: int, pending: dict[int, FrameType | None]) -> None:
     """Send a signal again if it is overdue in sheltered code, which wakes a blocked call."""
     while _hold.pending is pending:
         time.sleep(GRACE_SECONDS / 100)
-        if time.monotonic() >= _hold.due_at and _hold.may_break_in and _hold.pending is pending:
+        if _hold.may_break_in and _is_overdue() and _hold.pending is pending:
             if hasattr(signal, "pthread_kill") and _hold.thread is not None:
                 signal.pthread_kill(_hold.thread, number)
             else:

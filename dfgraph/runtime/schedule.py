@@ -45,7 +45,7 @@ def schedule(draft: Draft) -> Frame:
     update sees the value from before it, as programs expect of `run([loss, train])`.
     """
     top = Frame(None)
-    may_wait: set[Unit] = set(filter(waiting.waits, draft.steps))
+    may_wait: set[Unit] = {step for step in draft.steps if waiting.waits(step)}
     if not may_wait and not any(
         step.spec.mutates or isinstance(step.spec, Enter | Exit) for step in draft.steps
     ):
