@@ -35,11 +35,8 @@ def _blas_libraries() -> list[Any]:
 
 
 def _set_threads(library: Any, count: int) -> None:
-    # Newer threadpoolctl silently ignores all threads but the first that called it.
-    disown = getattr(library, "clear_controlling_thread", lambda force: None)
-    disown(force=True)
-    library.set_num_threads(count)
-    disown(force=True)
+    # In newer threadpoolctl the public method ignores all threads but the first that called it.
+    getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
 
 
 class _Job:
