@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import filecmp
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress, count
 from pathlib import Path
 from typing import Any
 
+from dfgraph.core.building import apply_op
 from dfgraph.core.collections import GraphKeys
 from dfgraph.core.graph import get_default_graph
 from dfgraph.core.static import constant_value
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.formats.encodings import Encoding
 from dfgraph.formats.locating import variables_prefix
-from dfgraph.formats.saveables import VARIABLE_TYPES
+from dfgraph.formats.saveables import VARIABLE_TYPES, Saveable, SaveSpec
 from dfgraph.formats.saver import Saver
 from dfgraph.formats.writing import write_message
 from dfgraph.ops.files.failures import as_op_errors, resolved
@@ -111,12 +112,13 @@ class SavedModelBuilder:
         return os.fsencode(self._folder / name)
 
     def _default_saver(self) -> Saver:
-        """Save also the variables that no collection lists, as an imported graph may have."""
+        """Save also the variables and tables that no collection lists, as in an imported graph."""
         graph = get_default_graph()
         keys = GraphKeys.GLOBAL_VARIABLES, GraphKeys.SAVEABLE_OBJECTS
-        listed = [item for key in keys for item in graph.get_collection(key)]
+        items = (item for key in keys for item in graph.get_collection(key))
+        listed = [each for each in items if not isinstance(each, Operation)]
         unlisted = [each for each in _unlisted_variables() if each.name in self._unlisted]
-        return Saver([*listed, *unlisted], allow_empty=True)
+        return Saver([*listed, *unlisted, *_unlisted_tables(listed)], allow_empty=True)
 
     @staticmethod
     def _describe(
@@ -169,6 +171,32 @@ def _unlisted_variables() -> list[Tensor]:
     listed = {storage_of(each) for key in keys for each in graph.get_collection(key)}
     nodes = (each for each in graph.get_operations() if each.type in VARIABLE_TYPES)
     return [each.outputs[0] for each in nodes if each.outputs[0] not in listed]
+
+
+class _ImportedTable:
+    """The `Saveable` of a mutable table, made from the node with which a saver exports it."""
+
+    def __init__(self, export: Operation) -> None:
+        self._export, self.name = export, export.inputs[0].op.name
+        parts = zip(export.outputs, ("keys", "values"), strict=True)
+        self.specs = [SaveSpec(tensor, "", f"{self.name}-{part}") for tensor, part in parts]
+
+    def restore(self, restored_tensors: Sequence[Tensor], restored_shapes: Any) -> Operation:
+        op_type = self._export.type.replace("Export", "Import")
+        return apply_op(op_type, self._export.inputs[0], *restored_tensors)
+
+
+def _unlisted_tables(listed: Iterable[Any]) -> list[_ImportedTable]:
+    """A meta graph lists at most the nodes of its saved tables, but its saver shows them all."""
+    tensors = (spec.tensor for each in listed if isinstance(each, Saveable) for spec in each.specs)
+    known = {each.op.inputs[0] for each in tensors if each.op.inputs}
+    exports = {
+        each.inputs[0]: each
+        for each in get_default_graph().get_operations()
+        if each.type.startswith("LookupTableExport")
+        and any(user.type.startswith("Save") for user in each.outputs[0].consumers())
+    }
+    return [_ImportedTable(export) for table, export in exports.items() if table not in known]
 
 
 def simple_save(

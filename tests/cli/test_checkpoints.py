@@ -154,6 +154,19 @@ def test_an_exported_table_keeps_its_contents(dfg, options):
     assert tf.load("words.pb").run(["y"], {"x": ["elm", "ash"]})["y"].tolist() == [1, -1]
 
 
+def test_a_saved_model_has_the_mutable_tables_of_an_imported_graph(dfg):
+    with tf.Graph().as_default(), tf.Session() as session:
+        table = tf.contrib.lookup.MutableHashTable(tf.int64, tf.float32, 0.0)
+        tf.identity(table.lookup(tf.placeholder(tf.int64, name="x")), name="y")
+        session.run(table.insert(tf.constant(1, tf.int64), 8.0))
+        tf.train.Saver().save(session, "table/m")
+    with tf.Graph().as_default() as graph, tf.Session() as session:
+        tf.train.import_meta_graph("table/m.meta").restore(session, "table/m")
+        ends = [{name: graph.get_tensor_by_name(f"{name}:0")} for name in "xy"]
+        tf.saved_model.simple_save(session, "again", *ends)
+    assert answer(dfg, "again") == {"y": 8}
+
+
 def test_a_saved_model_has_the_variables_that_no_collection_lists(dfg):
     with tf.Graph().as_default(), tf.Session() as session:
         x, w = tf.placeholder(tf.float32, name="x"), tf.Variable(3.0, collections=[])
