@@ -1,9 +1,9 @@
 """Compile proto/schemas into dfgraph_proto.generated, or into the folder given as an argument.
 
-It needs grpcio-tools, whose release is pinned: code from a newer protoc would refuse the oldest
-protobuf that we allow.
+It needs grpcio-tools, whose release is pinned so that everyone generates the same text.
 """
 
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -15,6 +15,11 @@ from tensorboard.compat.proto import meta_graph_pb2
 
 HERE = Path(__file__).resolve().parent
 PACKAGE = "dfgraph_proto/generated"
+# protoc makes its code refuse any protobuf older than itself, and no protoc that is old enough has
+# wheels for Python 3.14. Our schemas need nothing new, as `make floors` shows, so the check goes.
+VERSION_CHECK = re.compile(
+    r"from google.protobuf import runtime_version .*\n|_runtime_version\.Validate[^)]*\)\n"
+)
 
 
 def describe(file: FileDescriptor, described: dict[str, bytes]) -> dict[str, bytes]:
@@ -43,6 +48,8 @@ def generate(root: Path) -> int:
                 *(f"{PACKAGE}/{path.name}" for path in sorted(HERE.glob("schemas/*.proto"))),
             ]
         )
+    for path in (root / PACKAGE).glob("*_pb2.py"):
+        path.write_text(VERSION_CHECK.sub("", path.read_text()))
     return status
 
 
