@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from dfgraph import omissions as _omissions
-from dfgraph.api.files import *
-from dfgraph.api.gradients import *
-from dfgraph.api.graphs import *
-from dfgraph.api.scripts import *
-from dfgraph.api.training import *
-from dfgraph.api.variables import *
+from dfgraph.api import unsupported as _omissions
+from dfgraph.api.toplevel.clipping import *
+from dfgraph.api.toplevel.files import *
+from dfgraph.api.toplevel.gradients import *
+from dfgraph.api.toplevel.graphs import *
+from dfgraph.api.toplevel.switches import *
+from dfgraph.api.toplevel.variables import *
 from dfgraph.ops.array import *
 from dfgraph.ops.audio import *
 from dfgraph.ops.basic import *

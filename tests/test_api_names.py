@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import dfgraph as tf
-from dfgraph.omissions import LEFT_OUT
+from dfgraph.api.unsupported import LEFT_OUT
 
 V = np.array([0.5, 2.0, 3.0], np.float32)
 M = np.array([[2.0, 1.0], [1.0, 3.0]], np.float32)

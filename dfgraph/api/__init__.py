@@ -1,1 +1,1 @@
-"""The top-level names of `tf` that no op family provides, a module per topic."""
+"""Every name that TensorFlow has: `tf.nn` is `api/nn`, and the rest of `tf` is `api/toplevel`."""

@@ -113,7 +113,9 @@ register_proto_function(
     GraphKeys.QUEUE_RUNNERS,
     QueueRunnerDef,
     lambda item, scope: item.to_proto(scope),
-    lambda proto, scope: pkgutil.resolve_name("dfgraph.train:QueueRunner").from_proto(proto, scope),
+    lambda proto, scope: pkgutil.resolve_name("dfgraph.api.train:QueueRunner").from_proto(
+        proto, scope
+    ),
 )
 # TensorFlow needs these to differentiate an imported loop or branch. They are only passed on.
 for _key, _type in (

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import dfgraph
-from dfgraph.omissions import refuse, why_left_out
+from dfgraph.api.unsupported import refuse, why_left_out
 from dfgraph.scripts.internals import INTERNALS
 
 TENSORFLOW_VERSION = "1.15.5"

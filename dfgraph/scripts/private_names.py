@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from dfgraph.api.layers.arguments import choose
 from dfgraph.core.default_graph import control_dependencies, name_scope
 from dfgraph.core.shapes import ShapeLike, TensorShape
 from dfgraph.core.static import constant_value
 from dfgraph.core.tensor import Tensor, TensorLike
-from dfgraph.layers.arguments import choose
 from dfgraph.ops.basic import identity
 
 __all__ = [

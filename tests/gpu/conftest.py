@@ -1,5 +1,4 @@
 import pytest
-
 from dfgraph.gpu import settings
 
 

@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 import dfgraph as tf
+from dfgraph.api.test.devices import list_local_devices
 from dfgraph.formats import save_graph
-from dfgraph.test.devices import list_local_devices
 from dfgraph_cli.main import main
 
 ON_THE_GPU = [("up", (1, 2)), ("down", (1, 2))]

@@ -5,10 +5,10 @@ import sys
 
 import numpy as np
 import pytest
+from dfgraph.gpu import settings
 
 import dfgraph as tf
 from dfgraph.core.building import apply_op
-from dfgraph.gpu import settings
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 SOFT = tf.ConfigProto(allow_soft_placement=True)

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from dfgraph.gpu import settings
 
 import dfgraph as tf
-from dfgraph.gpu import settings
 from tests.ops.harness import floats
 
 X, W = floats(2, 8, 8, 64), floats(1, 1, 64, 64, seed=1)

@@ -5,9 +5,9 @@ from collections import namedtuple
 
 import numpy as np
 import pytest
+from dfgraph.data import functions
 
 import dfgraph as tf
-from dfgraph.data import functions
 from tests.inputs.reading import drain, elements_of
 
 Dataset = tf.data.Dataset

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from dfgraph.contrib import layers, rnn, slim
 
 import dfgraph as tf
-from dfgraph.contrib import layers, rnn, slim
 
 IMAGES = np.random.default_rng(0).normal(size=[2, 4, 4, 3]).astype(np.float32)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import dfgraph as tf
-from dfgraph.examples.tutorials.mnist import input_data
+from dfgraph.api.examples.tutorials.mnist import input_data
 
 
 def test_a_file_keeps_its_line_ends_and_opens_late(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
+from dfgraph.graph_util import convert_variables_to_constants, remove_training_nodes
 
 import dfgraph as tf
-from dfgraph.graph_util import convert_variables_to_constants, remove_training_nodes
 
 
 def frozen(*outputs, **options):

@@ -1,0 +1,70 @@
+"""`tf.compat`: conversions between text and bytes, and `v1`, which is dfgraph itself."""
+
+from __future__ import annotations
+
+import numbers
+import os
+from typing import Any
+
+import numpy as np
+
+import dfgraph as v1
+from dfgraph.api.unsupported import refuse
+from dfgraph.core.shapes import Dimension
+
+__all__ = [
+    "as_bytes",
+    "as_str",
+    "as_str_any",
+    "as_text",
+    "bytes_or_text_types",
+    "complex_types",
+    "dimension_value",
+    "integral_types",
+    "path_to_str",
+    "real_types",
+    "v1",
+]
+
+bytes_or_text_types = (bytes, str)
+integral_types = (numbers.Integral, np.integer)
+real_types = (numbers.Real, np.integer, np.floating)
+complex_types = (numbers.Complex, np.number)
+
+
+def as_bytes(bytes_or_text: bytes | bytearray | str, encoding: str = "utf-8") -> bytes:
+    """Return text encoded, and bytes as they are."""
+    if isinstance(bytes_or_text, str):
+        return bytes_or_text.encode(encoding)
+    if isinstance(bytes_or_text, bytes | bytearray):
+        return bytes(bytes_or_text)
+    raise TypeError(f"Expected bytes or text, got {bytes_or_text!r}.")
+
+
+def as_text(bytes_or_text: bytes | str, encoding: str = "utf-8") -> str:
+    """Return bytes decoded, and text as it is."""
+    if isinstance(bytes_or_text, str):
+        return bytes_or_text
+    return as_bytes(bytes_or_text).decode(encoding)
+
+
+as_str = as_text
+
+
+def as_str_any(value: object) -> str:
+    """Return bytes decoded, and `str` of anything else."""
+    return as_text(value) if isinstance(value, bytes) else str(value)
+
+
+def path_to_str(path: Any) -> Any:
+    """Return a path object as text, and anything else as it is."""
+    return os.fsdecode(path) if isinstance(path, os.PathLike) else path
+
+
+def dimension_value(dimension: Dimension | int | None) -> int | None:
+    """Return the size that a `Dimension` or a plain number stands for."""
+    return dimension.value if isinstance(dimension, Dimension) else dimension
+
+
+def __getattr__(name: str) -> Any:
+    refuse(__name__, name)

@@ -1,0 +1,116 @@
+"""The normal and uniform distributions. Gradients flow through their draws."""
+
+from __future__ import annotations
+
+import math
+
+import dfgraph as tf
+from dfgraph.api.distributions.base import Distribution, RegisterKL, after
+from dfgraph.core.building import convert_alike
+from dfgraph.core.tensor import Tensor, TensorLike
+
+_HALF_LOG_TAU = math.log(math.tau) / 2
+
+
+class Normal(Distribution):
+    """The Gaussian with mean `loc` and standard deviation `scale`."""
+
+    def __init__(
+        self,
+        loc: TensorLike,
+        scale: TensorLike,
+        validate_args: bool = False,
+        allow_nan_stats: bool = True,
+        name: str = "Normal",
+    ) -> None:
+        with tf.name_scope(name, values=[loc, scale]):
+            self.loc, self.scale = convert_alike(loc, scale, names=["loc", "scale"])
+            if validate_args:
+                self.scale = after(self.scale, tf.assert_positive(self.scale))
+        dtype = tf.assert_same_float_dtype([self.loc, self.scale])
+        super().__init__(dtype, [self.loc, self.scale], validate_args, allow_nan_stats, name)
+
+    def _standardized(self, x: Tensor) -> Tensor:
+        return (x - self.loc) / self.scale
+
+    def _sample(self, shape: Tensor, seed: int | None) -> Tensor:
+        return tf.random_normal(shape, dtype=self.dtype, seed=seed) * self.scale + self.loc
+
+    def _log_prob(self, x: Tensor) -> Tensor:
+        return -0.5 * tf.square(self._standardized(x)) - (_HALF_LOG_TAU + tf.log(self.scale))
+
+    def _cdf(self, x: Tensor) -> Tensor:
+        return 0.5 * tf.erfc(-math.sqrt(0.5) * self._standardized(x))
+
+    def _entropy(self) -> Tensor:
+        return 0.5 + _HALF_LOG_TAU + tf.log(self.scale)
+
+    def _mean(self) -> Tensor:
+        return self.loc
+
+    def _mode(self) -> Tensor:
+        return self.loc
+
+    def _stddev(self) -> Tensor:
+        return self.scale
+
+    def _variance(self) -> Tensor:
+        return tf.square(self.scale)
+
+
+@RegisterKL(Normal, Normal)
+def _between_normals(a: Normal, b: Normal) -> Tensor:
+    ratio = tf.square(a.scale / b.scale)
+    return 0.5 * (tf.square((a.loc - b.loc) / b.scale) + ratio - 1 - tf.log(ratio))
+
+
+class Uniform(Distribution):
+    """Equal density from `low` up to, but not at, `high`."""
+
+    def __init__(
+        self,
+        low: TensorLike = 0.0,
+        high: TensorLike = 1.0,
+        validate_args: bool = False,
+        allow_nan_stats: bool = True,
+        name: str = "Uniform",
+    ) -> None:
+        with tf.name_scope(name, values=[low, high]):
+            self.low, self.high = convert_alike(low, high, names=["low", "high"])
+            if validate_args:
+                self.low = after(self.low, tf.assert_less(self.low, self.high))
+        dtype = tf.assert_same_float_dtype([self.low, self.high])
+        super().__init__(dtype, [self.low, self.high], validate_args, allow_nan_stats, name)
+
+    def range(self, name: str = "range") -> Tensor:
+        """Return `high - low`."""
+        with self._scope(name):
+            return self.high - self.low
+
+    def _sample(self, shape: Tensor, seed: int | None) -> Tensor:
+        return self.low + self.range() * tf.random_uniform(shape, dtype=self.dtype, seed=seed)
+
+    def _prob(self, x: Tensor) -> Tensor:
+        is_inside = tf.cast((self.low <= x) & (x < self.high), self.dtype)
+        return tf.where_v2(tf.is_nan(x), x, is_inside / self.range())
+
+    def _log_prob(self, x: Tensor) -> Tensor:
+        return tf.log(self._prob(x))
+
+    def _cdf(self, x: Tensor) -> Tensor:
+        return tf.clip_by_value((x - self.low) / self.range(), 0, 1)
+
+    def _entropy(self) -> Tensor:
+        return tf.log(self.range())
+
+    def _mean(self) -> Tensor:
+        return (self.low + self.high) / 2
+
+    def _variance(self) -> Tensor:
+        return tf.square(self.range()) / 12
+
+
+@RegisterKL(Uniform, Uniform)
+def _between_uniforms(a: Uniform, b: Uniform) -> Tensor:
+    is_covered = (b.low <= a.low) & (a.high <= b.high)
+    return tf.where_v2(is_covered, tf.log(b.range() / a.range()), tf.constant(math.inf, a.dtype))

@@ -1,0 +1,5 @@
+"""The helpers of TensorFlow's own tutorials."""
+
+from dfgraph.api.examples.tutorials import mnist
+
+__all__ = ["mnist"]

@@ -1,0 +1,222 @@
+"""`Layer`: a function of tensors that creates its variables when it is first called."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from dfgraph.api import initializers
+from dfgraph.core import dtypes, nest
+from dfgraph.core.building import convert_to_tensor
+from dfgraph.core.collections import GraphKeys
+from dfgraph.core.default_graph import init_scope, name_scope
+from dfgraph.core.dtypes import DTypeLike
+from dfgraph.core.graph import Graph, get_default_graph, graph_of
+from dfgraph.core.operators import Operand
+from dfgraph.core.shapes import ShapeLike, TensorShape
+from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.ops import array, basic, math
+from dfgraph.variables.partitioned import PartitionedVariable
+from dfgraph.variables.scopes import Regularizer, Reuse, VariableScope, variable_scope
+from dfgraph.variables.sharing import get_variable
+from dfgraph.variables.variable import Constraint, Variable
+
+Scope = str | VariableScope | None
+
+_WORD_BREAK = re.compile(r"(?<=.)(?=[A-Z][a-z0-9])|(?<=[a-z])(?=[A-Z])")
+
+
+class Layer:
+    """The base of layers. A subclass creates variables in `build` and uses them in `call`.
+
+    The first call fixes the variable scope: the layer's name or its class's, numbered until new.
+    """
+
+    def __init__(
+        self,
+        trainable: bool = True,
+        name: Scope = None,
+        dtype: DTypeLike = None,
+        activity_regularizer: Callable[[Tensor], Tensor] | None = None,
+        _scope: Scope = None,
+        _reuse: Reuse = None,
+    ) -> None:
+        self.trainable = trainable
+        self.dtype = None if dtype is None else dtypes.as_dtype(dtype).base_dtype.name
+        self.activity_regularizer = activity_regularizer
+        self.built = False
+        self.updates: list[Tensor | Operation] = []
+        self.losses: list[Tensor] = []
+        self._given_name = name.name if isinstance(name, VariableScope) else name
+        self._reuse = _reuse
+        self._scope: VariableScope | None = None
+        self._variables: dict[Variable, None] = {}
+        if _scope:
+            self._fix_scope(_scope)
+
+    @property
+    def name(self) -> str:
+        if self._given_name:
+            return self._given_name
+        if self._scope is not None:
+            return self._scope.name.rpartition("/")[2]
+        return _WORD_BREAK.sub("_", type(self).__name__).lower()
+
+    @property
+    def scope_name(self) -> str:
+        if self._scope is None:
+            raise ValueError(f"Layer {self.name!r} has no scope until it is called.")
+        return self._scope.name
+
+    @property
+    def trainable_weights(self) -> list[Variable]:
+        return [each for each in self._variables if each.trainable and self.trainable]
+
+    @property
+    def non_trainable_weights(self) -> list[Variable]:
+        return [each for each in self._variables if not (each.trainable and self.trainable)]
+
+    @property
+    def weights(self) -> list[Variable]:
+        return self.trainable_weights + self.non_trainable_weights
+
+    variables = weights
+    trainable_variables = trainable_weights
+    non_trainable_variables = non_trainable_weights
+
+    def count_params(self) -> int:
+        return sum(each.shape.num_elements() or 0 for each in self._variables)
+
+    def build(self, input_shape: Any) -> None:
+        """Create the variables, given the `TensorShape` of each input."""
+
+    def call(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        """Return the outputs."""
+        return inputs
+
+    def __call__(self, inputs: Any, *args: Any, scope: Scope = None, **kwargs: Any) -> Any:
+        graph = graph_of(nest.flatten(inputs))
+        created = graph.get_collection_ref(GraphKeys.GLOBAL_VARIABLES)
+        count = len(created)
+        with graph.as_default():
+            own = self._fix_scope(scope)
+            with (
+                variable_scope(
+                    own, reuse=self.built or self._reuse, auxiliary_name_scope=False
+                ) as opened,
+                name_scope(own.original_name_scope),
+            ):
+                inputs = _as_tensors(inputs)
+                if not self.built:
+                    self._build_for(inputs)
+                if "scope" in inspect.signature(self.call).parameters:
+                    kwargs["scope"] = opened
+                outputs = self.call(inputs, *args, **kwargs)
+                if self.activity_regularizer is not None:
+                    self._regularize_activity(self.activity_regularizer, outputs)
+        self._variables.update(dict.fromkeys(created[count:]))
+        return outputs
+
+    def apply(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        """Call the layer."""
+        return self(inputs, *args, **kwargs)
+
+    def compute_output_shape(self, input_shape: ShapeLike) -> TensorShape:
+        """Return the static shape of the output, by calling a copy in a graph of its own."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), built=False, updates=[], losses=[])
+        twin._scope, twin._reuse, twin._variables = None, None, {}
+        with Graph().as_default():
+            output: Tensor = twin(basic.placeholder(self.dtype or dtypes.float32, input_shape))
+        return output.shape
+
+    def add_weight(
+        self,
+        name: str,
+        shape: ShapeLike,
+        dtype: DTypeLike = None,
+        initializer: Any = None,
+        regularizer: Regularizer | None = None,
+        trainable: bool | None = None,
+        constraint: Constraint | None = None,
+        use_resource: bool | None = None,
+        partitioner: object = None,
+    ) -> Variable:
+        """Create a variable of this layer or, if its scope reuses, find it."""
+        graph = get_default_graph()
+        created = graph.get_collection_ref(GraphKeys.GLOBAL_VARIABLES)
+        count = len(created)
+        with variable_scope(self._fix_scope(None), reuse=self._reuse, auxiliary_name_scope=False):
+            variable = get_variable(
+                name,
+                shape,
+                dtype or self.dtype,
+                _initializer_of(initializer),
+                trainable=self.trainable and trainable is not False,
+                partitioner=partitioner,
+                use_resource=use_resource,
+                constraint=constraint,
+            )
+        for part in variable if isinstance(variable, PartitionedVariable) else [variable]:
+            self._variables[part] = None
+            if regularizer is not None and len(created) > count:
+                with init_scope(), name_scope(f"{name}/Regularizer"):
+                    self.add_loss(regularizer(part))
+        return variable
+
+    add_variable = add_weight
+
+    def add_loss(self, losses: Tensor | Iterable[Tensor] | None, inputs: Any = None) -> None:
+        """Record losses here and in the collection `REGULARIZATION_LOSSES`."""
+        for loss in nest.flatten(losses):
+            if loss is not None:
+                self.losses.append(loss)
+                loss.graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
+
+    def add_update(self, updates: Any, inputs: Any = None) -> None:
+        """Record updates here and in the collection `UPDATE_OPS`, unless the layer is frozen."""
+        for update in nest.flatten(updates) if self.trainable else ():
+            self.updates.append(update)
+            update.graph.add_to_collection(GraphKeys.UPDATE_OPS, update)
+
+    def _fix_scope(self, scope: Scope) -> VariableScope:
+        if self._scope is None:
+            # To reuse is to ask for the unnumbered name.
+            wanted = self.name if scope is None and self._reuse else scope
+            with variable_scope(wanted, self.name) as self._scope:
+                pass
+        return self._scope
+
+    def _build_for(self, inputs: Any) -> None:
+        first = next((each for each in nest.flatten(inputs) if isinstance(each, Tensor)), None)
+        if self.dtype is None and first is not None:
+            self.dtype = first.dtype.base_dtype.name
+        self.build(nest.map_structure(lambda each: getattr(each, "shape", None), inputs))
+        self.built = True
+
+    def _regularize_activity(self, regularizer: Callable[[Tensor], Tensor], outputs: Any) -> None:
+        with name_scope("ActivityRegularizer"):
+            for output in nest.flatten(outputs):
+                loss = regularizer(output)
+                self.add_loss(loss / math.cast(array.shape(output)[0], loss.dtype))
+
+
+def _as_tensors(inputs: Any) -> Any:
+    """Convert arrays and variables, and nested lists of plain numbers as a whole."""
+    leaves = nest.flatten(inputs)
+    if leaves and all(isinstance(leaf, int | float) for leaf in leaves):
+        return convert_to_tensor(inputs)
+    return nest.map_structure(
+        lambda x: convert_to_tensor(x) if isinstance(x, Operand) or hasattr(x, "__array__") else x,
+        inputs,
+    )
+
+
+def _initializer_of(initializer: Any) -> Any:
+    if not isinstance(initializer, str):
+        return initializer
+    if initializer not in initializers.__all__:
+        raise ValueError(f"Unknown initializer {initializer!r}.")
+    return getattr(initializers, initializer)()

@@ -1,0 +1,102 @@
+"""What scripts use around their graphs: switches for TensorFlow 1's behaviour, and conversions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dfgraph.api.logging import get_logger
+from dfgraph.api.toplevel.specs import TensorSpec
+from dfgraph.core.composites import Composite
+from dfgraph.core.dtypes import DTypeLike
+from dfgraph.core.graph import Graph
+from dfgraph.core.operators import Operand
+from dfgraph.core.shapes import ShapeLike
+from dfgraph.core.static import constant_value
+from dfgraph.core.tensor import Tensor
+from dfgraph.ops.basic import constant
+from dfgraph.variables.variable import Variable
+from dfgraph_proto import TensorProto
+from dfgraph_proto.tensors import decode_tensor
+
+__all__ = [
+    "TensorSpec",
+    "disable_control_flow_v2",
+    "disable_eager_execution",
+    "disable_resource_variables",
+    "disable_tensor_equality",
+    "disable_v2_behavior",
+    "disable_v2_tensorshape",
+    "enable_resource_variables",
+    "executing_eagerly",
+    "get_logger",
+    "get_static_value",
+    "is_tensor",
+    "make_ndarray",
+    "make_tensor_proto",
+    "resource_variables_enabled",
+]
+
+
+def disable_eager_execution() -> None:
+    """Ask for graphs, sessions and `Dimension`s, which are always in force."""
+
+
+disable_control_flow_v2 = disable_eager_execution
+disable_tensor_equality = disable_eager_execution
+disable_v2_tensorshape = disable_eager_execution
+
+
+def enable_resource_variables() -> None:
+    """Make new variables resources, in every graph, unless `use_resource=False` says otherwise."""
+    Variable.resource_by_default = True
+
+
+def disable_resource_variables() -> None:
+    """Make new variables reference variables, as they are at first."""
+    Variable.resource_by_default = False
+
+
+disable_v2_behavior = disable_resource_variables
+
+
+def executing_eagerly() -> bool:
+    """Return False: operations run only in a session."""
+    return False
+
+
+def resource_variables_enabled() -> bool:
+    """Return whether new variables are resources by default."""
+    return Variable.resource_by_default
+
+
+def is_tensor(x: object) -> bool:
+    """Return whether `x` is a dense or sparse tensor, or a variable."""
+    return isinstance(x, Operand | Composite)
+
+
+def get_static_value(tensor: Any) -> Any:
+    """Return the value of a tensor if it is known without a session, and otherwise None."""
+    if isinstance(tensor, Tensor):
+        if tensor.op.type == "Const":  # Shape inference passes over large ones.
+            return make_ndarray(tensor.op.get_attr("value"))
+        return constant_value(tensor)
+    return None if is_tensor(tensor) else tensor
+
+
+def make_tensor_proto(
+    values: Any, dtype: DTypeLike = None, shape: ShapeLike = None, verify_shape: bool = False
+) -> TensorProto:
+    """Return the message that `tf.constant` would store."""
+    if isinstance(values, TensorProto):
+        return values
+    with Graph().as_default():
+        return (
+            constant(values, dtype, shape, verify_shape=verify_shape)
+            .op.node_def.attr["value"]
+            .tensor
+        )
+
+
+def make_ndarray(tensor: TensorProto) -> Any:
+    """Return the values of a `TensorProto` as a new array."""
+    return decode_tensor(tensor).copy()

@@ -1,3 +1,0 @@
-"""`tf.contrib.lookup`, whose tables are those of `tf.lookup`."""
-
-from dfgraph.lookup import *  # noqa: F403

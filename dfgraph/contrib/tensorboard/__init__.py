@@ -1,5 +1,0 @@
-"""`tf.contrib.tensorboard`."""
-
-from dfgraph.contrib.tensorboard import plugins
-
-__all__ = ["plugins"]

@@ -1,5 +1,0 @@
-"""Setting up TensorBoard's dashboards."""
-
-from dfgraph.contrib.tensorboard.plugins import projector
-
-__all__ = ["projector"]

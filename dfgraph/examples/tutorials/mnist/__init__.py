@@ -1,5 +1,0 @@
-"""The MNIST digits."""
-
-from dfgraph.examples.tutorials.mnist import input_data
-
-__all__ = ["input_data"]

@@ -1,6 +1,0 @@
-"""Clusters and servers."""
-
-from dfgraph.train.clusters import ClusterSpec, Server, replica_device_setter
-from dfgraph.train.sync_replicas import SyncReplicasOptimizer
-
-__all__ = ["ClusterSpec", "Server", "SyncReplicasOptimizer", "replica_device_setter"]
