@@ -1,10 +1,8 @@
 """TensorFlow graphs without TensorFlow. `import dfgraph as tf` gives the graph-mode API."""
 
-from __future__ import annotations
+import typing as _typing
 
-from typing import Any
-
-from dfgraph.api import unsupported as _omissions
+from dfgraph.api import importing as _importing
 from dfgraph.api.toplevel.clipping import *
 from dfgraph.api.toplevel.files import *
 from dfgraph.api.toplevel.gradients import *
@@ -33,9 +31,9 @@ from dfgraph.ops.state import *
 from dfgraph.ops.strings import *
 from dfgraph.ops.summary import *
 
+if _typing.TYPE_CHECKING:
+    from dfgraph.api.namespaces import *
+
 __version__ = VERSION = "1.0.0"
 
-
-def __getattr__(name: str) -> Any:
-    """Load namespaces such as `tf.train` on first use, to keep start-up short."""
-    return _omissions.load_namespace(__name__, name)
+_importing.declare_top_level()

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import numbers
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import dfgraph as v1
-from dfgraph.api.unsupported import refuse
+from dfgraph.api.importing import declare_namespace
 from dfgraph.core.shapes import Dimension
+
+if TYPE_CHECKING:
+    import dfgraph as v1
 
 __all__ = [
     "as_bytes",
@@ -66,5 +68,4 @@ def dimension_value(dimension: Dimension | int | None) -> int | None:
     return dimension.value if isinstance(dimension, Dimension) else dimension
 
 
-def __getattr__(name: str) -> Any:
-    refuse(__name__, name)
+declare_namespace(__name__, lazy={"v1": "dfgraph"})

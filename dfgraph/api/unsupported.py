@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
-import importlib.util
-from types import ModuleType
 from typing import NoReturn
 
 _ESTIMATOR = "Build the graph yourself, and train it with tf.train.MonitoredTrainingSession."
@@ -74,10 +71,10 @@ LEFT_OUT = {
 def why_left_out(name: str) -> str | None:
     """Return what to tell someone who asks for a dotted name, if it or a parent is left out.
 
-    The name's first part, whether `tf`, `dfgraph` or `tensorflow`, does not matter.
+    The name may start with `tf`, `tensorflow`, `dfgraph` or `dfgraph.api`.
     """
     path = "tf"
-    for part in name.split(".")[1:]:
+    for part in _public(name).split(".")[1:]:
         path += f".{part}"
         if path in LEFT_OUT:
             return f"dfgraph leaves out {path}. {LEFT_OUT[path]}"
@@ -87,11 +84,8 @@ def why_left_out(name: str) -> str | None:
 def refuse(module: str, name: str) -> NoReturn:
     """Raise the `AttributeError` for a name that a module lacks."""
     reason = why_left_out(f"{module}.{name}")
-    raise AttributeError(reason or f"module {module!r} has no attribute {name!r}")
+    raise AttributeError(reason or f"module {_public(module)!r} has no attribute {name!r}")
 
 
-def load_namespace(package: str, name: str) -> ModuleType:
-    """Import a module of `package` for its `__getattr__`, or say why there is none."""
-    if name.isidentifier() and importlib.util.find_spec(f"{package}.{name}"):
-        return importlib.import_module(f"{package}.{name}")
-    refuse(package, name)
+def _public(name: str) -> str:
+    return name.replace("dfgraph.api.", "dfgraph.")

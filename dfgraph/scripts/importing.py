@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -28,7 +29,7 @@ class _StandIn(ModuleType):
     def __init__(self, name: str, sources: Sequence[ModuleType]) -> None:
         super().__init__(name)
         self.__sources = sources
-        if _plain(name) in ("tensorflow", "tensorflow.compat.v1", "tensorflow.version"):
+        if _plain(name) in ("tensorflow", "tensorflow.version"):
             self.__version__ = self.VERSION = TENSORFLOW_VERSION
 
     def __getattr__(self, name: str) -> Any:
@@ -40,7 +41,7 @@ class _StandIn(ModuleType):
         return value
 
     def __find(self, name: str) -> Any:
-        path = _plain(f"{self.__name__}.{name}")
+        path = f"{_plain(self.__name__)}.{name}"
         if _leads_to_internals(path) and not why_left_out(path):
             return importlib.import_module(path)
         holders = [source for source in self.__sources if hasattr(source, name)]
@@ -73,7 +74,7 @@ def _is_tensorflow(name: str) -> bool:
 
 def _plain(name: str) -> str:
     """Return the name of something in `compat.v1` without that part."""
-    return name.replace("tensorflow.compat.v1.", "tensorflow.")
+    return re.sub(r"^tensorflow(\.compat\.v1)+\b", "tensorflow", name)
 
 
 def _leads_to_internals(name: str) -> bool:

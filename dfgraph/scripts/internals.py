@@ -30,7 +30,6 @@ _PACKAGES: dict[str, dict[str, tuple[str, ...]]] = {
         "config_pb2 meta_graph_pb2 rewriter_config_pb2 saved_model_pb2 saver_pb2": _MESSAGES
     },
     "core.util": {"event_pb2": _MESSAGES},
-    "nn": {"seq2seq": ("dfgraph.api.nn.seq2seq",)},
     "python": {"pywrap_tensorflow": _TRAIN},
     "python.client": {
         "device_lib": ("dfgraph.api.test.devices",),

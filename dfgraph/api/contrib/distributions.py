@@ -9,7 +9,7 @@ from dfgraph.api.distributions import (
     Uniform,
     kl_divergence,
 )
-from dfgraph.api.unsupported import refuse
+from dfgraph.api.importing import declare_namespace
 
 kl = kl_divergence
 
@@ -25,5 +25,4 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> object:
-    refuse(__name__, name)
+declare_namespace(__name__)

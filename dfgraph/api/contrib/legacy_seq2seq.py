@@ -8,8 +8,8 @@ from typing import Any
 
 import dfgraph as tf
 from dfgraph.api import nn, rnn
+from dfgraph.api.importing import declare_namespace
 from dfgraph.api.layers.base import Scope
-from dfgraph.api.unsupported import refuse
 from dfgraph.core.dtypes import DTypeLike
 from dfgraph.core.tensor import Tensor, TensorLike
 
@@ -137,5 +137,4 @@ def model_with_buckets(
     return outputs, losses
 
 
-def __getattr__(name: str) -> Any:
-    refuse(__name__, name)
+declare_namespace(__name__)

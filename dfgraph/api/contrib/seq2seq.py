@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import dfgraph as tf
 from dfgraph.api import nn
-from dfgraph.api.unsupported import refuse
+from dfgraph.api.importing import declare_namespace
 from dfgraph.core.tensor import Tensor, TensorLike
 
 __all__ = ["sequence_loss"]
@@ -51,5 +50,4 @@ def sequence_loss(
         return tf.div_no_nan(tf.reduce_sum(losses, axes), tf.reduce_sum(shares, axes))
 
 
-def __getattr__(name: str) -> Any:
-    refuse(__name__, name)
+declare_namespace(__name__)

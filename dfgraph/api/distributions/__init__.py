@@ -3,7 +3,7 @@
 from dfgraph.api.distributions.base import Distribution, RegisterKL, kl_divergence
 from dfgraph.api.distributions.continuous import Normal, Uniform
 from dfgraph.api.distributions.discrete import Bernoulli, Categorical
-from dfgraph.api.unsupported import refuse
+from dfgraph.api.importing import declare_namespace
 
 __all__ = [
     "Bernoulli",
@@ -16,5 +16,4 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> object:
-    refuse(__name__, name)
+declare_namespace(__name__)

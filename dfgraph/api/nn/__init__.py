@@ -1,8 +1,8 @@
 """`tf.nn`: the building blocks of neural networks."""
 
-import importlib
-from typing import Any
+from typing import TYPE_CHECKING
 
+from dfgraph.api.importing import declare_namespace
 from dfgraph.api.nn.convolutions import (
     atrous_conv2d,
     atrous_conv2d_transpose,
@@ -36,7 +36,6 @@ from dfgraph.api.nn.sampled_losses import nce_loss, sampled_softmax_loss
 from dfgraph.api.nn.separable import depthwise_conv2d, separable_conv2d
 from dfgraph.api.nn.sparsity import dropout, zero_fraction
 from dfgraph.api.nn.spatial import with_space_to_batch
-from dfgraph.api.unsupported import load_namespace
 from dfgraph.ops.array import depth_to_space, space_to_batch, space_to_depth
 from dfgraph.ops.math import log_sigmoid, sigmoid, tanh
 from dfgraph.ops.math.search import top_k
@@ -108,6 +107,19 @@ depthwise_conv2d_backprop_filter = depthwise_conv2d_native_backprop_filter
 depthwise_conv2d_backprop_input = depthwise_conv2d_native_backprop_input
 lrn = local_response_normalization
 
+if TYPE_CHECKING:
+    from dfgraph.api.nn import seq2seq
+    from dfgraph.api.rnn import (
+        bidirectional_dynamic_rnn,
+        bidirectional_rnn,
+        dynamic_rnn,
+        raw_rnn,
+        rnn,
+        rnn_cell,
+        static_bidirectional_rnn,
+        static_rnn,
+    )
+
 __all__ = [
     "all_candidate_sampler",
     "atrous_conv2d",
@@ -120,6 +132,8 @@ __all__ = [
     "batch_norm_with_global_normalization",
     "batch_normalization",
     "bias_add",
+    "bidirectional_dynamic_rnn",
+    "bidirectional_rnn",
     "compute_accidental_hits",
     "conv1d",
     "conv1d_transpose",
@@ -148,6 +162,7 @@ __all__ = [
     "depthwise_conv2d_native_backprop_input",
     "dilation2d",
     "dropout",
+    "dynamic_rnn",
     "elu",
     "embedding_lookup",
     "embedding_lookup_sparse",
@@ -177,13 +192,17 @@ __all__ = [
     "nce_loss",
     "normalize_moments",
     "pool",
+    "raw_rnn",
     "relu",
     "relu6",
     "relu_layer",
+    "rnn",
+    "rnn_cell",
     "safe_embedding_lookup_sparse",
     "sampled_softmax_loss",
     "selu",
     "separable_conv2d",
+    "seq2seq",
     "sigmoid",
     "sigmoid_cross_entropy_with_logits",
     "softmax",
@@ -194,6 +213,8 @@ __all__ = [
     "space_to_batch",
     "space_to_depth",
     "sparse_softmax_cross_entropy_with_logits",
+    "static_bidirectional_rnn",
+    "static_rnn",
     "sufficient_statistics",
     "swish",
     "tanh",
@@ -206,20 +227,9 @@ __all__ = [
     "zero_fraction",
 ]
 
-_RECURRENT = (
-    "bidirectional_dynamic_rnn",
-    "bidirectional_rnn",
-    "dynamic_rnn",
-    "raw_rnn",
-    "rnn",
-    "rnn_cell",
-    "static_bidirectional_rnn",
-    "static_rnn",
+# Recurrent networks are layers, which are built on this package, so they load on first use.
+declare_namespace(
+    __name__,
+    lazy={name: f"dfgraph.api.rnn:{name}" for name in __all__ if name not in globals()}
+    | {"seq2seq": "dfgraph.api.nn.seq2seq"},
 )
-
-
-def __getattr__(name: str) -> Any:
-    """Load the recurrent networks on first use: they are layers, which are built on this module."""
-    if name in _RECURRENT:
-        return getattr(importlib.import_module("dfgraph.api.rnn"), name)
-    return load_namespace(__name__, name)

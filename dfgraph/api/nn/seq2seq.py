@@ -1,10 +1,6 @@
 """`tf.nn.seq2seq`, the 0.x spelling of `tf.contrib.legacy_seq2seq`."""
 
-from typing import Any
-
 from dfgraph.api.contrib.legacy_seq2seq import *  # noqa: F403
-from dfgraph.api.unsupported import refuse
+from dfgraph.api.importing import declare_namespace as _declare_namespace
 
-
-def __getattr__(name: str) -> Any:
-    refuse(__name__, name)
+_declare_namespace(__name__)

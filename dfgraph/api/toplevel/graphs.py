@@ -2,7 +2,6 @@
 
 from google.protobuf import text_format
 
-from dfgraph.core import errors, nest
 from dfgraph.core.building import convert_to_tensor
 from dfgraph.core.collections import GraphKeys
 from dfgraph.core.composites import IndexedSlices, SparseTensor, SparseTensorValue
@@ -123,7 +122,6 @@ __all__ = [
     "convert_to_tensor",
     "device",
     "double",
-    "errors",
     "float16",
     "float32",
     "float64",
@@ -140,7 +138,6 @@ __all__ = [
     "int64",
     "limits",
     "name_scope",
-    "nest",
     "op_scope",
     "qint8",
     "qint16",

@@ -1,5 +1,6 @@
 """`tf.train`: optimizers, checkpoints, input pipelines and supervised sessions."""
 
+from dfgraph.api.importing import declare_namespace as _declare_namespace
 from dfgraph.api.train.names.clusters import *
 from dfgraph.api.train.names.examples import *
 from dfgraph.api.train.names.files import *
@@ -7,8 +8,5 @@ from dfgraph.api.train.names.inputs import *
 from dfgraph.api.train.names.learning import *
 from dfgraph.api.train.names.logs import *
 from dfgraph.api.train.names.supervision import *
-from dfgraph.api.unsupported import refuse as _refuse
 
-
-def __getattr__(name: str) -> object:
-    _refuse(__name__, name)
+_declare_namespace(__name__)

@@ -5,8 +5,6 @@ from dfgraph.api.contrib import losses as losses
 from dfgraph.api.contrib.framework import *
 from dfgraph.api.contrib.layers import *
 from dfgraph.api.contrib.slim import learning as learning
-from dfgraph.api.unsupported import refuse as _refuse
+from dfgraph.api.importing import declare_namespace as _declare_namespace
 
-
-def __getattr__(name: str) -> object:
-    _refuse(__name__, name)
+_declare_namespace(__name__)
