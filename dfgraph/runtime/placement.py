@@ -13,7 +13,7 @@ from dfgraph.runtime.draft import Draft, Step
 from dfgraph_proto import ConfigProto
 
 if TYPE_CHECKING:
-    from dfgraph.runtime.gpu.devices import Device
+    from dfgraph.backends.torch.devices import Device
 
 _TASK = "/job:localhost/replica:0/task:0"
 CPU = f"{_TASK}/device:CPU:0"
@@ -48,7 +48,7 @@ def visible_gpus(config: ConfigProto) -> list[Device]:
     allowed = config.device_count.get("GPU")
     if allowed == 0 or not _has_torch():
         return []
-    from dfgraph.runtime.gpu.devices import visible_devices
+    from dfgraph.backends.torch.devices import visible_devices
 
     return visible_devices(config.gpu_options.visible_device_list, settings.emulated_gpus)[:allowed]
 
@@ -115,7 +115,7 @@ def place(draft: Draft, config: ConfigProto, default: Device | None = None) -> N
     nodes = {step: step.source for step in draft.steps} if config.log_device_placement else {}
     found: Mapping[Step, Device] = {}
     if default is not None or any(named.values()):
-        from dfgraph.runtime.gpu import lowering
+        from dfgraph.backends.torch import lowering
 
         found = lowering.lower(draft, config, named, default)
     for step, node in nodes.items():

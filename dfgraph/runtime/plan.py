@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dfgraph.backends import numba
 from dfgraph.core import forks, signals, workers
 from dfgraph.core.errors import OpError
 from dfgraph.core.library import Call
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.core.tensor import Operation
-from dfgraph.runtime import buffers, fast
+from dfgraph.runtime import buffers
 from dfgraph.runtime.blame import blame
 from dfgraph.runtime.codegen import first_update, generate
 from dfgraph.runtime.draft import Draft, Step
@@ -61,7 +62,7 @@ class Plan:
         self._bound: dict[Operation, Kernel] = {}
         # Placement on a GPU gives steps their kernels. The passes know only those of the CPU.
         is_open = self._rewrites and not any(step.kernel for step in draft.steps)
-        self._candidate = fast.candidate(draft) if is_open else None
+        self._candidate = numba.candidate(draft) if is_open else None
         self._code = self._compile(draft, PASSES if is_open else ())
         self.owned = self._code.owned
         self._needs_team = self._candidate is not None or any(
@@ -75,7 +76,7 @@ class Plan:
         if (candidate := self._candidate) and candidate.is_due():
             self._candidate = None
             with forks.postponed:
-                passes = fast.passes()
+                passes = numba.passes()
             if passes:  # Two threads may get here, so each edits a copy.
                 self._code = self._compile(candidate.draft.copy(), passes)
         code = self._code

@@ -2,11 +2,11 @@
 
 import torch
 
+from dfgraph.backends.torch import lowering
+from dfgraph.backends.torch.table import KERNELS
 from dfgraph.core import dtypes
 from dfgraph.ops.array.measuring import Measure
 from dfgraph.ops.state.storage import Storage
-from dfgraph.runtime.gpu import lowering
-from dfgraph.runtime.gpu.table import KERNELS
 
 _lower = lowering.lower
 

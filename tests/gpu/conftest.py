@@ -21,13 +21,13 @@ def everywhere(gpu, monkeypatch):
     from tests.gpu.audit import audited
 
     monkeypatch.setattr(settings, "default_device", "/gpu:0")
-    monkeypatch.setattr("dfgraph.runtime.gpu.lowering.lower", audited)
+    monkeypatch.setattr("dfgraph.backends.torch.lowering.lower", audited)
 
 
 @pytest.fixture
 def traffic(gpu, monkeypatch):
     """The shapes of all that is copied to a device ("up") and from one ("down"), in order."""
-    from dfgraph.runtime.gpu.devices import Device, download
+    from dfgraph.backends.torch.devices import Device, download
 
     copies, upload = [], Device.upload
 
@@ -41,5 +41,5 @@ def traffic(gpu, monkeypatch):
 
     monkeypatch.setattr(Device, "upload", up)
     for module in ("lowering", "variables"):
-        monkeypatch.setattr(f"dfgraph.runtime.gpu.{module}.download", down)
+        monkeypatch.setattr(f"dfgraph.backends.torch.{module}.download", down)
     return copies

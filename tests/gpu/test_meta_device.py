@@ -15,7 +15,7 @@ WAITING_BY_DESIGN = {"CheckNumerics", "CheckNumericsV2"}
 @pytest.fixture
 def first_calls(everywhere, monkeypatch):
     """Run the op cases; return the spec, inputs and result of each device kernel's first call."""
-    from dfgraph.runtime.gpu.table import KERNELS, Entry
+    from dfgraph.backends.torch.table import KERNELS, Entry
 
     calls, build = {}, Entry.kernel
 
@@ -44,9 +44,9 @@ def first_calls(everywhere, monkeypatch):
 def test_every_kernel_is_run_and_keeps_to_its_device(torch, first_calls):
     from torch.overrides import TorchFunctionMode
 
-    from dfgraph.runtime.gpu.devices import Device
-    from dfgraph.runtime.gpu.table import KERNELS
-    from dfgraph.runtime.gpu.variables import DeviceCell, cell_of
+    from dfgraph.backends.torch.devices import Device
+    from dfgraph.backends.torch.table import KERNELS
+    from dfgraph.backends.torch.variables import DeviceCell, cell_of
 
     meta = Device(0, torch.device("meta"))
 

@@ -55,7 +55,7 @@ def test_a_run_neither_follows_nor_changes_the_matmul_precision(torch, gpu, prec
 @pytest.mark.parametrize("kind", ["matmul", "conv"])
 @pytest.mark.parametrize("allowed", [True, False])
 def test_tf32_is_used_only_if_allowed(torch, monkeypatch, device_type, kind, allowed):
-    from dfgraph.runtime.gpu import devices, precision
+    from dfgraph.backends.torch import devices, precision
 
     assert not settings.allow_tf32
     monkeypatch.setattr(settings, "allow_tf32", allowed)

@@ -3,7 +3,7 @@
 import os
 
 import dfgraph
-from dfgraph.runtime.fast import products, programs
+from dfgraph.backends.numba import products, programs
 
 os.environ["DFGRAPH_FAST"] = "always"
 products._LEAST_PRODUCTS = programs._LEAST_ELEMENTS = 0

@@ -24,8 +24,8 @@ def compiled(request, monkeypatch):
     monkeypatch.setenv("DFGRAPH_FAST", request.param)
     if request.param == "always":
         pytest.importorskip("numba")
-        monkeypatch.setattr("dfgraph.runtime.fast.products._LEAST_PRODUCTS", 0)
-        monkeypatch.setattr("dfgraph.runtime.fast.programs._LEAST_ELEMENTS", 0)
+        monkeypatch.setattr("dfgraph.backends.numba.products._LEAST_PRODUCTS", 0)
+        monkeypatch.setattr("dfgraph.backends.numba.programs._LEAST_ELEMENTS", 0)
 
 
 def both_ways(fetches, feeds):

@@ -25,7 +25,7 @@ from tests.runtime.rewriting import (
 
 pytest.importorskip("numba")
 
-from dfgraph.runtime.fast import crew, products, programs, transforms
+from dfgraph.backends.numba import crew, products, programs, transforms
 
 
 @pytest.fixture(autouse=True)

@@ -16,7 +16,7 @@ from numba import types
 from numba.core.registry import cpu_target
 from numba.extending import models, overload, register_model
 
-from dfgraph.runtime.fast.native import call_llvm, instruction
+from dfgraph.backends.numba.native import call_llvm, instruction
 
 WIDTH = 32 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 16
 

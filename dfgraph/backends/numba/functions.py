@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from dfgraph.runtime.fast.native import inlined
-from dfgraph.runtime.fast.vectors import nearest_whole, power_of_two, where
+from dfgraph.backends.numba.native import inlined
+from dfgraph.backends.numba.vectors import nearest_whole, power_of_two, where
 
 # ln 2 in two parts. The first is short, so that its products with whole numbers are exact.
 _LN2_HEAD = 355 / 512

@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from dfgraph.backends.torch.devices import TYPES, Device
+from dfgraph.backends.torch.table import kernel, plain
 from dfgraph.core import dims
 from dfgraph.core.registry import Kernel
 from dfgraph.ops.array.arguments import one_int
-from dfgraph.runtime.gpu.devices import TYPES, Device
-from dfgraph.runtime.gpu.table import kernel, plain
 from dfgraph_proto.tensors import Array
 
 

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from dfgraph.backends.torch.devices import Device
+from dfgraph.backends.torch.table import kernel, plain
 from dfgraph.core import dtypes
 from dfgraph.core.registry import Kernel
 from dfgraph.ops.array.gathering import check_indices
-from dfgraph.runtime.gpu.devices import Device
-from dfgraph.runtime.gpu.table import kernel, plain
 from dfgraph_proto.tensors import Array
 
 

@@ -71,7 +71,7 @@ def passes() -> tuple[Pass, ...] | None:
 
         if numba.version_info.short < (0, 62) or numba.config.DISABLE_JIT:
             raise ImportError("they need Numba 0.62 or later, with its compiler switched on")
-        from dfgraph.runtime.fast.lowering import PASSES
+        from dfgraph.backends.numba.lowering import PASSES
     except ImportError as error:  # Another package may have brought a Numba that does not fit.
         warnings.warn(f"Running without compiled kernels: {error}", stacklevel=1)
         return None

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from dfgraph.backends.torch.devices import TYPES, Device, download
+from dfgraph.backends.torch.table import kernel, plain
 from dfgraph.core.registry import Kernel
-from dfgraph.runtime.gpu.devices import TYPES, Device, download
-from dfgraph.runtime.gpu.table import kernel, plain
 
 aten = torch.ops.aten
 _SELU_SCALE = 1.0507009873554805

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
+from dfgraph.backends.numba import rows
+from dfgraph.backends.numba.native import Shape, by_shapes
+from dfgraph.backends.numba.rows import Code
 from dfgraph.core import dtypes
 from dfgraph.core.registry import Kernel
 from dfgraph.runtime.draft import Draft, Step, Value
-from dfgraph.runtime.fast import rows
-from dfgraph.runtime.fast.native import Shape, by_shapes
-from dfgraph.runtime.fast.rows import Code
 from dfgraph.runtime.passes.chains import Chain, chains_among, has_input_of
 from dfgraph.runtime.passes.fusing import Fuser
 

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from dfgraph.backends.torch.devices import Device, host_constant
+from dfgraph.backends.torch.precision import precise
+from dfgraph.backends.torch.table import explained
 from dfgraph.core.registry import Kernel
 from dfgraph.runtime.draft import Draft, Step, Value
-from dfgraph.runtime.gpu.devices import Device, host_constant
-from dfgraph.runtime.gpu.precision import precise
-from dfgraph.runtime.gpu.table import explained
 from dfgraph.runtime.passes.fusing import Fuser
 
 Pattern = str | float | tuple[Any, ...]

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+from dfgraph.backends.numba import products, sliding, transforms
+from dfgraph.backends.numba.native import NOTHING, Shape, by_shapes, flat, output
+from dfgraph.backends.numba.products import Ending, Layout
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.ops.math.products import MatMul
 from dfgraph.ops.nn import winograd
 from dfgraph.ops.nn.depthwise import Depthwise
-from dfgraph.runtime.fast import products, sliding, transforms
-from dfgraph.runtime.fast.native import NOTHING, Shape, by_shapes, flat, output
-from dfgraph.runtime.fast.products import Ending, Layout
 from dfgraph.runtime.passes.layer_kernels import Layer, usual_fit
 from dfgraph.runtime.passes.weights import FixedWeights, Weights, allow_winograd, as_stored, in_form
 from dfgraph_proto.tensors import Array

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import backends
 
+from dfgraph.backends.torch.devices import Device
 from dfgraph.core.registry import Kernel
-from dfgraph.runtime.gpu.devices import Device
 from dfgraph.runtime.placement import settings
 
 _OPTIONS: dict[str, dict[str, Any]] = {

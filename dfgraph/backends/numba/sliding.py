@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from dfgraph.backends.numba import crew
+from dfgraph.backends.numba.functions import maximum
+from dfgraph.backends.numba.native import FLOAT, compiled, flat, inlined, output
+from dfgraph.backends.numba.products import Ending, finish
+from dfgraph.backends.numba.vectors import WIDTH, load, splat, store, where
 from dfgraph.ops.nn.windows import Axis, Windows, check_size
-from dfgraph.runtime.fast import crew
-from dfgraph.runtime.fast.functions import maximum
-from dfgraph.runtime.fast.native import FLOAT, compiled, flat, inlined, output
-from dfgraph.runtime.fast.products import Ending, finish
-from dfgraph.runtime.fast.vectors import WIDTH, load, splat, store, where
 from dfgraph_proto.tensors import Array
 
 _LOWEST = float(np.finfo(np.float32).min)

@@ -12,11 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfgraph.core import workers
-from dfgraph.ops.nn.windows import Windows, check_size
-from dfgraph.runtime.fast import crew
-from dfgraph.runtime.fast.functions import clip
-from dfgraph.runtime.fast.native import (
+from dfgraph.backends.numba import crew
+from dfgraph.backends.numba.functions import clip
+from dfgraph.backends.numba.native import (
     FLOAT,
     NOTHING,
     OFFSET,
@@ -27,7 +25,9 @@ from dfgraph.runtime.fast.native import (
     output,
     runs_of,
 )
-from dfgraph.runtime.fast.vectors import WIDTH, load, prefetch, splat, splat_from, store
+from dfgraph.backends.numba.vectors import WIDTH, load, prefetch, splat, splat_from, store
+from dfgraph.core import workers
+from dfgraph.ops.nn.windows import Windows, check_size
 from dfgraph_proto.tensors import Array
 
 STRIP = 6  # Rows at a time: their sums take 12 registers, of 16 or more.

@@ -13,11 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfgraph.core import workers
-from dfgraph.core.registry import Kernel
-from dfgraph.runtime.fast import crew
-from dfgraph.runtime.fast.functions import exp, maximum, minimum, tanh
-from dfgraph.runtime.fast.native import (
+from dfgraph.backends.numba import crew
+from dfgraph.backends.numba.functions import exp, maximum, minimum, tanh
+from dfgraph.backends.numba.native import (
     FLOAT,
     NOTHING,
     OFFSET,
@@ -28,7 +26,7 @@ from dfgraph.runtime.fast.native import (
     output,
     runs_of,
 )
-from dfgraph.runtime.fast.vectors import (
+from dfgraph.backends.numba.vectors import (
     WIDTH,
     first_lanes,
     largest_lane,
@@ -40,6 +38,8 @@ from dfgraph.runtime.fast.vectors import (
     sum_of_lanes,
     where,
 )
+from dfgraph.core import workers
+from dfgraph.core.registry import Kernel
 from dfgraph_proto.tensors import Array
 
 MOST_INPUTS = 8

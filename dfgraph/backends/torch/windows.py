@@ -16,13 +16,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional, grad
 
+from dfgraph.backends.torch.devices import Device
+from dfgraph.backends.torch.table import allowed, kernel
 from dfgraph.core import dims
 from dfgraph.core.registry import Kernel
 from dfgraph.ops.nn.channels import channel_axis, from_channels_last
 from dfgraph.ops.nn.depthwise import Depthwise
 from dfgraph.ops.nn.windows import Ints, Windows
-from dfgraph.runtime.gpu.devices import Device
-from dfgraph.runtime.gpu.table import allowed, kernel
 from dfgraph_proto.tensors import Array
 
 aten = torch.ops.aten

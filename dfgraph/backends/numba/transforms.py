@@ -10,14 +10,14 @@ import math
 from functools import cache, lru_cache
 from typing import Any
 
+from dfgraph.backends.numba import crew, products
+from dfgraph.backends.numba.native import FLOAT, compiled, flat, inlined, output, runs_of
+from dfgraph.backends.numba.products import STRIP, Ending, Layout, finish, multiply_block
+from dfgraph.backends.numba.sliding import inside
+from dfgraph.backends.numba.vectors import WIDTH, load, splat, store
 from dfgraph.core import workers
 from dfgraph.ops.nn import winograd
 from dfgraph.ops.nn.windows import Ints, Windows
-from dfgraph.runtime.fast import crew, products
-from dfgraph.runtime.fast.native import FLOAT, compiled, flat, inlined, output, runs_of
-from dfgraph.runtime.fast.products import STRIP, Ending, Layout, finish, multiply_block
-from dfgraph.runtime.fast.sliding import inside
-from dfgraph.runtime.fast.vectors import WIDTH, load, splat, store
 from dfgraph_proto.tensors import Array
 
 _GROUP = 3 * STRIP  # Patches.

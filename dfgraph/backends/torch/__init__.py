@@ -5,7 +5,7 @@ freely between steps, plans and threads, and what is derived from one can be cac
 """
 
 # Each of these modules adds its kernels to the table.
-from dfgraph.runtime.gpu import (  # noqa: F401
+from dfgraph.backends.torch import (  # noqa: F401
     arrays,
     elementwise,
     indexing,

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dfgraph.backends.torch.devices import Device
+from dfgraph.backends.torch.table import allowed, kernel, plain
 from dfgraph.core import dims
 from dfgraph.core.registry import Kernel
 from dfgraph.ops.array.arguments import int_vector, margins, one_int
-from dfgraph.runtime.gpu.devices import Device
-from dfgraph.runtime.gpu.table import allowed, kernel, plain
 from dfgraph_proto.tensors import Array
 
 

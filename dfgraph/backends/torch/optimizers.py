@@ -10,14 +10,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from dfgraph.backends.torch.devices import Device
+from dfgraph.backends.torch.table import kernel
+from dfgraph.backends.torch.variables import cell_of
 from dfgraph.core.registry import Kernel, op_types
 from dfgraph.ops.array.gathering import check_indices
 from dfgraph.ops.state import training
 from dfgraph.ops.state.rows import distinct_rounds
 from dfgraph.ops.state.rule import Rule, SparseRule
-from dfgraph.runtime.gpu.devices import Device
-from dfgraph.runtime.gpu.table import kernel
-from dfgraph.runtime.gpu.variables import cell_of
 
 Values = Sequence[Tensor]
 Update = Callable[..., Values]

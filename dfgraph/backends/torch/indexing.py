@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dfgraph.backends.torch.devices import Device
+from dfgraph.backends.torch.table import allowed, kernel
+from dfgraph.backends.torch.variables import cell_of, read_variable
 from dfgraph.core import dims
 from dfgraph.core.registry import Kernel
 from dfgraph.ops.array.arguments import int_vector, one_int
 from dfgraph.ops.array.gathering import addressed, check_indices
 from dfgraph.ops.state.rows import distinct_rounds
-from dfgraph.runtime.gpu.devices import Device
-from dfgraph.runtime.gpu.table import allowed, kernel
-from dfgraph.runtime.gpu.variables import cell_of, read_variable
 from dfgraph_proto.tensors import Array
 
 _COMBINE: dict[str, Kernel] = {

@@ -7,6 +7,10 @@ from typing import Any, cast
 
 import numpy as np
 
+from dfgraph.backends.numba import crew, products, sliding, transforms
+from dfgraph.backends.numba.native import FLOAT, OFFSET, Shape, by_shapes, compiled, flat, runs_of
+from dfgraph.backends.numba.products import Ending, Layout
+from dfgraph.backends.numba.vectors import WIDTH, load, sqrt, store
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.ops.math.products import BatchProduct
 from dfgraph.ops.nn import im2col
@@ -14,10 +18,6 @@ from dfgraph.ops.nn.conv import Convolution
 from dfgraph.ops.nn.pool import LargestGrad, MaxPool
 from dfgraph.ops.nn.windows import Ints, Windows
 from dfgraph.ops.state.rule import Rule
-from dfgraph.runtime.fast import crew, products, sliding, transforms
-from dfgraph.runtime.fast.native import FLOAT, OFFSET, Shape, by_shapes, compiled, flat, runs_of
-from dfgraph.runtime.fast.products import Ending, Layout
-from dfgraph.runtime.fast.vectors import WIDTH, load, sqrt, store
 from dfgraph.runtime.passes.convolutions import suits_training
 from dfgraph_proto.tensors import Array
 

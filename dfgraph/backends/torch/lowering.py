@@ -8,6 +8,10 @@ from functools import partial
 
 import numpy as np
 
+from dfgraph.backends.torch import variables
+from dfgraph.backends.torch.devices import Device, download
+from dfgraph.backends.torch.fusions import fuse
+from dfgraph.backends.torch.table import KERNELS, explained
 from dfgraph.core import dims, dtypes
 from dfgraph.core.errors import OpError
 from dfgraph.core.registry import Context, Kernel, Op, Signature
@@ -17,10 +21,6 @@ from dfgraph.ops.flow.frames import Enter, FlowOp, LoopCond, Merge, NextIteratio
 from dfgraph.ops.state.storage import IsVariableInitialized, Storage, VariableShape
 from dfgraph.runtime.blame import blame
 from dfgraph.runtime.draft import Draft, Step, Value
-from dfgraph.runtime.gpu import variables
-from dfgraph.runtime.gpu.devices import Device, download
-from dfgraph.runtime.gpu.fusions import fuse
-from dfgraph.runtime.gpu.table import KERNELS, explained
 from dfgraph.runtime.passes.simplify import bypass_identities, drop_unused, fold_constants
 from dfgraph.runtime.placement import place
 from dfgraph.runtime.state import NodeContext, allows_rewrites

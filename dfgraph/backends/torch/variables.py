@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dfgraph.backends.torch.devices import TYPES, Device, download
+from dfgraph.backends.torch.table import kernel, plain
 from dfgraph.core.dims import Dims
 from dfgraph.core.registry import Context, Kernel
 from dfgraph.ops.state.assignment import check_same_shape
 from dfgraph.ops.state.cell import Cell
 from dfgraph.ops.state.storage import Storage
-from dfgraph.runtime.gpu.devices import TYPES, Device, download
-from dfgraph.runtime.gpu.table import kernel, plain
 from dfgraph_proto.tensors import Array
 
 

@@ -17,8 +17,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from dfgraph.backends.numba.native import call_llvm, compiled, instruction
 from dfgraph.core import workers
-from dfgraph.runtime.fast.native import call_llvm, compiled, instruction
 from dfgraph_proto.tensors import Array
 
 # The places on a board. Those that are written at different times have a cache line each.

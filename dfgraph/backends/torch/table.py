@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import torch
 
+from dfgraph.backends.torch.devices import TYPES, Device
+from dfgraph.backends.torch.precision import precise
 from dfgraph.core import dtypes, errors
 from dfgraph.core import tensor as symbolic
 from dfgraph.core.graph import Graph
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.ops.array.arguments import require_sizes
 from dfgraph.ops.basic import placeholder
-from dfgraph.runtime.gpu.devices import TYPES, Device
-from dfgraph.runtime.gpu.precision import precise
 from dfgraph_proto.limits import limits
 
 Builder = Callable[[Any, Device], Kernel | None]
