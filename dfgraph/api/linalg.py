@@ -13,7 +13,7 @@ from dfgraph.ops.linalg.bands import matrix_diag as diag
 from dfgraph.ops.linalg.bands import matrix_diag_part as diag_part
 from dfgraph.ops.linalg.bands import matrix_set_diag as set_diag
 from dfgraph.ops.linalg.contractions import cross, matvec, tensordot
-from dfgraph.ops.linalg.einstein import einsum
+from dfgraph.ops.linalg.einsum import einsum
 from dfgraph.ops.linalg.factorizations import cholesky, lu, qr, svd
 from dfgraph.ops.linalg.factorizations import self_adjoint_eig as eigh
 from dfgraph.ops.linalg.factorizations import self_adjoint_eigvals as eigvalsh

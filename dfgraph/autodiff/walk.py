@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from dfgraph.autodiff.frames import Places, entry_of, is_loop_switch
+from dfgraph.autodiff.loop_gradient import Recorder, Replay
 from dfgraph.autodiff.overrides import override_name, registered_gradient
-from dfgraph.autodiff.places import Places, entry_of, is_loop_switch
-from dfgraph.autodiff.replay import Recorder, Replay
 from dfgraph.autodiff.sums import Gradient, Sums
 from dfgraph.core import nest, registry
 from dfgraph.core.composites import IndexedSlices

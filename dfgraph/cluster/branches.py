@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dfgraph.ops.basic import Identity
 from dfgraph.ops.flow.frames import ControlTrigger, Enter, Exit, Merge, Switch
-from dfgraph.runtime.draft import Step, Value
+from dfgraph.runtime.ir import Step, Value
 from dfgraph.runtime.schedule import Frame
 
 

@@ -17,7 +17,7 @@ from dfgraph.cluster.tasks import Layout, Task
 from dfgraph.core import dtypes
 from dfgraph.ops.basic import Const, Identity
 from dfgraph.ops.flow.frames import Exit
-from dfgraph.runtime.draft import Draft, Step, Value
+from dfgraph.runtime.ir import Draft, Step, Value
 from dfgraph.runtime.schedule import Frame, schedule
 
 Starter = Callable[..., Callable[[], Sequence[Any]]]

@@ -8,8 +8,8 @@ from dfgraph.cluster.tasks import Layout, Task
 from dfgraph.core.devices import DeviceSpec
 from dfgraph.ops.basic import Const, Identity, NoOp
 from dfgraph.ops.flow.frames import FlowOp
-from dfgraph.runtime.blame import blame
-from dfgraph.runtime.draft import Step, Value
+from dfgraph.runtime.ir import Step, Value
+from dfgraph.runtime.node_errors import blame
 
 
 def is_handle(value: Value) -> bool:

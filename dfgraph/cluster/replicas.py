@@ -16,9 +16,9 @@ from dfgraph.cluster.partition import Starter, partition
 from dfgraph.cluster.segments import Segment, draft_of
 from dfgraph.cluster.tasks import Layout, Task
 from dfgraph.core import errors
-from dfgraph.core.bulk import collector_paused
+from dfgraph.core.gc_pause import collector_paused
 from dfgraph.core.graph import Graph
-from dfgraph.runtime.draft import Draft, prune
+from dfgraph.runtime.ir import Draft, prune
 from dfgraph.runtime.plan import Observer, Plan
 from dfgraph.runtime.state import SessionState, Store
 from dfgraph.runtime.tracing import measured, recording

@@ -11,7 +11,7 @@ from dfgraph.core.graph import Graph
 from dfgraph.core.registry import Kernel, Op, Signature
 from dfgraph.core.tensor import Operation
 from dfgraph.ops.basic import Const
-from dfgraph.runtime.draft import Draft, Step, Value
+from dfgraph.runtime.ir import Draft, Step, Value
 
 
 class Segment(NamedTuple):

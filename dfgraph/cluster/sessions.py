@@ -15,7 +15,7 @@ from dfgraph.cluster.replicas import Replica
 from dfgraph.cluster.servers import local_hosts
 from dfgraph.cluster.tasks import Task, dask_address
 from dfgraph.core.graph import Graph
-from dfgraph.runtime.draft import prune
+from dfgraph.runtime.ir import prune
 from dfgraph.runtime.plan import Observer
 from dfgraph.runtime.requests import Feeds, Fetches
 from dfgraph.runtime.state import SessionState

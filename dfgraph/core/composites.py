@@ -9,7 +9,7 @@ from dfgraph.core import dims as dim_math
 from dfgraph.core import dtypes
 from dfgraph.core.building import apply, convert_to_tensor
 from dfgraph.core.default_graph import name_scope
-from dfgraph.core.defaults import Runner, run_in_session
+from dfgraph.core.default_stacks import Runner, run_in_session
 from dfgraph.core.dtypes import DType
 from dfgraph.core.graph import Graph
 from dfgraph.core.operators import Operand

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-from dfgraph.core import defaults
+from dfgraph.core import default_stacks
 from dfgraph.core.collections import Collections
 from dfgraph.core.operators import Operand
 from dfgraph.core.registry import Op
@@ -95,7 +95,7 @@ class Graph(Scopes, Collections):
 
     def as_default(self) -> AbstractContextManager[Graph]:
         """Make this the graph that new operations go to, for the length of a block."""
-        return defaults.graphs.holding(self)
+        return default_stacks.graphs.holding(self)
 
     def finalize(self) -> None:
         """Refuse any further change."""
@@ -200,7 +200,7 @@ class Graph(Scopes, Collections):
 
     def _repr_svg_(self) -> str:
         """How a notebook shows a graph."""
-        from dfgraph.core.picture import scopes_as_svg
+        from dfgraph.core.svg import scopes_as_svg
 
         return scopes_as_svg(self.get_operations())
 
@@ -210,14 +210,14 @@ _global_graph = Graph()
 
 def get_default_graph() -> Graph:
     """Return the graph that this thread adds operations to."""
-    stack = defaults.graphs.items
+    stack = default_stacks.graphs.items
     return stack[-1] if stack else _global_graph
 
 
 def reset_default_graph() -> None:
     """Replace the global default graph with an empty one."""
     global _global_graph
-    if defaults.graphs.items:
+    if default_stacks.graphs.items:
         raise AssertionError("tf.reset_default_graph() cannot clear a graph within as_default().")
     _global_graph = Graph()
 

@@ -11,11 +11,11 @@ from dfgraph.core import dims as dim_math
 from dfgraph.core import dtypes, registry
 from dfgraph.core.attributes import Function
 from dfgraph.core.building import convert_to_tensor, mismatched_input
-from dfgraph.core.bulk import collector_paused
 from dfgraph.core.dims import MAX_RANK, Dims
 from dfgraph.core.dtypes import DType
 from dfgraph.core.errors import OpError
 from dfgraph.core.function_defs import FlatFunction, flatten
+from dfgraph.core.gc_pause import collector_paused
 from dfgraph.core.graph import GRAPH_DEF_VERSION, Graph, get_default_graph, user_origin
 from dfgraph.core.library import (
     Body,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from dfgraph.core import dims as dim_math
 from dfgraph.core.attributes import python_value
-from dfgraph.core.defaults import Runner, run_in_session
+from dfgraph.core.default_stacks import Runner, run_in_session
 from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
 from dfgraph.core.operators import Operand

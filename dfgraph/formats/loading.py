@@ -11,10 +11,10 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import BinaryIO
 
-from dfgraph.core.bulk import collector_paused
+from dfgraph.core.gc_pause import collector_paused
 from dfgraph.core.graph import Graph
 from dfgraph.core.importer import Importer
-from dfgraph.formats import left_out
+from dfgraph.formats import stripped_constants
 from dfgraph.formats.parsing import Parsed, parse, screen, starts_as_text
 from dfgraph.ops.files.failures import resolved
 from dfgraph_proto import GraphDef, MetaGraphDef
@@ -65,7 +65,7 @@ class StoredModel:
     @property
     def left_out(self) -> list[str]:
         """The names of the constants whose values were too large to be logged."""
-        return left_out.left_out_names(self.graph_def)
+        return stripped_constants.left_out_names(self.graph_def)
 
 
 def load_graph(path: StrPath, tags: Tags | None = None) -> Graph:
@@ -181,7 +181,7 @@ def _decompress(file: io.BufferedReader, path: Path) -> bytes:
 
 def _as_graph(graph_def: GraphDef, path: StrPath) -> Graph:
     copy, weights = split_weights(graph_def)
-    left_out.make_placeholders(copy)
+    stripped_constants.make_placeholders(copy)
     graph = Graph()
     importer = Importer(graph, copy, "", {}, weights)
     try:

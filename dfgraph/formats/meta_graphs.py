@@ -12,7 +12,7 @@ from dfgraph.core.collections import GraphKeys
 from dfgraph.core.graph import Graph, get_default_graph
 from dfgraph.core.importer import import_graph_def, parse_edge
 from dfgraph.formats.collections import Rescoping, export_collections, import_collections
-from dfgraph.formats.defaults import default_attributes
+from dfgraph.formats.default_attrs import default_attributes
 from dfgraph.formats.encodings import Encoding
 from dfgraph.formats.loading import read_file
 from dfgraph.formats.writing import write_message

@@ -12,13 +12,13 @@ from dfgraph.core.devices import merge_devices
 from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Tensor
 from dfgraph.formats import StoredModel, read_model, saved_models
-from dfgraph.formats.left_out import refuse_left_out
 from dfgraph.formats.loading import Tags
 from dfgraph.formats.saveables import VARIABLE_TYPES
+from dfgraph.formats.stripped_constants import refuse_left_out
 from dfgraph.inference.batch import Recipe, map_model
 from dfgraph.inspection import Signature, default_signature, find_element, signatures
 from dfgraph.ops.saving.reading import CheckpointReader
-from dfgraph.runtime.blame import cause_of
+from dfgraph.runtime.node_errors import cause_of
 from dfgraph.runtime.placement import find_device
 from dfgraph.runtime.session import Session
 from dfgraph.transforms.capturing import value_of

@@ -13,8 +13,8 @@ from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
 from dfgraph.core.tensor import Operation
 from dfgraph.formats import StoredModel
-from dfgraph.formats.left_out import is_left_out
 from dfgraph.formats.saveables import VARIABLE_TYPES
+from dfgraph.formats.stripped_constants import is_left_out
 from dfgraph.inspection import totals
 from dfgraph.inspection.ends import find_element
 from dfgraph.inspection.interfaces import default_signature, signatures

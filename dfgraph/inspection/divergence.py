@@ -13,7 +13,7 @@ from dfgraph.core.tensor import Operation
 from dfgraph.inference import Function, split_composites
 from dfgraph.inspection.observing import ObservedSession, output_arrays
 from dfgraph.inspection.values import mismatch
-from dfgraph.runtime.draft import Step
+from dfgraph.runtime.ir import Step
 from dfgraph.runtime.session import Session
 from dfgraph_proto.tensors import Array
 

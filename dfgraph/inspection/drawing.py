@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from dfgraph.core.errors import OpError
 from dfgraph.core.graph import Graph
-from dfgraph.formats.left_out import restore_constants
+from dfgraph.formats.stripped_constants import restore_constants
 from dfgraph.inspection.ends import likely_outputs
 from dfgraph.inspection.grouping import grouped_names, rename_nodes
 from dfgraph.ops.functional.calls import PartitionedCall

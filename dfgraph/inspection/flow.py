@@ -11,8 +11,8 @@ from operator import attrgetter
 from dfgraph.core.errors import OpError
 from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Operation, Tensor
-from dfgraph.formats.left_out import is_left_out
-from dfgraph.runtime.draft import in_order
+from dfgraph.formats.stripped_constants import is_left_out
+from dfgraph.runtime.ir import in_order
 
 Nodes = set[Operation]
 

@@ -11,8 +11,8 @@ from dfgraph.core import errors
 from dfgraph.core.library import Call
 from dfgraph.core.registry import Kernel
 from dfgraph.inspection.observing import ObservedSession, output_arrays
-from dfgraph.ops.state.cell import Cell
-from dfgraph.runtime.draft import Step
+from dfgraph.ops.state.variable_storage import Cell
+from dfgraph.runtime.ir import Step
 
 
 class NumericsChecker(ObservedSession):

@@ -13,7 +13,7 @@ from dfgraph.core.importer import import_function
 from dfgraph.core.library import Call, library_of
 from dfgraph.core.registry import Kernel
 from dfgraph.core.tensor import Operation
-from dfgraph.runtime.draft import Step, prune
+from dfgraph.runtime.ir import Step, prune
 from dfgraph.runtime.plan import Observer, Plan
 from dfgraph.runtime.session import Session
 from dfgraph.runtime.state import NodeContext, SessionState

@@ -28,8 +28,8 @@ from dfgraph.inspection.overview import TensorFacts
 from dfgraph.inspection.totals import with_ancestors
 from dfgraph.ops.saving.checkpoints import RestoreV2
 from dfgraph.ops.saving.reading import CheckpointReader
-from dfgraph.runtime.blame import blame, cause_of
-from dfgraph.runtime.draft import prune
+from dfgraph.runtime.ir import prune
+from dfgraph.runtime.node_errors import blame, cause_of
 from dfgraph.runtime.plan import Plan
 from dfgraph.runtime.state import NodeContext, SessionState
 from dfgraph.transforms.tables import LOADERS, STATIC_TABLES

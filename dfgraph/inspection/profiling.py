@@ -11,7 +11,7 @@ from dfgraph.core.library import Call
 from dfgraph.core.registry import Kernel
 from dfgraph.core.tensor import Operation
 from dfgraph.inspection.observing import ObservedSession
-from dfgraph.runtime.draft import Step
+from dfgraph.runtime.ir import Step
 from dfgraph.runtime.session import Session
 from dfgraph.runtime.tracing import Cost, costs_by, measured, recording
 from dfgraph_proto import RunMetadata

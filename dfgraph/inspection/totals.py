@@ -14,8 +14,8 @@ from dfgraph.core.graph import Graph
 from dfgraph.core.importer import import_function
 from dfgraph.core.library import Body, functions_of, library_of
 from dfgraph.core.tensor import Operation
-from dfgraph.formats.left_out import is_left_out
 from dfgraph.formats.saveables import VARIABLE_TYPES
+from dfgraph.formats.stripped_constants import is_left_out
 from dfgraph.inspection.flops import flops
 from dfgraph.ops.functional.calls import Branching
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from dfgraph.core import dims
-from dfgraph.runtime.draft import Draft, Step, Value
+from dfgraph.runtime.ir import Draft, Step, Value
 from dfgraph.runtime.schedule import Frame
 
 _WORTH_REUSING = 1 << 12  # Elements. For fewer, allocation costs less than the attempt.

@@ -14,8 +14,8 @@ from dfgraph.core.registry import Kernel
 from dfgraph.ops.basic import Identity, NoOp
 from dfgraph.ops.flow.frames import ControlTrigger, Enter, Exit, Merge, NextIteration, Switch
 from dfgraph.ops.state.assignment import Accumulate, Assign, AssignVariableOp
-from dfgraph.runtime.draft import Draft, Step, Value
 from dfgraph.runtime.guards import ALWAYS, Flags, Guard, condition
+from dfgraph.runtime.ir import Draft, Step, Value
 from dfgraph.runtime.schedule import Frame, Unit
 from dfgraph.runtime.source import Name, Source
 

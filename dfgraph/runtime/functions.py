@@ -9,7 +9,7 @@ from dfgraph.core.attributes import Function
 from dfgraph.core.importer import import_function
 from dfgraph.core.library import library_of
 from dfgraph.core.tensor import Operation
-from dfgraph.runtime.draft import prune
+from dfgraph.runtime.ir import prune
 from dfgraph.runtime.plan import Plan
 from dfgraph.runtime.state import Placer, SessionState
 

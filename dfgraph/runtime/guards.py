@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from dfgraph.runtime.draft import Step
+from dfgraph.runtime.ir import Step
 from dfgraph.runtime.source import Name, Source
 from dfgraph_proto.tensors import Array
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from dfgraph.core.devices import DeviceSpec
-from dfgraph.runtime.blame import blame
-from dfgraph.runtime.draft import Draft, Step
+from dfgraph.runtime.ir import Draft, Step
+from dfgraph.runtime.node_errors import blame
 from dfgraph_proto import ConfigProto
 
 if TYPE_CHECKING:

@@ -16,9 +16,9 @@ from dfgraph.core.library import Call
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.core.tensor import Operation
 from dfgraph.runtime import buffers
-from dfgraph.runtime.blame import blame
 from dfgraph.runtime.codegen import first_update, generate
-from dfgraph.runtime.draft import Draft, Step
+from dfgraph.runtime.ir import Draft, Step
+from dfgraph.runtime.node_errors import blame
 from dfgraph.runtime.passes import PASSES, Pass
 from dfgraph.runtime.schedule import schedule
 from dfgraph.runtime.source import Line

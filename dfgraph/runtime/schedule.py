@@ -8,8 +8,8 @@ from dfgraph.core.errors import OpError
 from dfgraph.core.tasks import Task
 from dfgraph.ops.flow.frames import Enter, Exit
 from dfgraph.runtime import waiting
-from dfgraph.runtime.blame import blame
-from dfgraph.runtime.draft import Draft, Step, in_order
+from dfgraph.runtime.ir import Draft, Step, in_order
+from dfgraph.runtime.node_errors import blame
 from dfgraph_proto.limits import LimitError, limits
 
 

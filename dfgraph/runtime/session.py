@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from dfgraph.core import defaults, forks, nest
-from dfgraph.core.bulk import collector_paused
+from dfgraph.core import default_stacks, forks, nest
+from dfgraph.core.gc_pause import collector_paused
 from dfgraph.core.graph import Graph, get_default_graph
 from dfgraph.core.tensor import Tensor
-from dfgraph.runtime.draft import prune
+from dfgraph.runtime.ir import prune
 from dfgraph.runtime.placement import DeviceAttributes, list_devices, place
 from dfgraph.runtime.plan import Observer, Plan
 from dfgraph.runtime.requests import Feeds, Fetches
@@ -185,7 +185,7 @@ class Session:
 
     def as_default(self) -> AbstractContextManager[Any]:
         """Make this the session that `eval` and `run` use in a block. It stays open afterwards."""
-        return defaults.sessions.holding(self)
+        return default_stacks.sessions.holding(self)
 
     def close(self) -> None:
         """Free the variables and plans. Runs that are waiting in other threads are cancelled."""

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from dfgraph.runtime.draft import Step
+from dfgraph.runtime.ir import Step
 
 _SEVERAL = -1
 _VARIABLE = re.compile(r"\b[vg]\d+\b")

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from dfgraph.core import errors, forks, signals, tasks
 from dfgraph.core.attributes import Function
 from dfgraph.core.tensor import Operation
-from dfgraph.runtime.draft import Draft
+from dfgraph.runtime.ir import Draft
 from dfgraph_proto import ConfigProto, OptimizerOptions
 from dfgraph_proto.paths import local_path
 

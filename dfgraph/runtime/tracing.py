@@ -14,8 +14,8 @@ import numpy as np
 from dfgraph.core.graph import Graph
 from dfgraph.core.registry import Kernel
 from dfgraph.core.tensor import Operation
-from dfgraph.ops.state.cell import Cell
-from dfgraph.runtime.draft import Step
+from dfgraph.ops.state.variable_storage import Cell
+from dfgraph.runtime.ir import Step
 from dfgraph.runtime.placement import CPU
 from dfgraph_proto import RunMetadata
 

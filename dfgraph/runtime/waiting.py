@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from dfgraph.core.callees import with_callees
 from dfgraph.core.library import Call
 from dfgraph.core.tasks import Task
-from dfgraph.runtime.draft import Step
+from dfgraph.runtime.ir import Step
 
 if TYPE_CHECKING:
     from dfgraph.runtime.schedule import Unit

@@ -12,7 +12,7 @@ from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.ops.lookup.kernels import Making
 from dfgraph.ops.state.storage import read_variable
-from dfgraph.runtime.blame import cause_of
+from dfgraph.runtime.node_errors import cause_of
 from dfgraph.runtime.session import Session
 from dfgraph.transforms.editing import Editor
 from dfgraph.transforms.freezing import freeze

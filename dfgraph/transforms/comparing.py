@@ -13,8 +13,8 @@ from dfgraph.core.arrays import as_array
 from dfgraph.core.callees import with_callees
 from dfgraph.core.importer import parse_edge
 from dfgraph.core.tensor import Operation, Tensor
-from dfgraph.runtime.blame import cause_of
-from dfgraph.runtime.draft import prune
+from dfgraph.runtime.ir import prune
+from dfgraph.runtime.node_errors import cause_of
 from dfgraph.runtime.session import Session
 from dfgraph_proto import RunOptions
 from dfgraph_proto.tensors import Array

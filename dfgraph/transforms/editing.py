@@ -17,7 +17,7 @@ from dfgraph.core.library import Call, Library, LibraryCall, functions_of
 from dfgraph.core.registry import Op
 from dfgraph.ops.basic import Const
 from dfgraph.ops.flow.frames import FlowOp, Merge, NextIteration, Switch
-from dfgraph.runtime.draft import in_order
+from dfgraph.runtime.ir import in_order
 from dfgraph_proto import AttrValue, GraphDef, NodeDef
 from dfgraph_proto.nodes import possible_callees, rename_leaders
 from dfgraph_proto.tensors import Array, encode_tensor

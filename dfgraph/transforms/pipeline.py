@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from dfgraph.core.bulk import collector_paused
+from dfgraph.core.gc_pause import collector_paused
 from dfgraph.transforms.batch_norms import fold_batch_norms
 from dfgraph.transforms.branches import remove_dead_branches
 from dfgraph.transforms.editing import listed

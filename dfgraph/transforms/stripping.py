@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dfgraph.formats.defaults import default_attributes
+from dfgraph.formats.default_attrs import default_attributes
 from dfgraph_proto import GraphDef
 from dfgraph_proto.nodes import all_nodes, copy_of
 

@@ -14,7 +14,7 @@ from dfgraph.core.building import apply, convert_to_tensor
 from dfgraph.core.collections import GraphKeys
 from dfgraph.core.composites import IndexedSlices
 from dfgraph.core.default_graph import name_scope
-from dfgraph.core.defaults import Runner
+from dfgraph.core.default_stacks import Runner
 from dfgraph.core.dtypes import DType, DTypeLike
 from dfgraph.core.graph import Graph, get_default_graph, graph_of
 from dfgraph.core.operators import OVERLOADS, Operand

@@ -5,9 +5,9 @@ from google.protobuf import text_format
 import dfgraph as tf
 from dfgraph.core.attributes import Function
 from dfgraph.core.callees import with_callees
+from dfgraph.core.function_builder import trace
 from dfgraph.core.function_defs import flatten, inline
 from dfgraph.core.library import Library
-from dfgraph.core.tracing import trace
 from dfgraph_proto import AttrValue, NameAttrList
 from dfgraph_proto.limits import limits
 from tests.ops.cases.functional_calls import INT, LIBRARY, TYPES, func, node

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import dfgraph as tf
-from dfgraph.runtime.draft import prune
+from dfgraph.runtime.ir import prune
 from dfgraph.runtime.placement import place
 from tests.ops.harness import floats
 

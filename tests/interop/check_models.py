@@ -44,7 +44,7 @@ def runs_by_tensor(case, meta_graph):
 
 
 def changes_state(case, graph, runs):
-    from dfgraph.runtime.draft import prune
+    from dfgraph.runtime.ir import prune
 
     if case["init_ops"] or any(run.get("targets") for run in case["runs"]):
         return True

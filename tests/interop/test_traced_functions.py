@@ -1,5 +1,5 @@
 import dfgraph as tf
-from dfgraph.core.tracing import trace
+from dfgraph.core.function_builder import trace
 
 
 def test_tensorflow_runs_traced_functions_and_scans(tensorflow, tmp_path):

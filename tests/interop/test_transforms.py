@@ -6,7 +6,7 @@ import dfgraph as tf
 from dfgraph import transforms
 from dfgraph.core import registry
 from dfgraph.core.building import apply, apply_op
-from dfgraph.formats.defaults import default_attributes
+from dfgraph.formats.default_attrs import default_attributes
 from tests.transforms import test_random_graphs as graphs
 
 RUN_ALL = """

@@ -6,7 +6,7 @@ import dfgraph as tf
 from dfgraph import transforms
 from dfgraph.core import registry
 from dfgraph.core.attributes import REQUIRED, Literal
-from dfgraph.formats.defaults import default_attributes
+from dfgraph.formats.default_attrs import default_attributes
 from dfgraph_proto import AttrValue
 from tests.ops import op_defs
 

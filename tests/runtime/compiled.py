@@ -3,10 +3,10 @@
 import os
 
 import dfgraph
-from dfgraph.backends.numba import products, programs
+from dfgraph.backends.numba import gemm, programs
 
 os.environ["DFGRAPH_FAST"] = "always"
-products._LEAST_PRODUCTS = programs._LEAST_ELEMENTS = 0
+gemm._LEAST_PRODUCTS = programs._LEAST_ELEMENTS = 0
 
 
 def __getattr__(name):

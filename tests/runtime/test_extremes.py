@@ -24,7 +24,7 @@ def compiled(request, monkeypatch):
     monkeypatch.setenv("DFGRAPH_FAST", request.param)
     if request.param == "always":
         pytest.importorskip("numba")
-        monkeypatch.setattr("dfgraph.backends.numba.products._LEAST_PRODUCTS", 0)
+        monkeypatch.setattr("dfgraph.backends.numba.gemm._LEAST_PRODUCTS", 0)
         monkeypatch.setattr("dfgraph.backends.numba.programs._LEAST_ELEMENTS", 0)
 
 

@@ -25,17 +25,17 @@ from tests.runtime.rewriting import (
 
 pytest.importorskip("numba")
 
-from dfgraph.backends.numba import crew, products, programs, transforms
+from dfgraph.backends.numba import gemm, programs, spin_pool, winograd
 
 
 @pytest.fixture(autouse=True)
 def loops(monkeypatch):
     """Compile at once, however small the work. Gives a list that grows with each compiled loop."""
     monkeypatch.setenv("DFGRAPH_FAST", "always")
-    monkeypatch.setattr(products, "_LEAST_PRODUCTS", 0)
+    monkeypatch.setattr(gemm, "_LEAST_PRODUCTS", 0)
     monkeypatch.setattr(programs, "_LEAST_ELEMENTS", 0)
-    calls, board = [], crew.board
-    monkeypatch.setattr(crew, "board", lambda: calls.append(1) or board())
+    calls, board = [], spin_pool.board
+    monkeypatch.setattr(spin_pool, "board", lambda: calls.append(1) or board())
     return calls
 
 
@@ -242,4 +242,4 @@ def test_a_forked_child_can_run():
 
 @pytest.mark.parametrize("sizes", TRAINED_CONVOLUTIONS)
 def test_training_uses_winograds_method(monkeypatch, sizes):
-    assert_trains_through(transforms, monkeypatch, *sizes)
+    assert_trains_through(winograd, monkeypatch, *sizes)

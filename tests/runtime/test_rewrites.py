@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import dfgraph as tf
 from dfgraph.core import workers
 from dfgraph.ops.nn import banded, winograd
-from dfgraph.runtime.draft import prune
+from dfgraph.runtime.ir import prune
 from dfgraph.runtime.passes import PASSES
 from tests.ops.harness import floats
 from tests.runtime.rewriting import (

@@ -7,7 +7,7 @@ import numpy as np
 
 import dfgraph as tf
 from dfgraph.core.building import apply, apply_op
-from dfgraph.core.tracing import trace
+from dfgraph.core.function_builder import trace
 
 SHAPE = (2, 4)
 FLAGS = ("p", "q")

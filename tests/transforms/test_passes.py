@@ -8,7 +8,7 @@ import pytest
 import dfgraph as tf
 from dfgraph import transforms
 from dfgraph.core.building import apply_op
-from dfgraph.core.tracing import trace
+from dfgraph.core.function_builder import trace
 from dfgraph_proto.limits import LimitError
 
 

@@ -13,7 +13,7 @@ from dfgraph.api.data import structure
 from dfgraph.api.data.structure import Spec, Structure
 from dfgraph.core import errors, signals
 from dfgraph.core.arrays import to_strings
-from dfgraph.core.tracing import TracingGraph, trace
+from dfgraph.core.function_builder import TracingGraph, trace
 from dfgraph.ops.debugging import py_func
 from dfgraph.ops.kit import Array, Function, Operation, Tensor, dims, dtypes
 

@@ -58,18 +58,18 @@ from dfgraph.ops.image.codecs import (
 )
 from dfgraph.ops.image.color import hsv_to_rgb, rgb_to_hsv
 from dfgraph.ops.image.crops import crop_and_resize, extract_glimpse
-from dfgraph.ops.image.resize import (
-    resize_area,
-    resize_bicubic,
-    resize_bilinear,
-    resize_nearest_neighbor,
-)
-from dfgraph.ops.image.suppression import (
+from dfgraph.ops.image.non_max_suppression import (
     combined_non_max_suppression,
     non_max_suppression,
     non_max_suppression_overlaps,
     non_max_suppression_padded,
     non_max_suppression_with_scores,
+)
+from dfgraph.ops.image.resize import (
+    resize_area,
+    resize_bicubic,
+    resize_bilinear,
+    resize_nearest_neighbor,
 )
 from dfgraph.ops.nn.patches import extract_image_patches
 from dfgraph.ops.random import random_crop

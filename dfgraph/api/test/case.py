@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from dfgraph.core import errors, nest
-from dfgraph.core.defaults import get_default_session
+from dfgraph.core.default_stacks import get_default_session
 from dfgraph.core.graph import Graph, get_default_graph, reset_default_graph
 from dfgraph.core.operators import Operand
 from dfgraph.core.tensor import Tensor

@@ -18,7 +18,7 @@ from dfgraph.core.default_graph import (
     name_scope,
     op_scope,
 )
-from dfgraph.core.defaults import get_default_session
+from dfgraph.core.default_stacks import get_default_session
 from dfgraph.core.devices import DeviceSpec
 from dfgraph.core.dtypes import (
     DType,

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from dfgraph.api.train.coordinator import Coordinator
 from dfgraph.core import errors
 from dfgraph.core.collections import GraphKeys
-from dfgraph.core.defaults import get_default_session
+from dfgraph.core.default_stacks import get_default_session
 from dfgraph.core.graph import get_default_graph
 from dfgraph.formats.collections import Rescoping
 from dfgraph.runtime.session import Session

@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any
 
 from dfgraph.core import dtypes, workers
-from dfgraph.runtime.draft import Draft, Step
+from dfgraph.runtime.ir import Draft, Step
 from dfgraph.runtime.passes import Pass
 
 _WORK_THAT_REPAYS = 1 << 26  # As `workers.shares` counts it: about 50 ms of NumPy.

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from dfgraph.backends.numba import products, sliding, transforms
+from dfgraph.backends.numba import gemm, sliding, winograd
+from dfgraph.backends.numba.gemm import Ending, Layout
 from dfgraph.backends.numba.native import NOTHING, Shape, by_shapes, flat, output
-from dfgraph.backends.numba.products import Ending, Layout
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.ops.math.products import MatMul
-from dfgraph.ops.nn import winograd
 from dfgraph.ops.nn.depthwise import Depthwise
+from dfgraph.ops.nn.winograd import suits
 from dfgraph.runtime.passes.layer_kernels import Layer, usual_fit
 from dfgraph.runtime.passes.weights import FixedWeights, Weights, allow_winograd, as_stored, in_form
 from dfgraph_proto.tensors import Array
@@ -71,12 +71,12 @@ def _linear(head: Op, image: Shape, filter: Shape, is_fixed: bool) -> tuple[Shap
     multiply = _multiplier(left, Layout.plain(filter, 0, 3))
     if multiply is None:
         return None
-    suits_winograd = winograd.suits(image[0], filter, windows, is_fixed)
+    suits_winograd = suits(image[0], filter, windows, is_fixed)
 
     def convolve(x: Array, weights: Weights, ending: Ending) -> Array:
         if suits_winograd and allow_winograd(x, weights):
-            packed = in_form(weights, "packed at points", transforms.pack)
-            return transforms.convolve(x, packed, windows, shape[-1], ending)
+            packed = in_form(weights, "packed at points", winograd.pack)
+            return winograd.convolve(x, packed, windows, shape[-1], ending)
         return multiply(windows.pad(x), weights, ending)
 
     return shape, convolve
@@ -85,13 +85,13 @@ def _linear(head: Op, image: Shape, filter: Shape, is_fixed: bool) -> tuple[Shap
 def _multiplier(left: Layout, right: Layout) -> Linear | None:
     _, rows, depth = left.shape
     width = len(right.columns)
-    if depth != len(right.rows) or not products.repays(1, rows, depth, width):
+    if depth != len(right.rows) or not gemm.repays(1, rows, depth, width):
         return None
 
     def multiply(x: Array, weights: Weights, ending: Ending) -> Array:
         if not isinstance(weights, FixedWeights):
-            return products.product(x, left, weights, right, ending)
-        packed = weights.kept("packed", lambda w: products.pack(w, right))
-        return products.multiply(x, left, packed, output((rows, width)), ending)
+            return gemm.product(x, left, weights, right, ending)
+        packed = weights.kept("packed", lambda w: gemm.pack(w, right))
+        return gemm.multiply(x, left, packed, output((rows, width)), ending)
 
     return multiply

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dfgraph.backends.numba.layers import layer_kernel
+from dfgraph.backends.numba.overrides import compiled_kernel
 from dfgraph.backends.numba.programs import fuse_rows
-from dfgraph.backends.numba.variants import compiled_kernel
 from dfgraph.core import dtypes
-from dfgraph.runtime.draft import Draft
+from dfgraph.runtime.ir import Draft
 from dfgraph.runtime.passes import BEFORE_CHAINS
 from dfgraph.runtime.passes.chains import fuse_chains
 from dfgraph.runtime.passes.fusing import Fused

@@ -10,7 +10,7 @@ from dfgraph.backends.numba.native import Shape, by_shapes
 from dfgraph.backends.numba.rows import Code
 from dfgraph.core import dtypes
 from dfgraph.core.registry import Kernel
-from dfgraph.runtime.draft import Draft, Step, Value
+from dfgraph.runtime.ir import Draft, Step, Value
 from dfgraph.runtime.passes.chains import Chain, chains_among, has_input_of
 from dfgraph.runtime.passes.fusing import Fuser
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfgraph.backends.numba import crew
+from dfgraph.backends.numba import spin_pool
 from dfgraph.backends.numba.functions import exp, maximum, minimum, tanh
 from dfgraph.backends.numba.native import (
     FLOAT,
@@ -171,7 +171,7 @@ def _run_rows(
 
 @compiled
 def _run(board: Array, count: int, *arguments: Any) -> None:
-    crew.share(board, count, crew.addresses(_run_rows, arguments))
+    spin_pool.share(board, count, spin_pool.addresses(_run_rows, arguments))
 
 
 def _with_registers(inputs: int, instructions: Sequence[tuple[Code, int, int]]) -> Array:
@@ -222,7 +222,7 @@ def program_kernel(program: Program, shapes: Sequence[Shape]) -> Kernel | None:
     def kernel(*inputs: Array) -> Array:
         scratch = output((workers.team_size(), own_size)).reshape(-1, own_size)
         arrays, out = (*map(flat, inputs), *unused), output(shape)
-        _run(crew.board(), count, arrays, (strides, numbers, lines), scratch, out, sizes)
+        _run(spin_pool.board(), count, arrays, (strides, numbers, lines), scratch, out, sizes)
         return out.reshape(shape)
 
     return kernel

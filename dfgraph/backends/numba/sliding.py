@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from dfgraph.backends.numba import crew
+from dfgraph.backends.numba import spin_pool
 from dfgraph.backends.numba.functions import maximum
+from dfgraph.backends.numba.gemm import Ending, finish
 from dfgraph.backends.numba.native import FLOAT, compiled, flat, inlined, output
-from dfgraph.backends.numba.products import Ending, finish
 from dfgraph.backends.numba.vectors import WIDTH, load, splat, store, where
 from dfgraph.ops.nn.windows import Axis, Windows, check_size
 from dfgraph_proto.tensors import Array
@@ -121,17 +121,17 @@ def _unpool_image(
 
 @compiled
 def _convolve(board: Array, count: int, *arguments: Any) -> None:
-    crew.share(board, count, crew.addresses(_convolve_line, arguments))
+    spin_pool.share(board, count, spin_pool.addresses(_convolve_line, arguments))
 
 
 @compiled
 def _pool(board: Array, count: int, *arguments: Any) -> None:
-    crew.share(board, count, crew.addresses(_pool_line, arguments))
+    spin_pool.share(board, count, spin_pool.addresses(_pool_line, arguments))
 
 
 @compiled
 def _unpool(board: Array, count: int, *arguments: Any) -> None:
-    crew.share(board, count, crew.addresses(_unpool_image, arguments))
+    spin_pool.share(board, count, spin_pool.addresses(_unpool_image, arguments))
 
 
 def _axes(windows: Windows) -> tuple[Axis, ...]:
@@ -143,18 +143,20 @@ def depthwise(x: Array, weights: Array, windows: Windows, ending: Ending) -> Arr
     """Convolve each channel with its own weights, which are (height, width, channels)."""
     shape = (len(x), *windows.steps, x.shape[-1])
     out, lines = output(shape), shape[0] * shape[1]
-    _convolve(crew.board(), lines, flat(x), flat(weights), out, _axes(windows), shape[-1], ending)
+    _convolve(
+        spin_pool.board(), lines, flat(x), flat(weights), out, _axes(windows), shape[-1], ending
+    )
     return out.reshape(shape)
 
 
 def max_pool(x: Array, windows: Windows) -> Array:
     shape = (len(x), *windows.steps, x.shape[-1])
     out = output(shape)
-    _pool(crew.board(), shape[0] * shape[1], flat(x), out, _axes(windows), shape[-1])
+    _pool(spin_pool.board(), shape[0] * shape[1], flat(x), out, _axes(windows), shape[-1])
     return out.reshape(shape)
 
 
 def max_pool_gradient(x: Array, g: Array, windows: Windows) -> Array:
     out = output(x.shape)
-    _unpool(crew.board(), len(x), flat(x), flat(g), out, _axes(windows), x.shape[-1])
+    _unpool(spin_pool.board(), len(x), flat(x), flat(g), out, _axes(windows), x.shape[-1])
     return out.reshape(x.shape)

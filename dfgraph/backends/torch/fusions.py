@@ -14,7 +14,7 @@ from dfgraph.backends.torch.devices import Device, host_constant
 from dfgraph.backends.torch.precision import precise
 from dfgraph.backends.torch.table import explained
 from dfgraph.core.registry import Kernel
-from dfgraph.runtime.draft import Draft, Step, Value
+from dfgraph.runtime.ir import Draft, Step, Value
 from dfgraph.runtime.passes.fusing import Fuser
 
 Pattern = str | float | tuple[Any, ...]

@@ -19,8 +19,8 @@ from dfgraph.ops.array.measuring import Measure
 from dfgraph.ops.basic import Const, IdentityN, Placeholder
 from dfgraph.ops.flow.frames import Enter, FlowOp, LoopCond, Merge, NextIteration, Switch
 from dfgraph.ops.state.storage import IsVariableInitialized, Storage, VariableShape
-from dfgraph.runtime.blame import blame
-from dfgraph.runtime.draft import Draft, Step, Value
+from dfgraph.runtime.ir import Draft, Step, Value
+from dfgraph.runtime.node_errors import blame
 from dfgraph.runtime.passes.simplify import bypass_identities, drop_unused, fold_constants
 from dfgraph.runtime.placement import place
 from dfgraph.runtime.state import NodeContext, allows_rewrites

@@ -14,8 +14,8 @@ from dfgraph.backends.torch.table import kernel, plain
 from dfgraph.core.dims import Dims
 from dfgraph.core.registry import Context, Kernel
 from dfgraph.ops.state.assignment import check_same_shape
-from dfgraph.ops.state.cell import Cell
 from dfgraph.ops.state.storage import Storage
+from dfgraph.ops.state.variable_storage import Cell
 from dfgraph_proto.tensors import Array
 
 

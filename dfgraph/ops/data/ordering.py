@@ -11,8 +11,8 @@ from dfgraph.ops.data.base import INPUT, Dataset, Typed, as_dataset, dataset_op,
 from dfgraph.ops.data.streams import Items
 from dfgraph.ops.kit import Array, Context, Dims, Kernel, dtypes, errors, op, since_v2
 from dfgraph.ops.lists.elements import scalar_index
-from dfgraph.ops.queues.chance import random_words
 from dfgraph.ops.queues.handles import Poll, Resource, UsesResource
+from dfgraph.ops.queues.shuffle_rng import random_words
 from dfgraph.ops.strings.elementwise import scalar_item
 
 _COUNTED = f"{INPUT} count:int64"

@@ -10,8 +10,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from dfgraph.core.arrays import to_strings
+from dfgraph.core.function_builder import TracingGraph
 from dfgraph.core.graph import Graph
-from dfgraph.core.tracing import TracingGraph
 from dfgraph.ops.kit import (
     Array,
     Context,

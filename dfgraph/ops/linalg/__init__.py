@@ -11,7 +11,7 @@ from dfgraph.ops.linalg.bands import (
     trace,
 )
 from dfgraph.ops.linalg.contractions import cross, tensordot
-from dfgraph.ops.linalg.einstein import einsum
+from dfgraph.ops.linalg.einsum import einsum
 from dfgraph.ops.linalg.factorizations import (
     cholesky,
     qr,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dfgraph.ops.math import slopes  # noqa: F401
+from dfgraph.ops.math import gradient_ops  # noqa: F401
 from dfgraph.ops.math.arithmetic import (
     abs,
     accumulate_n,

@@ -22,8 +22,8 @@ from dfgraph.ops.kit import (
 from dfgraph.ops.lists.elements import scalar_index, with_leading
 from dfgraph.ops.queues import buffers, rows
 from dfgraph.ops.queues.buffers import Queue
-from dfgraph.ops.queues.chance import random_words
 from dfgraph.ops.queues.handles import MakesResource, UsesResource, both_handles, expect
+from dfgraph.ops.queues.shuffle_rng import random_words
 
 _HANDLE = "handle:resource"
 _GIVEN = "components:Tcomponents..."

@@ -8,7 +8,7 @@ from dfgraph.ops.kit import Array, Dims, Kernel, Op, Tensor, dims, no_gradient, 
 from dfgraph.ops.random.philox import UINT64_MASK
 from dfgraph.ops.random.samplers import RESERVED_PER_VALUE
 from dfgraph.ops.random.stateless import start_from_key
-from dfgraph.ops.state.cell import Cell
+from dfgraph.ops.state.variable_storage import Cell
 
 _STATE_SIZE = 3  # The two halves of the counter, and the key.
 

@@ -26,8 +26,8 @@ from dfgraph.ops.kit import (
     op,
     since_v2,
 )
-from dfgraph.ops.state.cell import Cell
 from dfgraph.ops.state.storage import read_variable, storage_of, stored_dims, stored_dtype
+from dfgraph.ops.state.variable_storage import Cell
 
 
 class Update(Op):

@@ -24,8 +24,8 @@ from dfgraph.ops.kit import (
     op,
 )
 from dfgraph.ops.state.assignment import Update
-from dfgraph.ops.state.cell import Cell
 from dfgraph.ops.state.storage import VariableShape, stored_dims
+from dfgraph.ops.state.variable_storage import Cell
 
 
 def _as_value(resource: Tensor, dtype: DType) -> Tensor:

@@ -10,9 +10,9 @@ from dfgraph.core import workers
 from dfgraph.ops.array.gathering import check_indices
 from dfgraph.ops.kit import Array, Dims, DType, Kernel, Tensor, dims, dtypes, one_of, op
 from dfgraph.ops.state.assignment import Update, check_same_shape
-from dfgraph.ops.state.cell import Cell
 from dfgraph.ops.state.rows import distinct_rounds
 from dfgraph.ops.state.storage import stored_dims
+from dfgraph.ops.state.variable_storage import Cell
 
 # A rule makes many passes over its arrays, so it gets them in pieces that stay in the cache.
 _PIECE_BYTES = 1 << 17

@@ -33,9 +33,9 @@ from dfgraph.ops.kit import (
     op,
 )
 from dfgraph.ops.state.assignment import Update, value_after
-from dfgraph.ops.state.cell import Cell
 from dfgraph.ops.state.rows import combine_rows, distinct_rounds
 from dfgraph.ops.state.storage import storage_of, stored_dims, stored_dtype
+from dfgraph.ops.state.variable_storage import Cell
 
 Writer = Callable[[Array, Array, Array], None]
 """Given a table, a vector of row numbers and an update for each, changes the table."""

@@ -27,7 +27,7 @@ from dfgraph.ops.kit import (
     no_gradient,
     op,
 )
-from dfgraph.ops.state.cell import Cell
+from dfgraph.ops.state.variable_storage import Cell
 
 # The `shared_name` by which TensorFlow 2 asks for a variable that is shared with nothing.
 _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"

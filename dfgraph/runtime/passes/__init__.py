@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from dfgraph.runtime.draft import Draft
+from dfgraph.runtime.ir import Draft
 from dfgraph.runtime.passes.chains import fuse_chains
 from dfgraph.runtime.passes.convolutions import transform_convolutions
 from dfgraph.runtime.passes.layers import fuse_layers

@@ -10,8 +10,8 @@ import numpy as np
 
 from dfgraph.core import dtypes, workers
 from dfgraph.core.errors import OpError
-from dfgraph.runtime.blame import blame
-from dfgraph.runtime.draft import Draft, Step, Value
+from dfgraph.runtime.ir import Draft, Step, Value
+from dfgraph.runtime.node_errors import blame
 from dfgraph.runtime.passes.fusing import Fuser
 from dfgraph_proto.tensors import Array
 

@@ -8,7 +8,7 @@ from dfgraph.core import dtypes
 from dfgraph.ops.nn import im2col, winograd
 from dfgraph.ops.nn.conv import Convolution
 from dfgraph.ops.nn.windows import Windows
-from dfgraph.runtime.draft import Draft
+from dfgraph.runtime.ir import Draft
 from dfgraph_proto.tensors import Array
 
 _KINDS = frozenset({"Conv2D", "Conv2DBackpropInput"})

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from dfgraph.core.registry import Kernel, Op, Signature
-from dfgraph.runtime.draft import Draft, Step, Value
+from dfgraph.runtime.ir import Draft, Step, Value
 from dfgraph.runtime.passes.layer_kernels import Layer
 
 

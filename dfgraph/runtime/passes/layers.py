@@ -10,7 +10,7 @@ import numpy as np
 
 from dfgraph.core import dims, dtypes
 from dfgraph.ops.nn.batch_norm import FusedBatchNorm
-from dfgraph.runtime.draft import Draft, Step, Value
+from dfgraph.runtime.ir import Draft, Step, Value
 from dfgraph.runtime.passes.fusing import Fuser
 from dfgraph.runtime.passes.layer_kernels import Bounds, Layer, layer_kernel
 from dfgraph.runtime.passes.simplify import drop_unused

@@ -9,7 +9,7 @@ from dfgraph.core.errors import OpError
 from dfgraph.core.registry import Kernel
 from dfgraph.ops.flow.frames import FlowOp
 from dfgraph.ops.math.exponential import POW
-from dfgraph.runtime.draft import Draft, Step, Value
+from dfgraph.runtime.ir import Draft, Step, Value
 
 _FOLDED_ELEMENTS = 1 << 18  # A plan keeps no result larger than this and than its own inputs.
 _WIDE_FLOATS = (dtypes.float32, dtypes.float64)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ParamSpec, TypeVar
 
-from dfgraph.core.defaults import DefaultStack
+from dfgraph.core.default_stacks import DefaultStack
 
 Function = Callable[..., Any]
 ArgScope = dict[Function, dict[str, Any]]

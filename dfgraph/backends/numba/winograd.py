@@ -10,9 +10,9 @@ import math
 from functools import cache, lru_cache
 from typing import Any
 
-from dfgraph.backends.numba import crew, products
+from dfgraph.backends.numba import gemm, spin_pool
+from dfgraph.backends.numba.gemm import STRIP, Ending, Layout, finish, multiply_block
 from dfgraph.backends.numba.native import FLOAT, compiled, flat, inlined, output, runs_of
-from dfgraph.backends.numba.products import STRIP, Ending, Layout, finish, multiply_block
 from dfgraph.backends.numba.sliding import inside
 from dfgraph.backends.numba.vectors import WIDTH, load, splat, store
 from dfgraph.core import workers
@@ -102,7 +102,7 @@ def _convolve_group(
 
 @compiled
 def _convolve(board: Array, count: int, *arguments: Any) -> None:
-    crew.share(board, count, crew.addresses(_convolve_group, arguments))
+    spin_pool.share(board, count, spin_pool.addresses(_convolve_group, arguments))
 
 
 @cache
@@ -128,7 +128,7 @@ def _scratch(*shapes: Ints) -> tuple[Array, ...]:
 def pack(filter: Array) -> Array:
     """Return a filter as `convolve` takes it."""
     weights = winograd.filter_at_points(filter)
-    return products.pack(weights, Layout.plain(weights.shape, 1, 1))
+    return gemm.pack(weights, Layout.plain(weights.shape, 1, 1))
 
 
 def convolve(x: Array, packed: Array, windows: Windows, channels: int, ending: Ending) -> Array:
@@ -142,5 +142,5 @@ def convolve(x: Array, packed: Array, windows: Windows, channels: int, ending: E
     out = output(shape)
     image, layout = (flat(x), patches.axes, x.shape[-1], for_patches), _layout(room, x.shape[-1])
     result, scratch = (out, shape, for_results, ending), _scratch(room, (room[0], group, channels))
-    _convolve(crew.board(), runs_of(group, count), image, layout, packed, result, scratch)
+    _convolve(spin_pool.board(), runs_of(group, count), image, layout, packed, result, scratch)
     return out.reshape(shape)

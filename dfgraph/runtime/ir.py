@@ -18,7 +18,7 @@ from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.core.unsupported import Unsupported
 from dfgraph.ops.basic import Const
 from dfgraph.ops.flow.frames import Merge, NextIteration
-from dfgraph.runtime.blame import blame
+from dfgraph.runtime.node_errors import blame
 from dfgraph_proto.tensors import Array
 
 _Unit = TypeVar("_Unit")

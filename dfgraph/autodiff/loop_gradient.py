@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import AbstractContextManager
 
-from dfgraph.autodiff.places import Places, entry_of
+from dfgraph.autodiff.frames import Places, entry_of
 from dfgraph.ops.basic import Const, Identity, constant, identity
 from dfgraph.ops.flow.frames import Enter, Exit, Merge, NextIteration, Switch, enter, switch
 from dfgraph.ops.flow.regions import Loop, Verbatim

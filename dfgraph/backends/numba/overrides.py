@@ -7,9 +7,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from dfgraph.backends.numba import crew, products, sliding, transforms
+from dfgraph.backends.numba import gemm, sliding, spin_pool, winograd
+from dfgraph.backends.numba.gemm import Ending, Layout
 from dfgraph.backends.numba.native import FLOAT, OFFSET, Shape, by_shapes, compiled, flat, runs_of
-from dfgraph.backends.numba.products import Ending, Layout
 from dfgraph.backends.numba.vectors import WIDTH, load, sqrt, store
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.ops.math.products import BatchProduct
@@ -36,9 +36,9 @@ class _BatchProduct(BatchProduct):
                 a = a.swapaxes(-1, -2) if self.adj_x else a
                 b = b.swapaxes(-1, -2) if self.adj_y else b
                 operands = *Layout.of(a, stack), *Layout.of(b, stack)
-                return products.product(*operands, Ending()).reshape(shape)
+                return gemm.product(*operands, Ending()).reshape(shape)
 
-            return multiply if products.repays(*size) else None
+            return multiply if gemm.repays(*size) else None
 
         return by_shapes(specialise, super().kernel())
 
@@ -48,24 +48,24 @@ class _ConvolutionGradient(Convolution):
         back, turned = windows.reversed, im2col.turned(filter)
         shape = (len(g), *windows.sizes, depth)
         size = (1, math.prod(shape[:-1]), filter.size // depth, depth)
-        if back is None or filter.shape[2] != depth or not products.repays(*size):
+        if back is None or filter.shape[2] != depth or not gemm.repays(*size):
             return super().to_input(depth, filter, g, windows)
         if suits_training(g, turned, back):
-            return transforms.convolve(g, transforms.pack(turned), back, depth, Ending())
+            return winograd.convolve(g, winograd.pack(turned), back, depth, Ending())
         starts, pixels, taps = Layout.of_patches(g.shape, back)
         left = Layout(starts, pixels, flat(taps.reshape(-1, g.shape[-1])[::-1], OFFSET))
         right = Layout.plain(filter.shape, 0, 3, order=(0, 1, 3, 2))
-        return products.product(back.pad(g), left, filter, right, Ending()).reshape(shape)
+        return gemm.product(back.pad(g), left, filter, right, Ending()).reshape(shape)
 
     def to_filter(self, x: Array, shape: Ints, g: Array, windows: Windows) -> Array:
         size = (1, math.prod(shape[:-1]), g.size // shape[-1], shape[-1])
-        if shape[2] != x.shape[-1] or not products.repays(*size):
+        if shape[2] != x.shape[-1] or not gemm.repays(*size):
             return super().to_filter(x, shape, g, windows)
         # A small filter is too little to divide among threads, so each image gets its own.
         apart = int(math.prod(shape) * 8 < g[0].size)
         left = Layout.of_patches(x.shape, windows, apart).transposed()
         right = Layout.plain(g.shape, apart, 3 - apart)
-        sums = products.product(windows.pad(x), left, g, right, Ending()).reshape(-1, *shape)
+        sums = gemm.product(windows.pad(x), left, g, right, Ending()).reshape(-1, *shape)
         return np.asarray(sums.sum(0) if apart else sums[0])
 
 
@@ -97,7 +97,7 @@ def _adam_item(
 
 @compiled
 def _adam(board: Array, count: int, *arguments: Any) -> None:
-    crew.share(board, count, crew.addresses(_adam_item, arguments))
+    spin_pool.share(board, count, spin_pool.addresses(_adam_item, arguments))
 
 
 class _Adam(Rule):
@@ -108,7 +108,7 @@ class _Adam(Rule):
             return super().update_whole(arrays, factors)
         var, m, v, grad = arrays
         count = runs_of(_UPDATED_BY_ITEM, len(var))
-        return _adam(crew.board(), count, var, m, v, flat(grad), tuple(map(float, factors)))
+        return _adam(spin_pool.board(), count, var, m, v, flat(grad), tuple(map(float, factors)))
 
 
 _VARIANTS: dict[str, type[Op]] = {

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfgraph.backends.numba import crew
+from dfgraph.backends.numba import spin_pool
 from dfgraph.backends.numba.functions import clip
 from dfgraph.backends.numba.native import (
     FLOAT,
@@ -136,14 +136,14 @@ def _pack_rows(item: int, _: int, b: Array, layout: Layout, packed: Array) -> No
 
 @compiled
 def _pack(board: Array, count: int, *arguments: Any) -> None:
-    crew.share(board, count, crew.addresses(_pack_rows, arguments))
+    spin_pool.share(board, count, spin_pool.addresses(_pack_rows, arguments))
 
 
 def pack(b: Array, layout: Layout) -> Array:
     """Return matrices in panels of `WIDTH` columns. Their columns' offsets must increase."""
     matrices, rows, columns = layout.shape
     packed = output((matrices, runs_of(WIDTH, columns), rows, WIDTH))
-    _pack(crew.board(), matrices * runs_of(_PACKED_ROWS, rows), flat(b), layout, packed)
+    _pack(spin_pool.board(), matrices * runs_of(_PACKED_ROWS, rows), flat(b), layout, packed)
     return packed
 
 
@@ -196,7 +196,7 @@ def multiply_block(
 
 @compiled
 def _multiply(board: Array, count: int, *arguments: Any) -> None:
-    crew.share(board, count, crew.addresses(multiply_block, arguments))
+    spin_pool.share(board, count, spin_pool.addresses(multiply_block, arguments))
 
 
 @lru_cache(maxsize=1024)
@@ -218,7 +218,7 @@ def multiply(a: Array, layout: Layout, packed: Array, out: Array, ending: Ending
     """Fill the flat array `out` with the products of `a` and packed matrices."""
     matrices, rows, depth = layout.shape
     count, cut = _cut(matrices, rows, depth, len(out) // (matrices * rows), workers.team_size())
-    _multiply(crew.board(), count, flat(a), layout, packed, out, cut, ending)
+    _multiply(spin_pool.board(), count, flat(a), layout, packed, out, cut, ending)
     return out
 
 
