@@ -11,7 +11,7 @@ import threadpoolctl
 
 import dfgraph as tf
 from dfgraph.core import signals, workers
-from tests.inputs.reading import drain
+from tests.api.reading import drain
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs POSIX signals and fork")
 

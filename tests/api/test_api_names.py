@@ -390,5 +390,5 @@ def test_unit_tests():
 def test_a_left_out_name_says_so_and_is_documented(name):
     with pytest.raises(AttributeError, match=re.escape(f"leaves out {name}. {LEFT_OUT[name]}")):
         find(name.removeprefix("tf."))
-    page = (Path(__file__).parents[1] / "docs" / "compatibility.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "compatibility.md").read_text()
     assert f"`{name}`" in page or f"`{name.rpartition('.')[2]}`" in page

@@ -10,7 +10,7 @@ def torch():
 @pytest.fixture
 def gpu(torch, monkeypatch):
     """There is a `/gpu:0`: a card, or else PyTorch's CPU device."""
-    from tests.gpu.audit import EMULATED_GPUS
+    from tests.backends.torch.audit import EMULATED_GPUS
 
     monkeypatch.setattr(settings, "emulated_gpus", EMULATED_GPUS)
 
@@ -18,7 +18,7 @@ def gpu(torch, monkeypatch):
 @pytest.fixture
 def everywhere(gpu, monkeypatch):
     """Every node that can runs on `/gpu:0`, or its plan fails."""
-    from tests.gpu.audit import audited
+    from tests.backends.torch.audit import audited
 
     monkeypatch.setattr(settings, "default_device", "/gpu:0")
     monkeypatch.setattr("dfgraph.backends.torch.lowering.lower", audited)

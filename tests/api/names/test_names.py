@@ -8,7 +8,7 @@ from operator import attrgetter
 import pytest
 
 import dfgraph as tf
-from tests.names import harness
+from tests.api.names import harness
 
 RECORDED = json.loads(gzip.decompress(harness.RECORDING.read_bytes()))
 NAMESPACES = """bitwise contrib.layers contrib.losses image layers linalg losses math metrics nn

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import dfgraph as tf
-from tests.inputs.reading import from_runners
+from tests.api.reading import from_runners
 
 
 def numbers(count):

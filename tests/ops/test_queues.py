@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import dfgraph as tf
-from tests.inputs.reading import drain
+from tests.api.reading import drain
 
 BRIEFLY = tf.RunOptions(timeout_in_ms=20)
 

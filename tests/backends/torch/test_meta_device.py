@@ -6,7 +6,7 @@ The `meta` device has shapes and no data, so asking it for a value fails.
 import pytest
 
 import dfgraph as tf
-from tests.gpu.test_kernels import FAMILIES, UNRECORDED
+from tests.backends.torch.test_kernels import FAMILIES, UNRECORDED
 from tests.ops import harness
 
 WAITING_BY_DESIGN = {"CheckNumerics", "CheckNumericsV2"}

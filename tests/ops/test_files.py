@@ -7,7 +7,7 @@ import threading
 import pytest
 
 import dfgraph as tf
-from tests.inputs.reading import drain, elements_of, from_runners
+from tests.api.reading import drain, elements_of, from_runners
 
 RECORDS = [b"one", b"", os.urandom(100_000), bytes(300_000)]
 

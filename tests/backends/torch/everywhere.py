@@ -5,7 +5,7 @@ A run fails if a node that has a device kernel is left on the host.
 
 import dfgraph
 from dfgraph.backends.torch import lowering
-from tests.gpu.audit import EMULATED_GPUS, audited
+from tests.backends.torch.audit import EMULATED_GPUS, audited
 
 dfgraph.gpu.settings.emulated_gpus = EMULATED_GPUS
 dfgraph.gpu.settings.default_device = "/gpu:0"

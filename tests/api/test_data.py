@@ -8,7 +8,7 @@ import pytest
 from dfgraph.data import functions
 
 import dfgraph as tf
-from tests.inputs.reading import drain, elements_of
+from tests.api.reading import drain, elements_of
 
 Dataset = tf.data.Dataset
 
