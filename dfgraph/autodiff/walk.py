@@ -116,7 +116,7 @@ class Walk:
         for x in self.xs:
             if name in self.places.of(x).frames:
                 raise ValueError(f"Cannot differentiate by {x.name!r}, which is in a while loop.")
-        here = frame.exits[0].graph.ambient.flow_context
+        here = frame.exits[0].graph.scope_state.flow_context
         if outer is None and frame.exits[0].loop is not (here and here.loop):
             raise ValueError(
                 f"Cannot compute a gradient inside a while loop through {frame.exits[0].name!r}, "

@@ -104,7 +104,7 @@ class Remote:
         self.token = token
 
     def read(self) -> Array:
-        """Return the value of a variable. A plan calls this on a ref, as it does on a `Cell`."""
+        """Return the value of a variable. A plan calls this on a ref, as it does on a `VariableStorage`."""
         value: Array = self.channel.call("read", self.token)
         return value
 

@@ -9,7 +9,7 @@ from dfgraph.core.devices import DeviceSpec
 from dfgraph.ops.basic import Const, Identity, NoOp
 from dfgraph.ops.flow.frames import FlowOp
 from dfgraph.runtime.ir import Step, Value
-from dfgraph.runtime.node_errors import blame
+from dfgraph.runtime.node_errors import error_at_node
 
 
 def is_handle(value: Value) -> bool:
@@ -58,7 +58,7 @@ class Placement:
         if len(holders) > 1:
             listed = " and ".join(f"{s.source.name!r} on {task}" for task, s in holders.items())
             problem = f"Cannot colocate {listed}, which one op uses. Give them one device."
-            raise blame(ValueError(problem), group[-1].source)
+            raise error_at_node(ValueError(problem), group[-1].source)
         if holders:
             return next(iter(holders))
         asked = self._asked_for(group[0])
@@ -73,7 +73,7 @@ class Placement:
                 f"Cannot assign a device: {step.source.device} was asked for, but the cluster has "
                 f"only {known}. Pass ConfigProto(allow_soft_placement=True) to use one of those."
             )
-            raise blame(ValueError(problem), step.source)
+            raise error_at_node(ValueError(problem), step.source)
         return task or self._layout.home
 
 

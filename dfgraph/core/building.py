@@ -127,15 +127,15 @@ def _convert_input(
     dtype = arg.dtype
     if infers and arg.type_attr in attrs:
         dtype = dtypes.as_dtype(attrs[arg.type_attr]).base_dtype
-    ambient = graph.ambient
-    outer, ambient.prefix = ambient.prefix, scope
+    scope_state = graph.scope_state
+    outer, scope_state.prefix = scope_state.prefix, scope
     try:
         if isinstance(value, Operand):
             return value.as_tensor(arg.is_ref)
         default = signature.attributes[arg.type_attr].default if infers else REQUIRED
         tensor = _convert(graph, value, dtype, None if default is REQUIRED else default, name)
     finally:
-        ambient.prefix = outer
+        scope_state.prefix = outer
     if infers:
         attrs.setdefault(arg.type_attr, tensor.dtype)
     return tensor

@@ -39,7 +39,7 @@ class TracingGraph(FunctionGraph):
         self.outer = outer
         self.seed = outer.seed
         self._collections = outer._collections
-        self.ambient.variable_scope = outer.ambient.variable_scope
+        self.scope_state.variable_scope = outer.scope_state.variable_scope
         self._arguments: list[Tensor] = []
         self._captures: dict[Tensor, Tensor] = {}
         self._constants: dict[Tensor, Tensor] = {}

@@ -63,12 +63,12 @@ class Graph(Scopes, Collections):
         self.check_not_finalized()
         if name in self.operations:
             raise ValueError(f"Duplicate node name in graph: {name!r}")
-        ambient = self.ambient
+        scope_state = self.scope_state
         inputs = [each if each.op.graph is self else self.capture(each) for each in inputs]
-        if waits := ambient.control_inputs:
+        if waits := scope_state.control_inputs:
             producers = {each.op for each in inputs}
             control_inputs = [*control_inputs, *(each for each in waits if each not in producers)]
-        if (flow_context := ambient.flow_context) is not None:
+        if (flow_context := scope_state.flow_context) is not None:
             inputs, control_inputs = flow_context.adopt(spec, inputs, control_inputs)
         else:
             for each in inputs:
@@ -77,14 +77,14 @@ class Graph(Scopes, Collections):
                         f"Cannot use {each.name!r} as input to {name!r}, "
                         f"because {each.name!r} is in a while loop."
                     )
-        if ambient.container and spec.attrs.get("container") == "":
-            spec = spec.of(**{**spec.attrs, "container": ambient.container})
+        if scope_state.container and spec.attrs.get("container") == "":
+            spec = spec.of(**{**spec.attrs, "container": scope_state.container})
         operation = Operation(self, name, spec, inputs, list(control_inputs), user_origin())
         operation.flow_context = flow_context
-        if ambient.devices:
+        if scope_state.devices:
             self.place(operation)
-        if ambient.gradient_overrides and operation.type in ambient.gradient_overrides:
-            override = ambient.gradient_overrides[operation.type]
+        if scope_state.gradient_overrides and operation.type in scope_state.gradient_overrides:
+            override = scope_state.gradient_overrides[operation.type]
             operation.annotate("_gradient_op_type", AttrValue(s=override.encode()))
         self.operations[name] = operation
         return operation

@@ -151,8 +151,8 @@ class Importer:
         if graph_def.library.function:
             self.library = Library(*self.library.holders, graph_def)
         self.origin = user_origin()
-        self.waits = graph.ambient.control_inputs
-        self.flow_context = graph.ambient.flow_context
+        self.waits = graph.scope_state.control_inputs
+        self.flow_context = graph.scope_state.flow_context
         self.loop_depths: dict[Operation, int] = {}
         """How many imported loops lie around an operation's outputs. Only open scopes need it."""
         self.frame_names: dict[str, str] = {}
@@ -194,19 +194,19 @@ class Importer:
 
     def commit(self) -> None:
         """Add the operations to the graph, in the order that they were stored."""
-        graph, ambient = self.graph, self.graph.ambient
+        graph, scope_state = self.graph, self.graph.scope_state
         self._merge_header()
         operations = [self.built[name] for name in self.nodes]
         renamed = self._rename(operations)
-        if ambient.devices:
+        if scope_state.devices:
             for operation in operations:
                 graph.place(operation)
         if (
             renamed
             or self.mapped
-            or ambient.devices
-            or ambient.control_inputs
-            or ambient.flow_context
+            or scope_state.devices
+            or scope_state.control_inputs
+            or scope_state.flow_context
         ):
             for operation in operations:
                 operation.write_wiring(operation.stored)

@@ -117,15 +117,15 @@ class Op:
     """The inputs alone do not decide the result, so it is never folded or merged."""
     mutates: ClassVar[bool] = False
     """It changes what other ops read, so it runs after all that need not wait for it."""
-    forwards: ClassVar[bool] = False
+    is_identity: ClassVar[bool] = False
     """Its one output is its first input, untouched."""
-    fresh: ClassVar[bool] = False
+    allocates_outputs: ClassVar[bool] = False
     """Its outputs are new arrays that share memory with nothing else."""
     parallel: ClassVar[bool] = False
     """Its kernel shares large inputs among the `workers`."""
-    passes = 0
+    cost_per_element = 0
     """If it has `independent_axes`, roughly how many passes over its input the kernel costs."""
-    rearranges: ClassVar[tuple[int, ...] | slice] = ()
+    moves_elements_of: ClassVar[tuple[int, ...] | slice] = ()
     """The inputs whose elements it only moves, so that a partly known shape can pass through."""
     takes_raw_grads: ClassVar[bool] = False
     """Its `grad` takes None and `IndexedSlices`, where others get zeros and dense tensors."""

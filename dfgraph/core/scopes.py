@@ -30,7 +30,7 @@ class FlowContext(Protocol):
         """Return the edges of a new node, with those from outside led into this context."""
 
 
-class Ambient(threading.local):
+class ScopeState(threading.local):
     """The scopes that one thread has open in one graph."""
 
     def __init__(self) -> None:
@@ -47,7 +47,7 @@ class Scopes:
     """The part of `Graph` that keeps scopes and hands out names."""
 
     def __init__(self) -> None:
-        self.ambient = Ambient()
+        self.scope_state = ScopeState()
         self._name_counts: dict[str, int] = {}
         self._naming = threading.Lock()
 
@@ -56,8 +56,8 @@ class Scopes:
 
     @contextmanager
     def setting(self, **scopes: Any) -> Iterator[None]:
-        """Give fields of `ambient` new values for the length of a block."""
-        fields = vars(self.ambient)
+        """Give fields of `scope_state` new values for the length of a block."""
+        fields = vars(self.scope_state)
         outer = {name: fields[name] for name in scopes}
         fields.update(scopes)
         try:
@@ -67,7 +67,7 @@ class Scopes:
 
     def unique_name(self, name: str, mark_as_used: bool = True) -> str:
         """Return `name` in the current scope, numbered if it is taken. Case does not count."""
-        return self.unique_full_name(self.ambient.prefix + name, mark_as_used)
+        return self.unique_full_name(self.scope_state.prefix + name, mark_as_used)
 
     def unique_full_name(self, name: str, mark_as_used: bool = True) -> str:
         key, counts = name.lower(), self._name_counts
@@ -95,24 +95,24 @@ class Scopes:
             if not _TOP_LEVEL_NAME.fullmatch(name):
                 raise ValueError(f"{name!r} is not a valid scope name")
             return name[:-1]
-        prefix = self.ambient.prefix
+        prefix = self.scope_state.prefix
         if not (_NESTED_NAME if prefix else _TOP_LEVEL_NAME).fullmatch(name):
             raise ValueError(f"{name!r} is not a valid scope name")
         return self.unique_full_name(prefix + name)
 
     def get_name_scope(self) -> str:
-        return self.ambient.prefix.removesuffix("/")
+        return self.scope_state.prefix.removesuffix("/")
 
     @contextmanager
     def name_scope(self, name: str | None) -> Iterator[str]:
         """Prefix new names with `name`. None or "" goes to the top; a yielded scope re-enters."""
-        ambient = self.ambient
-        outer = ambient.prefix
-        ambient.prefix = f"{self.claim_name(name)}/" if name else ""
+        scope_state = self.scope_state
+        outer = scope_state.prefix
+        scope_state.prefix = f"{self.claim_name(name)}/" if name else ""
         try:
-            yield ambient.prefix
+            yield scope_state.prefix
         finally:
-            ambient.prefix = outer
+            scope_state.prefix = outer
 
     def control_dependencies(
         self, control_inputs: Iterable[Any] | None
@@ -120,7 +120,7 @@ class Scopes:
         """Make new operations wait for these. None clears them, and leaves any loop or branch."""
         if control_inputs is None:
             return self.setting(control_inputs=(), flow_context=None)
-        waits = (*self.ambient.control_inputs, *map(self.as_operation, control_inputs))
+        waits = (*self.scope_state.control_inputs, *map(self.as_operation, control_inputs))
         return self.setting(control_inputs=tuple(dict.fromkeys(waits)))
 
     def device(
@@ -132,7 +132,7 @@ class Scopes:
             return self.setting(devices=())
         if not callable(rule):
             rule = rule.to_string() if isinstance(rule, DeviceSpec) else merge_devices("", rule)
-        return self.setting(devices=(*self.ambient.devices, rule))
+        return self.setting(devices=(*self.scope_state.devices, rule))
 
     def colocate_with(self, op: Any, ignore_existing: bool = False) -> AbstractContextManager[None]:
         """Place new operations on the device of `op`."""
@@ -147,11 +147,13 @@ class Scopes:
 
     def gradient_override_map(self, op_type_map: Mapping[str, str]) -> AbstractContextManager[None]:
         """Differentiate new operations of some types with the gradient of another name."""
-        return self.setting(gradient_overrides={**self.ambient.gradient_overrides, **op_type_map})
+        return self.setting(
+            gradient_overrides={**self.scope_state.gradient_overrides, **op_type_map}
+        )
 
     def place(self, operation: Operation) -> None:
         """Apply the open device scopes to an operation. Inner scopes win."""
-        for rule in reversed(self.ambient.devices):
+        for rule in reversed(self.scope_state.devices):
             if isinstance(rule, str):
                 operation.device = merge_devices(rule, operation.device)
             else:

@@ -115,7 +115,11 @@ def _evaluate(tensor: Tensor, depth: int) -> Any:
     if any(size is None or size > _MAX_ELEMENTS for size in sizes):
         return None
     positions = range(len(operation.inputs))
-    moved = positions[spec.rearranges] if isinstance(spec.rearranges, slice) else spec.rearranges
+    moved = (
+        positions[spec.moves_elements_of]
+        if isinstance(spec.moves_elements_of, slice)
+        else spec.moves_elements_of
+    )
     values = []
     for position, each in enumerate(operation.inputs):
         value = _partial_value(each, depth)

@@ -22,7 +22,7 @@ SHARE = 1 << 16
 """The least work that repays waking a thread, in elements passed over once."""
 
 requests = np.zeros(1, np.int64)
-"""Counts the calls of `each` that wanted workers. It is an array so that compiled code sees it."""
+"""Counts the calls of `parallel_for` that wanted workers. It is an array so that compiled code sees it."""
 
 
 @cache
@@ -40,7 +40,7 @@ def _set_threads(library: Any, count: int) -> None:
 
 
 class _Job:
-    """One worker's part in a call of `each`. Whoever takes `claim` first decides if it runs."""
+    """One worker's part in a call of `parallel_for`. Whoever takes `claim` first decides if it runs."""
 
     def __init__(self, drain: Callable[[], None]) -> None:
         self.drain: Callable[[], None] | None = drain
@@ -99,7 +99,7 @@ class _Pool:
 
 class _Current(threading.local):
     size = 1
-    has_team = False
+    in_thread_scope = False
     work = 0
 
     def __init__(self) -> None:
@@ -116,7 +116,7 @@ def _start_afresh() -> None:
     _current.kept.clear()
     if inherited.teams:
         _pool.teams, _pool.blas_threads = 1, inherited.blas_threads
-        if not _current.has_team:
+        if not _current.in_thread_scope:
             _pool.release_blas()
 
 
@@ -130,26 +130,26 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextlib.contextmanager
-def team(threads: int = 0) -> Iterator[None]:
+def thread_scope(threads: int = 0) -> Iterator[None]:
     """Let this thread's kernels use `threads` threads or, given 0, as many as BLAS would."""
     available = _pool.hold_blas()
-    _current.size, _current.has_team = threads or available, True
+    _current.size, _current.in_thread_scope = threads or available, True
     try:
         yield
     finally:
-        _current.size, _current.has_team = 1, False
+        _current.size, _current.in_thread_scope = 1, False
         _pool.release_blas()
 
 
-def has_team() -> bool:
-    return _current.has_team
+def in_thread_scope() -> bool:
+    return _current.in_thread_scope
 
 
-def team_size() -> int:
+def thread_count() -> int:
     return _current.size
 
 
-def kept_with_team(create: Callable[[int], _Item]) -> _Item:
+def kept_in_thread_scope(create: Callable[[int], _Item]) -> _Item:
     """Return what `create` made, from the team's size, for this thread's teams of that size."""
     key, kept = (create, _current.size), _current.kept
     found: _Item = kept.get(key) or kept.setdefault(key, create(_current.size))
@@ -157,11 +157,11 @@ def kept_with_team(create: Callable[[int], _Item]) -> _Item:
 
 
 def work_so_far() -> int:
-    """Return all the work that this thread has asked `shares` about."""
+    """Return all the work that this thread has asked `threads_for` about."""
     return _current.work
 
 
-def shares(work: int) -> int:
+def threads_for(work: int) -> int:
     """Return how many threads should share `work`, which is measured as `SHARE` is."""
     _current.work += work
     return max(1, min(_current.size, work // SHARE))
@@ -180,7 +180,7 @@ def start(task: Callable[[], None]) -> None:
     _pool.jobs.put(_Job(task))
 
 
-def each(task: Callable[[_Item], object], items: Sequence[_Item]) -> None:
+def parallel_for(task: Callable[[_Item], object], items: Sequence[_Item]) -> None:
     """Call `task` on every item, in any order, on the threads of the team."""
     size = _current.size
     helpers = min(size, len(items)) - 1

@@ -144,7 +144,7 @@ def import_scoped_meta_graph(
         _clear_devices(graph_def)
     if unbound:
         mapped = _bind(graph_def, [edge.decode() for edge in unbound.bytes_list.value], mapped)
-    with graph.name_scope(import_scope or graph.ambient.prefix) as scope:
+    with graph.name_scope(import_scope or graph.scope_state.prefix) as scope:
         import_graph_def(graph_def, mapped, name=scope)
     collections = import_collections(graph, stored, scope)
     for key, items in collections.items():

@@ -11,7 +11,7 @@ from dfgraph.core import errors
 from dfgraph.core.library import Call
 from dfgraph.core.registry import Kernel
 from dfgraph.inspection.observing import ObservedSession, output_arrays
-from dfgraph.ops.state.variable_storage import Cell
+from dfgraph.ops.state.variable_storage import VariableStorage
 from dfgraph.runtime.ir import Step
 
 
@@ -33,7 +33,7 @@ class NumericsChecker(ObservedSession):
     def observe(self, step: Step, kernel: Kernel) -> Kernel:
         def check(*inputs: Any) -> Any:
             result = kernel(*inputs)
-            if isinstance(result, Cell) and (faults := _faults(result.value)):
+            if isinstance(result, VariableStorage) and (faults := _faults(result.value)):
                 raise ValueError(f"The variable {result.name!r} has {faults}")
             for index, array in output_arrays(step, result).items():
                 if faults := _faults(array):

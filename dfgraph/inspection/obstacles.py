@@ -29,7 +29,7 @@ from dfgraph.inspection.totals import with_ancestors
 from dfgraph.ops.saving.checkpoints import RestoreV2
 from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph.runtime.ir import prune
-from dfgraph.runtime.node_errors import blame, cause_of
+from dfgraph.runtime.node_errors import cause_of, error_at_node
 from dfgraph.runtime.plan import Plan
 from dfgraph.runtime.state import NodeContext, SessionState
 from dfgraph.transforms.tables import LOADERS, STATIC_TABLES
@@ -204,7 +204,7 @@ class _Rehearsal:
         try:
             self.state.check_file(path, writes)
         except OpError as error:
-            raise blame(error, node) from None
+            raise error_at_node(error, node) from None
         if not os.path.exists(path):
             raise ValueError(f"The file {path}, which {node.name!r} reads, is missing.")
 

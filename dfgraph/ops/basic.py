@@ -157,7 +157,7 @@ def placeholder(dtype: DTypeLike, shape: ShapeLike = None, name: str | None = No
 class Forwarding(Op):
     """An op whose output is its input. The planner emits no code for it."""
 
-    forwards = True
+    is_identity = True
     takes_raw_grads = True
 
     def infer_shape(self, input: Tensor) -> Dims:
@@ -172,7 +172,7 @@ class Forwarding(Op):
 
 @op("Identity", inputs="input:T", outputs="output:T")
 class Identity(Forwarding):
-    rearranges = (0,)
+    moves_elements_of = (0,)
 
 
 @op("RefIdentity", inputs="input:&T", outputs="output:&T")
@@ -192,7 +192,7 @@ def identity(input: TensorLike, name: str | None = None) -> Tensor:
 
 @op("StopGradient", inputs="input:T", outputs="output:T")
 class StopGradient(Forwarding):
-    rearranges = (0,)
+    moves_elements_of = (0,)
     grad = no_gradient
 
 
@@ -231,7 +231,7 @@ def placeholder_with_default(
 class EnsureShape(Forwarding):
     shape: Dims
 
-    forwards = False
+    is_identity = False
 
     def infer_shape(self, input: Tensor) -> Dims:
         return dims.merge(input.dims, self.shape)

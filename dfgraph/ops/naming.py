@@ -13,7 +13,7 @@ from dfgraph.ops.kit import Tensor, apply
 
 def named(x: Tensor, name: str) -> Tensor:
     """Return `x` under this name in the current scope, through an `Identity` unless it has it."""
-    return x if x.op.name == x.graph.ambient.prefix + name else apply("Identity", x, name=name)
+    return x if x.op.name == x.graph.scope_state.prefix + name else apply("Identity", x, name=name)
 
 
 def numbered(name: str, earlier: int) -> str:

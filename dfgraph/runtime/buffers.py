@@ -17,11 +17,11 @@ def private_values(draft: Draft) -> set[Value]:
     made = {
         value
         for step in draft.steps
-        if step.spec.fresh and not step.is_constant
+        if step.spec.allocates_outputs and not step.is_constant
         for value in step.outputs
     }
     return made.difference(
-        value for step in draft.steps if not step.spec.fresh for value in step.inputs
+        value for step in draft.steps if not step.spec.allocates_outputs for value in step.inputs
     )
 
 

@@ -156,7 +156,7 @@ class _Generator:
                 self.guards.update(dict.fromkeys((unit, *unit.outputs), guard))
             if unit.is_constant or isinstance(spec, NoOp | ControlTrigger):
                 continue
-            if spec.forwards:
+            if spec.is_identity:
                 self.emit_forward(unit, guard)
             else:
                 self.emit_call(unit, condition(guard) if guard else "")

@@ -18,7 +18,7 @@ from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.core.unsupported import Unsupported
 from dfgraph.ops.basic import Const
 from dfgraph.ops.flow.frames import Merge, NextIteration
-from dfgraph.runtime.node_errors import blame
+from dfgraph.runtime.node_errors import error_at_node
 from dfgraph_proto.tensors import Array
 
 _Unit = TypeVar("_Unit")
@@ -121,7 +121,7 @@ def prune(
             try:
                 step.outputs[0].constant = step.spec.value.array
             except (MemoryError, ValueError) as error:
-                raise blame(error, operation) from None
+                raise error_at_node(error, operation) from None
         step.inputs = list(map(value_of, operation.inputs))
         if operation.control_inputs:
             step.control = [steps[each] for each in operation.control_inputs if each not in settled]

@@ -10,7 +10,7 @@ from dfgraph.core import dims, errors
 from dfgraph.core.tensor import Operation
 
 
-def blame(
+def error_at_node(
     error: BaseException, operation: Operation, inputs: Sequence[Any] | None = None
 ) -> errors.OpError:
     """Return `error` as raised by `operation`, whose input values were `inputs`."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from dfgraph.core.devices import DeviceSpec
 from dfgraph.runtime.ir import Draft, Step
-from dfgraph.runtime.node_errors import blame
+from dfgraph.runtime.node_errors import error_at_node
 from dfgraph_proto import ConfigProto
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ def place(draft: Draft, config: ConfigProto, default: Device | None = None) -> N
         except ValueError as error:
             if not config.allow_soft_placement:
                 advice = "Pass ConfigProto(allow_soft_placement=True) to run on the CPU."
-                raise blame(ValueError(f"{error} {advice}"), step.source) from None
+                raise error_at_node(ValueError(f"{error} {advice}"), step.source) from None
     nodes = {step: step.source for step in draft.steps} if config.log_device_placement else {}
     found: Mapping[Step, Device] = {}
     if default is not None or any(named.values()):

@@ -18,7 +18,7 @@ from dfgraph.core.tensor import Operation
 from dfgraph.runtime import buffers
 from dfgraph.runtime.codegen import first_update, generate
 from dfgraph.runtime.ir import Draft, Step
-from dfgraph.runtime.node_errors import blame
+from dfgraph.runtime.node_errors import error_at_node
 from dfgraph.runtime.passes import PASSES, Pass
 from dfgraph.runtime.schedule import schedule
 from dfgraph.runtime.source import Line
@@ -47,7 +47,7 @@ class _Code(NamedTuple):
         scope = self.scope | frame.f_locals
         is_call = line.template.endswith(",)")
         inputs = [scope.get(name.text) for name in line.reads[1:]] if is_call else None
-        return blame(error, line.step.source, inputs)
+        return error_at_node(error, line.step.source, inputs)
 
 
 class Plan:
@@ -65,13 +65,13 @@ class Plan:
         self._candidate = numba.candidate(draft) if is_open else None
         self._code = self._compile(draft, PASSES if is_open else ())
         self.owned = self._code.owned
-        self._needs_team = self._candidate is not None or any(
+        self._needs_threads = self._candidate is not None or any(
             step.spec.parallel or isinstance(step.spec, Call) for step in draft.steps
         )
 
     def __call__(self, *feeds: Any) -> Sequence[Any]:
-        if self._needs_team and not workers.has_team():
-            with workers.team(self._state.threads):
+        if self._needs_threads and not workers.in_thread_scope():
+            with workers.thread_scope(self._state.threads):
                 return self(*feeds)
         if (candidate := self._candidate) and candidate.is_due():
             self._candidate = None
@@ -118,4 +118,4 @@ class Plan:
                 self._bound[node] = spec.bind(NodeContext(self._state, node))
             return self._bound[node]
         except (NotImplementedError, OpError, TypeError, ValueError) as error:
-            raise blame(error, node) from None
+            raise error_at_node(error, node) from None

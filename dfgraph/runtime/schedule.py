@@ -9,7 +9,7 @@ from dfgraph.core.tasks import Task
 from dfgraph.ops.flow.frames import Enter, Exit
 from dfgraph.runtime import waiting
 from dfgraph.runtime.ir import Draft, Step, in_order
-from dfgraph.runtime.node_errors import blame
+from dfgraph.runtime.node_errors import error_at_node
 from dfgraph_proto.limits import LimitError, limits
 
 
@@ -59,14 +59,16 @@ def schedule(draft: Draft) -> Frame:
             frame = home[step] = _frame_of(step, seen_from, top)
             seen_from[step] = _cross(step, frame, frames)
         except (LimitError, OpError, ValueError) as error:
-            raise blame(error, step.source) from None
+            raise error_at_node(error, step.source) from None
         frame.units.append(step)
         outer: Frame | None = frame
         while step.spec.mutates and outer is not None:
             outer.mutates, outer = True, outer.parent
     for end in (*draft.targets, *(value.step for value in draft.fetches)):
         if end is not None and seen_from[end] is not top:
-            raise blame(ValueError("What is inside a while loop cannot be fetched."), end.source)
+            raise error_at_node(
+                ValueError("What is inside a while loop cannot be fetched."), end.source
+            )
 
     def predecessors(unit: Unit) -> list[Unit]:
         if isinstance(unit, Frame):

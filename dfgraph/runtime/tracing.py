@@ -14,7 +14,7 @@ import numpy as np
 from dfgraph.core.graph import Graph
 from dfgraph.core.registry import Kernel
 from dfgraph.core.tensor import Operation
-from dfgraph.ops.state.variable_storage import Cell
+from dfgraph.ops.state.variable_storage import VariableStorage
 from dfgraph.runtime.ir import Step
 from dfgraph.runtime.placement import CPU
 from dfgraph_proto import RunMetadata
@@ -60,11 +60,11 @@ def measured(step: Step, kernel: Kernel) -> Kernel:
 
 def _new_bytes(output: Any, inputs: Sequence[Any]) -> int:
     """Return the size of an output, unless it is a view of an input. A variable counts once."""
-    if isinstance(output, Cell):
+    if isinstance(output, VariableStorage):
         output = None if inputs else output.value
     if not isinstance(output, np.ndarray | np.generic):
         return len(output) if isinstance(output, bytes) else 0
-    arrays = (each.value if isinstance(each, Cell) else each for each in inputs)
+    arrays = (each.value if isinstance(each, VariableStorage) else each for each in inputs)
     if any(isinstance(each, np.ndarray) and np.may_share_memory(output, each) for each in arrays):
         return 0
     if output.dtype.hasobject:

@@ -230,7 +230,7 @@ class Editor:
             found.update([*node.inputs, *((name, CONTROL) for name in node.controls)])
         return found
 
-    def entangled(self) -> set[str]:
+    def after_control_flow(self) -> set[str]:
         """Return the nodes that come after a branch, a loop or an update, or are one."""
         found: set[str] = set()
         for node in self.sweep():

@@ -26,17 +26,17 @@ def fold_constants(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
     """
     graph = Editor(graph_def, keep)
     operations = imported(_without_recorded_shapes(graph.to_graph_def())).operations
-    entangled, uses = graph.entangled(), graph.uses()
+    after_control_flow, uses = graph.after_control_flow(), graph.uses()
     for node in graph.sweep():
         operation = operations[node.name]
         if not (node.is_pure and node.inputs and operation.outputs) or node.op == "IdentityN":
             continue
-        is_shared = operation.spec.forwards and uses[node.inputs[0]] > 1
+        is_shared = operation.spec.is_identity and uses[node.inputs[0]] > 1
         if (values := _computed(graph, node, operation, is_shared)) is not None:
             # The result belongs to the branch or loop that its inputs were in.
             node.wait_for(each for name, _ in node.inputs for each in graph.nodes[name].controls)
             _make_constants(graph, node, operation, values)
-        elif node.name not in entangled and (values := _inferred(operation)) is not None:
+        elif node.name not in after_control_flow and (values := _inferred(operation)) is not None:
             _make_constants(graph, node, operation, values)
     return graph.to_graph_def()
 

@@ -30,7 +30,7 @@ def inline_functions(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
 
     size, changed = 0, bool(graph_def.library.function)
     while changed:  # Once for each level of nesting.
-        entangled, changed = graph.entangled(), False
+        after_control_flow, changed = graph.after_control_flow(), False
         for node in graph.sweep():
             function = _callee(node.spec)
             if function and not body_of(function).unknown_types:
@@ -39,7 +39,7 @@ def inline_functions(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
                 limits.check(
                     "graph_nodes", len(graph.nodes), "the graph with its functions inlined"
                 )
-                is_gated = not entangled.isdisjoint(node.sources)
+                is_gated = not after_control_flow.isdisjoint(node.sources)
                 _inline(graph, node, body_of(function), is_gated)
                 changed = True
     return graph.to_graph_def()

@@ -109,10 +109,10 @@ class VariableScope:
 
 def get_variable_scope() -> VariableScope:
     """Return the innermost variable scope that this thread has open in the default graph."""
-    ambient = get_default_graph().ambient
-    if ambient.variable_scope is None:
-        ambient.variable_scope = VariableScope(reuse=False)
-    scope: VariableScope = ambient.variable_scope
+    scope_state = get_default_graph().scope_state
+    if scope_state.variable_scope is None:
+        scope_state.variable_scope = VariableScope(reuse=False)
+    scope: VariableScope = scope_state.variable_scope
     return scope
 
 
@@ -168,7 +168,7 @@ def variable_scope(
             _taking_name(scope),
         ):
             if not isinstance(name_or_scope, VariableScope):
-                scope.original_name_scope = graph.ambient.prefix
+                scope.original_name_scope = graph.scope_state.prefix
             yield scope
 
 

@@ -117,8 +117,8 @@ class Variable(Operand):
         self.trainable = bool(trainable)
 
         graph = graph_of([initial_value])
-        if use_resource is None and graph.ambient.variable_scope is not None:
-            use_resource = graph.ambient.variable_scope.use_resource
+        if use_resource is None and graph.scope_state.variable_scope is not None:
+            use_resource = graph.scope_state.variable_scope.use_resource
         if use_resource is None:
             use_resource = Variable.resource_by_default
         with (

@@ -136,8 +136,8 @@ def test_a_team_has_the_threads_asked_for_and_gives_blas_back(size):
         seen.add(threading.get_ident())
         meeting.wait(30)
 
-    with workers.team(size):
-        workers.each(task, range(2 * size))
+    with workers.thread_scope(size):
+        workers.parallel_for(task, range(2 * size))
     assert len(seen) == size
     assert threadpoolctl.threadpool_info()[0] == before[0]
 

@@ -128,7 +128,7 @@ def test_a_blocked_generator_is_interrupted_and_does_not_end_in_silence(short_gr
 
 def test_any_thread_holds_blas_to_one_thread_whose_pool_a_fork_would_wait_for():
     def within_team():
-        with workers.team():
+        with workers.thread_scope():
             return {each.num_threads for each in workers._blas_libraries()}
 
     before = threadpoolctl.threadpool_info()

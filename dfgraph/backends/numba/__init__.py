@@ -16,7 +16,7 @@ from dfgraph.core import dtypes, workers
 from dfgraph.runtime.ir import Draft, Step
 from dfgraph.runtime.passes import Pass
 
-_WORK_THAT_REPAYS = 1 << 26  # As `workers.shares` counts it: about 50 ms of NumPy.
+_WORK_THAT_REPAYS = 1 << 26  # As `workers.threads_for` counts it: about 50 ms of NumPy.
 _LEAST_RUNS = 2
 
 

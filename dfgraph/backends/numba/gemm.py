@@ -1,4 +1,4 @@
-"""Matrix products of operands that are read where they lie, with bias and rectifier joined on.
+"""Matrix products of operands that are read where they lie, with bias and ReLU joined on.
 
 Tables of offsets describe an operand, so one loop multiplies matrices, their transposes and the
 patches of an image. The right operand is first packed, which constant weights need only once.
@@ -90,7 +90,7 @@ def _offsets(*axes: tuple[int, int]) -> Array:
     return flat(reduce(np.add.outer, along, np.zeros((), OFFSET)), OFFSET)
 
 
-class Ending(NamedTuple):
+class Epilogue(NamedTuple):
     """What becomes of each sum: `clip((earlier + sum + bias) * scale + shift + addend, ...)`."""
 
     earlier: Array = NOTHING
@@ -103,18 +103,18 @@ class Ending(NamedTuple):
 
 
 @inlined
-def finish(sums: Any, out: Array, at: int, column: int, count: int, ending: Ending) -> None:
-    if len(ending.earlier):
-        sums += load(ending.earlier, at, count)
-    if len(ending.bias):
-        sums += load(ending.bias, column, count)
-    if len(ending.scale):
-        sums = sums * load(ending.scale, column, count)
-    if len(ending.shift):
-        sums += load(ending.shift, column, count)
-    if len(ending.addend):
-        sums += load(ending.addend, at, count)
-    store(out, at, count, clip(sums, ending.low, ending.high))
+def finish(sums: Any, out: Array, at: int, column: int, count: int, epilogue: Epilogue) -> None:
+    if len(epilogue.earlier):
+        sums += load(epilogue.earlier, at, count)
+    if len(epilogue.bias):
+        sums += load(epilogue.bias, column, count)
+    if len(epilogue.scale):
+        sums = sums * load(epilogue.scale, column, count)
+    if len(epilogue.shift):
+        sums += load(epilogue.shift, column, count)
+    if len(epilogue.addend):
+        sums += load(epilogue.addend, at, count)
+    store(out, at, count, clip(sums, epilogue.low, epilogue.high))
 
 
 @compiled
@@ -165,7 +165,14 @@ def _strip(a: Array, at: Any, columns: Array, packed: Array, panel: int, ahead: 
 
 @compiled
 def multiply_block(
-    item: int, _: int, a: Array, layout: Layout, packed: Array, out: Array, cut: Any, ending: Ending
+    item: int,
+    _: int,
+    a: Array,
+    layout: Layout,
+    packed: Array,
+    out: Array,
+    cut: Any,
+    epilogue: Epilogue,
 ) -> None:
     (starts, rows, columns), (width, block_rows, block_panels) = layout, cut
     panels, panel_size = runs_of(WIDTH, width), len(columns) * WIDTH
@@ -191,7 +198,7 @@ def multiply_block(
             for index in range(STRIP):
                 if row + index <= last:
                     target = (matrix * len(rows) + row + index) * width + column
-                    finish(sums[index], out, target, column, width - column, ending)
+                    finish(sums[index], out, target, column, width - column, epilogue)
 
 
 @compiled
@@ -214,22 +221,22 @@ def _cut(matrices: int, rows: int, depth: int, width: int, threads: int) -> tupl
     return count, (width, block_strips * STRIP, block_panels)
 
 
-def multiply(a: Array, layout: Layout, packed: Array, out: Array, ending: Ending) -> Array:
+def multiply(a: Array, layout: Layout, packed: Array, out: Array, epilogue: Epilogue) -> Array:
     """Fill the flat array `out` with the products of `a` and packed matrices."""
     matrices, rows, depth = layout.shape
-    count, cut = _cut(matrices, rows, depth, len(out) // (matrices * rows), workers.team_size())
-    _multiply(spin_pool.board(), count, flat(a), layout, packed, out, cut, ending)
+    count, cut = _cut(matrices, rows, depth, len(out) // (matrices * rows), workers.thread_count())
+    _multiply(spin_pool.board(), count, flat(a), layout, packed, out, cut, epilogue)
     return out
 
 
-def product(a: Array, left: Layout, b: Array, right: Layout, ending: Ending) -> Array:
+def product(a: Array, left: Layout, b: Array, right: Layout, epilogue: Epilogue) -> Array:
     """Return the products of two stacks, flat. A long sum is packed and added up part by part."""
     (matrices, rows, depth), width = left.shape, len(right.columns)
     out = output((matrices, rows, width))
     parts = workers.cut(depth, runs_of(_DEPTH_AT_ONCE, depth))
     for part in parts:
         packed = pack(b, Layout(right.starts, right.rows[part], right.columns))
-        now = ending if part.stop == depth else Ending()
+        now = epilogue if part.stop == depth else Epilogue()
         now = now._replace(earlier=flat(out)) if part.start else now
         multiply(a, Layout(left.starts, left.rows, left.columns[part]), packed, out, now)
     return out

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 from dfgraph.backends.numba import gemm, sliding, winograd
-from dfgraph.backends.numba.gemm import Ending, Layout
+from dfgraph.backends.numba.gemm import Epilogue, Layout
 from dfgraph.backends.numba.native import NOTHING, Shape, by_shapes, flat, output
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.ops.math.products import MatMul
@@ -16,7 +16,7 @@ from dfgraph.runtime.passes.layer_kernels import Layer, usual_fit
 from dfgraph.runtime.passes.weights import FixedWeights, Weights, allow_winograd, as_stored, in_form
 from dfgraph_proto.tensors import Array
 
-Linear = Callable[[Array, Weights, Ending], Array]
+Linear = Callable[[Array, Weights, Epilogue], Array]
 
 
 def layer_kernel(layer: Layer, plain: Kernel) -> Kernel:
@@ -41,8 +41,8 @@ def layer_kernel(layer: Layer, plain: Kernel) -> Kernel:
             weights, added = (fixed, others) if fixed else (others[0], others[1:])
             vector = flat(added[0]) if adds_vector else shift
             whole = flat(added[-1]) if adds_whole else NOTHING
-            ending = Ending(NOTHING, bias, scale, vector, whole, low, high)
-            return linear(x, weights, ending).reshape(shape)
+            epilogue = Epilogue(NOTHING, bias, scale, vector, whole, low, high)
+            return linear(x, weights, epilogue).reshape(shape)
 
         return kernel
 
@@ -63,8 +63,8 @@ def _linear(head: Op, image: Shape, filter: Shape, is_fixed: bool) -> tuple[Shap
     windows, shape = fit
     if isinstance(head, Depthwise):
 
-        def slide(x: Array, weights: Weights, ending: Ending) -> Array:
-            return sliding.depthwise(x, as_stored(weights), windows, ending)
+        def slide(x: Array, weights: Weights, epilogue: Epilogue) -> Array:
+            return sliding.depthwise(x, as_stored(weights), windows, epilogue)
 
         return shape, slide
     left = Layout.of_patches(image, windows)
@@ -73,11 +73,11 @@ def _linear(head: Op, image: Shape, filter: Shape, is_fixed: bool) -> tuple[Shap
         return None
     suits_winograd = suits(image[0], filter, windows, is_fixed)
 
-    def convolve(x: Array, weights: Weights, ending: Ending) -> Array:
+    def convolve(x: Array, weights: Weights, epilogue: Epilogue) -> Array:
         if suits_winograd and allow_winograd(x, weights):
             packed = in_form(weights, "packed at points", winograd.pack)
-            return winograd.convolve(x, packed, windows, shape[-1], ending)
-        return multiply(windows.pad(x), weights, ending)
+            return winograd.convolve(x, packed, windows, shape[-1], epilogue)
+        return multiply(windows.pad(x), weights, epilogue)
 
     return shape, convolve
 
@@ -88,10 +88,10 @@ def _multiplier(left: Layout, right: Layout) -> Linear | None:
     if depth != len(right.rows) or not gemm.repays(1, rows, depth, width):
         return None
 
-    def multiply(x: Array, weights: Weights, ending: Ending) -> Array:
+    def multiply(x: Array, weights: Weights, epilogue: Epilogue) -> Array:
         if not isinstance(weights, FixedWeights):
-            return gemm.product(x, left, weights, right, ending)
+            return gemm.product(x, left, weights, right, epilogue)
         packed = weights.kept("packed", lambda w: gemm.pack(w, right))
-        return gemm.multiply(x, left, packed, output((rows, width)), ending)
+        return gemm.multiply(x, left, packed, output((rows, width)), epilogue)
 
     return multiply

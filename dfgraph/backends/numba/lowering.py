@@ -26,7 +26,7 @@ def compile_steps(draft: Draft) -> None:
                 step.kernel = layer_kernel(Layer(spec), spec.shared_kernel)
             elif kernel := compiled_kernel(spec):
                 step.kernel = kernel
-                if spec.passes:  # It shares out its own work, so no chain should take it.
+                if spec.cost_per_element:  # It shares out its own work, so no chain should take it.
                     step.spec = Fused(None)
 
 

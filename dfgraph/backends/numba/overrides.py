@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from dfgraph.backends.numba import gemm, sliding, spin_pool, winograd
-from dfgraph.backends.numba.gemm import Ending, Layout
+from dfgraph.backends.numba.gemm import Epilogue, Layout
 from dfgraph.backends.numba.native import FLOAT, OFFSET, Shape, by_shapes, compiled, flat, runs_of
 from dfgraph.backends.numba.vectors import WIDTH, load, sqrt, store
 from dfgraph.core.registry import Kernel, Op
@@ -36,7 +36,7 @@ class _BatchProduct(BatchProduct):
                 a = a.swapaxes(-1, -2) if self.adj_x else a
                 b = b.swapaxes(-1, -2) if self.adj_y else b
                 operands = *Layout.of(a, stack), *Layout.of(b, stack)
-                return gemm.product(*operands, Ending()).reshape(shape)
+                return gemm.product(*operands, Epilogue()).reshape(shape)
 
             return multiply if gemm.repays(*size) else None
 
@@ -51,11 +51,11 @@ class _ConvolutionGradient(Convolution):
         if back is None or filter.shape[2] != depth or not gemm.repays(*size):
             return super().to_input(depth, filter, g, windows)
         if suits_training(g, turned, back):
-            return winograd.convolve(g, winograd.pack(turned), back, depth, Ending())
+            return winograd.convolve(g, winograd.pack(turned), back, depth, Epilogue())
         starts, pixels, taps = Layout.of_patches(g.shape, back)
         left = Layout(starts, pixels, flat(taps.reshape(-1, g.shape[-1])[::-1], OFFSET))
         right = Layout.plain(filter.shape, 0, 3, order=(0, 1, 3, 2))
-        return gemm.product(back.pad(g), left, filter, right, Ending()).reshape(shape)
+        return gemm.product(back.pad(g), left, filter, right, Epilogue()).reshape(shape)
 
     def to_filter(self, x: Array, shape: Ints, g: Array, windows: Windows) -> Array:
         size = (1, math.prod(shape[:-1]), g.size // shape[-1], shape[-1])
@@ -65,7 +65,7 @@ class _ConvolutionGradient(Convolution):
         apart = int(math.prod(shape) * 8 < g[0].size)
         left = Layout.of_patches(x.shape, windows, apart).transposed()
         right = Layout.plain(g.shape, apart, 3 - apart)
-        sums = gemm.product(windows.pad(x), left, g, right, Ending()).reshape(-1, *shape)
+        sums = gemm.product(windows.pad(x), left, g, right, Epilogue()).reshape(-1, *shape)
         return np.asarray(sums.sum(0) if apart else sums[0])
 
 

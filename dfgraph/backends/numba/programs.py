@@ -109,7 +109,7 @@ def fuse_rows(draft: Draft) -> None:
     fuser = Fuser(draft)
     for steps in chains_among(list(formulas), fuser):
         is_large = any(has_input_of(_LEAST_ELEMENTS, step) for step in steps)
-        passes = sum(step.spec.passes or 1 for step in steps)
+        passes = sum(step.spec.cost_per_element or 1 for step in steps)
         if is_large and passes >= _LEAST_PASSES and len(steps) <= _MOST_STEPS:
             chain = Chain(steps)
             if kernel := _kernel(chain, {step: formulas[step] for step in steps}):

@@ -220,7 +220,7 @@ def program_kernel(program: Program, shapes: Sequence[Shape]) -> Kernel | None:
     unused = (NOTHING,) * (MOST_INPUTS - len(shapes))
 
     def kernel(*inputs: Array) -> Array:
-        scratch = output((workers.team_size(), own_size)).reshape(-1, own_size)
+        scratch = output((workers.thread_count(), own_size)).reshape(-1, own_size)
         arrays, out = (*map(flat, inputs), *unused), output(shape)
         _run(spin_pool.board(), count, arrays, (strides, numbers, lines), scratch, out, sizes)
         return out.reshape(shape)

@@ -8,7 +8,7 @@ import numpy as np
 
 from dfgraph.backends.numba import spin_pool
 from dfgraph.backends.numba.functions import maximum
-from dfgraph.backends.numba.gemm import Ending, finish
+from dfgraph.backends.numba.gemm import Epilogue, finish
 from dfgraph.backends.numba.native import FLOAT, compiled, flat, inlined, output
 from dfgraph.backends.numba.vectors import WIDTH, load, splat, store, where
 from dfgraph.ops.nn.windows import Axis, Windows, check_size
@@ -38,7 +38,7 @@ def _convolve_line(
     out: Array,
     axes: Any,
     channels: int,
-    ending: Ending,
+    epilogue: Epilogue,
 ) -> None:
     down, across = axes
     image, row = divmod(line, down.steps)
@@ -54,7 +54,7 @@ def _convolve_line(
                     pixel = i * down.dilation * across.size + j * across.dilation
                     weight = load(weights, (i * across.taps + j) * channels + c, channels - c)
                     sums += load(x, corner + pixel * channels + c, channels - c) * weight
-            finish(sums, out, target + c, c, channels - c, ending)
+            finish(sums, out, target + c, c, channels - c, epilogue)
 
 
 @inlined
@@ -139,12 +139,12 @@ def _axes(windows: Windows) -> tuple[Axis, ...]:
     return windows.axes
 
 
-def depthwise(x: Array, weights: Array, windows: Windows, ending: Ending) -> Array:
+def depthwise(x: Array, weights: Array, windows: Windows, epilogue: Epilogue) -> Array:
     """Convolve each channel with its own weights, which are (height, width, channels)."""
     shape = (len(x), *windows.steps, x.shape[-1])
     out, lines = output(shape), shape[0] * shape[1]
     _convolve(
-        spin_pool.board(), lines, flat(x), flat(weights), out, _axes(windows), shape[-1], ending
+        spin_pool.board(), lines, flat(x), flat(weights), out, _axes(windows), shape[-1], epilogue
     )
     return out.reshape(shape)
 

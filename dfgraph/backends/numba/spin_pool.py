@@ -124,7 +124,7 @@ def _help(board: Array, thread: int, requests: Array) -> None:
             idle += 1
 
 
-class _Crew:
+class _SpinPool:
     """The board of one running thread, and the helpers that are not watching it."""
 
     def __init__(self, size: int) -> None:
@@ -140,7 +140,7 @@ class _Crew:
 
 def board() -> Array:
     """Return this thread's board, and call its team there."""
-    crew = workers.kept_with_team(_Crew)
+    crew = workers.kept_in_thread_scope(_SpinPool)
     while crew.absent:
         workers.start(partial(crew.serve, crew.absent.pop()))
     return crew.board

@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from dfgraph.backends.numba import gemm, spin_pool
-from dfgraph.backends.numba.gemm import STRIP, Ending, Layout, finish, multiply_block
+from dfgraph.backends.numba.gemm import STRIP, Epilogue, Layout, finish, multiply_block
 from dfgraph.backends.numba.native import FLOAT, compiled, flat, inlined, output, runs_of
 from dfgraph.backends.numba.sliding import inside
 from dfgraph.backends.numba.vectors import WIDTH, load, splat, store
@@ -66,7 +66,7 @@ def _to_points(image: Any, first: int, group: int, square: Array, out: Array) ->
 @compiled
 def _to_pixels(sums: Array, first: int, group: int, square: Array, result: Any) -> None:
     """Turn sums of shape (point, patch, channel) into blocks of the result."""
-    out, (batch, height, width, depth), matrix, ending = result
+    out, (batch, height, width, depth), matrix, epilogue = result
     block, points, plane = len(matrix), len(matrix[0]), group * depth
     down, across = runs_of(block, height), runs_of(block, width)
     for patch in range(min(group, batch * down * across - first)):
@@ -82,7 +82,7 @@ def _to_pixels(sums: Array, first: int, group: int, square: Array, result: Any) 
                 start = (example * height + row * block + i) * width + column * block
                 for j in range(min(block, width - column * block)):
                     value = _mixed(matrix[j], 0, points, square, i * points * WIDTH, WIDTH, WIDTH)
-                    finish(value, out, (start + j) * depth + c, c, depth - c, ending)
+                    finish(value, out, (start + j) * depth + c, c, depth - c, epilogue)
 
 
 @compiled
@@ -94,7 +94,7 @@ def _convolve_group(
     _to_points(image, item * group, group, square, values)
     whole = channels, group, runs_of(WIDTH, channels)
     none = sums[:0]
-    plain = Ending(none, none, none, none, none, -math.inf, math.inf)
+    plain = Epilogue(none, none, none, none, none, -math.inf, math.inf)
     for point in range(len(layout.starts)):
         multiply_block(point, thread, values, layout, packed, sums, whole, plain)
     _to_pixels(sums, item * group, group, square, result)
@@ -121,7 +121,7 @@ def _layout(room: Ints, depth: int) -> Layout:
 
 def _scratch(*shapes: Ints) -> tuple[Array, ...]:
     """Return arrays with a row for each thread: one for a square, and one for each shape."""
-    threads = workers.team_size()
+    threads = workers.thread_count()
     return tuple([output((threads, *each)).reshape(threads, -1) for each in ((_SQUARE,), *shapes)])
 
 
@@ -131,16 +131,19 @@ def pack(filter: Array) -> Array:
     return gemm.pack(weights, Layout.plain(weights.shape, 1, 1))
 
 
-def convolve(x: Array, packed: Array, windows: Windows, channels: int, ending: Ending) -> Array:
+def convolve(x: Array, packed: Array, windows: Windows, channels: int, epilogue: Epilogue) -> Array:
     for_patches, for_results = _matrices(windows.window[0])
     patches, shape = winograd.patches_of(windows), (len(x), *windows.steps, channels)
-    count, threads = len(x) * math.prod(patches.steps), workers.team_size()
+    count, threads = len(x) * math.prod(patches.steps), workers.thread_count()
     # Each group reads all the weights, so the larger they are, the larger it is.
     most = _GROUP if len(packed) < _CACHED_WEIGHTS else 2 * _GROUP
     group = runs_of(runs_of(most * threads, count) * threads, count)
     room = math.prod(patches.window), runs_of(WIDTH, x.shape[-1]), group, WIDTH
     out = output(shape)
     image, layout = (flat(x), patches.axes, x.shape[-1], for_patches), _layout(room, x.shape[-1])
-    result, scratch = (out, shape, for_results, ending), _scratch(room, (room[0], group, channels))
+    result, scratch = (
+        (out, shape, for_results, epilogue),
+        _scratch(room, (room[0], group, channels)),
+    )
     _convolve(spin_pool.board(), runs_of(group, count), image, layout, packed, result, scratch)
     return out.reshape(shape)

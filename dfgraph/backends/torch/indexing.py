@@ -47,7 +47,11 @@ def gather(spec: Any, device: Device) -> Kernel | None:
 @kernel("ResourceGather", host="indices")
 def gather_from_variable(spec: Any, device: Device) -> Kernel | None:
     read: Any = read_variable(spec, device)
-    return None if spec.batch_dims else lambda cell, indices: _take(device, read(cell), indices, 0)
+    return (
+        None
+        if spec.batch_dims
+        else lambda storage, indices: _take(device, read(storage), indices, 0)
+    )
 
 
 @kernel("GatherNd", host="indices", any_type=True, checked=True)
@@ -108,14 +112,14 @@ def scatter(spec: Any, device: Device) -> Kernel:
         return table
 
     def run(variable: Any, indices: Array, updates: Tensor) -> Any:
-        cell = cell_of(variable)
-        with cell.lock:
-            table = cell.tensor(to_update=True)
+        storage = cell_of(variable)
+        with storage.lock:
+            table = storage.tensor(to_update=True)
             spec.check(tuple(table.shape), indices.shape, tuple(updates.shape))
             check_indices(indices, len(table))
             shape = (indices.size, *table.shape[1:])
             each = updates.reshape(shape) if updates.ndim else updates.expand(shape)
-            cell.set_tensor(updated(table, indices.reshape(-1), each))
+            storage.set_tensor(updated(table, indices.reshape(-1), each))
         return variable
 
     return run

@@ -20,7 +20,7 @@ from dfgraph.ops.basic import Const, IdentityN, Placeholder
 from dfgraph.ops.flow.frames import Enter, FlowOp, LoopCond, Merge, NextIteration, Switch
 from dfgraph.ops.state.storage import IsVariableInitialized, Storage, VariableShape
 from dfgraph.runtime.ir import Draft, Step, Value
-from dfgraph.runtime.node_errors import blame
+from dfgraph.runtime.node_errors import error_at_node
 from dfgraph.runtime.passes.simplify import bypass_identities, drop_unused, fold_constants
 from dfgraph.runtime.placement import place
 from dfgraph.runtime.state import NodeContext, allows_rewrites
@@ -59,7 +59,9 @@ class Placed(Op):
     def __init__(
         self, signature: Signature, mutates: bool, bind: Callable[[Context], Kernel] | None = None
     ) -> None:
-        vars(self).update(signature=signature, mutates=mutates, fresh=signature is _COPY)
+        vars(self).update(
+            signature=signature, mutates=mutates, allocates_outputs=signature is _COPY
+        )
         self._bind = bind
 
     def bind(self, context: Context) -> Kernel:
@@ -118,14 +120,14 @@ class _Lowering:
             if step.spec.mutates or not self.after_update.isdisjoint(step.predecessors()):
                 self.after_update.add(step)
             try:
-                if step.spec.forwards or isinstance(step.spec, FlowOp | IdentityN):
+                if step.spec.is_identity or isinstance(step.spec, FlowOp | IdentityN):
                     self.route(step)
                 elif isinstance(step.spec, Storage):
                     self.store(step)
                 elif not self.compute_on_device(step):
                     self.compute_on_host(step)
             except (MemoryError, NotImplementedError, OpError, ValueError) as error:
-                raise blame(error, step.source) from None
+                raise error_at_node(error, step.source) from None
             self.unread.update(value for value in step.outputs if value.dtype.is_ref)
             self.steps.append(step)
         draft.fetches = [self.fetched(value) for value in draft.fetches]

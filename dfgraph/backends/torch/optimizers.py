@@ -44,12 +44,12 @@ def _build(update: Update, spec: Rule, device: Device) -> Kernel:
         return values
 
     def apply(*inputs: Any) -> Any:
-        cells = list(map(cell_of, inputs[:count]))
+        storages = list(map(cell_of, inputs[:count]))
         with ExitStack() as locks:
             # In the order of the host's kernels, so that two updates cannot wait for each other.
-            for lock in sorted([cell.lock for cell in cells], key=id):
+            for lock in sorted([storage.lock for storage in storages], key=id):
                 locks.enter_context(lock)
-            values: Values = [cell.tensor(to_update=True) for cell in cells]
+            values: Values = [storage.tensor(to_update=True) for storage in storages]
             check(*[each.shape for each in (*values, *inputs[count:])])
             scalars = [each[()] for each in (*inputs[count:at], *inputs[at + 1 + is_sparse :])]
             factors = list(map(float, spec.coefficients(*scalars)))
@@ -57,8 +57,8 @@ def _build(update: Update, spec: Rule, device: Device) -> Kernel:
                 values = update_rows(values, inputs[at], inputs[at + 1], factors)
             else:
                 values = update(spec, *values, inputs[at], *factors)
-            for cell, value in zip(cells, values, strict=True):
-                cell.set_tensor(value)
+            for storage, value in zip(storages, values, strict=True):
+                storage.set_tensor(value)
         return inputs[0]
 
     return apply

@@ -15,23 +15,23 @@ from dfgraph.core.dims import Dims
 from dfgraph.core.registry import Context, Kernel
 from dfgraph.ops.state.assignment import check_same_shape
 from dfgraph.ops.state.storage import Storage
-from dfgraph.ops.state.variable_storage import Cell
+from dfgraph.ops.state.variable_storage import VariableStorage
 from dfgraph_proto.tensors import Array
 
 
-class DeviceCell(Cell):
+class DeviceCell(VariableStorage):
     """A cell whose value is on a device, on the host or on both. It is copied only on demand.
 
-    To host kernels it is a `Cell` like any other, so every op on variables works on it.
+    To host kernels it is a `VariableStorage` like any other, so every op on variables works on it.
     """
 
     __slots__ = ("device", "_array", "_tensor")
     _array: Array | None
     _tensor: Tensor | None
 
-    def __init__(self, cell: Cell, device: Device) -> None:
-        super().__init__(cell.name, cell.dims, cell.is_resource)
-        self.device, self.value = device, cell.value
+    def __init__(self, storage: VariableStorage, device: Device) -> None:
+        super().__init__(storage.name, storage.dims, storage.is_resource)
+        self.device, self.value = device, storage.value
 
     @property
     def value(self) -> Array | None:
@@ -69,15 +69,15 @@ class DeviceCell(Cell):
 class DeviceRef:
     """What a ref tensor carries on a device: the generated code calls `read` and gets a tensor."""
 
-    __slots__ = ("cell", "read")
+    __slots__ = ("storage", "read")
 
-    def __init__(self, cell: DeviceCell) -> None:
-        self.cell, self.read = cell, cell.tensor
+    def __init__(self, storage: DeviceCell) -> None:
+        self.storage, self.read = storage, storage.tensor
 
 
 def cell_of(variable: Any) -> Any:
     """Return the cell behind a ref. A handle is its cell already."""
-    return variable.cell if isinstance(variable, DeviceRef) else variable
+    return variable.storage if isinstance(variable, DeviceRef) else variable
 
 
 class _OnDevice:
@@ -86,16 +86,20 @@ class _OnDevice:
     def __init__(self, context: Context, device: Device) -> None:
         self.node, self._context, self._device = context.node, context, device
 
-    def state(self, create: Callable[[], Cell], shared_name: object = None) -> Cell:
+    def state(
+        self, create: Callable[[], VariableStorage], shared_name: object = None
+    ) -> VariableStorage:
         return self._context.state(lambda: DeviceCell(create(), self._device), shared_name)
 
 
 def bind(spec: Storage, device: Device, context: Context) -> Kernel:
     """Return the kernel of a variable's op."""
-    cell = spec.bind(_OnDevice(context, device))()  # type: ignore[arg-type]
-    if not isinstance(cell, DeviceCell) or cell.device != device:
-        raise ValueError(f"The session already holds the variable {cell.name} on another device.")
-    variable = cell if cell.is_resource else DeviceRef(cell)
+    storage = spec.bind(_OnDevice(context, device))()  # type: ignore[arg-type]
+    if not isinstance(storage, DeviceCell) or storage.device != device:
+        raise ValueError(
+            f"The session already holds the variable {storage.name} on another device."
+        )
+    variable = storage if storage.is_resource else DeviceRef(storage)
     return lambda: variable
 
 
@@ -110,10 +114,10 @@ def through_host(host_kernel: Kernel) -> Kernel:
 
 
 def _held_dims(variable: Any) -> Dims:
-    cell = cell_of(variable)
-    if isinstance(cell, DeviceCell):
-        return cell.held_dims
-    return None if cell.value is None else tuple(cell.value.shape)
+    storage = cell_of(variable)
+    if isinstance(storage, DeviceCell):
+        return storage.held_dims
+    return None if storage.value is None else tuple(storage.value.shape)
 
 
 plain(
@@ -124,16 +128,18 @@ plain(
 
 @kernel("VariableShape")
 def variable_shape(spec: Any, device: Device) -> Kernel:
-    return lambda cell: np.array(cell.tensor().shape, spec.out_type.numpy)
+    return lambda storage: np.array(storage.tensor().shape, spec.out_type.numpy)
 
 
 @kernel("ReadVariableOp")
 def read_variable(spec: Any, device: Device) -> Kernel:
     expected = TYPES[spec.dtype]
 
-    def read(cell: Cell) -> Tensor:
+    def read(storage: VariableStorage) -> Tensor:
         # A handle that came through a function's argument may be of a variable anywhere.
-        value = cell.tensor() if isinstance(cell, DeviceCell) else device.upload(cell.read())
+        value = (
+            storage.tensor() if isinstance(storage, DeviceCell) else device.upload(storage.read())
+        )
         if value.dtype is not expected:
             raise ValueError(f"the variable holds {value.dtype}, not {spec.dtype.name}")
         return value.to(device.target)
@@ -144,12 +150,12 @@ def read_variable(spec: Any, device: Device) -> Kernel:
 @kernel("Assign", "AssignVariableOp")
 def assign(spec: Any, device: Device) -> Kernel:
     def overwrite(variable: Any, value: Tensor) -> Any:
-        cell = cell_of(variable)
-        with cell.lock:
+        storage = cell_of(variable)
+        with storage.lock:
             if spec.validate_shape:
-                held = cell.held_dims
-                check_same_shape(cell.dims if held is None else held, tuple(value.shape))
-            cell.set_tensor(value.contiguous())
+                held = storage.held_dims
+                check_same_shape(storage.dims if held is None else held, tuple(value.shape))
+            storage.set_tensor(value.contiguous())
         return variable
 
     return overwrite
@@ -160,11 +166,11 @@ def accumulate(spec: Any, device: Device) -> Kernel:
     combine = torch.add if spec.combine is np.add else torch.sub
 
     def update(variable: Any, value: Tensor) -> Any:
-        cell = cell_of(variable)
-        with cell.lock:
-            current = cell.tensor(to_update=True)
+        storage = cell_of(variable)
+        with storage.lock:
+            current = storage.tensor(to_update=True)
             check_same_shape(tuple(current.shape), tuple(value.shape))
-            cell.set_tensor(combine(current, value))
+            storage.set_tensor(combine(current, value))
         return variable
 
     return update

@@ -29,7 +29,7 @@ from dfgraph_proto.limits import limits
 class Diag(Op):
     T: DType = one_of(dtypes.NUMERIC)
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, diagonal: Tensor) -> Dims:
         sizes = dims.at_least_rank(diagonal.dims, 1, "the diagonal")
@@ -63,7 +63,7 @@ def _half(sizes: Ranked) -> Any:
 class DiagPart(Op):
     T: DType = one_of(dtypes.NUMERIC)
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, input: Tensor) -> Dims:
         return None if input.dims is None else _half(input.dims)

@@ -41,7 +41,7 @@ _LARGEST_CONSTANT = 1000  # Elements. Past this, `zeros` and `ones` make a Fill,
 class Fill(Op):
     index_type: DType = index_type()
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, sizes: Tensor, value: Tensor) -> Dims:
         if sizes.dims != ():
@@ -109,7 +109,7 @@ class Like(Op):
 
     T: DType
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, x: Tensor) -> Dims:
@@ -164,7 +164,7 @@ class OneHot(Op):
     axis: int = -1
     TI: DType = one_of({dtypes.uint8, dtypes.int8, dtypes.int32, dtypes.int64}, dtypes.int64)
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def _position(self, rank: int) -> int:
@@ -222,7 +222,7 @@ class Empty(Op):
     dtype: DType
     init: bool = False  # Without it any values would do, and zeros are among them.
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, shape: Tensor) -> Dims:

@@ -70,8 +70,8 @@ class Gather(Op):
     validate_indices: bool = True  # TensorFlow checks them whatever this says.
     Tindices: DType = one_of(dtypes.INDEX)
 
-    fresh = True
-    rearranges = (0,)
+    allocates_outputs = True
+    moves_elements_of = (0,)
 
     def infer_shape(self, params: Tensor, indices: Tensor) -> Dims:
         sizes = dims.at_least_rank(params.dims, 1, "params")
@@ -90,8 +90,8 @@ class GatherV2(Op):
     Tindices: DType = one_of(dtypes.INDEX)
     Taxis: DType = one_of(dtypes.INDEX)
 
-    fresh = True
-    rearranges = (0,)
+    allocates_outputs = True
+    moves_elements_of = (0,)
 
     def _batch_rank(self, indices_rank: int) -> int:
         if abs(self.batch_dims) > indices_rank:
@@ -178,7 +178,7 @@ class MultiIndexed(Op):
     bad_indices_policy: str = since_v2("")
     vector_lists_rows: ClassVar[bool] = True  # Or else it is the coordinates of one slice.
 
-    fresh = True
+    allocates_outputs = True
 
     def row_finder(self) -> Callable[[Array, Sequence[int]], Array]:
         """Return a function from coordinates and a shape to row numbers in its merged axes."""
@@ -334,7 +334,7 @@ class DynamicStitch(Op):
     N: int
     T: DType
 
-    fresh = True
+    allocates_outputs = True
 
     def _common_row(self, shapes: Sequence[Dims]) -> Dims:
         return reduce(dims.merge, map(row_shape, shapes[self.N :], shapes[: self.N]), None)
@@ -383,7 +383,7 @@ def dynamic_stitch(
 class DynamicPartition(Op):
     num_partitions: int
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, data: Tensor, partitions: Tensor) -> list[Dims]:
         row = row_shape(data.dims, partitions.dims)

@@ -45,7 +45,7 @@ def meshgrid(
 class UnravelIndex(Op):
     Tidx: DType = index_type()
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, indices: Tensor, sizes: Tensor) -> Dims:

@@ -72,8 +72,8 @@ def _concat_grads(g: Tensor, values: Sequence[Tensor], axis: Tensor) -> list[Ten
 class ConcatV2(Op):
     Tidx: DType = index_type()
 
-    fresh = True
-    rearranges = slice(-1)
+    allocates_outputs = True
+    moves_elements_of = slice(-1)
 
     def infer_shape(self, *inputs: Tensor) -> Dims:
         return _joined(inputs[:-1], inputs[-1])
@@ -87,8 +87,8 @@ class ConcatV2(Op):
 
 @op("Concat", inputs="concat_dim:int32 values:N*T", outputs="output:T")
 class Concat(Op):
-    fresh = True
-    rearranges = slice(1, None)
+    allocates_outputs = True
+    moves_elements_of = slice(1, None)
 
     def infer_shape(self, axis: Tensor, *values: Tensor) -> Dims:
         return _joined(values, axis)
@@ -150,8 +150,8 @@ class Pack(Op):
     T: DType
     axis: int = 0
 
-    fresh = True
-    rearranges = slice(None)
+    allocates_outputs = True
+    moves_elements_of = slice(None)
 
     def infer_shape(self, *values: Tensor) -> Dims:
         if not values:
@@ -200,7 +200,7 @@ class Unpack(Op):
     num: int
     axis: int = 0
 
-    rearranges = (0,)
+    moves_elements_of = (0,)
 
     def _axis_in(self, sizes: Ranked) -> int:
         axis = dims.normalize_axis(self.axis, len(sizes))
@@ -295,7 +295,7 @@ class Splitting(Op):
 
 @op("Split", inputs="split_dim:int32 value:T", outputs="output:num_split*T")
 class Split(Splitting):
-    rearranges = (1,)
+    moves_elements_of = (1,)
 
     def infer_shape(self, axis: Tensor, value: Tensor) -> list[Dims]:
         return self._piece_shapes(value, axis, None)
@@ -314,7 +314,7 @@ class Split(Splitting):
 class SplitV(Splitting):
     Tlen: DType = one_of(dtypes.SIGNED, dtypes.int64)
 
-    rearranges = (0,)
+    moves_elements_of = (0,)
 
     def infer_shape(self, value: Tensor, sizes: Tensor, axis: Tensor) -> list[Dims]:
         known = known_vector(sizes, "the sizes") or (None,) * self.num_split
@@ -362,7 +362,7 @@ def split(
 class Tile(Op):
     Tmultiples: DType = index_type()
 
-    rearranges = (0,)
+    moves_elements_of = (0,)
 
     def infer_shape(self, input: Tensor, multiples: Tensor) -> Dims:
         counts = known_vector(multiples, "multiples")

@@ -57,7 +57,7 @@ class Padding(Op):
     T: DType
     Tpaddings: DType = index_type()
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, input: Tensor, paddings: Tensor, *value: Tensor) -> Dims:
         for each in value:

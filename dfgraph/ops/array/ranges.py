@@ -54,7 +54,7 @@ def _count(start: Array, limit: Array, delta: Array) -> int:
 class Range(Op):
     Tidx: DType = one_of(dtypes.REAL, dtypes.int32)
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, *bounds: Tensor) -> Dims:
@@ -110,7 +110,7 @@ class LinSpace(Op):
     T: DType = one_of(dtypes.FLOAT)
     Tidx: DType = index_type()
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     @staticmethod

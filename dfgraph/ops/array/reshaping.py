@@ -44,7 +44,7 @@ from dfgraph_proto.limits import limits
 class Reshaping(Op):
     """An op that keeps the elements of its first input, in their order."""
 
-    rearranges = (0,)
+    moves_elements_of = (0,)
 
     def grad(self, g: Tensor, out: Tensor, input: Tensor, *_: Tensor) -> list[Tensor]:
         return [reshape(g, measuring.shape(input))]
@@ -281,7 +281,7 @@ def invert_permutation(x: TensorLike, name: str | None = None) -> Tensor:
 class BroadcastTo(Op):
     Tidx: DType = index_type()
 
-    rearranges = (0,)
+    moves_elements_of = (0,)
 
     def infer_shape(self, input: Tensor, shape: Tensor) -> Dims:
         wanted = known_vector(shape, "the shape")

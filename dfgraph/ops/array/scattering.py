@@ -112,7 +112,7 @@ class InplaceUpdate(Op):
     T: DType
 
     scatter: ClassVar[type[TensorScatter]] = TensorScatterUpdate
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, x: Tensor, i: Tensor, v: Tensor) -> Dims:
         return x.dims

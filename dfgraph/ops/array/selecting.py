@@ -27,7 +27,7 @@ from dfgraph.ops.kit import (
 class Where(Op):
     T: DType = one_of(dtypes.NUMERIC | dtypes.QUANTIZED | {dtypes.bool}, dtypes.bool)
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, input: Tensor) -> Dims:

@@ -35,7 +35,7 @@ class Roll(Op):
     Tshift: DType = one_of(dtypes.INDEX)
     Taxis: DType = one_of(dtypes.INDEX)
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, input: Tensor, shift: Tensor, axis: Tensor) -> Dims:
         dims.merge(shift.dims, axis.dims)

@@ -34,7 +34,7 @@ class Distinct(Op):
     T: DType
     out_idx: DType = index_type()
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, x: Tensor, axis: Tensor | None = None) -> list[Dims]:
@@ -127,7 +127,7 @@ def unique_with_counts(
 class ListDiff(Op):
     out_idx: DType = index_type()
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, x: Tensor, y: Tensor) -> list[Dims]:

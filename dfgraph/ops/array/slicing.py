@@ -52,7 +52,7 @@ def _box(sizes: Dims, begin: Sequence[Dim], lengths: Sequence[Dim]) -> Ranked:
 class Slice(Op):
     Index: DType = one_of(dtypes.INDEX)
 
-    rearranges = (0,)
+    moves_elements_of = (0,)
 
     def infer_shape(self, input: Tensor, begin: Tensor, size: Tensor) -> Dims:
         starts, lengths = known_vector(begin, "begin"), known_vector(size, "size")
@@ -94,7 +94,7 @@ def _distinct_axes(axes: Sequence[int], rank: int) -> tuple[int, ...]:
 class Reversing(Op):
     """An op that reverses some axes, and so is its own gradient."""
 
-    rearranges = (0,)
+    moves_elements_of = (0,)
 
     def grad(self, g: Tensor, out: Tensor, tensor: Tensor, axes: Tensor) -> list[Tensor]:
         return [apply(type(self), g, axes)]

@@ -129,7 +129,7 @@ def _select(array: Array, key: tuple[Any, ...]) -> Any:
 
 @op("StridedSlice", inputs="input:T begin:Index end:Index strides:Index", outputs="output:T")
 class StridedSlice(Strided):
-    rearranges = (0,)
+    moves_elements_of = (0,)
 
     def infer_shape(self, input: Tensor, *bounds: Tensor) -> Dims:
         known = [known_vector(each, "each of begin, end and strides") for each in bounds]
@@ -156,7 +156,7 @@ class StridedSlice(Strided):
 class StridedSliceGrad(Strided):
     T: DType
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, shape: Tensor, *_: Tensor) -> Dims:
         return constant_dims(shape)
@@ -183,7 +183,7 @@ class StridedSliceGrad(Strided):
     outputs="output:T",
 )
 class TensorStridedSliceUpdate(Strided):
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, input: Tensor, *_: Tensor) -> Dims:
         return input.dims

@@ -31,7 +31,7 @@ class AudioSpectrogram(Op):
     stride: int
     magnitude_squared: bool = False
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     @property
@@ -92,7 +92,7 @@ class Mfcc(Op):
     filterbank_channel_count: int = 40
     dct_coefficient_count: int = 13
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, spectrogram: Tensor, sample_rate: Tensor) -> Dims:

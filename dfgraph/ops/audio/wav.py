@@ -56,7 +56,7 @@ class DecodeWav(Op):
     desired_channels: int = -1
     desired_samples: int = -1
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, contents: Tensor) -> list[Dims]:

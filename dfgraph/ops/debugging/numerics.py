@@ -29,7 +29,7 @@ class CheckNumerics(Forwarding):
     message: str
 
     stateful = True
-    forwards = False
+    is_identity = False
 
     def faults(self, tensor: Array) -> dict[str, Array]:
         return {"Inf": np.isinf(tensor), "NaN": np.isnan(tensor)}

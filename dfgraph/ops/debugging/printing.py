@@ -72,7 +72,7 @@ class PrintV1(Forwarding):
     summarize: int = 3
 
     stateful = True
-    forwards = False
+    is_identity = False
 
     def infer_shape(self, input: Tensor, *data: Tensor) -> Dims:
         return input.dims

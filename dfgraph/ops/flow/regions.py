@@ -30,10 +30,10 @@ class Region:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        outer = graph.ambient.flow_context
+        outer = graph.scope_state.flow_context
         self.outer = outer if isinstance(outer, Region) else None
         self.loop: object = self.outer and self.outer.loop
-        self.prefix = graph.ambient.prefix
+        self.prefix = graph.scope_state.prefix
         self._captured: dict[Tensor, Tensor] = {}
 
     def inside(self) -> AbstractContextManager[None]:

@@ -50,7 +50,7 @@ class Fourier(Op):
     """A transform of the last `rank` axes."""
 
     rank: ClassVar[int]
-    fresh = True
+    allocates_outputs = True
 
     @property
     def axes(self) -> range:

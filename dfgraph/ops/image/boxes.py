@@ -59,7 +59,7 @@ def _outline(image: Array, box: Sequence[int], color: Array) -> None:
 class DrawBoundingBoxes(Op):
     T: DType = one_of(dtypes.FLOAT, dtypes.float32)
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, images: Tensor, boxes: Tensor, *_: Tensor) -> Dims:

@@ -53,7 +53,7 @@ def _converted(pixels: Array, dtype: DType) -> Array:
 
 
 class Decoding(Op):
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def decode(self, contents: Array, channels: int, all_frames: bool = True) -> Array:

@@ -101,7 +101,7 @@ class CropAndResize(Op):
     method: str = one_of(_METHODS, "bilinear")
     extrapolation_value: float = 0.0
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, image: Tensor, boxes: Tensor, box_ind: Tensor, size: Tensor) -> Dims:
         (count,) = dims.with_rank(box_ind.dims, 1, "box_ind")
@@ -140,7 +140,7 @@ class CropAndResizeGradImage(Op):
     T: DType = one_of(dtypes.FLOAT)
     method: str = one_of(_METHODS, "bilinear")
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, grads: Tensor, boxes: Tensor, box_ind: Tensor, size: Tensor) -> Dims:
         return dims.with_rank(constant_dims(size), 4, "the shape in image_size")
@@ -174,7 +174,7 @@ class CropAndResizeGradBoxes(Op):
     T: DType = one_of(dtypes.REAL)
     method: str = one_of(("bilinear",), "bilinear")
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, grads: Tensor, image: Tensor, boxes: Tensor, box_ind: Tensor) -> Dims:
         return boxes.dims
@@ -212,7 +212,7 @@ class ExtractGlimpse(Op):
     uniform_noise: bool = True
     noise: str = one_of(("", "uniform", "gaussian", "zero"), "uniform")
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, input: Tensor, size: Tensor, offsets: Tensor) -> Dims:

@@ -110,7 +110,7 @@ def _padded(values: Array, size: Any) -> Array:
 
 
 class Suppression(Op):
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, *inputs: Tensor) -> Any:

@@ -37,7 +37,7 @@ class Resizing(Op):
     align_corners: bool = False
     half_pixel_centers: bool = False
 
-    fresh = True
+    allocates_outputs = True
 
     def kernel(self) -> Kernel:
         return self.compute
@@ -180,7 +180,7 @@ class ResizeArea(Op):
     T: DType = one_of(dtypes.REAL)
     align_corners: bool = False
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, images: Tensor, size: Tensor) -> Dims:
         return resized_dims(images, size)

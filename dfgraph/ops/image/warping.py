@@ -60,7 +60,7 @@ class Filtering(Op):
     kernel_type: str = one_of(FILTERS, "lanczos3")
     antialias: bool = True
 
-    fresh = True
+    allocates_outputs = True
 
     def taps(self, old: int, new: int, scale: Array, translation: Array, axis: int) -> Taps:
         if scale.shape != (2,) or translation.shape != (2,) or not (scale > 0).all():
@@ -162,7 +162,7 @@ class ImageProjectiveTransformV2(Op):
     interpolation: str = one_of(("NEAREST", "BILINEAR"))
     fill_mode: str = since_v2(one_of(("CONSTANT", *_FOLDS), "CONSTANT"))
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, images: Tensor, transforms: Tensor, size: Tensor, *_: Tensor) -> Dims:
         return resized_dims(images, size)

@@ -263,7 +263,7 @@ class MatrixBandPart(Op):
     T: DType
     Tindex: DType = since_v2(index_type(dtypes.int64))
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, input: Tensor, *_: Tensor) -> Dims:
         return dims.at_least_rank(input.dims, 2, "a matrix")

@@ -95,7 +95,7 @@ def matvec(
 class Cross(Op):
     T: DType = one_of(REAL)
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, a: Tensor, b: Tensor) -> Dims:
         return _triples(a.dims, b.dims)

@@ -248,7 +248,7 @@ class Stacking(ArrayOp):
     dtype: DType
     element_shape: Dims = None
 
-    fresh = True
+    allocates_outputs = True
 
     def gather(self, slots: Slots, indices: list[int] | range) -> Array:
         slots.check(self.dtype)
@@ -303,7 +303,7 @@ class TensorArrayConcat(ArrayOp):
     dtype: DType
     element_shape_except0: Dims = None
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, handle: Tensor, flow: Tensor) -> list[Dims]:
         return [elements.with_leading(None, self.element_shape_except0), (None,)]

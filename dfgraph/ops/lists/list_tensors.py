@@ -50,7 +50,7 @@ class TensorListFromTensor(MakesList):
 
 
 class Stacking(ListOp):
-    fresh = True
+    allocates_outputs = True
 
     def infer_rows(self, count: int | None, handle: Tensor, element_shape: Tensor) -> Dims:
         row = dims.merge(element_dims(handle), constant_dims(element_shape))
@@ -184,7 +184,7 @@ class TensorListSplit(MakesList):
 
 
 class Concatenating(ListOp):
-    fresh = True
+    allocates_outputs = True
 
     def infer_joined(self, handle: Tensor, wanted: Dims) -> list[Dims]:
         row = elements.without_leading(dims.merge(element_dims(handle), wanted))

@@ -211,7 +211,7 @@ class AddN(Op):
     N: int
     T: DType = one_of(NUMERIC | {variant})
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, *inputs: Tensor) -> Dims:
         if not inputs:

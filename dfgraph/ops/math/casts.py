@@ -34,8 +34,8 @@ class Cast(Op):
     DstT: DType
     Truncate: bool = False
 
-    fresh = True
-    rearranges = (0,)  # Programs cast shapes between integer types.
+    allocates_outputs = True
+    moves_elements_of = (0,)  # Programs cast shapes between integer types.
 
     def infer_shape(self, x: Tensor) -> Dims:
         return x.dims

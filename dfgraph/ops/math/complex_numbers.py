@@ -39,7 +39,7 @@ class Complex(Op):
     T: DType = one_of(_WITH_PARTS, float32)
     Tout: DType = one_of(COMPLEX, complex64)
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, real: Tensor, imag: Tensor) -> Dims:
         _check_precision(self.Tout, self.T)
@@ -74,7 +74,7 @@ class Part(Op):
     Tout: DType = one_of(_WITH_PARTS, float32)
 
     function: ClassVar[Kernel]
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, input: Tensor) -> Dims:
         _check_precision(self.T, self.Tout)

@@ -128,7 +128,7 @@ class HistogramFixedWidth(Op):
     T: DType = one_of(_COUNTABLE)
     dtype: DType = index_type()
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, values: Tensor, value_range: Tensor, nbins: Tensor) -> Dims:
@@ -185,7 +185,7 @@ class Bucketize(Op):
     T: DType = one_of(_COUNTABLE)
     boundaries: tuple[float, ...]
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, input: Tensor) -> Dims:

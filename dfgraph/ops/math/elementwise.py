@@ -54,7 +54,7 @@ class Elementwise(Op):
     function: ClassVar[Kernel]
     special: ClassVar[Special] = {}
     gradients: ClassVar[Sequence[Gradient]]
-    fresh = True
+    allocates_outputs = True
 
     @cached_property
     def passes(self) -> int:  # type: ignore[override]

@@ -84,7 +84,7 @@ class ApproximateEqual(Op):
     T: DType = one_of(dtypes.NUMERIC)
     tolerance: float = 1e-5
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, x: Tensor, y: Tensor) -> Dims:
@@ -98,7 +98,7 @@ class Connective(Op):
     """An elementwise op on booleans."""
 
     function: ClassVar[Kernel]
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, *inputs: Tensor) -> Dims:
@@ -139,7 +139,7 @@ def _where(condition: Array, t: Array, e: Array) -> Any:
 
 @op("Select", inputs="condition:bool t:T e:T", outputs="output:T")
 class Select(Op):
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, condition: Tensor, t: Tensor, e: Tensor) -> Dims:
         return _selected_shape(condition.dims, t.dims, e.dims)
@@ -170,7 +170,7 @@ def _selected_shape(condition: Dims, t: Dims, e: Dims) -> Dims:
 
 @op("SelectV2", inputs="condition:bool t:T e:T", outputs="output:T")
 class SelectV2(Op):
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, condition: Tensor, t: Tensor, e: Tensor) -> Dims:
         return dims.broadcast(condition.dims, dims.broadcast(t.dims, e.dims))

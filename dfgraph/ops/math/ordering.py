@@ -90,7 +90,7 @@ class Bound(Op):
     out_type: DType = index_type()
 
     side: ClassVar[Any]
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, sorted_inputs: Tensor, values: Tensor) -> Dims:

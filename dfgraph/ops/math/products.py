@@ -44,7 +44,7 @@ class MatMul(Op):
     transpose_b: bool = False
     T: DType = one_of(NUMERIC)
 
-    fresh = parallel = True
+    allocates_outputs = parallel = True
 
     def infer_shape(self, a: Tensor, b: Tensor) -> Dims:
         return self._shape(a.dims, b.dims)
@@ -87,7 +87,7 @@ class SparseMatMul(Op):
     Ta: DType = one_of({dtypes.float32, dtypes.bfloat16}, dtypes.float32)
     Tb: DType = one_of({dtypes.float32, dtypes.bfloat16}, dtypes.float32)
 
-    fresh = True
+    allocates_outputs = True
 
     @property
     def plain(self) -> MatMul:
@@ -126,7 +126,7 @@ class BatchProduct(Op):
     adj_y: bool = False
 
     broadcasts: ClassVar[bool] = True
-    fresh = parallel = True
+    allocates_outputs = parallel = True
 
     def infer_shape(self, x: Tensor, y: Tensor) -> Dims:
         return self._shape(x.dims, y.dims)

@@ -57,7 +57,7 @@ class Reduction(Op):
     Tidx: DType = index_type()
 
     ufunc: ClassVar[np.ufunc]
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, input: Tensor, reduction_indices: Tensor) -> Dims:
         if len(reduction_indices.dims or ()) > 1:

@@ -40,7 +40,7 @@ class Scan(Op):
     Tidx: DType = index_type()
 
     ufunc: ClassVar[np.ufunc]
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, x: Tensor, axis: Tensor) -> Dims:
         return x.dims

@@ -46,7 +46,7 @@ class ArgExtreme(Op):
     output_type: DType = one_of(INDEX | {dtypes.uint16}, int64)
 
     largest: ClassVar[bool]
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, input: Tensor, dimension: Tensor) -> Dims:
@@ -138,7 +138,7 @@ class Top(Op):
     T: DType = one_of(REAL)
     sorted: bool = True
 
-    fresh = True
+    allocates_outputs = True
 
     def take(self, input: Array, k: int) -> tuple[Array, Array]:
         _top_shape(input.shape, k)

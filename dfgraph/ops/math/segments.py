@@ -51,7 +51,7 @@ class Segments(Op):
     Tindices: DType = one_of(INDEX)
 
     ufunc: ClassVar[np.ufunc]
-    fresh = True
+    allocates_outputs = True
 
     def combine(self, data: Array, segment_ids: Array, count: int, empty: Any) -> Array:
         """Return `count` segments, with `empty` in those that have no rows."""

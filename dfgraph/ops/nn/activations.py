@@ -34,7 +34,7 @@ _FROM_OUTPUTS = {"inputs": "gradients:T outputs:T", "outputs": "backprops:T"}
 
 
 class Pointwise(Widening):
-    passes = 4
+    cost_per_element = 4
 
     def independent_axes(self, rank: int) -> int:
         return rank
@@ -60,7 +60,7 @@ class FromOutputs(Activation):
 class Clamp(FromOutputs):
     T: DType = one_of(dtypes.REAL | {dtypes.qint8})
 
-    passes = 1
+    cost_per_element = 1
 
     def kernel_in_place(self, position: int) -> Kernel | None:
         return None if self.T in HALVES else lambda x: self.compute(x, x if x.ndim else None)

@@ -39,7 +39,7 @@ def _biased_dims(value: Dims, bias: Dims, axis: int) -> Dims:
 class BiasAddV1(Op):
     T: DType = one_of(dtypes.NUMERIC)
 
-    fresh = True
+    allocates_outputs = True
 
     @property
     def axis(self) -> int:

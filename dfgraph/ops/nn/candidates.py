@@ -112,7 +112,7 @@ class Candidates(Seeded):
     num_sampled: int
     unique: bool
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, true_classes: Tensor) -> list[Dims]:
         if min(self.num_true, self.num_sampled) < 1:
@@ -246,7 +246,7 @@ class ComputeAccidentalHits(Op):
     seed: int = 0  # Nothing is drawn; TensorFlow only declares these.
     seed2: int = 0
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, true_classes: Tensor, sampled: Tensor) -> list[Dims]:

@@ -18,7 +18,7 @@ from dfgraph.ops.kit import (
     dims,
     op,
 )
-from dfgraph.ops.math.blas import Finish
+from dfgraph.ops.math.blas import Epilogue
 from dfgraph.ops.nn import conv
 from dfgraph.ops.nn.channels import channel_sums
 from dfgraph.ops.nn.conv import convolution_attrs
@@ -42,7 +42,7 @@ def along_lines(weights: Array, windows: Windows) -> Array:
     return weights if windows.axes[1].stride > 1 else np.tile(weights, windows.steps[1])
 
 
-def convolve(x: Array, weights: Array, windows: Windows, finish: Finish | None = None) -> Array:
+def convolve(x: Array, weights: Array, windows: Windows, epilogue: Epilogue | None = None) -> Array:
     """Convolve each channel with its own weights, as given by `along_lines`."""
     channels = x.shape[-1]
     out = allocate((len(x), *windows.steps, channels), x.dtype)
@@ -55,11 +55,11 @@ def convolve(x: Array, weights: Array, windows: Windows, finish: Finish | None =
         else:
             lines = _lines(x[tile.source], tile.windows)
             np.einsum("nhijx,ijx->nhx", lines, weights, out=target.reshape(*target.shape[:2], -1))
-        if finish:
-            finish(target.reshape(-1, channels), tile.rows)
+        if epilogue:
+            epilogue(target.reshape(-1, channels), tile.rows)
 
     work = math.prod(windows.window) * channels
-    workers.each(compute, tiles(len(x), windows, max(_TILE_ELEMENTS // channels, 1), work))
+    workers.parallel_for(compute, tiles(len(x), windows, max(_TILE_ELEMENTS // channels, 1), work))
     return out
 
 

@@ -40,7 +40,7 @@ class Fractional(Op):
     overlapping: bool = False
     T: DType = one_of({dtypes.float32, dtypes.float64, dtypes.int32, dtypes.int64})
 
-    fresh = True
+    allocates_outputs = True
 
     def _spans(self, edges: Array, size: int) -> tuple[Array, Array]:
         """Return a row of positions per window, padded with its last, and which are no repeat."""

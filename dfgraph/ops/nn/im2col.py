@@ -12,7 +12,7 @@ import numpy as np
 
 from dfgraph.core import workers
 from dfgraph.ops.kit import Array
-from dfgraph.ops.math.blas import ALL, PRODUCTS_PER_PASS, Finish, product
+from dfgraph.ops.math.blas import ALL, PRODUCTS_PER_PASS, Epilogue, product
 from dfgraph.ops.nn import banded
 from dfgraph.ops.nn.tiles import Tile, sum_over, tiles
 from dfgraph.ops.nn.windows import Windows, allocate
@@ -40,11 +40,11 @@ def _matrix(patches: Array) -> Array:
     return np.ascontiguousarray(patches).reshape(rows, -1)
 
 
-def convolve(x: Array, filter: Array, windows: Windows, finish: Finish | None = None) -> Array:
+def convolve(x: Array, filter: Array, windows: Windows, epilogue: Epilogue | None = None) -> Array:
     """Return the products of `filter` with each window of `x`."""
     wider = banded.plan(len(x), filter.shape, windows)
     if wider is None or not is_finite(x):  # The zeros of a band would spread a NaN.
-        return _patch_by_patch(x, filter, windows, finish)
+        return _patch_by_patch(x, filter, windows, epilogue)
     weights, channels = banded.widen(filter, windows, wider), filter.shape[-1]
     out = allocate((len(x), *windows.steps, channels), x.dtype)
 
@@ -52,9 +52,9 @@ def convolve(x: Array, filter: Array, windows: Windows, finish: Finish | None = 
         target, groups = out[tile.target], _matrix(tile.patches(x)) @ weights
         target[...] = groups.reshape(*target.shape[:-2], -1, channels)[..., : out.shape[-2], :]
 
-    workers.each(compute, _tiles(len(x), wider, *weights.shape))
-    if finish:
-        finish(out.reshape(-1, channels), ALL)
+    workers.parallel_for(compute, _tiles(len(x), wider, *weights.shape))
+    if epilogue:
+        epilogue(out.reshape(-1, channels), ALL)
     return out
 
 
@@ -63,22 +63,22 @@ def is_finite(x: Array) -> bool:
     return math.isfinite(np.vdot(x, x))
 
 
-def _patch_by_patch(x: Array, filter: Array, windows: Windows, finish: Finish | None) -> Array:
+def _patch_by_patch(x: Array, filter: Array, windows: Windows, epilogue: Epilogue | None) -> Array:
     channels = filter.shape[-1]
     weights, shape = filter.reshape(-1, channels), (len(x), *windows.steps, channels)
     pixels = math.prod(shape[:-1])
     if windows.is_pointwise:
-        return product(x.reshape(pixels, -1), weights, finish).reshape(shape)
+        return product(x.reshape(pixels, -1), weights, epilogue).reshape(shape)
     if pixels * 2 < channels:  # The filter is the larger matrix, so it is the one to share out.
-        return product(_matrix(windows.patches(windows.pad(x))), weights, finish).reshape(shape)
+        return product(_matrix(windows.patches(windows.pad(x))), weights, epilogue).reshape(shape)
     out = allocate((pixels, channels), x.dtype)
 
     def compute(tile: Tile) -> None:
         block = np.matmul(_matrix(tile.patches(x)), weights, out[tile.rows])
-        if finish:
-            finish(block, tile.rows)
+        if epilogue:
+            epilogue(block, tile.rows)
 
-    workers.each(compute, _tiles(len(x), windows, *weights.shape))
+    workers.parallel_for(compute, _tiles(len(x), windows, *weights.shape))
     return out.reshape(shape)
 
 
@@ -114,7 +114,7 @@ def input_gradient(filter: Array, g: Array, windows: Windows) -> Array:
 
     every_tile = _tiles(len(g), windows, *weights.T.shape)
     if len(every_tile) <= len(g):
-        workers.each(scatter, every_tile)
+        workers.parallel_for(scatter, every_tile)
     else:  # The bands of one image overlap, so they take turns.
         for tile in every_tile:
             scatter(tile)

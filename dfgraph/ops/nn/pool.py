@@ -126,7 +126,7 @@ class Pooling(Sliding):
 
 
 class PerImage(Pooling):
-    passes = 4
+    cost_per_element = 4
 
     def independent_axes(self, rank: int) -> int:
         return 1

@@ -35,7 +35,7 @@ class GivenWindow(Op):
     data_format: str = one_of(FORMATS_2D, "NHWC")
 
     fixed: ClassVar[type[Op]]
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, *inputs: Tensor) -> Any:
         ksize, strides = map(constant_ints, inputs[-2:])

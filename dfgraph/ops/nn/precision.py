@@ -17,7 +17,7 @@ class Widening(Op):
 
     T: DType = one_of(dtypes.FLOAT)
 
-    fresh = True
+    allocates_outputs = True
 
     def compute(self, *inputs: Any, **_: Any) -> Any:
         raise NotImplementedError(f"{self.signature.type} has no kernel")

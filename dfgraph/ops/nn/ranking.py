@@ -43,7 +43,7 @@ def _in_top(predictions: Array, targets: Array, k: Any) -> Array:
 class InTop(Op):
     T: DType = index_type()
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, predictions: Tensor, targets: Tensor, *_: Tensor) -> Dims:

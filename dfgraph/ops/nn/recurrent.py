@@ -143,7 +143,7 @@ class GatherTree(Op):
 
     T: DType = one_of({dtypes.int32})
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, step_ids: Tensor, parent_ids: Tensor, *_: Tensor) -> Dims:

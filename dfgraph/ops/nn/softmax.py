@@ -41,7 +41,7 @@ def softmax_gradient(g: Tensor, probabilities: Tensor) -> Tensor:
 
 
 class OverClasses(Widening):
-    passes = 16
+    cost_per_element = 16
 
     def independent_axes(self, rank: int) -> int:
         return rank - 1

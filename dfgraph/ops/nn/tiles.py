@@ -28,19 +28,19 @@ class Tile(NamedTuple):
 def tiles(batch: int, windows: Windows, most_pixels: int, work_per_pixel: int) -> Sequence[Tile]:
     """Return tiles of about `most_pixels` at most, in a number that the workers share evenly."""
     pixels = batch * math.prod(windows.steps)
-    shares = workers.shares(pixels * work_per_pixel)
+    shares = workers.threads_for(pixels * work_per_pixel)
     return _cut(batch, windows, shares * math.ceil(pixels / most_pixels / shares))
 
 
 def sum_over(term: Callable[[Tile], Array], every_tile: Sequence[Tile]) -> Array:
     """Add up a new array for each tile, in an order that does not depend on timing."""
-    shares = workers.cut(len(every_tile), workers.team_size())
+    shares = workers.cut(len(every_tile), workers.thread_count())
     totals: dict[int, Array] = {}
 
     def add_up(index: int) -> None:
         totals[index] = reduce(operator.iadd, map(term, every_tile[shares[index]]))
 
-    workers.each(add_up, range(len(shares)))
+    workers.parallel_for(add_up, range(len(shares)))
     return reduce(operator.iadd, [totals[index] for index in range(len(shares))])
 
 

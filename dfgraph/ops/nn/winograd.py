@@ -17,7 +17,7 @@ import numpy as np
 
 from dfgraph.core import workers
 from dfgraph.ops.kit import Array
-from dfgraph.ops.math.blas import PRODUCTS_PER_PASS, Finish
+from dfgraph.ops.math.blas import PRODUCTS_PER_PASS, Epilogue
 from dfgraph.ops.nn.tiles import Tile, tiles
 from dfgraph.ops.nn.windows import Ints, Windows, allocate
 
@@ -92,7 +92,7 @@ def filter_at_points(filter: Array) -> Array:
     return _both_ways(matrix, np.ascontiguousarray(filter)).reshape(-1, *filter.shape[2:])
 
 
-def convolve(x: Array, weights: Array, windows: Windows, finish: Finish | None = None) -> Array:
+def convolve(x: Array, weights: Array, windows: Windows, epilogue: Epilogue | None = None) -> Array:
     """Convolve a finite `x`: an infinity or NaN would spread to its whole block."""
     (points, depth, channels), (height, width) = weights.shape, windows.steps
     matrices = scheme(windows.window[0], x.dtype)
@@ -111,11 +111,13 @@ def convolve(x: Array, weights: Array, windows: Windows, finish: Finish | None =
         else:
             whole = in_order.reshape(-1, down * BLOCK, across * BLOCK, channels)
             target[...] = whole[:, : target.shape[1], :width]
-        if finish:
+        if epilogue:
             top = lines[0].start * BLOCK if lines else 0
             start = (images.start * height + top) * width
-            finish(target.reshape(-1, channels), slice(start, start + target.size // channels))
+            epilogue(target.reshape(-1, channels), slice(start, start + target.size // channels))
 
     work = 2 * (depth + channels) + depth * channels // PRODUCTS_PER_PASS // 4
-    workers.each(compute, tiles(len(x), patches_of(windows), _PATCHES_PER_TILE, points * work))
+    workers.parallel_for(
+        compute, tiles(len(x), patches_of(windows), _PATCHES_PER_TILE, points * work)
+    )
     return out

@@ -39,7 +39,7 @@ class DecodeRaw(Op):
     out_type: DType = one_of(dtypes.NUMERIC | {dtypes.bool})
     little_endian: bool = True
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, input: Tensor, *length: Tensor) -> Dims:

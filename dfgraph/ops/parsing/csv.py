@@ -61,7 +61,7 @@ class DecodeCSV(Op):
     na_value: bytes = b""
     select_cols: tuple[int, ...] = ()
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, records: Tensor, *defaults: Tensor) -> list[Dims]:

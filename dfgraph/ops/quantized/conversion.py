@@ -46,7 +46,7 @@ class Conversion(Op):
     narrow_range: bool = since_v2(False)
     axis: int = since_v2(-1)
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
 

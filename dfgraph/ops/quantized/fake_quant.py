@@ -26,7 +26,7 @@ class Faking(Op):
     num_bits: int = one_of(range(2, 17), 8)
     narrow_range: bool = False
 
-    fresh = True
+    allocates_outputs = True
 
     def nudged(self, low: Any, high: Any) -> tuple[Any, ...]:
         """Shift a range until 0.0 has a code. Return its ends, its step, and one over that."""

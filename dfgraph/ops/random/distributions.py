@@ -33,7 +33,7 @@ class Parameterized(Seeded):
 
     S: DType = one_of(draws.WIDE_INTEGERS)
 
-    fresh = True
+    allocates_outputs = True
 
     def sample(self, generator: np.random.Generator, parameter: Array, sizes: list[int]) -> Any:
         raise NotImplementedError
@@ -89,7 +89,7 @@ class ParameterizedTruncatedNormal(Seeded):
     dtype: DType = one_of(FLOAT)
     T: DType = one_of(draws.WIDE_INTEGERS)
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, shape: Tensor, *_: Tensor) -> Dims:
         return draws.requested_dims(shape)

@@ -8,16 +8,16 @@ from dfgraph.ops.kit import Array, Dims, Kernel, Op, Tensor, dims, no_gradient, 
 from dfgraph.ops.random.philox import UINT64_MASK
 from dfgraph.ops.random.samplers import RESERVED_PER_VALUE
 from dfgraph.ops.random.stateless import start_from_key
-from dfgraph.ops.state.variable_storage import Cell
+from dfgraph.ops.state.variable_storage import VariableStorage
 
 _STATE_SIZE = 3  # The two halves of the counter, and the key.
 
 
-def _skip(cell: Cell, alg: Array, delta: Array) -> Array:
+def _skip(storage: VariableStorage, alg: Array, delta: Array) -> Array:
     """Move the stream past `delta` values, and return the state from before."""
     dims.with_rank(delta.shape, 0, "delta")
-    with cell.lock:
-        state = cell.writable()
+    with storage.lock:
+        state = storage.writable()
         if state.dtype != np.int64 or state.ndim != 1 or len(state) < _STATE_SIZE:
             raise ValueError(f"the state must be a vector of at least {_STATE_SIZE} int64 values")
         before, words = state[:_STATE_SIZE].copy(), state.view(np.uint64)

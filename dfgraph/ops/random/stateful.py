@@ -32,7 +32,7 @@ class RandomFloats(Seeded):
     T: DType = one_of(draws.WIDE_INTEGERS)
 
     distribution: ClassVar[draws.Distribution]
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, shape: Tensor) -> Dims:
         return draws.requested_dims(shape)
@@ -57,7 +57,7 @@ class RandomUniformInt(Seeded):
     Tout: DType = one_of(draws.WIDE_INTEGERS)
     T: DType = one_of(draws.WIDE_INTEGERS)
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, shape: Tensor, minval: Tensor, maxval: Tensor) -> Dims:
         draws.check_scalar_bounds(minval.dims, maxval.dims)
@@ -176,7 +176,7 @@ class Multinomial(Seeded):
     T: DType = one_of(dtypes.REAL)
     output_dtype: DType = one_of(draws.WIDE_INTEGERS, dtypes.int64)
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, logits: Tensor, num_samples: Tensor) -> Dims:
         return draws.classes_dims(logits, num_samples)

@@ -85,7 +85,7 @@ class Stateless(Op):
     dtype: DType = one_of(dtypes.FLOAT, dtypes.float32)
 
     distribution: ClassVar[draws.Distribution]
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def fill(self, shape: Array, start: Philox, *bounds: Array) -> Array:
@@ -252,7 +252,7 @@ class StatelessMultinomial(Op):
     Tseed: DType = one_of(WIDE_INTEGERS, dtypes.int64)
     output_dtype: DType = one_of(WIDE_INTEGERS, dtypes.int64)
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, logits: Tensor, num_samples: Tensor, seed: Tensor) -> Dims:

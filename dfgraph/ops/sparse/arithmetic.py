@@ -57,7 +57,7 @@ def _aligned(*parts: Array) -> tuple[Array, Array, Array, Array]:
 class Union(Op):
     """An op whose result has values where either of two sparse tensors has one."""
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, *inputs: Tensor) -> list[Dims]:
         ranks = [count_and_rank(*(x.dims for x in inputs[at : at + 3]))[1] for at in (0, 3)]
@@ -97,7 +97,7 @@ class SparseAdd(Union):
 class SparseAddGrad(Op):
     T: DType = one_of(dtypes.NUMERIC)
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, g: Tensor, a: Tensor, b: Tensor, _: Tensor) -> list[Dims]:
         return [count_and_rank(each.dims)[:1] for each in (a, b)]
@@ -134,7 +134,7 @@ class SparseTensorDenseAdd(Op):
     T: DType = one_of(dtypes.NUMERIC)
     Tindices: DType = one_of(dtypes.INDEX)
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, indices: Tensor, values: Tensor, shape: Tensor, b: Tensor) -> Dims:
         count_and_rank(indices.dims, values.dims, shape.dims)
@@ -160,7 +160,7 @@ class WithDense(Op):
     T: DType = one_of(dtypes.NUMERIC)
 
     dense_op: ClassVar[str]
-    fresh = True
+    allocates_outputs = True
 
     def partials(self, g: Tensor, out: Tensor, values: Tensor, picked: Tensor) -> list[Tensor]:
         """Return the gradients of the values and of the dense elements that they met."""
@@ -230,7 +230,7 @@ class SparseTensorDenseMatMul(Op):
     adjoint_a: bool = False
     adjoint_b: bool = False
 
-    fresh = True
+    allocates_outputs = True
 
     def _product_shape(self, a: Dims, b: Dims) -> tuple[Any, Any]:
         rows, left = dims.with_rank(a, 2, "a")[:: -1 if self.adjoint_a else 1]

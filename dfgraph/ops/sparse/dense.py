@@ -38,7 +38,7 @@ class SparseToDense(Op):
     validate_indices: bool = True
     Tindices: DType = one_of({dtypes.int32, dtypes.int64})
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, indices: Tensor, shape: Tensor, values: Tensor, default: Tensor) -> Dims:
         dims.with_rank(shape.dims, 1, "output_shape")

@@ -41,7 +41,7 @@ class SparseConcat(Op):
     concat_dim: int
     N: int
 
-    fresh = True
+    allocates_outputs = True
 
     def _by_tensor(self, inputs: Sequence[Any]) -> list[Sequence[Any]]:
         return [inputs[index :: self.N] for index in range(self.N)]
@@ -93,7 +93,7 @@ def _window(
     outputs="output_indices:int64 output_values:T output_shape:int64",
 )
 class SparseSlice(Op):
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, indices: Tensor, values: Tensor, shape: Tensor, *_: Tensor) -> list[Dims]:
         rank = count_and_rank(indices.dims, values.dims, shape.dims)[1]
@@ -123,7 +123,7 @@ class SparseSlice(Op):
 class SparseSliceGrad(Op):
     T: DType = one_of(dtypes.NUMERIC)
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, g: Tensor, indices: Tensor, *_: Tensor) -> Dims:
         return count_and_rank(indices.dims)[:1]
@@ -140,7 +140,7 @@ class SparseSliceGrad(Op):
 class SparseSplit(Op):
     num_split: int
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(
         self, axis: Tensor, indices: Tensor, values: Tensor, shape: Tensor

@@ -42,7 +42,7 @@ from dfgraph_proto.limits import limits
     outputs="output_indices:int64 output_values:T",
 )
 class SparseReorder(Op):
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, indices: Tensor, values: Tensor, shape: Tensor) -> list[Dims]:
         count, rank = count_and_rank(indices.dims, values.dims, shape.dims)
@@ -79,7 +79,7 @@ def _resolved(old: Sequence[int], new: Sequence[int]) -> list[int]:
     outputs="output_indices:int64 output_shape:int64",
 )
 class SparseReshape(Op):
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, indices: Tensor, shape: Tensor, new_shape: Tensor) -> list[Dims]:
@@ -106,7 +106,7 @@ class SparseReshape(Op):
     outputs="output_indices:int64 output_values:T empty_row_indicator:bool reverse_index_map:int64",
 )
 class SparseFillEmptyRows(Op):
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(
         self, indices: Tensor, values: Tensor, shape: Tensor, default: Tensor
@@ -145,7 +145,7 @@ class SparseFillEmptyRows(Op):
     outputs="d_values:T d_default_value:T",
 )
 class SparseFillEmptyRowsGrad(Op):
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, places: Tensor, grad_values: Tensor) -> list[Dims]:
         return [dims.with_rank(places.dims, 1, "reverse_index_map"), ()]

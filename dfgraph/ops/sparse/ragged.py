@@ -80,7 +80,7 @@ class RaggedTensorToTensor(Op):
     Tshape: DType = one_of(dtypes.INDEX)
     row_partition_types: tuple[str, ...] = one_of(("FIRST_DIM_SIZE", "VALUE_ROWIDS", "ROW_SPLITS"))
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, shape: Tensor, values: Tensor, *_: Tensor) -> Dims:
         asked = constant_dims(shape) if shape.rank == 1 else None
@@ -139,7 +139,7 @@ class RaggedRange(Op):
     T: DType = one_of(dtypes.REAL, dtypes.int32)
     Tsplits: DType = index_type(dtypes.int64)
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, *inputs: Tensor) -> list[Dims]:
@@ -174,7 +174,7 @@ class RaggedGather(Op):
     Tsplits: DType = index_type(dtypes.int64)
     OUTPUT_RAGGED_RANK: int
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, *inputs: Tensor) -> list[Dims]:
         values = inputs[-2].dims

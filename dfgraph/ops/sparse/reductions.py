@@ -50,7 +50,7 @@ class SparseReduceSumSparse(Op):
     keep_dims: bool = False
 
     ufunc: ClassVar[np.ufunc] = np.add
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, indices: Tensor, values: Tensor, shape: Tensor, axes: Tensor) -> Any:
         count_and_rank(indices.dims, values.dims, shape.dims)
@@ -127,7 +127,7 @@ class SparseReduceMax(ReductionToDense):
 class SparseSoftmax(Op):
     T: DType = one_of(dtypes.FLOAT)
 
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, indices: Tensor, values: Tensor, shape: Tensor) -> Dims:
         return count_and_rank(indices.dims, values.dims, shape.dims)[:1]

@@ -42,7 +42,7 @@ class ChosenRows(Op):
 
     kind: ClassVar[str]
     power: ClassVar[float]
-    fresh = True
+    allocates_outputs = True
 
     def sum_rows(self, rows: Array, ids: Array, count: int) -> Array:
         add = UnsortedSegmentSum.of(T=self.T, Tindices=dtypes.int64).shared_kernel

@@ -74,7 +74,7 @@ def _rows_by_position(indices: Array, values: Array, sizes: Sequence[int]) -> di
 class EditDistance(Op):
     normalize: bool = True
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, *inputs: Tensor) -> Dims:
@@ -113,7 +113,7 @@ class Sets(Op):
     T: DType = one_of(_SET_TYPES)
     validate_indices: bool = True
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def members(self, *parts: Array) -> tuple[Array, Array, list[int]]:

@@ -27,7 +27,7 @@ from dfgraph.ops.kit import (
     since_v2,
 )
 from dfgraph.ops.state.storage import read_variable, storage_of, stored_dims, stored_dtype
-from dfgraph.ops.state.variable_storage import Cell
+from dfgraph.ops.state.variable_storage import VariableStorage
 
 
 class Update(Op):
@@ -53,18 +53,18 @@ def check_same_shape(variable: Dims, value: Dims, what: str = "the value") -> Di
     return dims.merge(variable, value)
 
 
-def _overwrite(cell: Cell, value: Array) -> Cell:
-    cell.write(value)
-    return cell
+def _overwrite(storage: VariableStorage, value: Array) -> VariableStorage:
+    storage.write(value)
+    return storage
 
 
-def _overwrite_same_shape(cell: Cell, value: Array) -> Cell:
-    with cell.lock:
-        current = cell.dims if cell.value is None else cell.value.shape
+def _overwrite_same_shape(storage: VariableStorage, value: Array) -> VariableStorage:
+    with storage.lock:
+        current = storage.dims if storage.value is None else storage.value.shape
         if current != value.shape:
             check_same_shape(current, value.shape)
-        cell.write(value)
-    return cell
+        storage.write(value)
+    return storage
 
 
 @op("Assign", inputs="ref:&T value:T", outputs="output_ref:&T")
@@ -104,13 +104,13 @@ class Accumulate(Update):
     def kernel(self) -> Kernel:
         combine = self.combine
 
-        def accumulate(cell: Cell, value: Array) -> Cell:
-            with cell.lock:
-                target = cell.writable()
+        def accumulate(storage: VariableStorage, value: Array) -> VariableStorage:
+            with storage.lock:
+                target = storage.writable()
                 if target.shape != value.shape:
                     check_same_shape(target.shape, value.shape)
                 combine(target, value, target)
-            return cell
+            return storage
 
         return accumulate
 
@@ -203,13 +203,13 @@ class CountUpTo(Update):
         return dims.with_rank(stored_dims(variable, self.T), 0, "a counter")
 
     def kernel(self) -> Kernel:
-        def count(cell: Cell) -> Array:
-            with cell.lock:
-                before = cell.read()
+        def count(storage: VariableStorage) -> Array:
+            with storage.lock:
+                before = storage.read()
                 dims.with_rank(before.shape, 0, "a counter")
                 if int(before) >= self.limit:
                     raise errors.OutOfRangeError.of(f"Reached limit of {self.limit}")
-                cell.write(before + 1)
+                storage.write(before + 1)
             return before
 
         return count

@@ -25,7 +25,7 @@ from dfgraph.ops.kit import (
 )
 from dfgraph.ops.state.assignment import Update
 from dfgraph.ops.state.storage import VariableShape, stored_dims
-from dfgraph.ops.state.variable_storage import Cell
+from dfgraph.ops.state.variable_storage import VariableStorage
 
 
 def _as_value(resource: Tensor, dtype: DType) -> Tensor:
@@ -41,7 +41,7 @@ class ResourceGather(Op):
     Tindices: DType = one_of(dtypes.INDEX)
 
     stateful = True
-    fresh = True
+    allocates_outputs = True
 
     def infer_shape(self, resource: Tensor, indices: Tensor) -> Dims:
         held = dims.at_least_rank(stored_dims(resource, self.dtype), self.batch_dims + 1, "params")
@@ -53,7 +53,7 @@ class ResourceGather(Op):
         types = {"Tparams": self.dtype, "Tindices": self.Tindices, "Taxis": dtypes.int32}
         gather = GatherV2.of(batch_dims=self.batch_dims, **types).shared_kernel
         axis = np.int32(self.batch_dims)
-        return lambda cell, indices: gather(cell.read(), indices, axis)
+        return lambda storage, indices: gather(storage.read(), indices, axis)
 
     def grad(self, g: Tensor, out: Tensor, resource: Tensor, indices: Tensor) -> list[Any]:
         if self.batch_dims:
@@ -67,7 +67,7 @@ class ResourceGatherNd(Op):
     Tindices: DType = one_of(dtypes.INDEX)
 
     stateful = True
-    fresh = True
+    allocates_outputs = True
 
     def _plain(self) -> GatherNd:
         return GatherNd.of(Tparams=self.dtype, Tindices=self.Tindices)
@@ -77,7 +77,7 @@ class ResourceGatherNd(Op):
 
     def kernel(self) -> Kernel:
         gather = self._plain().shared_kernel
-        return lambda cell, indices: gather(cell.read(), indices)
+        return lambda storage, indices: gather(storage.read(), indices)
 
     def grad(self, g: Tensor, out: Tensor, resource: Tensor, indices: Tensor) -> list[Tensor]:
         return [scatter_nd(indices, g, apply(VariableShape, resource, out_type=self.Tindices))]
@@ -90,7 +90,7 @@ class DisableCopyOnRead(Op):
     stateful = True
 
     def kernel(self) -> Kernel:
-        return lambda cell: ()
+        return lambda storage: ()
 
 
 @op("DestroyResourceOp", inputs="resource:resource")
@@ -99,7 +99,7 @@ class DestroyResourceOp(Update):
 
     def kernel(self) -> Kernel:
         def destroy(resource: object) -> tuple[()]:
-            if not isinstance(resource, Cell):
+            if not isinstance(resource, VariableStorage):
                 raise NotImplementedError("only a variable can be destroyed")
             with resource.lock:
                 if resource.value is None and not self.ignore_lookup_error:
@@ -124,11 +124,11 @@ class TemporaryVariable(Op):
     def bind(self, context: Context) -> Kernel:
         name, shape = self.var_name or context.node.name, self.shape
 
-        def create() -> Cell:
-            cell = Cell(name, shape)
+        def create() -> VariableStorage:
+            storage = VariableStorage(name, shape)
             if dims.fully_known(shape):
-                cell.value = filled(shape, zero_of(self.dtype))
-            return cell
+                storage.value = filled(shape, zero_of(self.dtype))
+            return storage
 
         return create
 
@@ -141,9 +141,9 @@ class DestroyTemporaryVariable(Update):
         return ref.dims
 
     def kernel(self) -> Kernel:
-        def destroy(cell: Cell) -> Array:
-            if cell.name != self.var_name:
+        def destroy(storage: VariableStorage) -> Array:
+            if storage.name != self.var_name:
                 raise errors.NotFoundError.of(f"No temporary variable is named {self.var_name!r}")
-            return cell.read()
+            return storage.read()
 
         return destroy

@@ -12,7 +12,7 @@ from dfgraph.ops.kit import Array, Dims, DType, Kernel, Tensor, dims, dtypes, on
 from dfgraph.ops.state.assignment import Update, check_same_shape
 from dfgraph.ops.state.rows import distinct_rounds
 from dfgraph.ops.state.storage import stored_dims
-from dfgraph.ops.state.variable_storage import Cell
+from dfgraph.ops.state.variable_storage import VariableStorage
 
 # A rule makes many passes over its arrays, so it gets them in pieces that stay in the cache.
 _PIECE_BYTES = 1 << 17
@@ -45,10 +45,12 @@ class Rule(Update):
         if size <= piece:
             return self.update(*arrays, *factors)
         # Threads need long pieces, or they spend their time handing over the GIL.
-        shares = workers.shares(size)
+        shares = workers.threads_for(size)
         rounds = math.ceil(size / shares / (piece if shares == 1 else 4 * piece))
         pieces = workers.cut(size, shares * rounds)
-        return workers.each(lambda some: self.update(*[x[some] for x in arrays], *factors), pieces)
+        return workers.parallel_for(
+            lambda some: self.update(*[x[some] for x in arrays], *factors), pieces
+        )
 
     def common_shape(self, shapes: Sequence[Dims]) -> Dims:
         """Return the variable's shape, given that of every input."""
@@ -80,18 +82,18 @@ class Rule(Update):
     def kernel(self) -> Kernel:
         count, apply_to = self.variable_count, self.applier()
 
-        def locked(*inputs: Any) -> Cell:
-            cells: Sequence[Cell] = inputs[:count]
+        def locked(*inputs: Any) -> VariableStorage:
+            storages: Sequence[VariableStorage] = inputs[:count]
             # Taken in one order everywhere, so that two updates cannot wait for each other.
-            locks = sorted([cell.lock for cell in cells], key=id)
+            locks = sorted([storage.lock for storage in storages], key=id)
             for lock in locks:
                 lock.acquire()
             try:
-                apply_to([cell.writable() for cell in cells], inputs[count:])
+                apply_to([storage.writable() for storage in storages], inputs[count:])
             finally:
                 for lock in locks:
                     lock.release()
-            return cells[0]
+            return storages[0]
 
         return locked
 

@@ -35,7 +35,7 @@ from dfgraph.ops.kit import (
 from dfgraph.ops.state.assignment import Update, value_after
 from dfgraph.ops.state.rows import combine_rows, distinct_rounds
 from dfgraph.ops.state.storage import storage_of, stored_dims, stored_dtype
-from dfgraph.ops.state.variable_storage import Cell
+from dfgraph.ops.state.variable_storage import VariableStorage
 
 Writer = Callable[[Array, Array, Array], None]
 """Given a table, a vector of row numbers and an update for each, changes the table."""
@@ -92,15 +92,15 @@ class Scatter(Update):
     def kernel(self) -> Kernel:
         write, locate = _WRITERS[self.how], self.locator()
 
-        def scatter(cell: Cell, indices: Array, updates: Array) -> Cell:
-            with cell.lock:
-                variable = cell.writable()
+        def scatter(storage: VariableStorage, indices: Array, updates: Array) -> VariableStorage:
+            with storage.lock:
+                variable = storage.writable()
                 self.check(variable.shape, indices.shape, updates.shape)
                 table, rows = locate(variable, indices)
                 shape = (rows.size, *table.shape[1:])
                 each = updates.reshape(shape) if updates.ndim else np.broadcast_to(updates, shape)
                 write(table, rows.reshape(-1), each)
-            return cell
+            return storage
 
         return scatter
 
@@ -108,7 +108,7 @@ class Scatter(Update):
 class ScatterAtCoordinates(MultiIndexed, Scatter):
     """An update at the coordinates along the last axis of `indices`. A vector numbers rows."""
 
-    fresh = False
+    allocates_outputs = False
 
     def check(self, variable: Dims, indices: Dims, updates: Dims) -> None:
         check_scatter(variable, indices, updates)
@@ -273,13 +273,15 @@ class StridedSliceAssign(Update, Strided):
     def kernel(self) -> Kernel:
         read_key = self.key_reader()
 
-        def assign(cell: Cell, begin: Array, end: Array, strides: Array, value: Array) -> Cell:
-            with cell.lock:
+        def assign(
+            storage: VariableStorage, begin: Array, end: Array, strides: Array, value: Array
+        ) -> VariableStorage:
+            with storage.lock:
                 try:
-                    cell.writable()[read_key(begin, end, strides)] = value
+                    storage.writable()[read_key(begin, end, strides)] = value
                 except IndexError as error:
                     raise ValueError(str(error)) from None
-            return cell
+            return storage
 
         return assign
 

@@ -1,7 +1,7 @@
 """The ops that hold a variable, in either of its two kinds, and those that look at one.
 
 A reference variable is a tensor of a `_ref` type. A resource variable is a handle, which ops read
-explicitly. In a run both are a `Cell`.
+explicitly. In a run both are a `VariableStorage`.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ from dfgraph.ops.kit import (
     no_gradient,
     op,
 )
-from dfgraph.ops.state.variable_storage import Cell
+from dfgraph.ops.state.variable_storage import VariableStorage
 
 # The `shared_name` by which TensorFlow 2 asks for a variable that is shared with nothing.
 _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
@@ -50,16 +50,16 @@ class Storage(Op):
     def bind(self, context: Context) -> Kernel:
         name = context.node.name if self.shared_name in ("", _ANONYMOUS) else self.shared_name
         key = (self.output_dtypes[0], self.dtype, self.container, name)
-        cell = context.state(lambda: self._new_cell(name), key)
-        return lambda: cell
+        storage = context.state(lambda: self._new_cell(name), key)
+        return lambda: storage
 
-    def _new_cell(self, name: str) -> Cell:
+    def _new_cell(self, name: str) -> VariableStorage:
         shape = self.declared_dims
-        cell = Cell(name, shape, is_resource=self.output_dtypes[0].is_handle)
+        storage = VariableStorage(name, shape, is_resource=self.output_dtypes[0].is_handle)
         # To TensorFlow, a reference variable without elements has nothing left to initialize.
-        if not cell.is_resource and dims.fully_known(shape) and 0 in shape:
-            cell.write(np.empty(shape, self.dtype.numpy))
-        return cell
+        if not storage.is_resource and dims.fully_known(shape) and 0 in shape:
+            storage.write(np.empty(shape, self.dtype.numpy))
+        return storage
 
 
 @op("VariableV2", outputs="ref:&dtype")
@@ -128,8 +128,8 @@ class ReadVariableOp(Op):
     def kernel(self) -> Kernel:
         expected = self.dtype.numpy
 
-        def read(cell: Cell) -> Array:
-            value = cell.read()
+        def read(storage: VariableStorage) -> Array:
+            value = storage.read()
             if value.dtype != expected:
                 raise ValueError(f"the variable holds {value.dtype}, not {self.dtype.name}")
             return value
@@ -159,7 +159,7 @@ class VariableShape(Op):
         return (None if shape is None else len(shape),)
 
     def kernel(self) -> Kernel:
-        return lambda cell: np.array(cell.read().shape, self.out_type.numpy)
+        return lambda storage: np.array(storage.read().shape, self.out_type.numpy)
 
 
 @op("IsVariableInitialized", inputs="ref:&dtype", outputs="is_initialized:bool")
@@ -171,7 +171,7 @@ class IsVariableInitialized(Op):
         return ()
 
     def kernel(self) -> Kernel:
-        return lambda cell: np.bool_(cell.value is not None)
+        return lambda storage: np.bool_(storage.value is not None)
 
 
 @op("VarIsInitializedOp", inputs="resource:resource", outputs="is_initialized:bool")

@@ -10,7 +10,7 @@ from dfgraph.core import forks
 from dfgraph.ops.kit import Array, Dims, errors
 
 
-class Cell:
+class VariableStorage:
     """What a ref tensor or a variable's resource handle carries in a run.
 
     Readers get the array itself, so an update in place first makes sure that none still has it.

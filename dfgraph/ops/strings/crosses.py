@@ -115,7 +115,7 @@ class Crossing(Op):
     sparse_types: tuple[DType, ...] = one_of(_FEATURE_TYPES)
     dense_types: tuple[DType, ...] = one_of(_FEATURE_TYPES)
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, *inputs: Tensor) -> list[Dims]:
@@ -180,7 +180,7 @@ class RaggedCross(MaybeHashing):
     out_values_type: DType = one_of(_FEATURE_TYPES)
     out_row_splits_type: DType = one_of(dtypes.INDEX)
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, *inputs: Tensor) -> list[Dims]:

@@ -62,7 +62,7 @@ def utf8_characters(text: bytes) -> list[bytes]:
 class EachElement(Op):
     """An op whose output has one element for each of its first input."""
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def transform(self) -> Callable[[Any], Any]:
@@ -125,7 +125,7 @@ class Substr(Op):
     T: DType = one_of(dtypes.INDEX)
     unit: str = one_of(UNITS, "BYTE")
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, input: Tensor, pos: Tensor, len: Tensor) -> Dims:

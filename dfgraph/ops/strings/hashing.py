@@ -132,7 +132,7 @@ class StringToHashBucketStrong(Bucketing):
 
 @op("Fingerprint", inputs="data:T method:string", outputs="fingerprint:uint8")
 class Fingerprint(Op):
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, data: Tensor, method: Tensor) -> Dims:

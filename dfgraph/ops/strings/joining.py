@@ -39,7 +39,7 @@ from dfgraph.ops.strings.elementwise import check_result, mapped, scalar_item, t
 class Joining(Op):
     separator: bytes = b""
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def check_joined(self, results: int, *inputs: Array) -> None:

@@ -31,7 +31,7 @@ from dfgraph.ops.strings.elementwise import scalar_item
 
 
 class Splitting(Op):
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def splitter(self, separator: bytes) -> Callable[[bytes], list[bytes]]:

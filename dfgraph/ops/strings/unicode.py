@@ -58,7 +58,7 @@ class Recoding(Op):
     errors: str = one_of(("strict", "replace", "ignore"), "replace")
     replacement_char: int = 0xFFFD
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def repaired(self, codes: Array, faults: Array) -> tuple[Array, Any]:

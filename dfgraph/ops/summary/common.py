@@ -19,7 +19,7 @@ CollectionKeys = Iterable[Hashable] | None
 class SummaryOp(Op):
     """An op whose output is one serialized `Summary`."""
 
-    fresh = True
+    allocates_outputs = True
     grad = no_gradient
 
     def infer_shape(self, *inputs: Tensor) -> Dims:

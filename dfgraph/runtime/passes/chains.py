@@ -11,7 +11,7 @@ import numpy as np
 from dfgraph.core import dtypes, workers
 from dfgraph.core.errors import OpError
 from dfgraph.runtime.ir import Draft, Step, Value
-from dfgraph.runtime.node_errors import blame
+from dfgraph.runtime.node_errors import error_at_node
 from dfgraph.runtime.passes.fusing import Fuser
 from dfgraph_proto.tensors import Array
 
@@ -22,12 +22,12 @@ _LEAST_PASSES = 4  # Tiles are copied into the result, which a cheaper chain doe
 
 def fuse_chains(draft: Draft) -> None:
     """Join steps that work on large arrays slice by slice and whose results stay among them."""
-    members = [step for step in draft.steps if step.spec.passes and _is_large(step)]
+    members = [step for step in draft.steps if step.spec.cost_per_element and _is_large(step)]
     if not members:
         return
     fuser = Fuser(draft)
     for steps in chains_among(members, fuser):
-        if sum(step.spec.passes for step in steps) >= _LEAST_PASSES:
+        if sum(step.spec.cost_per_element for step in steps) >= _LEAST_PASSES:
             chain = Chain(steps)
             fuser.join(steps, chain.inputs, chain.kernel)
     fuser.finish()
@@ -87,7 +87,7 @@ class Chain:
             except (OpError, ValueError) as error:
                 if source is self._calls[-1][-1]:
                     raise
-                raise blame(error, source, operands) from None
+                raise error_at_node(error, source, operands) from None
             for index in finished:
                 values[index] = None
         result: Array = values[-1]
@@ -117,10 +117,10 @@ class Chain:
                 outs.setdefault(None, np.empty(shape, self._dtype))
             outs[None][part] = tile
 
-        shares = workers.shares(largest.size)
+        shares = workers.threads_for(largest.size)
         rounds = math.ceil(largest.size / _TILE_ELEMENTS / shares)
         try:
-            workers.each(compute, workers.cut(count, shares * rounds))
+            workers.parallel_for(compute, workers.cut(count, shares * rounds))
         except (OpError, ValueError):
             return self._whole(inputs)  # Fails too, and names the real shapes.
         return outs[None]

@@ -13,7 +13,7 @@ class Fused(Op):
     """The spec of a step that does the work of several. No graph holds one."""
 
     signature = Signature("Fused", "", "output:float32", {})
-    fresh = parallel = True
+    allocates_outputs = parallel = True
 
     def __init__(self, layer: Layer | None) -> None:
         self.layer = layer

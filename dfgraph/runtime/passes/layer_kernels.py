@@ -1,4 +1,4 @@
-"""The kernel of a joined layer: a product whose tiles get their bias and rectifier at once."""
+"""The kernel of a joined layer: a product whose tiles get their bias and ReLU at once."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dfgraph.core.registry import Kernel, Op
-from dfgraph.ops.math.blas import Finish, product
+from dfgraph.ops.math.blas import Epilogue, product
 from dfgraph.ops.math.products import MatMul
 from dfgraph.ops.nn import depthwise, im2col, winograd
 from dfgraph.ops.nn.conv import Convolution
@@ -24,7 +24,7 @@ _LONG_ROW = 8192  # Elements. NumPy copies a shorter vector into its buffer for 
 _SHAPES_KEPT = 4
 
 
-Linear = Callable[[Array, Weights, Finish], Array]
+Linear = Callable[[Array, Weights, Epilogue], Array]
 Route = tuple[Shape, Linear]
 """For inputs of one shape: the result's shape, and what computes it."""
 
@@ -60,11 +60,11 @@ def layer_kernel(layer: Layer) -> Kernel:
             return result if bounds is None else result.clip(*bounds)
         stages = [*affine, *map(_adder, addends), *clamps]
 
-        def finish(block: Array, rows: slice) -> None:
+        def epilogue(block: Array, rows: slice) -> None:
             for stage in stages:
                 stage(block, rows)
 
-        return route[1](x, weights, finish)
+        return route[1](x, weights, epilogue)
 
     return kernel
 
@@ -94,7 +94,7 @@ def _router(head: Op, is_fixed: bool) -> Callable[[Shape, Shape], Route | None]:
             return shape, _depthwise(windows)
         if winograd.suits(image[0], filter, windows, is_fixed):
             return shape, _winograd(windows)
-        return shape, lambda x, w, finish: im2col.convolve(x, as_stored(w), windows, finish)
+        return shape, lambda x, w, epilogue: im2col.convolve(x, as_stored(w), windows, epilogue)
 
     return route
 
@@ -104,32 +104,32 @@ def _matrix_route(head: MatMul, a: Shape, b: Shape) -> Route | None:
     if head.transpose_a or len(a) != 2 or len(b) != 2 or a[1] != b[flip]:
         return None
 
-    def multiply(x: Array, weights: Weights, finish: Finish) -> Array:
+    def multiply(x: Array, weights: Weights, epilogue: Epilogue) -> Array:
         matrix = as_stored(weights)
-        return product(x, matrix.T if flip else matrix, finish)
+        return product(x, matrix.T if flip else matrix, epilogue)
 
     return (a[0], b[not flip]), multiply
 
 
 def _winograd(windows: Windows) -> Linear:
-    def convolve(x: Array, weights: Weights, finish: Finish) -> Array:
+    def convolve(x: Array, weights: Weights, epilogue: Epilogue) -> Array:
         if allow_winograd(x, weights):
             at_points = in_form(weights, "at points", winograd.filter_at_points)
-            return winograd.convolve(x, at_points, windows, finish)
-        return im2col.convolve(x, as_stored(weights), windows, finish)
+            return winograd.convolve(x, at_points, windows, epilogue)
+        return im2col.convolve(x, as_stored(weights), windows, epilogue)
 
     return convolve
 
 
 def _depthwise(windows: Windows) -> Linear:
-    def convolve(x: Array, weights: Weights, finish: Finish) -> Array:
+    def convolve(x: Array, weights: Weights, epilogue: Epilogue) -> Array:
         lines = in_form(weights, windows, lambda w: depthwise.along_lines(w[..., 0], windows))
-        return depthwise.convolve(x, lines, windows, finish)
+        return depthwise.convolve(x, lines, windows, epilogue)
 
     return convolve
 
 
-def _adder(addend: Array) -> Finish:
+def _adder(addend: Array) -> Epilogue:
     if addend.ndim == 1:
         return _with_each_row(np.add, addend)
     matrix = addend.reshape(-1, addend.shape[-1])
@@ -140,7 +140,7 @@ def _adder(addend: Array) -> Finish:
     return add
 
 
-def _with_each_row(combine: np.ufunc, vector: Array) -> Finish:
+def _with_each_row(combine: np.ufunc, vector: Array) -> Epilogue:
     repeated = vector
 
     def apply(block: Array, rows: slice) -> None:
@@ -161,7 +161,7 @@ def _with_each_row(combine: np.ufunc, vector: Array) -> Finish:
     return apply
 
 
-def _clamp(bounds: Bounds, dtype: np.dtype[Any], has_minus_zeros: bool) -> Finish:
+def _clamp(bounds: Bounds, dtype: np.dtype[Any], has_minus_zeros: bool) -> Epilogue:
     if bounds[1] == np.inf and not has_minus_zeros:  # Quicker, but a zero would lose its sign.
         return _with_each_row(np.maximum, np.full(1, bounds[0], dtype))
 

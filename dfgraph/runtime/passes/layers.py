@@ -1,4 +1,4 @@
-"""Joining a convolution or matrix product with its batch norm, bias, shortcut and rectifier.
+"""Joining a convolution or matrix product with its batch norm, bias, shortcut and ReLU.
 
 The steps keep their order and their operands. A scale folded into the weights, or two biases added
 up beforehand, would overflow or cancel for other inputs than the graph does.

@@ -27,7 +27,7 @@ def bypass_identities(draft: Draft) -> None:
         if origin:
             step.inputs = [origin.get(value, value) for value in step.inputs]
         # Control edges, reads of a variable and the edges of a loop all depend on their place.
-        if step.spec.forwards and not step.control and not isinstance(step.spec, FlowOp):
+        if step.spec.is_identity and not step.control and not isinstance(step.spec, FlowOp):
             (source,) = step.inputs
             if not source.dtype.is_ref and not _reads_variable(source):
                 origin[step.outputs[0]] = source
@@ -36,7 +36,7 @@ def bypass_identities(draft: Draft) -> None:
 
 def _reads_variable(value: Value) -> bool:
     step = value.step
-    return step is not None and step.spec.forwards and any(x.dtype.is_ref for x in step.inputs)
+    return step is not None and step.spec.is_identity and any(x.dtype.is_ref for x in step.inputs)
 
 
 def fold_constants(draft: Draft) -> None:

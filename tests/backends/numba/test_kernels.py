@@ -45,7 +45,7 @@ def test_random_networks_and_their_gradients_agree(data):
     with tf.Graph().as_default():
         layers, feeds = random_network(data.draw)
         assert_agrees(layers[-1:], feeds)
-        # A rectifier's slope jumps where rounding decides, so the gradient is of a first layer.
+        # A ReLU's slope jumps where rounding decides, so the gradient is of a first layer.
         first = next(
             op for op in tf.get_default_graph().get_operations() if "strides" in op.spec.attrs
         )
