@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from dfgraph.board import DEFAULT_PORT
-from dfgraph_proto.paths import SchemeError, local_path
+from dfgraph_proto.paths import SchemeError, as_path
 from dfgraph_proto.text import printable
 
 
@@ -17,7 +16,7 @@ class _UserPath(click.Path):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
-            return Path(local_path(value))
+            return as_path(value)
         except SchemeError as error:
             raise click.ClickException(printable(f"{error}.")) from None
 

@@ -14,12 +14,13 @@ import sys
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
-from dfgraph_proto import locks
+from dfgraph_proto import locks, storage
 from dfgraph_proto.limits import limits
-from dfgraph_proto.paths import AnyPath, local_path
+from dfgraph_proto.paths import AnyPath, as_path, as_remote, local_path, path_text
 
 StrPath = str | os.PathLike[str]
 
@@ -36,7 +37,8 @@ class Readable(Protocol):
 
 def open_file(path: AnyPath) -> io.BufferedReader:
     """Open a file to read its bytes."""
-    return open(local_path(path), "rb")
+    file: io.BufferedReader = storage.open_path(path, "rb")
+    return file
 
 
 def read_stream(stream: Readable, what: str) -> bytes:
@@ -50,7 +52,10 @@ def read_stream(stream: Readable, what: str) -> bytes:
 
 def read_rest(file: BinaryIO, what: str) -> bytes:
     """Like `read_stream`, but a file that is too large is refused before it is read."""
-    size = os.fstat(file.fileno()).st_size
+    try:
+        size = os.fstat(file.fileno()).st_size
+    except io.UnsupportedOperation:  # It is remote.
+        size = storage.stat(file.name).st_size
     limits.check("file_bytes", size, what)
     return file.read() if size else read_stream(file, what)  # A pipe or a device has no size.
 
@@ -65,27 +70,39 @@ class HeldFile:
     """A file to read in pieces, from any thread, even after it is replaced or deleted.
 
     Without `hold` it is opened anew for each piece. So it is on Windows, where an open file cannot
-    be replaced.
+    be replaced, and in a remote store.
     """
 
     def __init__(self, path: AnyPath, hold: bool = True) -> None:
-        self.path = local_path(path)
+        self.path = path_text(path)
+        self._remote = as_remote(path)
+        self._version = self._remote and self._remote.version()
         self._descriptor: int | None = None
-        if hold and sys.platform != "win32" and os.path.isfile(self.path):
+        if hold and not self._remote and sys.platform != "win32" and os.path.isfile(self.path):
             self._descriptor = os.open(self.path, os.O_RDONLY)
             weakref.finalize(self, os.close, self._descriptor).atexit = False
 
     @property
     def size(self) -> int:
-        return os.stat(self.path if self._descriptor is None else self._descriptor).st_size
+        if self._descriptor is not None:
+            return os.stat(self._descriptor).st_size
+        return self._remote_size if self._remote else os.stat(self.path).st_size
+
+    @cached_property
+    def _remote_size(self) -> int:
+        return storage.stat(self.path).st_size
 
     @property
     def is_current(self) -> bool:
         """Whether its path still names it."""
+        if self._remote:
+            return self._remote.version() == self._version
         return self._descriptor is None or locks.is_at(self._descriptor, self.path)
 
     def read(self, offset: int, size: int) -> bytes:
         """Return `size` bytes, or those before the file's end."""
+        if self._remote:
+            return self._remote.read_range(offset, min(offset + size, self.size))
         if self._descriptor is None:
             with open_file(self.path) as file:
                 file.seek(offset)
@@ -99,11 +116,14 @@ class HeldFile:
 
 def make_parent(path: AnyPath) -> None:
     """Create the folder that `path` is in, unless it is there."""
-    Path(local_path(path)).parent.mkdir(parents=True, exist_ok=True)
+    if not as_remote(path):  # An upload makes its own.
+        as_path(path).parent.mkdir(parents=True, exist_ok=True)
 
 
 def is_stream(path: AnyPath) -> bool:
     """Whether `path` is a pipe, a device or an open descriptor, which cannot be replaced."""
+    if as_remote(path):
+        return False
     name = local_path(path)
     is_special = os.path.exists(name) and not (os.path.isfile(name) or os.path.isdir(name))
     return is_special or _descriptor_named(name) is not None
@@ -127,6 +147,10 @@ def replacing(path: AnyPath) -> Iterator[BinaryIO]:
 
     A file keeps its mode and owner. A link, a pipe or a device is written through.
     """
+    if remote := as_remote(path):
+        with remote.replacing() as upload:
+            yield upload
+        return
     name = local_path(path)
     try:
         with _sending(name) if is_stream(name) else _renaming(os.path.realpath(name)) as file:
@@ -186,24 +210,45 @@ def write_whole(path: AnyPath, data: bytes) -> None:
 
 def copy_whole(source: AnyPath, target: AnyPath) -> None:
     """Give `target` the content of `source`, as `replacing` does."""
+    origin, destination = as_remote(source), as_remote(target)
+    if origin and destination and origin.store == destination.store and origin.is_file():
+        origin.copy_within_store(destination)
+        return
     with open_file(source) as original, replacing(target) as copy:
         shutil.copyfileobj(original, copy)
 
 
 def move_whole(source: AnyPath, target: AnyPath) -> None:
     """Like `copy_whole`, but `source` is used up, which saves copying it."""
-    if os.path.islink(name := local_path(target)) or is_stream(name):
+    name = path_text(target)
+    if as_remote(source) or as_remote(name) or os.path.islink(name) or is_stream(name):
         copy_whole(source, name)
-        os.remove(local_path(source))
+        storage.remove(source)
     else:
         _rename_over(local_path(source), name)
 
 
+def rename(source: AnyPath, target: AnyPath) -> None:
+    """Like `os.replace`. To or from a remote store, files are copied and deleted one by one."""
+    if not (as_remote(source) or as_remote(target)):
+        os.replace(local_path(source), local_path(target))
+    elif as_path(target).is_relative_to(as_path(source)):
+        if as_path(target) != as_path(source):
+            raise OSError(errno.EINVAL, "a folder cannot be moved into itself", path_text(source))
+    elif storage.isdir(source):
+        storage.makedirs(target, exist_ok=True)
+        for name in storage.listdir(source):
+            rename(as_path(source) / name, as_path(target) / name)
+        storage.rmdir(source)
+    else:
+        move_whole(source, target)
+
+
 def names_in(folder: AnyPath, pattern: str) -> list[str]:
     """Return the sorted paths in a folder whose names match a regular expression, if it exists."""
-    name = local_path(folder)
+    name = path_text(folder)
     try:
-        names = os.listdir(name or os.curdir)
+        names = storage.listdir(name or os.curdir)
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return []
     matching = filter(re.compile(pattern).fullmatch, names)
@@ -216,5 +261,5 @@ def _is_temporary(path: str) -> bool:
 
 def remove_leftovers(folder: AnyPath) -> None:
     """Delete the temporary files that killed writers left in a folder."""
-    for path in names_in(folder, _TEMPORARY):
+    for path in [] if as_remote(folder) else names_in(folder, _TEMPORARY):
         locks.remove_unclaimed(path)

@@ -12,6 +12,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from weakref import WeakValueDictionary
 
+from dfgraph_proto import storage
+from dfgraph_proto.paths import as_remote
+
 _FLAGS = os.O_RDWR | getattr(os, "O_BINARY", 0) | getattr(os, "O_NOFOLLOW", 0)
 _NAME_BYTES = 4096
 
@@ -84,9 +87,10 @@ def taking_turns(job: str, path: str, tidy: Callable[[str], None]) -> Iterator[N
     """Work on `path` while no other thread or process does the same `job` in its folder.
 
     `tidy` is called with `path` afterwards. If this process is killed, the next one calls it.
+    A remote store has no locks, so there only threads take turns.
     """
     folder, name = os.path.split(path)
-    lock_path = os.path.join(os.path.realpath(folder), f".dfgraph-{job}.lock")
+    lock_path = os.path.join(storage.realpath(folder), f".dfgraph-{job}.lock")
     with _turns_lock:
         turn = _turns.setdefault(lock_path, _Turn())
     with turn.lock:
@@ -95,6 +99,10 @@ def taking_turns(job: str, path: str, tidy: Callable[[str], None]) -> Iterator[N
             return
         try:
             turn.is_taken = True
+            if as_remote(path):
+                yield
+                tidy(path)
+                return
             with claimed(lock_path) as descriptor:
                 if killed := os.path.basename(os.fsdecode(os.read(descriptor, _NAME_BYTES))):
                     tidy(os.path.join(folder, killed))

@@ -11,8 +11,9 @@ import re
 import string
 from collections.abc import Callable
 
+from dfgraph_proto import storage
 from dfgraph_proto.files import names_in
-from dfgraph_proto.paths import AnyPath, local_path
+from dfgraph_proto.paths import AnyPath, as_remote, local_path
 
 _CLASSES = {
     "alnum": "a-zA-Z0-9",
@@ -35,7 +36,7 @@ _MEMBER = re.compile(r"(?s)\[:(\w+):\]|\\?(.)(?:-\\?(.))?")
 def matching_paths(pattern: AnyPath, check: Callable[[str], None] = lambda path: None) -> list[str]:
     """Return the sorted paths that match. `check` may refuse a folder to list, or a match."""
     given = os.fsdecode(pattern)
-    local = local_path(given)
+    local = given if as_remote(given) else local_path(given)
     text = local.replace(os.sep, "/")  # On Windows a backslash escapes nothing.
     # As in TensorFlow, a match starts with "./" if the pattern's first part has to be searched for.
     fixed = re.split(r"[*?[\\]", text)[0]
@@ -53,7 +54,7 @@ def _matches(folder: str, part: str, check: Callable[[str], None]) -> list[str]:
         check(folder)
         return names_in(folder, _as_regex(part))
     check(path := os.path.join(folder, part))
-    return [path] if os.path.lexists(path) else []
+    return [path] if storage.lexists(path) else []
 
 
 def _as_regex(part: str) -> str:

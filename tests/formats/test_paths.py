@@ -57,8 +57,8 @@ READERS = {
 @pytest.mark.parametrize("kind", [str, Path])
 @pytest.mark.parametrize("use", MAKERS | READERS)
 def test_a_scheme_that_nothing_serves(session, use, kind):
-    with pytest.raises(tf.errors.UnimplementedError, match="s3:// is not a local"):
-        (MAKERS | READERS)[use](session, kind("s3://bucket/m.pb"))
+    with pytest.raises(tf.errors.UnimplementedError, match="nosuch://"):
+        (MAKERS | READERS)[use](session, kind("nosuch://bucket/m.pb"))
     assert os.listdir() == []
 
 
@@ -100,9 +100,9 @@ def test_a_folder_that_was_downloaded_from_a_bucket(session):
 def test_the_command_takes_urls(session, tmp_path):
     tf.save_graph(session.graph, "m.pb")
     export = ["export", (tmp_path / "m.pb").as_uri(), "-o"]
-    refused = CliRunner().invoke(main, [*export, "gs://b/out.pb"])
+    refused = CliRunner().invoke(main, [*export, "nosuch://b/o.pb"])
     assert refused.exit_code == 1
-    assert refused.output == "Error: gs://b/out.pb: gs:// is not a local file system.\n"
+    assert refused.output == "Error: nosuch://b/o.pb: no file system is known for nosuch://.\n"
     CliRunner().invoke(main, [*export, (tmp_path / "out.pb").as_uri()])
     assert sorted(os.listdir()) == ["m.pb", "out.pb"]
 

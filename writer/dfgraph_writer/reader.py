@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import stat
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import repeat
 from pathlib import Path
@@ -14,7 +15,7 @@ from google.protobuf.message import DecodeError
 
 from dfgraph_proto import Event
 from dfgraph_proto.files import StrPath
-from dfgraph_proto.paths import local_path
+from dfgraph_proto.paths import as_path, as_remote
 from dfgraph_proto.records import (
     FRAMING_BYTES,
     CorruptRecordError,
@@ -23,6 +24,7 @@ from dfgraph_proto.records import (
     read_batches,
     salvage_records,
 )
+from dfgraph_proto.storage import open_path
 from dfgraph_writer.marks import MARK_ENDINGS, purged_tags
 
 _NOT_AN_EVENT = "record is not an Event"
@@ -58,7 +60,7 @@ def summary_iterator(path: StrPath) -> Iterator[Event]:
     A half-written last event, as a live or a killed writer leaves, ends the iteration. Damage
     raises `CorruptRecordError`, after the events that precede it. Purge marks are left out.
     """
-    with open(local_path(path), "rb", buffering=0) as file, suppress(TruncatedRecordError):
+    with open_path(path, "rb", buffering=0) as file, suppress(TruncatedRecordError):
         offset = 0
         try:
             for batch in read_batches(file):
@@ -81,18 +83,17 @@ def read_events(
     path: StrPath, on_damage: OnDamage = refuse_corruption, offset: int = 0
 ) -> Iterator[Event]:
     """Yield every intact event of one file, from the record at `offset` on."""
-    path = local_path(path)
-    with open(path, "rb", buffering=0) as file:
+    with open_path(path, "rb", buffering=0) as file:
         for found in salvage_records(file, offset):
             if isinstance(found, Gap):
-                on_damage(Damage(Path(path), *found))
+                on_damage(Damage(as_path(path), *found))
                 offset += found.size
                 continue
             size = len(found) + FRAMING_BYTES
             try:
                 event = Event.FromString(found)
             except DecodeError:
-                on_damage(Damage(Path(path), offset, size, _NOT_AN_EVENT, False))
+                on_damage(Damage(as_path(path), offset, size, _NOT_AN_EVENT, False))
             else:
                 yield event
             offset += size
@@ -129,7 +130,7 @@ def runs_under(top: Path, follow_links: bool = True) -> Iterator[tuple[Path, lis
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
                 folders.appendleft(folder / entry.name)
-            elif follow_links and entry.is_symlink() and os.path.isdir(entry):
+            elif follow_links and entry.is_symlink() and os.path.isdir(folder / entry.name):
                 # Links that all lead to each other would give paths without number.
                 link = folder.resolve() / entry.name
                 if link not in followed and not _leads_back(folder / entry.name, top):
@@ -145,14 +146,34 @@ def _leads_back(link: Path, top: Path) -> bool:
     )
 
 
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
+class _RemoteEntry(NamedTuple):
+    """As much of an `os.DirEntry` as a store's listing gives."""
+
+    name: str
+    mode: int
+
+    def is_dir(self, *, follow_symlinks: bool = True) -> bool:
+        return stat.S_ISDIR(self.mode)
+
+    def is_file(self) -> bool:
+        return stat.S_ISREG(self.mode)
+
+    def is_symlink(self) -> bool:
+        return False
+
+
+def _entries(folder: Path) -> Sequence[os.DirEntry[str] | _RemoteEntry]:
+    if remote := as_remote(folder):
+        with suppress(FileNotFoundError):
+            return [_RemoteEntry(name, found.st_mode) for name, found in remote.entries().items()]
+        return []
     try:
         return sorted(os.scandir(folder), key=lambda entry: entry.name)
     except (FileNotFoundError, NotADirectoryError, PermissionError):  # As TensorBoard does.
         return []
 
 
-def _files_among(folder: Path, entries: list[os.DirEntry[str]]) -> list[Path]:
+def _files_among(folder: Path, entries: Sequence[os.DirEntry[str] | _RemoteEntry]) -> list[Path]:
     return [
         folder / entry.name
         for entry in entries
@@ -164,7 +185,7 @@ def _files_among(folder: Path, entries: list[os.DirEntry[str]]) -> list[Path]:
 
 def find_runs(log: StrPath) -> dict[str, list[Path]]:
     """Return the files of each run in an event file or a directory tree. The top run is "."."""
-    top = Path(local_path(log))
+    top = as_path(log)
     if not top.is_dir():
         top.stat()  # Raises if there is no such file.
         return {".": [top]}

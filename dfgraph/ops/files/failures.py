@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from dfgraph.core import errors
 from dfgraph_proto.limits import LimitError
-from dfgraph_proto.paths import AnyPath, local_path
+from dfgraph_proto.paths import AnyPath, path_text
 from dfgraph_proto.records import RecordError
 
 
@@ -32,5 +32,5 @@ def _said(error: Exception, path: AnyPath) -> str:
 
 @as_op_errors()
 def resolved(path: AnyPath) -> str:
-    """Like `local_path`, but a URL that nothing serves raises `UnimplementedError`."""
-    return local_path(path)
+    """Like `path_text`, but a URL that nothing serves raises `UnimplementedError`."""
+    return path_text(path)

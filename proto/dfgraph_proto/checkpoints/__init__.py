@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable
-from pathlib import Path
 
+from dfgraph_proto import storage
 from dfgraph_proto.checkpoints.bundle import (
     bundle_files,
     index_path,
@@ -19,7 +18,7 @@ from dfgraph_proto.checkpoints.contents import Checkpoint, Saved
 from dfgraph_proto.checkpoints.slices import Slice
 from dfgraph_proto.checkpoints.table import CorruptCheckpointError, is_table
 from dfgraph_proto.checkpoints.v1 import open_v1, v1_files, write_v1
-from dfgraph_proto.paths import AnyPath, local_path
+from dfgraph_proto.paths import AnyPath, as_path, path_text
 
 __all__ = [
     "Checkpoint",
@@ -42,7 +41,7 @@ __all__ = [
 def open_checkpoint(name: AnyPath, check: Callable[[str], None] = lambda path: None) -> Checkpoint:
     """Open a checkpoint of either format. `check` may refuse each file that it is in."""
     prefix = prefix_of(name)
-    if os.path.isfile(index_path(prefix)):
+    if storage.isfile(index_path(prefix)):
         return open_bundle(prefix, check)
     paths = v1_files(prefix)
     for path in paths or [index_path(prefix)]:
@@ -54,9 +53,9 @@ def open_checkpoint(name: AnyPath, check: Callable[[str], None] = lambda path: N
 
 def prefix_of(name: AnyPath) -> str:
     """Return a checkpoint's prefix, given that or its `.index`, `.data` or `.meta` file."""
-    path = local_path(name)
+    path = path_text(name)
     found = re.fullmatch(r"(?s)(.*)\.(index|meta|data-\d{5}-of-\d{5})", path)
-    if not found or os.path.isfile(index_path(path)) or not os.path.isfile(path):
+    if not found or storage.isfile(index_path(path)) or not storage.isfile(path):
         return path
     if found[2] != "index" and is_table(path):  # A V1 checkpoint can have any name.
         return path
@@ -66,20 +65,20 @@ def prefix_of(name: AnyPath) -> str:
 
 def is_checkpoint(prefix: AnyPath) -> bool:
     """Whether there is a checkpoint of either format with this prefix."""
-    path = local_path(prefix)
-    return os.path.isfile(index_path(path)) or bool(v1_files(path))
+    path = path_text(prefix)
+    return storage.isfile(index_path(path)) or bool(v1_files(path))
 
 
 def checkpoint_files(prefix: AnyPath) -> list[str]:
     """Return the files that hold a checkpoint's tensors, index first; none if it does not exist."""
-    path = local_path(prefix)
-    return bundle_files(path) if os.path.isfile(index_path(path)) else v1_files(path)
+    path = path_text(prefix)
+    return bundle_files(path) if storage.isfile(index_path(path)) else v1_files(path)
 
 
 def delete_checkpoint(prefix: AnyPath) -> None:
     """Delete the files that hold a checkpoint's tensors."""
-    if os.path.isfile(index_path(path := local_path(prefix))):
+    if storage.isfile(index_path(path := path_text(prefix))):
         remove_bundle(path)
     else:
         for shard in v1_files(path):
-            Path(shard).unlink(missing_ok=True)
+            as_path(shard).unlink(missing_ok=True)

@@ -10,12 +10,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from pathlib import Path
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from dfgraph_proto import BundleEntryProto, BundleHeaderProto, types
+from dfgraph_proto import BundleEntryProto, BundleHeaderProto, storage, types
 from dfgraph_proto.checkpoints.contents import (
     MOST_HELD_SHARDS,
     Checkpoint,
@@ -26,10 +25,10 @@ from dfgraph_proto.checkpoints.contents import (
 )
 from dfgraph_proto.checkpoints.slices import Slice
 from dfgraph_proto.checkpoints.table import CorruptCheckpointError, FileInMemory, Table, write_table
-from dfgraph_proto.files import HeldFile, make_parent, move_whole, names_in, replacing
+from dfgraph_proto.files import HeldFile, copy_whole, make_parent, move_whole, names_in, replacing
 from dfgraph_proto.limits import limits
 from dfgraph_proto.locks import taking_turns
-from dfgraph_proto.paths import local_path
+from dfgraph_proto.paths import as_path, as_remote, path_text
 from dfgraph_proto.records import masked_crc32c
 from dfgraph_proto.tensors import Array, encode_shape, encode_varint, numpy_dtype, unpack_strings
 
@@ -103,7 +102,7 @@ def open_bundle(prefix: str, check: Callable[[str], None]) -> Checkpoint:
         count, tensors, used = _contents(FileInMemory(path, index.read(0, index.size)))
         shards: dict[int, HeldFile] = {}
         for shard in used:
-            if os.path.lexists(shard_path := _shard_path(prefix, shard, count)):
+            if storage.lexists(shard_path := _shard_path(prefix, shard, count)):
                 check(shard_path)  # A missing one is reported when it is read.
             shards[shard] = HeldFile(shard_path, len(shards) < MOST_HELD_SHARDS)
         if index.is_current:  # A save changes the index before any shard that it names.
@@ -174,7 +173,7 @@ def _encode_strings(value: Array) -> tuple[bytes, bytes]:
 def write_bundle(prefix: str, values: Sequence[Saved]) -> None:
     """Write a bundle of one shard. One of the same name stays whole until this one is."""
     check_saved(values)
-    prefix, index = local_path(prefix), _Index(shards=1)
+    prefix, index = path_text(prefix), _Index(shards=1)
     make_parent(prefix)
     with ExitStack() as commit, replacing(_shard_path(prefix, 0, 1)) as file:
         for name, data_type, value, part in values:
@@ -197,7 +196,7 @@ def write_bundle(prefix: str, values: Sequence[Saved]) -> None:
 
 def merge_bundles(sources: Sequence[str], prefix: str) -> None:
     """Make one bundle of several, whose files it takes."""
-    prefix, sources = local_path(prefix), list(map(local_path, sources))
+    prefix, sources = path_text(prefix), list(map(path_text, sources))
     if not sources or os.path.abspath(prefix) in map(os.path.abspath, sources):
         raise ValueError(f"expected checkpoints other than {prefix} to merge, got {list(sources)}")
     merged, shards = _Index(), []
@@ -213,7 +212,7 @@ def merge_bundles(sources: Sequence[str], prefix: str) -> None:
         for shard, target in zip(shards, merged.shard_paths(prefix), strict=True):
             move_whole(shard, target)
     for source in sources:
-        os.remove(index_path(source))
+        storage.remove(index_path(source))
 
 
 @contextmanager
@@ -238,7 +237,7 @@ def _taking_over(prefix: str, index: _Index) -> Iterator[None]:
 def remove_bundle(prefix: str) -> None:
     """Delete a bundle. If this is cut short, the next save to its folder finishes it."""
     with taking_turns(_JOB, prefix, _remove_stale_shards):
-        Path(index_path(prefix)).unlink(missing_ok=True)
+        as_path(index_path(prefix)).unlink(missing_ok=True)
 
 
 def _remove_stale_shards(prefix: str) -> None:
@@ -252,12 +251,16 @@ def _remove_stale_shards(prefix: str) -> None:
         return
     for path in bundle_files(prefix)[1:]:
         if not (current and path.endswith(current)):
-            Path(path).unlink(missing_ok=True)
+            as_path(path).unlink(missing_ok=True)
 
 
 def _duplicate(path: str, alias: str) -> None:
-    Path(alias).unlink(missing_ok=True)
-    if os.path.exists(path):  # A shard that holds nothing need not exist.
+    as_path(alias).unlink(missing_ok=True)
+    if not storage.exists(path):  # A shard that holds nothing need not exist.
+        return
+    if as_remote(path):
+        copy_whole(path, alias)
+    else:
         try:
             os.link(os.path.realpath(path), alias)
         except OSError:  # Memory sticks and many network drives have no hard links.

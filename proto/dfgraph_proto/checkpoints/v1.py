@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from dfgraph_proto import SavedTensorSlices
+from dfgraph_proto import SavedTensorSlices, storage
 from dfgraph_proto.checkpoints.contents import (
     MOST_HELD_SHARDS,
     Checkpoint,
@@ -28,7 +28,7 @@ from dfgraph_proto.tensors import Array, decode_listed, encode_listed, encode_sh
 
 def v1_files(pattern: str) -> list[str]:
     """Return the file of this name, or the shards that a name such as `m-?????-of-00002` means."""
-    if os.path.isfile(pattern):
+    if storage.isfile(pattern):
         return [pattern]
     if not re.search(r"-(\?{5}|\*)-of-[\d?*]+$", pattern):
         return []
