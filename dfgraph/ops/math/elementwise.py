@@ -57,7 +57,7 @@ class Elementwise(Op):
     allocates_outputs = True
 
     @cached_property
-    def passes(self) -> int:
+    def cost_per_element(self) -> int:  # type: ignore[override]
         return 1 if getattr(type(self), "function", None) in _QUICK else 8
 
     def independent_axes(self, rank: int) -> int:
