@@ -18,7 +18,8 @@ from dfgraph.ops.kit import (
     dims,
     errors,
 )
-from dfgraph.ops.strings.hashing import MASK, murmur64
+from dfgraph.ops.strings.farmhash import MASK
+from dfgraph.ops.strings.hashing import murmur64
 from dfgraph_proto.limits import limits
 
 

@@ -29,7 +29,8 @@ from dfgraph.ops.sparse.layout import as_int64
 from dfgraph.ops.sparse.partitions import check_splits, sparse_rows, splits_of
 from dfgraph.ops.sparse.tensors import SparseLike, as_sparse_tensor
 from dfgraph.ops.strings.elementwise import check_result, mapped, scalar_item, total_length
-from dfgraph.ops.strings.hashing import MASK, combine_fingerprints, fingerprints, keyed_hashes
+from dfgraph.ops.strings.farmhash import MASK, fingerprints
+from dfgraph.ops.strings.hashing import combine_fingerprints, keyed_hashes
 from dfgraph_proto.limits import limits
 
 _FEATURE_TYPES = frozenset({dtypes.int64, dtypes.string})

@@ -23,16 +23,9 @@ from dfgraph.ops.kit import (
     renamed_argument,
 )
 from dfgraph.ops.strings.elementwise import EachElement, mapped, scalar_item
+from dfgraph.ops.strings.farmhash import MASK, fingerprints
 
-MASK = (1 << 64) - 1
 _MURMUR_FACTOR = 0xC6A4A7935BD1E995
-
-
-def fingerprints(texts: Array) -> Array:
-    """Return FarmHash's Fingerprint64 of each string."""
-    from farmhash import Fingerprint64
-
-    return mapped(Fingerprint64, texts, dtype=np.uint64)
 
 
 def combine_fingerprints(first: Array, second: Array) -> Array:

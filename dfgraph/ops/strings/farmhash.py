@@ -1,0 +1,143 @@
+"""FarmHash's Fingerprint64, which no library offers as wheels for every platform.
+
+The steps of the hash depend only on a string's length. So the same code hashes one string with
+Python's integers, or many of one length with arrays.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from dfgraph.ops.kit import Array
+
+MASK = (1 << 64) - 1
+_K0, _K1, _K2 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F
+_SEED = 81
+_BLOCK = 64
+_STRUCT_CODES = {1: "B", 4: "I", 8: "Q"}
+_FEWEST_FOR_ARRAYS = 20  # For fewer strings, NumPy's calls cost more than they save.
+
+Word: TypeAlias = Any  # A Python integer, or a uint64 array with an element for each string.
+# Given an offset, a count and a size in bytes, a reader returns that many little-endian numbers.
+Reader: TypeAlias = Callable[[int, int, int], Any]
+
+
+def _of_one(text: bytes) -> int:
+    """Return the fingerprint of one string."""
+
+    def read(offset: int, count: int, size: int) -> tuple[int, ...]:
+        return struct.unpack_from(f"<{count}{_STRUCT_CODES[size]}", text, offset)
+
+    found: int = _fingerprint(read, len(text))
+    return found
+
+
+def fingerprints(texts: Array) -> Array:
+    """Return the fingerprint of each string."""
+    flat = texts.ravel()
+    if len(flat) < _FEWEST_FOR_ARRAYS:
+        return np.array([_of_one(text) for text in flat], np.uint64).reshape(texts.shape)
+    lengths = np.fromiter(map(len, flat.tolist()), np.int64, len(flat))
+    order = np.argsort(lengths)
+    found = np.empty(len(flat), np.uint64)
+    for alike in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
+        found[alike] = _of_one_length(flat[alike].tolist())
+    return found.reshape(texts.shape)
+
+
+def _of_one_length(texts: list[bytes]) -> Any:
+    if len(texts) < _FEWEST_FOR_ARRAYS:
+        return list(map(_of_one, texts))
+    data, length = b"".join(texts), len(texts[0])
+
+    def read(offset: int, count: int, size: int) -> Array:
+        columns: Array = np.ndarray((count, len(texts)), f"<u{size}", data, offset, (size, length))
+        return columns.astype(np.uint64, order="C")
+
+    return _fingerprint(read, length)
+
+
+def _fingerprint(read: Reader, length: int) -> Word:
+    if length == 0:
+        return _K2
+    if length > _BLOCK:
+        return _of_blocks(read, length)
+    if length < 4:
+        (first,), (middle,), (last,) = (read(at, 1, 1) for at in (0, length // 2, length - 1))
+        return _fold((first + (middle << 8)) * _K2 ^ (length + (last << 2)) * _K0) * _K2 & MASK
+    factor = _K2 + 2 * length
+    if length < 8:
+        (head,), (tail,) = read(0, 1, 4), read(length - 4, 1, 4)
+        return _merge(length + (head << 3), tail, factor)
+    if length <= 16:
+        (head,), (tail,) = read(0, 1, 8), read(length - 8, 1, 8)
+        head = head + _K2
+        left, right = _rotate(tail, 37) * factor + head, (_rotate(head, 25) + tail) * factor
+        return _merge(left, right, factor)
+
+    def stir(a: Word, b: Word, c: Word, d: Word, salt: Word) -> tuple[Word, Word]:
+        left = _rotate(a + b, 43) + _rotate(c, 30) + d
+        return left, _merge(left, a + _rotate(b + salt, 18) + c, factor)
+
+    head, tail = read(0, 2, 8), read(length - 16, 2, 8)
+    start = head[0] * (_K1 if length <= 32 else _K2)
+    left, mixed = stir(start, head[1], tail[1] * factor, tail[0] * _K2, _K2)
+    if length <= 32:
+        return mixed
+    head, tail = read(16, 2, 8), read(length - 32, 2, 8)
+    ends = (left + tail[0]) * factor, (mixed + tail[1]) * factor
+    return stir(head[0] * factor, head[1], *ends, start)[1]
+
+
+def _of_blocks(read: Reader, length: int) -> Word:
+    """Hash more than one block. The last block is the string's end, and may overlap another."""
+    (first,) = read(0, 1, 8)
+    zero = first & 0  # NumPy wraps around only if every part of the state is an array.
+    y = zero + (_SEED * _K1 + 113 & MASK)
+    state = (first + (_SEED * _K2 & MASK), y, _fold(y * _K2 + 113) * _K2, zero, zero, zero, zero)
+    for offset in range(0, length - _BLOCK, _BLOCK):
+        state = _absorb(state, read(offset, 8, 8), _K1, 1)
+    x, y, z, v0, v1, w0, w1 = state
+    factor = _K1 + ((z & 0xFF) << 1)
+    w0 = w0 + (length - 1) % _BLOCK
+    state = x, y, z, v0 + w0, v1, v0 + 2 * w0, w1
+    x, y, z, v0, v1, w0, w1 = _absorb(state, read(length - _BLOCK, 8, 8), factor, 9)
+    return _merge(_merge(v0, w0, factor) + _fold(y) * _K0 + z, _merge(v1, w1, factor) + x, factor)
+
+
+def _absorb(state: tuple[Word, ...], words: Any, factor: Word, weight: int) -> tuple[Word, ...]:
+    x, y, z, v0, v1, w0, w1 = state
+    x, y, z = (
+        _rotate(z + w0, 33) * factor,
+        _rotate(y + v1 + words[6], 42) * factor + v0 * weight + words[5],
+        _rotate(x + y + v0 + words[1], 37) * factor ^ w1 * weight,
+    )
+    v = _half_block(words[:4], v1 * factor, z + w0)
+    w = _half_block(words[4:], x + w1, y + words[2])
+    return x, y, z, *v, *w
+
+
+def _half_block(words: Any, a: Word, b: Word) -> tuple[Word, Word]:
+    start = a + words[0]
+    total = start + words[1] + words[2]
+    spread = _rotate(b + start + words[3], 21) + _rotate(total, 44) + start
+    return total + words[3] & MASK, spread & MASK
+
+
+def _merge(a: Word, b: Word, factor: Word) -> Word:
+    return _fold((b ^ _fold((a ^ b) * factor)) * factor) * factor & MASK
+
+
+def _fold(x: Word) -> Word:
+    x = x & MASK
+    return x ^ x >> 47
+
+
+def _rotate(x: Word, bits: int) -> Word:
+    """Rotate right. Bits past the 64th are left for a later step to drop."""
+    x = x & MASK
+    return x >> bits | x << 64 - bits
