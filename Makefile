@@ -5,8 +5,13 @@ CONFORMANCE ?= ../shared/conformance
 HEAVY := mobilenet_v2 resnet_50 encoder train_perceptron train_convnet
 BIN := .venv/bin
 TF_BIN := .venv-tensorflow/bin
+UV := .venv-uv/bin/uv
+PYTHONS := 3.11 3.12 3.13 3.14
+PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
+# The extras whose floors are tested. On Linux, `gpu` downloads 3 GB.
+EXTRAS ?= cluster fast gpu
 
-.PHONY: demo test engines lint interop record bench docs protos
+.PHONY: demo test engines lint wheels floors interop record bench docs protos
 
 demo: .venv/installed  ## Build, export, import and run a graph, then draw it on port 6006.
 	$(BIN)/python examples/demo.py
@@ -14,7 +19,7 @@ demo: .venv/installed  ## Build, export, import and run a graph, then draw it on
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto -q
 
-engines: .venv/installed-engines  ## Install PyTorch, Dask and Numba, without which their tests skip.
+engines: .venv/installed-engines  ## Install PyTorch, Dask, Numba and the rest that some tests need.
 
 lint: .venv/installed-engines
 	$(BIN)/ruff check .
@@ -22,6 +27,24 @@ lint: .venv/installed-engines
 	$(BIN)/mypy
 	$(BIN)/mypy examples benchmarks docs/op_table.py proto/generate.py
 	$(BIN)/lint-imports
+
+# pip takes the newest release even if it has to compile it, so choose first and ask for wheels after.
+wheels: export MACOSX_DEPLOYMENT_TARGET = 14.0
+wheels: $(UV)  ## Check that every dependency, with all extras, installs without a compiler.
+	@set -e; for python in $(PYTHONS); do for platform in $(PLATFORMS); do \
+		echo "Python $$python on $$platform"; \
+		compile="$(UV) pip compile --quiet --python-version $$python --python-platform $$platform"; \
+		chosen=$$($$compile --all-extras pyproject.toml); \
+		echo "$$chosen" | $$compile --only-binary :all: - >/dev/null; \
+	done; done
+
+# TensorBoard before 2.21 starts only beside a setuptools that still has pkg_resources.
+floors: $(UV)  ## Run the TESTS, or all, with the oldest releases that we allow, on Python 3.11.
+	$(UV) venv --quiet --clear --python 3.11 .venv-floors
+	$(UV) pip install --quiet --python .venv-floors --resolution lowest-direct \
+		--requirements pyproject.toml $(addprefix --extra ,$(EXTRAS))
+	$(UV) pip install --quiet --python .venv-floors hypothesis pytest 'setuptools<81' --editable .
+	.venv-floors/bin/pytest -q $(TESTS)
 
 interop: .venv/installed-dev .venv-tensorflow/installed  ## Have real TensorFlow use what we write.
 	TENSORFLOW_PYTHON=$(abspath $(TF_BIN))/python $(BIN)/pytest -q tests/interop
@@ -55,10 +78,14 @@ protos: .venv/installed-dev  ## Generate the message classes from proto/schemas.
 	touch $@
 
 .venv/installed-engines: .venv/installed-dev
-	$(BIN)/pip install --quiet --editable '.[cluster,fast,gpu]' $(TORCH)
+	$(BIN)/pip install --quiet --editable '.[cluster,fast,gpu,integration]' $(TORCH)
 	touch $@
 
 .venv-tensorflow/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-tensorflow
 	$(TF_BIN)/pip install --quiet tensorflow-cpu tensorboardX crc32c --editable .
 	touch $@
+
+$(UV):
+	$(PYTHON) -m venv .venv-uv
+	.venv-uv/bin/pip install --quiet uv
