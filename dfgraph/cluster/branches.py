@@ -1,4 +1,4 @@
-"""Which steps of a draft are sure to run together, whichever way its branches go."""
+"""Which nodes of a plan graph are sure to run together, whichever way its branches go."""
 
 from __future__ import annotations
 
@@ -7,60 +7,60 @@ from typing import NamedTuple
 
 from dfgraph.ops.basic import Identity
 from dfgraph.ops.flow.frames import ControlTrigger, Enter, Exit, Merge, Switch
-from dfgraph.runtime.ir import Step, Value
+from dfgraph.runtime.ir import PlanNode, Value
 from dfgraph.runtime.schedule import Frame
 
 
 class Gate(NamedTuple):
     """One of the ways that a predicate can go."""
 
-    predicate: Step | Value
+    predicate: PlanNode | Value
     side: int
     sides: int = 2
 
 
 Gates = frozenset[Gate]
-"""All of them must be taken for a step to run."""
+"""All of them must be taken for a node to run."""
 
 _OPEN: Gates = frozenset()
 
 
-def gates_of(frames: Mapping[Step, Frame]) -> dict[Step, Gates]:
-    """Return the gates of each step within its loop, given the steps in order."""
-    found: dict[Step, Gates] = {}
-    passed_on: dict[Step | Value, Gates] = {}
+def gates_of(frames: Mapping[PlanNode, Frame]) -> dict[PlanNode, Gates]:
+    """Return the gates of each node within its loop, given the nodes in order."""
+    found: dict[PlanNode, Gates] = {}
+    passed_on: dict[PlanNode | Value, Gates] = {}
 
-    def behind(edges: Iterable[Step | Value]) -> Gates:
+    def behind(edges: Iterable[PlanNode | Value]) -> Gates:
         return _OPEN.union(*(passed_on.get(edge, _OPEN) for edge in edges))
 
-    for step, frame in frames.items():
-        spec = step.spec
-        gates = found[step] = behind([*step.inputs, *step.control])
+    for node, frame in frames.items():
+        spec = node.spec
+        gates = found[node] = behind([*node.inputs, *node.control])
         if isinstance(spec, Enter | ControlTrigger):
             gates = _OPEN
         elif isinstance(spec, Exit):
             gates = _OPEN.union(*(found[each] for each in frame.enters))
         elif isinstance(spec, Merge):
-            gates = _either(step, [behind([value]) for value in step.inputs])
-        passed_on[step] = gates
-        for side, value in enumerate(step.outputs):
+            gates = _either(node, [behind([value]) for value in node.inputs])
+        passed_on[node] = gates
+        for side, value in enumerate(node.outputs):
             passed_on[value] = (
-                gates | {Gate(_predicate(step), side, len(step.outputs))}
+                gates | {Gate(_predicate(node), side, len(node.outputs))}
                 if isinstance(spec, Switch)
                 else gates
             )
     return found
 
 
-def _predicate(switch: Step) -> Step | Value:
+def _predicate(switch: PlanNode) -> PlanNode | Value:
     """Return what stands for the truth that a `Switch` tests. A variable's may change meanwhile."""
     value = switch.inputs[1]
-    while value.step is not None and isinstance(value.step.spec, Identity):
-        value = value.step.inputs[0]
+    while value.node is not None and isinstance(value.node.spec, Identity):
+        value = value.node.inputs[0]
     return switch if value.dtype.is_ref else value
 
 
-def _either(merge: Step, choices: list[Gates]) -> Gates:
+def _either(merge: PlanNode, choices: list[Gates]) -> Gates:
     shared = frozenset.intersection(*choices)
     if shared in choices:
         return shared

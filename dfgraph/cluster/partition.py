@@ -1,6 +1,6 @@
-"""Cutting the work of other tasks out of a draft, and leaving calls in its place.
+"""Cutting the work of other tasks out of a plan graph, and leaving calls in its place.
 
-Steps get stages, which grow along every edge between tasks. A task's steps of one stage and one
+Nodes get stages, which grow along every edge between tasks. A task's nodes of one stage and one
 branch are a segment. All calls of a stage start before home does its own share, so tasks overlap.
 """
 
@@ -17,7 +17,7 @@ from dfgraph.cluster.tasks import Layout, Task
 from dfgraph.core import dtypes
 from dfgraph.ops.basic import Const, Identity
 from dfgraph.ops.flow.frames import Exit
-from dfgraph.runtime.ir import Draft, Step, Value
+from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
 from dfgraph.runtime.schedule import Frame, schedule
 
 Starter = Callable[..., Callable[[], Sequence[Any]]]
@@ -33,77 +33,77 @@ class _Site(NamedTuple):
 
 
 def partition(
-    draft: Draft, layout: Layout, soft: bool, starter_for: Callable[[Task, Segment], Starter]
-) -> dict[Step, Task]:
-    """Leave in `draft` what home does, and return where each of its former steps runs."""
-    frames = dict(schedule(draft).walk())
-    in_loops = {step for step, frame in frames.items() if frame.depth}
+    ir: PlanGraph, layout: Layout, soft: bool, starter_for: Callable[[Task, Segment], Starter]
+) -> dict[PlanNode, Task]:
+    """Leave in `ir` what home does, and return where each of its former nodes runs."""
+    frames = dict(schedule(ir).walk())
+    in_loops = {node for node, frame in frames.items() if frame.depth}
     placement = Placement(list(frames), in_loops, layout, soft)
     if all(task == layout.home for task in placement.tasks.values()):
         return placement.tasks
     sites = {
-        step: _Site(placement.tasks[step], frames[step], gates)
-        for step, gates in gates_of(frames).items()
-        if placement.tasks[step] != layout.home
+        node: _Site(placement.tasks[node], frames[node], gates)
+        for node, gates in gates_of(frames).items()
+        if placement.tasks[node] != layout.home
     }
-    ranked: list[tuple[tuple[int, int], Step]] = []
-    members: dict[tuple[int, _Site], list[Step]] = {}
-    for step, stage in _stages(list(frames), sites).items():
-        if step in sites:
-            members.setdefault((stage, sites[step]), []).append(step)
+    ranked: list[tuple[tuple[int, int], PlanNode]] = []
+    members: dict[tuple[int, _Site], list[PlanNode]] = {}
+    for node, stage in _stages(list(frames), sites).items():
+        if node in sites:
+            members.setdefault((stage, sites[node]), []).append(node)
         else:
-            ranked.append(((stage, _AT_HOME), step))
-    cuts = [_Cut(stage, site.task, steps, placement) for (stage, site), steps in members.items()]
-    at_home = [step for _, step in ranked]
+            ranked.append(((stage, _AT_HOME), node))
+    cuts = [_Cut(stage, site.task, nodes, placement) for (stage, site), nodes in members.items()]
+    at_home = [node for _, node in ranked]
 
-    wanted = {*draft.fetches, *(value for step in at_home for value in step.inputs)}
+    wanted = {*ir.fetches, *(value for node in at_home for value in node.inputs)}
     wanted.update(value for cut in cuts for value in cut.inputs.values())
-    awaited = {*draft.targets, *(source for step in at_home for source in step.control)}
+    awaited = {*ir.targets, *(source for node in at_home for source in node.control)}
     awaited.update(source for cut in cuts for source in cut.control)
-    finishes: dict[Step, Step] = {}
+    finishes: dict[PlanNode, PlanNode] = {}
     for cut in cuts:
         start, finish = cut.as_call(wanted, awaited, starter_for)
         ranked += [((cut.stage, _START), start), ((cut.stage, _FINISH), finish)]
-        finishes.update(dict.fromkeys(cut.steps, finish))
-    draft.steps = [step for _, step in sorted(ranked, key=itemgetter(0))]
-    for step in draft.steps:
-        step.control = list(dict.fromkeys(finishes.get(each, each) for each in step.control))
-    draft.targets = [finishes.get(each, each) for each in draft.targets]
+        finishes.update(dict.fromkeys(cut.nodes, finish))
+    ir.nodes = [node for _, node in sorted(ranked, key=itemgetter(0))]
+    for node in ir.nodes:
+        node.control = list(dict.fromkeys(finishes.get(each, each) for each in node.control))
+    ir.targets = [finishes.get(each, each) for each in ir.targets]
     return placement.tasks
 
 
-def _stages(steps: Sequence[Step], sites: Mapping[Step, _Site]) -> dict[Step, int]:
-    stages: dict[Step, int] = {}
+def _stages(nodes: Sequence[PlanNode], sites: Mapping[PlanNode, _Site]) -> dict[PlanNode, int]:
+    stages: dict[PlanNode, int] = {}
     latest = 0
-    for step in steps:
-        site = sites.get(step)
+    for node in nodes:
+        site = sites.get(node)
         # An update stays behind what was scheduled before it, and a loop behind all its inputs.
-        earliest = latest if step.spec.mutates or isinstance(step.spec, Exit) else 0
-        after = [stages[each] + (sites.get(each) != site) for each in step.predecessors()]
-        stages[step] = -1 if _is_plain_constant(step) else max([earliest, *after])
-        latest = max(latest, stages[step])
+        earliest = latest if node.spec.mutates or isinstance(node.spec, Exit) else 0
+        after = [stages[each] + (sites.get(each) != site) for each in node.predecessors()]
+        stages[node] = -1 if _is_plain_constant(node) else max([earliest, *after])
+        latest = max(latest, stages[node])
     return stages
 
 
-def _is_plain_constant(step: Step) -> bool:
-    return isinstance(step.spec, Const) and not step.control
+def _is_plain_constant(node: PlanNode) -> bool:
+    return isinstance(node.spec, Const) and not node.control
 
 
 class _Cut:
-    """The steps of one segment, and the edges that lead into it."""
+    """The nodes of one segment, and the edges that lead into it."""
 
-    def __init__(self, stage: int, task: Task, steps: list[Step], placement: Placement) -> None:
+    def __init__(self, stage: int, task: Task, nodes: list[PlanNode], placement: Placement) -> None:
         self.stage = stage
         self.task = task
-        self.steps = steps
+        self.nodes = nodes
         self.placement = placement
         self.inputs: dict[str, Value] = {}
-        self.copied: dict[Step, None] = {}
-        inside = set(steps)
-        self.control = [each for step in steps for each in step.control if each not in inside]
-        for step in steps:
-            for tensor, value in zip(step.source.inputs, step.inputs, strict=True):
-                if value.step in inside:
+        self.copied: dict[PlanNode, None] = {}
+        inside = set(nodes)
+        self.control = [each for node in nodes for each in node.control if each not in inside]
+        for node in nodes:
+            for tensor, value in zip(node.source.inputs, node.inputs, strict=True):
+                if value.node in inside:
                     continue
                 if copies := list(self._copies_for(value)):
                     self.copied.update(dict.fromkeys(copies))
@@ -111,42 +111,42 @@ class _Cut:
                     self.inputs[tensor.name] = value
         self.held = {name: placement.is_held_by(value, task) for name, value in self.inputs.items()}
 
-    def _copies_for(self, value: Value) -> Iterator[Step]:
-        """Yield the steps that give the task `value` without sending it, if it has it at hand."""
-        step = value.step
-        if step is None or step.control:
+    def _copies_for(self, value: Value) -> Iterator[PlanNode]:
+        """Yield the nodes that give the task `value` without sending it, if it has it at hand."""
+        node = value.node
+        if node is None or node.control:
             return
-        if _is_plain_constant(step) or self._is_own_state(step):
-            yield step
-        elif isinstance(step.spec, Identity) and is_handle(step.inputs[0]):
-            variable = step.inputs[0].step
+        if _is_plain_constant(node) or self._is_own_state(node):
+            yield node
+        elif isinstance(node.spec, Identity) and is_handle(node.inputs[0]):
+            variable = node.inputs[0].node
             if variable is not None and self._is_own_state(variable):
-                yield from (variable, step)
+                yield from (variable, node)
 
-    def _is_own_state(self, step: Step) -> bool:
-        is_source = not step.inputs and not step.control
-        return is_source and holds_state(step) and self.placement.tasks[step] == self.task
+    def _is_own_state(self, node: PlanNode) -> bool:
+        is_source = not node.inputs and not node.control
+        return is_source and holds_state(node) and self.placement.tasks[node] == self.task
 
     def as_call(
         self,
         wanted: set[Value],
-        awaited: set[Step],
+        awaited: set[PlanNode],
         starter_for: Callable[[Task, Segment], Starter],
-    ) -> tuple[Step, Step]:
-        """Return a step that starts the segment, and one that waits for it and has its outputs."""
+    ) -> tuple[PlanNode, PlanNode]:
+        """Return a node that starts the segment, and one that waits for it and has its outputs."""
         outputs = {
             tensor.name: value
-            for step in self.steps
-            for tensor, value in zip(step.source.outputs, step.outputs, strict=True)
+            for node in self.nodes
+            for tensor, value in zip(node.source.outputs, node.outputs, strict=True)
             if value in wanted
         }
-        nodes = dict.fromkeys([*self.copied, *self.steps])
-        targets = [step.source.name for step in self.steps if step in awaited]
-        segment = Segment([step.source.name for step in nodes], self.held, list(outputs), targets)
+        members = dict.fromkeys([*self.copied, *self.nodes])
+        targets = [node.source.name for node in self.nodes if node in awaited]
+        segment = Segment([node.source.name for node in members], self.held, list(outputs), targets)
         starter = starter_for(self.task, segment)
 
-        near, call = self.steps[-1].source, Value(None, dtypes.variant, ())
-        mutates = any(step.spec.mutates for step in self.steps)
+        near, call = self.nodes[-1].source, Value(None, dtypes.variant, ())
+        mutates = any(node.spec.mutates for node in self.nodes)
         given = [
             (x, x.dtype if self.held[name] else x.dtype.base_dtype)
             for name, x in self.inputs.items()

@@ -1,4 +1,4 @@
-"""Which task each step of a draft belongs to."""
+"""Which task each node of a plan graph belongs to."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dfgraph.cluster.tasks import Layout, Task
 from dfgraph.core.devices import DeviceSpec
 from dfgraph.ops.basic import Const, Identity, NoOp
 from dfgraph.ops.flow.frames import FlowOp
-from dfgraph.runtime.ir import Step, Value
+from dfgraph.runtime.ir import PlanNode, Value
 from dfgraph.runtime.node_errors import error_at_node
 
 
@@ -17,44 +17,44 @@ def is_handle(value: Value) -> bool:
     return value.dtype.is_ref or value.dtype.is_handle
 
 
-def holds_state(step: Step) -> bool:
-    """Whether a step's output is something that lasts between runs: a variable, queue or table."""
-    return hasattr(step.spec, "shared_name") and any(map(is_handle, step.outputs))
+def holds_state(node: PlanNode) -> bool:
+    """Whether a node's output is something that lasts between runs: a variable, queue or table."""
+    return hasattr(node.spec, "shared_name") and any(map(is_handle, node.outputs))
 
 
 class Placement:
-    """Steps follow their devices, except that:
+    """Nodes follow their devices, except that:
 
     - whatever takes a handle goes where the object is;
     - home drives all branches and loops, and computes what a loop can do without state;
-    - a constant or a `NoOp` goes with the steps that it waits for, which saves a call.
+    - a constant or a `NoOp` goes with the nodes that it waits for, which saves a call.
     """
 
     def __init__(
-        self, steps: Sequence[Step], in_loops: Collection[Step], layout: Layout, soft: bool
+        self, nodes: Sequence[PlanNode], in_loops: Collection[PlanNode], layout: Layout, soft: bool
     ) -> None:
         self._layout = layout
         self._soft = soft
-        self._holders: dict[Step, Task] = {}
-        for group in _sharing_handles(steps):
+        self._holders: dict[PlanNode, Task] = {}
+        for group in _sharing_handles(nodes):
             self._holders.update(dict.fromkeys(group, self._task_of_group(group, in_loops)))
-        self.tasks: dict[Step, Task] = {}
-        for step in steps:
-            task = self._holders[step]
-            if isinstance(step.spec, FlowOp):
+        self.tasks: dict[PlanNode, Task] = {}
+        for node in nodes:
+            task = self._holders[node]
+            if isinstance(node.spec, FlowOp):
                 task = layout.home
-            elif isinstance(step.spec, Const | NoOp):
-                awaited = {self.tasks[each] for each in step.control}
+            elif isinstance(node.spec, Const | NoOp):
+                awaited = {self.tasks[each] for each in node.control}
                 task = awaited.pop() if len(awaited) == 1 else layout.home
-            self.tasks[step] = task
+            self.tasks[node] = task
 
     def is_held_by(self, value: Value, task: Task) -> bool:
         """Whether `value` is the handle of an object in `task`."""
-        return value.step is not None and is_handle(value) and self._holders[value.step] == task
+        return value.node is not None and is_handle(value) and self._holders[value.node] == task
 
-    def _task_of_group(self, group: Sequence[Step], in_loops: Collection[Step]) -> Task:
+    def _task_of_group(self, group: Sequence[PlanNode], in_loops: Collection[PlanNode]) -> Task:
         # State must be found in the same place by every run, so only its own device counts.
-        holders = {self._asked_for(step): step for step in group if holds_state(step)}
+        holders = {self._asked_for(node): node for node in group if holds_state(node)}
         if len(holders) > 1:
             listed = " and ".join(f"{s.source.name!r} on {task}" for task, s in holders.items())
             problem = f"Cannot colocate {listed}, which one op uses. Give them one device."
@@ -62,39 +62,39 @@ class Placement:
         if holders:
             return next(iter(holders))
         asked = self._asked_for(group[0])
-        return self._layout.home if any(step in in_loops for step in group) else asked
+        return self._layout.home if any(node in in_loops for node in group) else asked
 
-    def _asked_for(self, step: Step) -> Task:
-        device = DeviceSpec.from_string(step.source.device)
+    def _asked_for(self, node: PlanNode) -> Task:
+        device = DeviceSpec.from_string(node.source.device)
         task = self._layout.find(device)
         if not self._soft and (task is None or device.device_type not in (None, "CPU")):
             known = ", ".join(each.cpu for each in sorted(self._layout.addresses))
             problem = (
-                f"Cannot assign a device: {step.source.device} was asked for, but the cluster has "
+                f"Cannot assign a device: {node.source.device} was asked for, but the cluster has "
                 f"only {known}. Pass ConfigProto(allow_soft_placement=True) to use one of those."
             )
-            raise error_at_node(ValueError(problem), step.source)
+            raise error_at_node(ValueError(problem), node.source)
         return task or self._layout.home
 
 
-def _sharing_handles(steps: Sequence[Step]) -> Iterator[list[Step]]:
-    """Yield the groups of steps that handles connect. Most steps are a group by themselves."""
-    neighbours: dict[Step, list[Step]] = {step: [] for step in steps}
-    for step in steps:
-        is_read = isinstance(step.spec, Identity)
-        for value, taken_as in zip(step.inputs, step.spec.input_dtypes, strict=True):
+def _sharing_handles(nodes: Sequence[PlanNode]) -> Iterator[list[PlanNode]]:
+    """Yield the groups of nodes that handles connect. Most nodes are a group by themselves."""
+    neighbours: dict[PlanNode, list[PlanNode]] = {node: [] for node in nodes}
+    for node in nodes:
+        is_read = isinstance(node.spec, Identity)
+        for value, taken_as in zip(node.inputs, node.spec.input_dtypes, strict=True):
             if (
-                value.step
+                value.node
                 and is_handle(value)
                 and (taken_as.is_ref or taken_as.is_handle or is_read)
             ):
-                neighbours[step].append(value.step)
-                neighbours[value.step].append(step)
-    seen: set[Step] = set()
-    for step in steps:
-        if step not in seen:
-            seen.add(step)
-            group = [step]
+                neighbours[node].append(value.node)
+                neighbours[value.node].append(node)
+    seen: set[PlanNode] = set()
+    for node in nodes:
+        if node not in seen:
+            seen.add(node)
+            group = [node]
             for member in group:
                 found = [each for each in dict.fromkeys(neighbours[member]) if each not in seen]
                 seen.update(found)

@@ -13,12 +13,12 @@ from dfgraph.cluster.calls import Token
 from dfgraph.cluster.channels import Channel, RemotePlan
 from dfgraph.cluster.mirror import Growth
 from dfgraph.cluster.partition import Starter, partition
-from dfgraph.cluster.segments import Segment, draft_of
+from dfgraph.cluster.segments import Segment, ir_of
 from dfgraph.cluster.tasks import Layout, Task
 from dfgraph.core import errors
 from dfgraph.core.gc_pause import collector_paused
 from dfgraph.core.graph import Graph
-from dfgraph.runtime.ir import Draft, prune
+from dfgraph.runtime.ir import PlanGraph, prune
 from dfgraph.runtime.plan import Observer, Plan
 from dfgraph.runtime.state import SessionState, Store
 from dfgraph.runtime.tracing import measured, recording
@@ -82,14 +82,14 @@ class Replica(SessionState):
         for channel in self._channels.values():
             channel.close()
 
-    def plan(self, draft: Draft, observer: Observer | None) -> Plan:
+    def plan(self, ir: PlanGraph, observer: Observer | None) -> Plan:
         """Return the plan of a run for which this task is home."""
         config = self._config
-        tasks = partition(draft, self._layout, config.allow_soft_placement, self._starter)
+        tasks = partition(ir, self._layout, config.allow_soft_placement, self._starter)
         if config.log_device_placement:
-            for step, task in tasks.items():
-                print(f"{step.source.name}: ({step.source.type}): {task.cpu}")
-        return Plan(draft, self, observer)
+            for node, task in tasks.items():
+                print(f"{node.source.name}: ({node.source.type}): {task.cpu}")
+        return Plan(ir, self, observer)
 
     def _starter(self, task: Task, segment: Segment) -> Starter:
         return RemotePlan(self._channels[task], "compile_segment", segment).start
@@ -107,11 +107,11 @@ class Replica(SessionState):
         self, feeds: list[str], fetches: list[str], targets: list[str], traced: bool
     ) -> Token:
         tensor, operation = self._graph.get_tensor_by_name, self._graph.get_operation_by_name
-        draft = prune([*map(tensor, feeds)], [*map(tensor, fetches)], [*map(operation, targets)])
-        return self._keep(self.plan(draft, measured if traced else None))
+        ir = prune([*map(tensor, feeds)], [*map(tensor, fetches)], [*map(operation, targets)])
+        return self._keep(self.plan(ir, measured if traced else None))
 
     def compile_segment(self, segment: Segment) -> Token:
-        return self._keep(Plan(draft_of(segment, self._graph), self))
+        return self._keep(Plan(ir_of(segment, self._graph), self))
 
     @np.errstate(all="ignore")
     def run(self, plan: Token, inputs: list[Any]) -> list[Any]:

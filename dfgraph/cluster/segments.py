@@ -11,7 +11,7 @@ from dfgraph.core.graph import Graph
 from dfgraph.core.registry import Kernel, Op, Signature
 from dfgraph.core.tensor import Operation
 from dfgraph.ops.basic import Const
-from dfgraph.runtime.ir import Draft, Step, Value
+from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
 
 
 class Segment(NamedTuple):
@@ -25,7 +25,7 @@ class Segment(NamedTuple):
 
 
 class _Crossing(Op):
-    """The spec of a step that is in no graph, and carries values between tasks."""
+    """The spec of a node that is in no graph, and carries values between tasks."""
 
     stateful = True
 
@@ -46,45 +46,45 @@ def crossing(
     inputs: Sequence[tuple[Value, DType]],
     outputs: Sequence[Value],
     mutates: bool = False,
-) -> Step:
-    """Return a step that makes `outputs`. Each input comes with the type that it is taken as."""
+) -> PlanNode:
+    """Return a node that makes `outputs`. Each input comes with the type that it is taken as."""
     spec = _Crossing(op_type, kernel, [dtype for _, dtype in inputs], mutates)
-    step = Step(Operation(near.graph, f"{near.name}/{op_type}", spec, (), (), near.origin))
-    step.inputs, step.outputs = [value for value, _ in inputs], list(outputs)
+    node = PlanNode(Operation(near.graph, f"{near.name}/{op_type}", spec, (), (), near.origin))
+    node.inputs, node.outputs = [value for value, _ in inputs], list(outputs)
     for value in outputs:
-        value.step, value.constant = step, None
-    return step
+        value.node, value.constant = node, None
+    return node
 
 
-def draft_of(segment: Segment, graph: Graph) -> Draft:
-    """Return the draft of a segment. Unlike a run's, its feeds and fetches may be refs."""
-    steps = {name: Step(graph.operations[name]) for name in segment.nodes}
+def ir_of(segment: Segment, graph: Graph) -> PlanGraph:
+    """Return the plan graph of a segment. Unlike a run's, its feeds and fetches may be refs."""
+    nodes = {name: PlanNode(graph.operations[name]) for name in segment.nodes}
     values = {
         tensor.name: value
-        for step in steps.values()
-        for tensor, value in zip(step.source.outputs, step.outputs, strict=True)
+        for node in nodes.values()
+        for tensor, value in zip(node.source.outputs, node.outputs, strict=True)
     }
-    draft = Draft([], [], [], [steps[name] for name in segment.targets])
+    ir = PlanGraph([], [], [], [nodes[name] for name in segment.targets])
     for name, as_handle in segment.inputs.items():
         tensor = graph.get_tensor_by_name(name)
         values[name] = fed = Value(None, tensor.dtype.base_dtype, tensor.dims)
-        draft.feeds.append(fed)
+        ir.feeds.append(fed)
         if as_handle and tensor.dtype.is_ref:
             values[name] = Value(None, tensor.dtype, tensor.dims)
-            draft.steps.append(_retyping(tensor.op, fed, values[name]))
-    for step in steps.values():
-        if isinstance(step.spec, Const):
-            step.outputs[0].constant = step.spec.value.array
-        step.inputs = [values[tensor.name] for tensor in step.source.inputs]
-        step.control = [steps[op.name] for op in step.source.control_inputs if op.name in steps]
-        draft.steps.append(step)
+            ir.nodes.append(_retyping(tensor.op, fed, values[name]))
+    for node in nodes.values():
+        if isinstance(node.spec, Const):
+            node.outputs[0].constant = node.spec.value.array
+        node.inputs = [values[tensor.name] for tensor in node.source.inputs]
+        node.control = [nodes[op.name] for op in node.source.control_inputs if op.name in nodes]
+        ir.nodes.append(node)
     for name in segment.outputs:
-        draft.fetches.append(value := values[name])
+        ir.fetches.append(value := values[name])
         if value.dtype.is_ref:  # Fetching it would read it.
-            draft.fetches[-1] = handle = Value(None, dtypes.resource, ())
-            draft.steps.append(_retyping(graph.get_tensor_by_name(name).op, value, handle))
-    return draft
+            ir.fetches[-1] = handle = Value(None, dtypes.resource, ())
+            ir.nodes.append(_retyping(graph.get_tensor_by_name(name).op, value, handle))
+    return ir
 
 
-def _retyping(near: Operation, given: Value, result: Value) -> Step:
+def _retyping(near: Operation, given: Value, result: Value) -> PlanNode:
     return crossing("_Handle", near, lambda handle: [handle], [(given, given.dtype)], [result])

@@ -13,7 +13,7 @@ from dfgraph.core.tensor import Operation
 from dfgraph.inference import Function, split_composites
 from dfgraph.inspection.observing import ObservedSession, output_arrays
 from dfgraph.inspection.values import mismatch
-from dfgraph.runtime.ir import Step
+from dfgraph.runtime.ir import PlanNode
 from dfgraph.runtime.session import Session
 from dfgraph_proto.tensors import Array
 
@@ -98,11 +98,11 @@ class _Tap(ObservedSession):
         super().__init__(session)
         self._on_tensor = on_tensor
 
-    def observe(self, step: Step, kernel: Kernel) -> Kernel:
+    def observe(self, node: PlanNode, kernel: Kernel) -> Kernel:
         def tap(*inputs: Any) -> Any:
             result = kernel(*inputs)
-            for index, array in output_arrays(step, result).items():
-                self._on_tensor(step.source, f"{step.source.name}:{index}", array)
+            for index, array in output_arrays(node, result).items():
+                self._on_tensor(node.source, f"{node.source.name}:{index}", array)
             return result
 
-        return super().observe(step, tap)
+        return super().observe(node, tap)

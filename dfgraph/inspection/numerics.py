@@ -12,7 +12,7 @@ from dfgraph.core.library import Call
 from dfgraph.core.registry import Kernel
 from dfgraph.inspection.observing import ObservedSession, output_arrays
 from dfgraph.ops.state.variable_storage import VariableStorage
-from dfgraph.runtime.ir import Step
+from dfgraph.runtime.ir import PlanNode
 
 
 class NumericsChecker(ObservedSession):
@@ -30,23 +30,23 @@ class NumericsChecker(ObservedSession):
                 raise errors.InvalidArgumentError.of(f"The value fed to {name!r} has {faults}.")
         return super().run(fetches, feed_dict, *args, **kwargs)
 
-    def observe(self, step: Step, kernel: Kernel) -> Kernel:
+    def observe(self, node: PlanNode, kernel: Kernel) -> Kernel:
         def check(*inputs: Any) -> Any:
             result = kernel(*inputs)
             if isinstance(result, VariableStorage) and (faults := _faults(result.value)):
                 raise ValueError(f"The variable {result.name!r} has {faults}")
-            for index, array in output_arrays(step, result).items():
+            for index, array in output_arrays(node, result).items():
                 if faults := _faults(array):
-                    _blame(step, inputs, f"'{step.source.name}:{index}' has {faults}", array)
+                    _blame(node, inputs, f"'{node.source.name}:{index}' has {faults}", array)
             return result
 
-        return super().observe(step, kernel if isinstance(step.spec, Call) else check)
+        return super().observe(node, kernel if isinstance(node.spec, Call) else check)
 
 
-def _blame(step: Step, inputs: Sequence[Any], finding: str, output: Any) -> None:
+def _blame(node: PlanNode, inputs: Sequence[Any], finding: str, output: Any) -> None:
     if not np.isnan(output).any() and any(map(_faults, inputs)):
         return  # An infinity that got this far came from a constant.
-    for tensor, value in zip(step.source.inputs, inputs, strict=True):
+    for tensor, value in zip(node.source.inputs, inputs, strict=True):
         if faults := _faults(value):
             finding += f"\nits input {tensor.name!r} has {faults}"
         elif _is_inexact(value) and value.size and value.dtype.kind != "c":

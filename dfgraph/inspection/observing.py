@@ -13,7 +13,7 @@ from dfgraph.core.importer import import_function
 from dfgraph.core.library import Call, library_of
 from dfgraph.core.registry import Kernel
 from dfgraph.core.tensor import Operation
-from dfgraph.runtime.ir import Step, prune
+from dfgraph.runtime.ir import PlanNode, prune
 from dfgraph.runtime.plan import Observer, Plan
 from dfgraph.runtime.session import Session
 from dfgraph.runtime.state import NodeContext, SessionState
@@ -31,10 +31,10 @@ class ObservedSession(Session):
         self._prepared = {}
         self._observed = session
 
-    def observe(self, step: Step, kernel: Kernel) -> Kernel:
-        """Return what runs in place of a step's kernel. Subclasses wrap it, then call this."""
+    def observe(self, node: PlanNode, kernel: Kernel) -> Kernel:
+        """Return what runs in place of a node's kernel. Subclasses wrap it, then call this."""
         inner = self._observed
-        return inner.observe(step, kernel) if isinstance(inner, ObservedSession) else kernel
+        return inner.observe(node, kernel) if isinstance(inner, ObservedSession) else kernel
 
     def _prepare(
         self, leaves: Sequence[Any], feed_dict: Mapping[Any, Any], observer: Observer | None = None
@@ -43,16 +43,16 @@ class ObservedSession(Session):
             raise ValueError("An observed session takes no trace_level. Use a Profiler.")
         return super()._prepare(leaves, feed_dict, partial(self._enter, ""))
 
-    def _enter(self, prefix: str, step: Step, kernel: Kernel) -> Kernel:
-        name = prefix + step.source.name
-        if isinstance(step.spec, Call):
+    def _enter(self, prefix: str, node: PlanNode, kernel: Kernel) -> Kernel:
+        name = prefix + node.source.name
+        if isinstance(node.spec, Call):
             within = partial(self._enter, f"{name}/")
-            kernel = step.spec.bind(_ObservingContext(self._state, step.source, within))
+            kernel = node.spec.bind(_ObservingContext(self._state, node.source, within))
         if prefix:
-            step = copy.copy(step)
-            step.source = copy.copy(step.source)
-            step.source.name = name
-        return self.observe(step, kernel)
+            node = copy.copy(node)
+            node.source = copy.copy(node.source)
+            node.source.name = name
+        return self.observe(node, kernel)
 
 
 class _ObservingContext(NodeContext):
@@ -62,16 +62,16 @@ class _ObservingContext(NodeContext):
 
     def function(self, function: Function) -> Callable[..., Sequence[Any]]:
         body = import_function(library_of(self.node.graph), function)
-        draft = prune(body.arguments, body.results, body.targets(self.node))
-        compile_body = partial(Plan, draft, self.session, self._observer)
+        ir = prune(body.arguments, body.results, body.targets(self.node))
+        compile_body = partial(Plan, ir, self.session, self._observer)
         return self.session.apart(body.graph.get_operations(), compile_body)
 
 
-def output_arrays(step: Step, result: Any) -> dict[int, Array]:
-    """Return what a step's kernel gave by output index, apart from variables and other handles."""
-    values = result if step.outputs and step.spec.signature.returns_list else [result]
+def output_arrays(node: PlanNode, result: Any) -> dict[int, Array]:
+    """Return what a node's kernel gave by output index, apart from variables and other handles."""
+    values = result if node.outputs and node.spec.signature.returns_list else [result]
     return {
         index: as_array(value)
-        for index, (output, value) in enumerate(zip(step.outputs, values, strict=False))
+        for index, (output, value) in enumerate(zip(node.outputs, values, strict=False))
         if not (output.dtype.is_handle or output.dtype.is_ref)
     }

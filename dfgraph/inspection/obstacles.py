@@ -65,7 +65,7 @@ def _failure_of(check: Callable[[], None]) -> str | None:
 
 
 class _Rehearsal:
-    """The steps of loading a model and running it. Each check raises as that step would."""
+    """The nodes of loading a model and running it. Each check raises as that node would."""
 
     def __init__(self, model: StoredModel, signature: Signature) -> None:
         self.model, self.graph, self.signature = model, model.graph, signature
@@ -117,12 +117,14 @@ class _Rehearsal:
     def plan(self) -> None:
         fetches = self._tensors(self.signature.default_outputs())
         runs = [(self.feeds, fetches, []), ([], [], [*self.restorers, *self.initializers])]
-        for draft in (prune(*each) for each in runs):
-            nodes = [step.source for step in draft.steps]
-            Plan(draft, self.state)
-            for node in with_callees(nodes):  # A run plans some functions only when it calls them.
-                for function in functions_of(node.spec):
-                    NodeContext(self.state, node).function(function)
+        for ir in (prune(*each) for each in runs):
+            operations = [node.source for node in ir.nodes]
+            Plan(ir, self.state)
+            for operation in with_callees(
+                operations
+            ):  # A run plans some functions only when it calls them.
+                for function in functions_of(operation.spec):
+                    NodeContext(self.state, operation).function(function)
 
     def check_checkpoint(self) -> None:
         """Read each value that loading restores, one at a time."""

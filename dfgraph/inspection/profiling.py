@@ -11,7 +11,7 @@ from dfgraph.core.library import Call
 from dfgraph.core.registry import Kernel
 from dfgraph.core.tensor import Operation
 from dfgraph.inspection.observing import ObservedSession
-from dfgraph.runtime.ir import Step
+from dfgraph.runtime.ir import PlanNode
 from dfgraph.runtime.session import Session
 from dfgraph.runtime.tracing import Cost, costs_by, measured, recording
 from dfgraph_proto import RunMetadata
@@ -43,9 +43,9 @@ class Profiler(ObservedSession):
         with recording(self.run_metadata):
             return super().run(*args, **kwargs)
 
-    def observe(self, step: Step, kernel: Kernel) -> Kernel:
-        self._seen.operations[step.source.name] = step.source
-        return super().observe(step, measured(step, kernel))
+    def observe(self, node: PlanNode, kernel: Kernel) -> Kernel:
+        self._seen.operations[node.source.name] = node.source
+        return super().observe(node, measured(node, kernel))
 
     def profile(self) -> Profile:
         """Sum up the latest run. A scope that takes over half of it is split into those within."""

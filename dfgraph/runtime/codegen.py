@@ -1,4 +1,4 @@
-"""Turning a scheduled draft into one Python function, with real loops and branches."""
+"""Turning a scheduled plan graph into one Python function, with real loops and branches."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from dfgraph.ops.basic import Identity, NoOp
 from dfgraph.ops.flow.frames import ControlTrigger, Enter, Exit, Merge, NextIteration, Switch
 from dfgraph.ops.state.assignment import Accumulate, Assign, AssignVariableOp
 from dfgraph.runtime.guards import ALWAYS, Flags, Guard, condition
-from dfgraph.runtime.ir import Draft, Step, Value
+from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
 from dfgraph.runtime.schedule import Frame, Unit
 from dfgraph.runtime.source import Name, Source
 
@@ -35,8 +35,8 @@ _OPERATORS: dict[Kernel, str] = {
 }
 
 
-def _operator(kernel: Kernel, step: Step) -> str | None:
-    is_plain = isinstance(kernel, np.ufunc) and step.inputs[0].dtype in _PLAIN
+def _operator(kernel: Kernel, node: PlanNode) -> str | None:
+    is_plain = isinstance(kernel, np.ufunc) and node.inputs[0].dtype in _PLAIN
     return _OPERATORS.get(kernel) if is_plain else None
 
 
@@ -62,20 +62,20 @@ def _updates(unit: Unit) -> bool:
 def first_update(top: Frame) -> Unit | None:
     """Return the unit from which on signals are held, unless none could tear the run's updates."""
     updates = list(filter(_updates, top.units))
-    if len(updates) == 1 and isinstance(only := updates[0], Step):
+    if len(updates) == 1 and isinstance(only := updates[0], PlanNode):
         return None if isinstance(only.spec, Assign | AssignVariableOp | Accumulate) else only
     return updates[0] if updates else None
 
 
 def generate(
-    draft: Draft, top: Frame, kernel_for: Callable[[Step], Kernel], check: Callable[[], None]
+    ir: PlanGraph, top: Frame, kernel_for: Callable[[PlanNode], Kernel], check: Callable[[], None]
 ) -> Source:
-    """Return the source of a function from the draft's feeds to a tuple of its fetches.
+    """Return the source of a function from the plan graph's feeds to a tuple of its fetches.
 
     Its loops call `check` now and then, which raises if the run must stop. It holds signals from
     its `first_update` on, and leaves their release to its caller.
     """
-    return _Generator(draft, kernel_for, check).generate(top)
+    return _Generator(ir, kernel_for, check).generate(top)
 
 
 def _turns(check: Callable[[], None]) -> Iterator[None]:
@@ -86,24 +86,26 @@ def _turns(check: Callable[[], None]) -> Iterator[None]:
 
 
 class _Generator:
-    def __init__(self, draft: Draft, kernel_for: Callable[[Step], Kernel], check: Kernel) -> None:
+    def __init__(
+        self, ir: PlanGraph, kernel_for: Callable[[PlanNode], Kernel], check: Kernel
+    ) -> None:
         self.check = check
         self.turns = partial(_turns, check)
-        self.draft = draft
+        self.ir = ir
         self.kernel_for = kernel_for
         self.source = Source()
         self.flags = Flags(self.source)
-        self.awaited = draft.awaited()
-        self.names = {value: self.source.parameter() for value in draft.feeds}
-        # Only what can be dead has an entry. A step's is the guard of its outgoing control edges.
-        self.guards: dict[Value | Step, Guard] = {}
+        self.awaited = ir.awaited()
+        self.names = {value: self.source.parameter() for value in ir.feeds}
+        # Only what can be dead has an entry. A node's is the guard of its outgoing control edges.
+        self.guards: dict[Value | PlanNode, Guard] = {}
         self.tested: dict[tuple[Name, Guard], tuple[Guard, ...]] = {}
-        self.exited: dict[Step, Guard] = {}
+        self.exited: dict[PlanNode, Guard] = {}
         self.holds_from: Unit | None = None
 
     @cached_property
     def used(self) -> set[Value]:
-        return {value for step in self.draft.steps for value in step.inputs}
+        return {value for node in self.ir.nodes for value in node.inputs}
 
     def generate(self, top: Frame) -> Source:
         self.holds_from = first_update(top)
@@ -111,11 +113,11 @@ class _Generator:
             self.emit_hold()
         self.emit_frame(top)
         results = []
-        for value in self.draft.fetches:
+        for value in self.ir.fetches:
             if guard := self.guards.get(value):
                 fail = self.source.share(_dead_fetch)
-                self.source.add("%s()", (), [fail], f"not ({condition(guard)})", value.step)
-            results.append(self.read(value, "", value.step))
+                self.source.add("%s()", (), [fail], f"not ({condition(guard)})", value.node)
+            results.append(self.read(value, "", value.node))
         self.source.add(f"return ({'%s, ' * len(results)})", reads=results)
         return self.source
 
@@ -161,170 +163,170 @@ class _Generator:
             else:
                 self.emit_call(unit, condition(guard) if guard else "")
 
-    def guard_of(self, step: Step) -> Guard:
-        edges: list[Value | Step] = [*step.inputs, *step.control]
+    def guard_of(self, node: PlanNode) -> Guard:
+        edges: list[Value | PlanNode] = [*node.inputs, *node.control]
         found = {self.guards[edge] for edge in edges if edge in self.guards}
         return found.pop() if len(found) == 1 else self.flags.all_of(found)
 
     def name_of(self, value: Value) -> Name:
         return self.names[value] if value.constant is None else self.source.share(value.constant)
 
-    def read(self, value: Value, when: str, step: Step | None) -> Name:
+    def read(self, value: Value, when: str, node: PlanNode | None) -> Name:
         """Return a name for the array of `value`. A variable is read at this point."""
         name = self.name_of(value)
         if not name.is_ref:
             return name
         array = self.source.local()
-        self.source.add("%s = %s.read()", [array], [name], when, step)
+        self.source.add("%s = %s.read()", [array], [name], when, node)
         return array
 
-    def scalar(self, value: Value, when: str, step: Step) -> Name:
+    def scalar(self, value: Value, when: str, node: PlanNode) -> Name:
         """As `read`, but a constant is a NumPy scalar, which operators take without a detour."""
         if value.constant is None:
-            return self.read(value, when, step)
+            return self.read(value, when, node)
         return self.source.share(value.constant[()])
 
-    def pass_on(self, value: Value, result: Value, when: str, step: Step) -> Name:
-        return self.name_of(value) if result.dtype.is_ref else self.read(value, when, step)
+    def pass_on(self, value: Value, result: Value, when: str, node: PlanNode) -> Name:
+        return self.name_of(value) if result.dtype.is_ref else self.read(value, when, node)
 
-    def emit_call(self, step: Step, when: str) -> None:
-        source, spec = self.source, step.spec
-        kernel = self.kernel_for(step)
-        if step.outputs and step.outputs[0].dims == () and (symbol := _operator(kernel, step)):
-            operands = [self.scalar(value, when, step) for value in step.inputs]
-            result = self.names[step.outputs[0]] = source.local()
-            source.add(f"%s = %s {symbol} %s", [result], operands, when, step)
+    def emit_call(self, node: PlanNode, when: str) -> None:
+        source, spec = self.source, node.spec
+        kernel = self.kernel_for(node)
+        if node.outputs and node.outputs[0].dims == () and (symbol := _operator(kernel, node)):
+            operands = [self.scalar(value, when, node) for value in node.inputs]
+            result = self.names[node.outputs[0]] = source.local()
+            source.add(f"%s = %s {symbol} %s", [result], operands, when, node)
             return
         reads = [source.share(kernel)]
-        for position, value in enumerate(step.inputs):
+        for position, value in enumerate(node.inputs):
             name = self.name_of(value)
-            takes_ref = step.spec is step.source.spec and spec.input_dtypes[position].is_ref
+            takes_ref = node.spec is node.source.spec and spec.input_dtypes[position].is_ref
             if takes_ref and not name.is_ref:
-                source.add("%s()", (), [source.share(_not_a_variable)], when, step)
-            reads.append(self.read(value, when, step) if name.is_ref and not takes_ref else name)
+                source.add("%s()", (), [source.share(_not_a_variable)], when, node)
+            reads.append(self.read(value, when, node) if name.is_ref and not takes_ref else name)
         writes = []
-        for value in step.outputs:
+        for value in node.outputs:
             name = self.names[value] = source.local(value.dtype.is_ref)
             writes.append(name)
-        call = f"%s({'%s,' * len(step.inputs)})"
+        call = f"%s({'%s,' * len(node.inputs)})"
         if writes:
             call = f"{'%s,' * len(writes) if spec.signature.returns_list else '%s'} = {call}"
-        source.add(call, writes, reads, when, step)
-        for value in step.outputs:
+        source.add(call, writes, reads, when, node)
+        for value in node.outputs:
             if value.dtype is dtypes.string:
                 reads = [source.share(_as_strings), self.names[value]]
                 self.names[value] = source.local()
-                source.add("%s = %s(%s)", [self.names[value]], reads, when, step)
+                source.add("%s = %s(%s)", [self.names[value]], reads, when, node)
 
-    def emit_forward(self, step: Step, guard: Guard) -> None:
-        (value,), (result,), when = step.inputs, step.outputs, condition(guard)
-        if isinstance(step.spec, Exit):
-            name = self.pass_on(value, result, when, step)
+    def emit_forward(self, node: PlanNode, guard: Guard) -> None:
+        (value,), (result,), when = node.inputs, node.outputs, condition(guard)
+        if isinstance(node.spec, Exit):
+            name = self.pass_on(value, result, when, node)
             self.names[result] = Name(self.source.depth - 1, name.is_ref)
-            self.source.add("%s = %s", [self.names[result]], [name], when, step)
-            self.source.add(f"{condition(self.exited[step])} = True", condition=when)
-        elif self.shares_the_variable(step) and self.name_of(value).is_ref:
+            self.source.add("%s = %s", [self.names[result]], [name], when, node)
+            self.source.add(f"{condition(self.exited[node])} = True", condition=when)
+        elif self.shares_the_variable(node) and self.name_of(value).is_ref:
             self.names[result] = self.name_of(value)
-        elif isinstance(step.spec, Enter) and value.dims == () and value.dtype in _PLAIN:
-            operand = self.read(value, when, step)
+        elif isinstance(node.spec, Enter) and value.dims == () and value.dtype in _PLAIN:
+            operand = self.read(value, when, node)
             self.names[result] = self.source.local()
-            self.source.add("%s = %s[()]", [self.names[result]], [operand], when, step)
+            self.source.add("%s = %s[()]", [self.names[result]], [operand], when, node)
         else:
-            self.names[result] = self.pass_on(value, result, when, step)
+            self.names[result] = self.pass_on(value, result, when, node)
 
-    def shares_the_variable(self, step: Step) -> bool:
+    def shares_the_variable(self, node: PlanNode) -> bool:
         """Whether to put off reading a variable until its value is used.
 
         TensorFlow's `v/read` shares the variable's memory, so an op that waits for an update sees
         the update even if it takes that tensor. Programs rely on it.
         """
-        if isinstance(step.spec, Enter):
-            return step.spec.is_constant
-        producer = step.inputs[0].step
+        if isinstance(node.spec, Enter):
+            return node.spec.is_constant
+        producer = node.inputs[0].node
         is_variable = producer is not None and not producer.inputs
-        unordered = not step.control and step not in self.awaited
-        return isinstance(step.spec, Identity) and is_variable and unordered
+        unordered = not node.control and node not in self.awaited
+        return isinstance(node.spec, Identity) and is_variable and unordered
 
-    def emit_switch(self, step: Step, guard: Guard) -> None:
-        data, predicate = step.inputs
+    def emit_switch(self, node: PlanNode, guard: Guard) -> None:
+        data, predicate = node.inputs
         key = (self.name_of(predicate), self.guards.get(predicate, ALWAYS))
         if predicate.dtype.is_integer:
-            self.tested[key] = self.flags.choose(*key, step)
+            self.tested[key] = self.flags.choose(*key, node)
         elif key not in self.tested or key[0].is_ref:
-            self.tested[key] = self.flags.split(*key, step)
+            self.tested[key] = self.flags.split(*key, node)
         if guard:
-            self.guards[step] = guard
-        for result, side in zip(step.outputs, self.tested[key], strict=True):
+            self.guards[node] = guard
+        for result, side in zip(node.outputs, self.tested[key], strict=True):
             self.names[result] = self.name_of(data)
             self.guards[result] = self.flags.all_of([guard, side])
 
-    def emit_merge(self, step: Step) -> None:
-        guards = [self.guards.get(value, ALWAYS) for value in step.inputs]
-        result, index = step.outputs
+    def emit_merge(self, node: PlanNode) -> None:
+        guards = [self.guards.get(value, ALWAYS) for value in node.inputs]
+        result, index = node.outputs
         taken = [
-            self.pass_on(value, result, condition(guard), step)
-            for value, guard in zip(step.inputs, guards, strict=True)
+            self.pass_on(value, result, condition(guard), node)
+            for value, guard in zip(node.inputs, guards, strict=True)
         ]
         positions = [self.source.share(np.int32(position)) for position in range(len(taken))]
         if guard := self.flags.any_of(guards):
-            self.guards.update(dict.fromkeys((step, result, index), guard))
+            self.guards.update(dict.fromkeys((node, result, index), guard))
         self.names[result] = self.source.local(all(name.is_ref for name in taken))
         self.names[index] = self.source.local()
         writes = [self.names[result], self.names[index]]
         # Last to first, so that the first input that is alive wins.
         for choice in reversed(list(zip(taken, positions, guards, strict=True))):
-            self.source.add("%s, %s = %s, %s", writes, choice[:2], condition(choice[2]), step)
+            self.source.add("%s, %s = %s, %s", writes, choice[:2], condition(choice[2]), node)
 
     def emit_loop(self, loop: Frame) -> None:
         source = self.source
-        guard = self.flags.all_of(self.guards.pop(step, ALWAYS) for step in loop.enters)
-        for step in loop.enters:
-            self.guards.pop(step.outputs[0], None)
-        steps = [unit for unit in loop.units if isinstance(unit, Step)]
-        carried: list[tuple[Step, Value]] = []
-        for step in steps:
-            if isinstance(step.spec, Merge) and (edges := _loop_edges(step)):
+        guard = self.flags.all_of(self.guards.pop(node, ALWAYS) for node in loop.enters)
+        for node in loop.enters:
+            self.guards.pop(node.outputs[0], None)
+        nodes = [unit for unit in loop.units if isinstance(unit, PlanNode)]
+        carried: list[tuple[PlanNode, Value]] = []
+        for node in nodes:
+            if isinstance(node.spec, Merge) and (edges := _loop_edges(node)):
                 first, later = edges
-                start = self.pass_on(first, step.outputs[0], condition(guard), step)
+                start = self.pass_on(first, node.outputs[0], condition(guard), node)
                 writes = [source.local(start.is_ref), source.local()]
-                self.names.update(zip(step.outputs, writes, strict=True))
-                reads = [start, source.share(np.int32(step.inputs.index(first)))]
-                source.add("%s, %s = %s, %s", writes, reads, condition(guard), step)
-                carried.append((step, later))
-        exits = [step for step in steps if isinstance(step.spec, Exit)]
-        self.exited.update({step: self.flags.define("False") for step in exits})
+                self.names.update(zip(node.outputs, writes, strict=True))
+                reads = [start, source.share(np.int32(node.inputs.index(first)))]
+                source.add("%s, %s = %s, %s", writes, reads, condition(guard), node)
+                carried.append((node, later))
+        exits = [node for node in nodes if isinstance(node.spec, Exit)]
+        self.exited.update({node: self.flags.define("False") for node in exits})
         outer_tests, self.tested = self.tested, {}
         with source.loop(condition(guard), source.share(self.turns), loop.enters[0]):
             self.emit_frame(loop)
             again = self.flags.all_of(self.guards.get(later, ALWAYS) for _, later in carried)
             self.emit_next_turn(carried, again)
         self.tested = outer_tests
-        for step in exits:
+        for node in exits:
             # A loop that `while_loop` did not build may end without a value for some exit.
-            is_sure = self.flags.are_opposite(self.guards.get(step, ALWAYS), again)
-            for edge in (step, step.outputs[0]):
+            is_sure = self.flags.are_opposite(self.guards.get(node, ALWAYS), again)
+            for edge in (node, node.outputs[0]):
                 self.guards.pop(edge, None)
-                if alive := guard if is_sure else self.exited[step]:
+                if alive := guard if is_sure else self.exited[node]:
                     self.guards[edge] = alive
 
-    def emit_next_turn(self, carried: list[tuple[Step, Value]], again: Guard) -> None:
+    def emit_next_turn(self, carried: list[tuple[PlanNode, Value]], again: Guard) -> None:
         if not carried:
             self.source.add("break")
             return
         if again:
             self.source.add("break", condition=f"not ({condition(again)})")
-        moves = [(self.names[step.outputs[0]], self.name_of(later)) for step, later in carried]
-        for step, later in carried:
-            if step.outputs[1] in self.used:
-                index = self.source.share(np.int32(step.inputs.index(later)))
-                moves.append((self.names[step.outputs[1]], index))
+        moves = [(self.names[node.outputs[0]], self.name_of(later)) for node, later in carried]
+        for node, later in carried:
+            if node.outputs[1] in self.used:
+                index = self.source.share(np.int32(node.inputs.index(later)))
+                moves.append((self.names[node.outputs[1]], index))
         writes, reads = zip(*moves, strict=True)
         targets = ", ".join(["%s"] * len(moves))
         self.source.add(f"{targets} = {targets}", writes, reads)
 
 
-def _loop_edges(merge: Step) -> tuple[Value, Value] | None:
+def _loop_edges(merge: PlanNode) -> tuple[Value, Value] | None:
     """For a Merge that heads a loop, return its value in the first turn and that in later ones."""
-    later = [x for x in merge.inputs if x.step and isinstance(x.step.spec, NextIteration)]
+    later = [x for x in merge.inputs if x.node and isinstance(x.node.spec, NextIteration)]
     first = [x for x in merge.inputs if x not in later]
     return (first[0], later[0]) if first and later else None

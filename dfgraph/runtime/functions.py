@@ -27,10 +27,10 @@ def compile_function(
     targets = body.targets(caller)
 
     def compile_body() -> Plan:
-        draft = prune(body.arguments, body.results, targets)
+        ir = prune(body.arguments, body.results, targets)
         if place is not None:
-            place(draft)
-        return Plan(draft, state)
+            place(ir)
+        return Plan(ir, state)
 
     if library.traits(function.name).keeps_state:
         return state.apart(body.graph.get_operations(), compile_body).__call__

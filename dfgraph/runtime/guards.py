@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from dfgraph.runtime.ir import Step
+from dfgraph.runtime.ir import PlanNode
 from dfgraph.runtime.source import Name, Source
 from dfgraph_proto.tensors import Array
 
@@ -35,29 +35,29 @@ class Flags:
         self._implied: dict[str, Guard] = {}
         self._splits: dict[Guard, Guard] = {}  # Both flags of a predicate, and their own guard.
 
-    def split(self, predicate: Name, guard: Guard, step: Step) -> tuple[Guard, Guard]:
+    def split(self, predicate: Name, guard: Guard, node: PlanNode) -> tuple[Guard, Guard]:
         """Test a predicate that exists under `guard`; return the guards for false and true."""
         if_false, if_true = self._new(guard), self._new(guard)
         given = f"{condition(guard)} and " if guard else ""
-        truth = "not not " if step.inputs[1].dims == () else self._source.share(_truth).text
+        truth = "not not " if node.inputs[1].dims == () else self._source.share(_truth).text
         read = "%s.read()" if predicate.is_ref else "%s"
-        self._source.add(f"{if_true} = {given}{truth}({read})", reads=[predicate], step=step)
+        self._source.add(f"{if_true} = {given}{truth}({read})", reads=[predicate], node=node)
         self._source.add(f"{if_false} = {given}not {if_true}")
         self._splits[frozenset((if_false, if_true))] = guard
         return frozenset([if_false]), frozenset([if_true])
 
-    def choose(self, index: Name, guard: Guard, step: Step) -> tuple[Guard, ...]:
-        """Test an index that exists under `guard`; return a guard for each output of `step`."""
-        *flags, other = (self._new(guard) for _ in step.outputs)
+    def choose(self, index: Name, guard: Guard, node: PlanNode) -> tuple[Guard, ...]:
+        """Test an index that exists under `guard`; return a guard for each output of `node`."""
+        *flags, other = (self._new(guard) for _ in node.outputs)
         given = f"{condition(guard)} and " if guard else ""
         read = "%s.read()" if index.is_ref else "%s"
         for number, flag in enumerate(flags):
-            self._source.add(f"{flag} = {given}{read} == {number}", reads=[index], step=step)
+            self._source.add(f"{flag} = {given}{read} == {number}", reads=[index], node=node)
         self._source.add(f"{other} = {given}not ({' or '.join(flags)})")
         return tuple(frozenset([flag]) for flag in (*flags, other))
 
     def all_of(self, guards: Iterable[Guard]) -> Guard:
-        """Return the guard of a step that needs all its inputs, without flags that others imply."""
+        """Return the guard of a node that needs all its inputs, without flags that others imply."""
         flags = ALWAYS.union(*guards)
         return flags.difference(*(self._implied[flag] for flag in flags))
 

@@ -1,4 +1,4 @@
-"""The draft of a plan: the part of a graph that one run needs, in a form that passes may edit."""
+"""A plan graph: the part of a graph that one run needs, in a form that passes may edit."""
 
 from __future__ import annotations
 
@@ -25,21 +25,21 @@ _Unit = TypeVar("_Unit")
 
 
 class Value:
-    """A tensor in a draft: a feed, a constant, or an output of a step.
+    """A tensor in a plan graph: a feed, a constant, or an output of a node.
 
     `dims` is a hint for choosing kernels. A feed or `set_shape` can make it wrong.
     """
 
-    __slots__ = ("step", "dtype", "dims", "constant")
+    __slots__ = ("node", "dtype", "dims", "constant")
 
-    def __init__(self, step: Step | None, dtype: DType, dims: Dims) -> None:
-        self.step = step
+    def __init__(self, node: PlanNode | None, dtype: DType, dims: Dims) -> None:
+        self.node = node
         self.dtype = dtype
         self.dims = dims
         self.constant: Array | None = None
 
 
-class Step:
+class PlanNode:
     """One op to run. `source` is the operation that errors name."""
 
     __slots__ = ("spec", "source", "inputs", "control", "outputs", "kernel")
@@ -48,88 +48,90 @@ class Step:
         self.spec: Op = source.spec
         self.source = source
         self.inputs: list[Value] = []
-        self.control: list[Step] = []
+        self.control: list[PlanNode] = []
         self.outputs = [Value(self, tensor.dtype, tensor.dims) for tensor in source.outputs]
         self.kernel: Kernel | None = None
         """Set by a pass to run in place of the spec's own kernel."""
 
     @property
     def is_constant(self) -> bool:
-        """Whether all outputs are known, so that the step matters only for its control edges."""
+        """Whether all outputs are known, so that the node matters only for its control edges."""
         return bool(self.outputs) and self.outputs[0].constant is not None
 
-    def predecessors(self) -> list[Step]:
-        """Return the steps that come before this one within one turn of a loop."""
-        steps = [value.step for value in self.inputs if value.step is not None]
+    def predecessors(self) -> list[PlanNode]:
+        """Return the nodes that come before this one within one turn of a loop."""
+        nodes = [value.node for value in self.inputs if value.node is not None]
         if isinstance(self.spec, Merge):
-            steps = [step for step in steps if not isinstance(step.spec, NextIteration)]
-        return steps + self.control
+            nodes = [node for node in nodes if not isinstance(node.spec, NextIteration)]
+        return nodes + self.control
 
 
 @dataclass
-class Draft:
-    """Steps, each after its predecessors, and how a run begins and ends."""
+class PlanGraph:
+    """Nodes, each after its predecessors, and how a run begins and ends."""
 
-    steps: list[Step]
+    nodes: list[PlanNode]
     feeds: list[Value]
     fetches: list[Value]
-    targets: list[Step]
+    targets: list[PlanNode]
 
-    def copy(self) -> Draft:
-        """Return a draft that passes may edit without changing this one."""
-        steps = {step: copy.copy(step) for step in self.steps}
-        values = {value: copy.copy(value) for step in self.steps for value in step.outputs}
+    def copy(self) -> PlanGraph:
+        """Return a plan graph that passes may edit without changing this one."""
+        nodes = {node: copy.copy(node) for node in self.nodes}
+        values = {value: copy.copy(value) for node in self.nodes for value in node.outputs}
         for value in values.values():
-            value.step = value.step and steps[value.step]
-        for step in steps.values():
-            step.inputs = [values.get(value, value) for value in step.inputs]
-            step.outputs = [values[value] for value in step.outputs]
-            step.control = [steps[each] for each in step.control]
+            value.node = value.node and nodes[value.node]
+        for node in nodes.values():
+            node.inputs = [values.get(value, value) for value in node.inputs]
+            node.outputs = [values[value] for value in node.outputs]
+            node.control = [nodes[each] for each in node.control]
         fetches = [values.get(value, value) for value in self.fetches]
-        return Draft([*steps.values()], self.feeds, fetches, [steps[x] for x in self.targets])
+        return PlanGraph([*nodes.values()], self.feeds, fetches, [nodes[x] for x in self.targets])
 
-    def users(self) -> dict[Value, list[Step]]:
-        """Return the steps that take each value, once per edge."""
-        users: dict[Value, list[Step]] = {}
-        for step in self.steps:
-            for value in step.inputs:
-                users.setdefault(value, []).append(step)
+    def users(self) -> dict[Value, list[PlanNode]]:
+        """Return the nodes that take each value, once per edge."""
+        users: dict[Value, list[PlanNode]] = {}
+        for node in self.nodes:
+            for value in node.inputs:
+                users.setdefault(value, []).append(node)
         return users
 
-    def awaited(self) -> set[Step]:
-        """Return the steps that a control edge or the caller waits for."""
-        return {source for step in self.steps for source in step.control}.union(self.targets)
+    def awaited(self) -> set[PlanNode]:
+        """Return the nodes that a control edge or the caller waits for."""
+        return {source for node in self.nodes for source in node.control}.union(self.targets)
 
 
 def prune(
     feeds: Sequence[Tensor], fetches: Sequence[Tensor], targets: Sequence[Operation]
-) -> Draft:
-    """Return a draft of what must run to get `fetches` and `targets`, given `feeds`."""
+) -> PlanGraph:
+    """Return a plan graph of what must run to get `fetches` and `targets`, given `feeds`."""
     fed = {tensor: Value(None, tensor.dtype.base_dtype, tensor.dims) for tensor in feeds}
     # Waiting for a placeholder that is fed is waiting for nothing.
     settled = {tensor.op for tensor in feeds if tensor.op.type.startswith("Placeholder")}
     roots = [tensor.op for tensor in fetches if tensor not in fed]
     needed = _ancestors(roots + [each for each in targets if each not in settled], fed, settled)
     _refuse_unknown(with_callees(needed))
-    steps = {operation: Step(operation) for operation in needed}
+    nodes = {operation: PlanNode(operation) for operation in needed}
 
     def value_of(tensor: Tensor) -> Value:
-        return fed.get(tensor) or steps[tensor.op].outputs[tensor.value_index]
+        return fed.get(tensor) or nodes[tensor.op].outputs[tensor.value_index]
 
-    for operation, step in steps.items():
-        if isinstance(step.spec, Const):
+    for operation, node in nodes.items():
+        if isinstance(node.spec, Const):
             try:
-                step.outputs[0].constant = step.spec.value.array
+                node.outputs[0].constant = node.spec.value.array
             except (MemoryError, ValueError) as error:
                 raise error_at_node(error, operation) from None
-        step.inputs = list(map(value_of, operation.inputs))
+        node.inputs = list(map(value_of, operation.inputs))
         if operation.control_inputs:
-            step.control = [steps[each] for each in operation.control_inputs if each not in settled]
-    ordered = list(steps.values())
+            node.control = [nodes[each] for each in operation.control_inputs if each not in settled]
+    ordered = list(nodes.values())
     if needed and needed[0].graph.edits:  # Only rewiring makes an edge against the serial order.
-        ordered = list(in_order(ordered, Step.predecessors))
-    waited_for = [steps[each] for each in targets if each not in settled]
-    return Draft(ordered, [fed[each] for each in feeds], list(map(value_of, fetches)), waited_for)
+        ordered = list(in_order(ordered, PlanNode.predecessors))
+    waited_for = [nodes[each] for each in targets if each not in settled]
+    return PlanGraph(
+        ordered, [fed[each] for each in feeds], list(map(value_of, fetches)), waited_for
+    )
 
 
 def _ancestors(

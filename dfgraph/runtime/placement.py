@@ -1,4 +1,4 @@
-"""Where each step runs. PyTorch is imported only to look for GPUs, or to use one."""
+"""Where each node runs. PyTorch is imported only to look for GPUs, or to use one."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from dfgraph.core.devices import DeviceSpec
-from dfgraph.runtime.ir import Draft, Step
+from dfgraph.runtime.ir import PlanGraph, PlanNode
 from dfgraph.runtime.node_errors import error_at_node
 from dfgraph_proto import ConfigProto
 
@@ -94,15 +94,15 @@ def _nearest_device(name: str, config: ConfigProto) -> Device | None:
     return gpus[(spec.device_index or 0) % len(gpus)] if gpus else None
 
 
-def place(draft: Draft, config: ConfigProto, default: Device | None = None) -> None:
-    """Check the devices that the steps name, and rewrite those that are to run on a GPU.
+def place(ir: PlanGraph, config: ConfigProto, default: Device | None = None) -> None:
+    """Check the devices that the nodes name, and rewrite those that are to run on a GPU.
 
-    `default` is the GPU for steps that name no device, if it is not that of the `settings`.
+    `default` is the GPU for nodes that name no device, if it is not that of the `settings`.
     """
     if default is None and settings.default_device:
         default = _nearest_device(settings.default_device, config)
     named: dict[str, Device | None] = {}
-    for name, step in {step.source.device: step for step in draft.steps}.items():
+    for name, node in {node.source.device: node for node in ir.nodes}.items():
         try:
             if not config.allow_soft_placement:
                 find_device(name, config)
@@ -111,12 +111,12 @@ def place(draft: Draft, config: ConfigProto, default: Device | None = None) -> N
         except ValueError as error:
             if not config.allow_soft_placement:
                 advice = "Pass ConfigProto(allow_soft_placement=True) to run on the CPU."
-                raise error_at_node(ValueError(f"{error} {advice}"), step.source) from None
-    nodes = {step: step.source for step in draft.steps} if config.log_device_placement else {}
-    found: Mapping[Step, Device] = {}
+                raise error_at_node(ValueError(f"{error} {advice}"), node.source) from None
+    operations = {node: node.source for node in ir.nodes} if config.log_device_placement else {}
+    found: Mapping[PlanNode, Device] = {}
     if default is not None or any(named.values()):
         from dfgraph.backends.torch import lowering
 
-        found = lowering.lower(draft, config, named, default)
-    for step, node in nodes.items():
-        print(f"{node.name}: ({node.type}): {_name_of(found.get(step))}")
+        found = lowering.lower(ir, config, named, default)
+    for node, operation in operations.items():
+        print(f"{operation.name}: ({operation.type}): {_name_of(found.get(node))}")

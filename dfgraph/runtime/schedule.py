@@ -1,4 +1,4 @@
-"""The order of a run: steps grouped into their loops, with updates of state put off."""
+"""The order of a run: nodes grouped into their loops, with updates of state put off."""
 
 from __future__ import annotations
 
@@ -8,26 +8,26 @@ from dfgraph.core.errors import OpError
 from dfgraph.core.tasks import Task
 from dfgraph.ops.flow.frames import Enter, Exit
 from dfgraph.runtime import waiting
-from dfgraph.runtime.ir import Draft, Step, in_order
+from dfgraph.runtime.ir import PlanGraph, PlanNode, in_order
 from dfgraph.runtime.node_errors import error_at_node
 from dfgraph_proto.limits import LimitError, limits
 
 
 class Frame:
-    """The top level of a run, or one loop. Its `Enter` steps belong to the frame around it."""
+    """The top level of a run, or one loop. Its `Enter` nodes belong to the frame around it."""
 
     def __init__(self, parent: Frame | None) -> None:
         self.parent = parent
         self.depth: int = 0 if parent is None else parent.depth + 1
         self.units: list[Unit] = []
-        self.enters: list[Step] = []
+        self.enters: list[PlanNode] = []
         self.loops: dict[str, Frame] = {}
         self.mutates = False
         self.tasks: list[tuple[Task, list[Unit]]] = []
         """The units again, if they must be able to pass one that waits."""
 
-    def walk(self) -> Iterator[tuple[Step, Frame]]:
-        """Yield every step in order, those of inner loops too, with the frame that it is in."""
+    def walk(self) -> Iterator[tuple[PlanNode, Frame]]:
+        """Yield every node in order, those of inner loops too, with the frame that it is in."""
         for unit in self.units:
             if isinstance(unit, Frame):
                 yield from unit.walk()
@@ -35,36 +35,36 @@ class Frame:
                 yield unit, self
 
 
-Unit = Step | Frame
+Unit = PlanNode | Frame
 
 
-def schedule(draft: Draft) -> Frame:
+def schedule(ir: PlanGraph) -> Frame:
     """Return the top frame, with the units of every frame in the order to run them.
 
-    A step that changes state runs only when nothing else can. So whatever does not wait for an
+    A node that changes state runs only when nothing else can. So whatever does not wait for an
     update sees the value from before it, as programs expect of `run([loss, train])`.
     """
     top = Frame(None)
-    may_wait: set[Unit] = {step for step in draft.steps if waiting.waits(step)}
+    may_wait: set[Unit] = {node for node in ir.nodes if waiting.waits(node)}
     if not may_wait and not any(
-        step.spec.mutates or isinstance(step.spec, Enter | Exit) for step in draft.steps
+        node.spec.mutates or isinstance(node.spec, Enter | Exit) for node in ir.nodes
     ):
-        top.units += draft.steps
+        top.units += ir.nodes
         return top
     frames = [top]
-    home: dict[Step, Frame] = {}
-    seen_from: dict[Step, Frame] = {}  # The frame that a step's outputs are in.
-    for step in draft.steps:
+    home: dict[PlanNode, Frame] = {}
+    seen_from: dict[PlanNode, Frame] = {}  # The frame that a node's outputs are in.
+    for node in ir.nodes:
         try:
-            frame = home[step] = _frame_of(step, seen_from, top)
-            seen_from[step] = _cross(step, frame, frames)
+            frame = home[node] = _frame_of(node, seen_from, top)
+            seen_from[node] = _cross(node, frame, frames)
         except (LimitError, OpError, ValueError) as error:
-            raise error_at_node(error, step.source) from None
-        frame.units.append(step)
+            raise error_at_node(error, node.source) from None
+        frame.units.append(node)
         outer: Frame | None = frame
-        while step.spec.mutates and outer is not None:
+        while node.spec.mutates and outer is not None:
             outer.mutates, outer = True, outer.parent
-    for end in (*draft.targets, *(value.step for value in draft.fetches)):
+    for end in (*ir.targets, *(value.node for value in ir.fetches)):
         if end is not None and seen_from[end] is not top:
             raise error_at_node(
                 ValueError("What is inside a while loop cannot be fetched."), end.source
@@ -92,28 +92,28 @@ def _mutates(unit: Unit) -> bool:
     return unit.mutates if isinstance(unit, Frame) else unit.spec.mutates
 
 
-def _frame_of(step: Step, seen_from: dict[Step, Frame], top: Frame) -> Frame:
-    frames = {seen_from[before] for before in step.predecessors()}
+def _frame_of(node: PlanNode, seen_from: dict[PlanNode, Frame], top: Frame) -> Frame:
+    frames = {seen_from[before] for before in node.predecessors()}
     if len(frames) > 1:
         raise ValueError("The inputs come from different while loops, or from in and outside one.")
     frame = frames.pop() if frames else top
-    if frame is not top and any(x.step is None and x.constant is None for x in step.inputs):
+    if frame is not top and any(x.node is None and x.constant is None for x in node.inputs):
         raise ValueError("What is inside a while loop cannot be fed.")
     return frame
 
 
-def _cross(step: Step, frame: Frame, frames: list[Frame]) -> Frame:
-    """Return the frame that the outputs of `step` are in, making it if it is a new loop."""
-    if isinstance(step.spec, Exit):
+def _cross(node: PlanNode, frame: Frame, frames: list[Frame]) -> Frame:
+    """Return the frame that the outputs of `node` are in, making it if it is a new loop."""
+    if isinstance(node.spec, Exit):
         if frame.parent is None:
             raise ValueError("Exit is not inside a while loop.")
         return frame.parent
-    if not isinstance(step.spec, Enter):
+    if not isinstance(node.spec, Enter):
         return frame
-    if step.spec.frame_name not in frame.loops:
+    if node.spec.frame_name not in frame.loops:
         limits.check("loop_nesting", frame.depth + 1, "the nesting of while loops")
-        frames.append(frame.loops.setdefault(step.spec.frame_name, Frame(frame)))
+        frames.append(frame.loops.setdefault(node.spec.frame_name, Frame(frame)))
         frame.units.append(frames[-1])
-    loop = frame.loops[step.spec.frame_name]
-    loop.enters.append(step)
+    loop = frame.loops[node.spec.frame_name]
+    loop.enters.append(node)
     return loop

@@ -142,9 +142,9 @@ class Session:
         feeds, fetches = Feeds(self._graph, feed_dict), Fetches(self._graph, leaves)
         if self._home is not None:
             return _Prepared(feeds, self._home.plan(feeds, fetches, observer), fetches)
-        draft = prune(feeds.tensors, fetches.tensors, fetches.targets)
-        place(draft, self._config)
-        return _Prepared(feeds, Plan(draft, self._state, observer), fetches)
+        ir = prune(feeds.tensors, fetches.tensors, fetches.targets)
+        place(ir, self._config)
+        return _Prepared(feeds, Plan(ir, self._state, observer), fetches)
 
     def _remember(self, key: object, prepared: _Prepared) -> _Prepared:
         with self._preparing:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from dfgraph.runtime.ir import Step
+from dfgraph.runtime.ir import PlanNode
 
 _SEVERAL = -1
 _VARIABLE = re.compile(r"\b[vg]\d+\b")
@@ -38,7 +38,7 @@ class Line(NamedTuple):
     reads: Sequence[Name]
     condition: str
     depth: int
-    step: Step | None
+    node: PlanNode | None
     tasks: tuple[int, ...]
     """The inner functions that it is in."""
 
@@ -83,7 +83,7 @@ class Source:
         writes: Sequence[Name] = (),
         reads: Sequence[Name] = (),
         condition: str = "",
-        step: Step | None = None,
+        node: PlanNode | None = None,
     ) -> None:
         """Append a statement that runs if `condition`, an expression over flags, holds."""
         depth, position = len(self._outliving), len(self.lines)
@@ -93,12 +93,12 @@ class Source:
             name.task = task if name.task in (None, task) else _SEVERAL
             if name.depth < depth:
                 self._outliving[name.depth].add(name)
-        self.lines.append(Line(template, writes, reads, condition, depth, step, self._tasks))
+        self.lines.append(Line(template, writes, reads, condition, depth, node, self._tasks))
 
     @contextmanager
-    def loop(self, condition: str, turns: Name, step: Step) -> Iterator[None]:
+    def loop(self, condition: str, turns: Name, node: PlanNode) -> Iterator[None]:
         """Put the statements added in a block into a loop, which they must break out of."""
-        self.add(f"for _ in %s() if {condition or True} else ():", reads=[turns], step=step)
+        self.add(f"for _ in %s() if {condition or True} else ():", reads=[turns], node=node)
         self._outliving.append(set())
         yield
         outliving = self._outliving.pop()

@@ -11,13 +11,13 @@ from typing import Any, TypeVar
 from dfgraph.core import errors, forks, signals, tasks
 from dfgraph.core.attributes import Function
 from dfgraph.core.tensor import Operation
-from dfgraph.runtime.ir import Draft
+from dfgraph.runtime.ir import PlanGraph
 from dfgraph_proto import ConfigProto, OptimizerOptions
 from dfgraph_proto.paths import local_path
 
 _State = TypeVar("_State")
 
-Placer = Callable[[Draft], None]
+Placer = Callable[[PlanGraph], None]
 """Puts the body of a function on the device of its caller. Equal placers share plans."""
 
 

@@ -15,7 +15,7 @@ from dfgraph.core.graph import Graph
 from dfgraph.core.registry import Kernel
 from dfgraph.core.tensor import Operation
 from dfgraph.ops.state.variable_storage import VariableStorage
-from dfgraph.runtime.ir import Step
+from dfgraph.runtime.ir import PlanNode
 from dfgraph.runtime.placement import CPU
 from dfgraph_proto import RunMetadata
 
@@ -41,17 +41,17 @@ class _Calls:
 _calls: ContextVar[dict[Operation, _Calls]] = ContextVar("calls")
 
 
-def measured(step: Step, kernel: Kernel) -> Kernel:
+def measured(node: PlanNode, kernel: Kernel) -> Kernel:
     """The `Observer` of a plan that runs inside `recording`."""
-    node, returns_list = step.source, step.spec.signature.returns_list
+    operation, returns_list = node.source, node.spec.signature.returns_list
 
     def measure(*inputs: Any) -> Any:
         start = time.perf_counter_ns()
         result = kernel(*inputs)
         nanos = time.perf_counter_ns() - start
-        calls = _calls.get().setdefault(node, _Calls(start))
+        calls = _calls.get().setdefault(operation, _Calls(start))
         calls.nanos += nanos
-        outputs = (result if returns_list else [result]) if step.outputs else ()
+        outputs = (result if returns_list else [result]) if node.outputs else ()
         calls.bytes = max(calls.bytes, sum(_new_bytes(output, inputs) for output in outputs))
         return result
 

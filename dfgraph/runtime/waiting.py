@@ -1,4 +1,4 @@
-"""Cutting a frame into tasks, where an op that waits could hold up a step that it does not feed."""
+"""Cutting a frame into tasks, where an op that waits could hold up a node that it does not feed."""
 
 from __future__ import annotations
 
@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 from dfgraph.core.callees import with_callees
 from dfgraph.core.library import Call
 from dfgraph.core.tasks import Task
-from dfgraph.runtime.ir import Step
+from dfgraph.runtime.ir import PlanNode
 
 if TYPE_CHECKING:
     from dfgraph.runtime.schedule import Unit
 
 
-def waits(step: Step) -> bool:
-    """Whether a step, or one in a function that it calls, may wait for another op."""
-    if isinstance(step.source.spec, Call):
-        return any(getattr(each.spec, "waits", False) for each in with_callees([step.source]))
-    return getattr(step.source.spec, "waits", False)
+def waits(node: PlanNode) -> bool:
+    """Whether a node, or one in a function that it calls, may wait for another op."""
+    if isinstance(node.source.spec, Call):
+        return any(getattr(each.spec, "waits", False) for each in with_callees([node.source]))
+    return getattr(node.source.spec, "waits", False)
 
 
 def cut(
@@ -35,7 +35,7 @@ def cut(
         bits = 0
         for before in predecessors(unit):
             bits |= behind[before]
-        if bits != passed and (not isinstance(unit, Step) or _has_effect(unit)):
+        if bits != passed and (not isinstance(unit, PlanNode) or _has_effect(unit)):
             holds_up = True
         if unit in waiting:
             bits |= passed + 1
@@ -54,11 +54,11 @@ def cut(
         for each in needed:
             followers[each].append(index)
         first = group[0]
-        is_one_op = isinstance(first, Step) and not isinstance(first.source.spec, Call)
+        is_one_op = isinstance(first, PlanNode) and not isinstance(first.source.spec, Call)
         tasks.append((Task(len(needed), followers[index], is_one_op and first in waiting), group))
     return tasks
 
 
-def _has_effect(step: Step) -> bool:
-    spec = step.source.spec
-    return isinstance(spec, Call) or (spec.stateful and bool(step.inputs))
+def _has_effect(node: PlanNode) -> bool:
+    spec = node.source.spec
+    return isinstance(spec, Call) or (spec.stateful and bool(node.inputs))

@@ -49,8 +49,8 @@ def changes_state(case, graph, runs):
     if case["init_ops"] or any(run.get("targets") for run in case["runs"]):
         return True
     find = graph.get_tensor_by_name
-    drafts = [prune([*map(find, x["feeds"])], [*map(find, x["fetches"])], []) for x in runs]
-    return any(step.spec.mutates for draft in drafts for step in draft.steps)
+    plan_graphs = [prune([*map(find, x["feeds"])], [*map(find, x["fetches"])], []) for x in runs]
+    return any(node.spec.mutates for ir in plan_graphs for node in ir.nodes)
 
 
 def dfg(*arguments):

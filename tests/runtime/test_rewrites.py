@@ -25,18 +25,18 @@ from tests.runtime.rewriting import (
 )
 
 
-def steps_left(fetches, feeds):
-    draft = prune(list(feeds), fetches, [])
+def nodes_left(fetches, feeds):
+    ir = prune(list(feeds), fetches, [])
     for rewrite in PASSES:
-        rewrite(draft)
-    return [step.spec.signature.type for step in draft.steps if not step.is_constant]
+        rewrite(ir)
+    return [node.spec.signature.type for node in ir.nodes if not node.is_constant]
 
 
 @pytest.mark.parametrize("sides", [(30, 27), (13, 14), (5, 6)])
-def test_a_residual_block_is_one_step(sides):
+def test_a_residual_block_is_one_node(sides):
     x, feeds = fed(1, *sides, 48)
     y = tf.nn.relu(normalized(tf.nn.conv2d(x, floats(3, 3, 48, 48), 1, "SAME")) + x)
-    assert steps_left([y], feeds) == ["Fused"]
+    assert nodes_left([y], feeds) == ["Fused"]
     assert_agrees([y], feeds)
 
 
@@ -44,8 +44,8 @@ def test_a_value_that_is_fetched_or_shared_ends_a_layer():
     x, feeds = fed(1, 5, 5, 2)
     product = tf.nn.conv2d(x, floats(1, 1, 2, 2), 1, "SAME")
     y = tf.nn.relu(product)
-    assert steps_left([y, product], feeds) == ["Fused", "Relu"]
-    assert steps_left([y + product], feeds) == ["Fused", "Relu", "AddV2"]
+    assert nodes_left([y, product], feeds) == ["Fused", "Relu"]
+    assert nodes_left([y + product], feeds) == ["Fused", "Relu", "AddV2"]
 
 
 def test_an_infinite_scale_is_not_folded_into_weights():
@@ -80,15 +80,15 @@ def test_an_addend_may_turn_out_to_broadcast():
     x, feeds = fed(1, 4, 4, 2, static=[None, 4, 4, 2])
     other, more = fed(3, 4, 4, 2, static=[None, 4, 4, 2])
     y = tf.nn.relu(tf.nn.conv2d(x, floats(1, 1, 2, 2), 1, "SAME") + other)
-    assert steps_left([y], feeds | more) == ["Fused"]
+    assert nodes_left([y], feeds | more) == ["Fused"]
     assert_agrees([y], feeds | more)
 
 
-def test_a_chain_on_large_arrays_is_one_step_and_on_small_ones_is_left():
+def test_a_chain_on_large_arrays_is_one_node_and_on_small_ones_is_left():
     for rows, expected in ((600, 1), (6, 5)):
         x, feeds = fed(rows, 300)
         y = tf.nn.softmax(x * tf.tanh(x**3 + floats(300)))
-        assert len(steps_left([y], feeds)) == expected
+        assert len(nodes_left([y], feeds)) == expected
         assert_agrees([y], feeds)
 
 
@@ -124,7 +124,7 @@ def test_threads_share_the_gradients_of_a_convolution(batch, stride):
 def test_threads_share_a_dense_layer(rows, flip):
     x, feeds = fed(rows, 400)
     y = tf.nn.relu(tf.matmul(x, floats(400, 400), transpose_b=flip) * floats(400) + 1)
-    assert steps_left([y], feeds) == ["Fused"]
+    assert nodes_left([y], feeds) == ["Fused"]
     assert_agrees([y], feeds)
 
 

@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any
 
 from dfgraph.core import dtypes, workers
-from dfgraph.runtime.ir import Draft, Step
+from dfgraph.runtime.ir import PlanGraph, PlanNode
 from dfgraph.runtime.passes import Pass
 
 _WORK_THAT_REPAYS = 1 << 26  # As `workers.threads_for` counts it: about 50 ms of NumPy.
@@ -21,10 +21,10 @@ _LEAST_RUNS = 2
 
 
 class Candidate:
-    """A draft, kept until its plan proves to be a long job. No clock decides, so results repeat."""
+    """A plan graph, kept until its plan proves to be a long job. No clock decides, so results repeat."""
 
-    def __init__(self, draft: Draft, at_once: bool) -> None:
-        self.draft = draft
+    def __init__(self, ir: PlanGraph, at_once: bool) -> None:
+        self.ir = ir
         self._runs_left, self._work_left = (0, 0) if at_once else (_LEAST_RUNS, _WORK_THAT_REPAYS)
 
     def is_due(self) -> bool:
@@ -43,12 +43,12 @@ def _has_numba() -> bool:
     return importlib.util.find_spec("numba") is not None
 
 
-def _may_gain(step: Step) -> bool:
-    return step.spec.parallel and dtypes.float32 in step.spec.input_dtypes
+def _may_gain(node: PlanNode) -> bool:
+    return node.spec.parallel and dtypes.float32 in node.spec.input_dtypes
 
 
-def candidate(draft: Draft) -> Candidate | None:
-    """Return a copy of a draft that no pass has edited, if it may come to be compiled."""
+def candidate(ir: PlanGraph) -> Candidate | None:
+    """Return a copy of a plan graph that no pass has edited, if it may come to be compiled."""
     setting = os.environ.get("DFGRAPH_FAST") or "auto"
     if setting not in ("auto", "always", "never"):
         raise ValueError(f"DFGRAPH_FAST must be auto, always or never, got {setting!r}")
@@ -57,15 +57,15 @@ def candidate(draft: Draft) -> Candidate | None:
             raise ImportError(
                 'DFGRAPH_FAST=always needs Numba: `pip install ".[fast]"` in a clone.'
             )
-        return Candidate(draft.copy(), at_once=True)
-    if setting == "auto" and _has_numba() and any(map(_may_gain, draft.steps)):
-        return Candidate(draft.copy(), at_once=False)
+        return Candidate(ir.copy(), at_once=True)
+    if setting == "auto" and _has_numba() and any(map(_may_gain, ir.nodes)):
+        return Candidate(ir.copy(), at_once=False)
     return None
 
 
 @cache
 def passes() -> tuple[Pass, ...] | None:
-    """Return the passes that give a draft compiled kernels, unless this Numba cannot make them."""
+    """Return the passes that give a plan graph compiled kernels, unless this Numba cannot make them."""
     try:
         import numba
 

@@ -6,7 +6,7 @@ from dfgraph.backends.numba.layers import layer_kernel
 from dfgraph.backends.numba.overrides import compiled_kernel
 from dfgraph.backends.numba.programs import fuse_rows
 from dfgraph.core import dtypes
-from dfgraph.runtime.ir import Draft
+from dfgraph.runtime.ir import PlanGraph
 from dfgraph.runtime.passes import BEFORE_CHAINS
 from dfgraph.runtime.passes.chains import fuse_chains
 from dfgraph.runtime.passes.fusing import Fused
@@ -14,20 +14,20 @@ from dfgraph.runtime.passes.layer_kernels import Layer
 from dfgraph.runtime.passes.layers import is_linear
 
 
-def compile_steps(draft: Draft) -> None:
+def compile_nodes(ir: PlanGraph) -> None:
     """Give compiled kernels to the float32 layers, and to the ops that have a variant."""
-    for step in draft.steps:
-        spec = step.spec
+    for node in ir.nodes:
+        spec = node.spec
         if isinstance(spec, Fused):
-            if spec.layer and step.kernel and step.outputs[0].dtype is dtypes.float32:
-                step.kernel = layer_kernel(spec.layer, step.kernel)
-        elif not step.is_constant and getattr(spec, "T", None) is dtypes.float32:
-            if is_linear(step):
-                step.kernel = layer_kernel(Layer(spec), spec.shared_kernel)
+            if spec.layer and node.kernel and node.outputs[0].dtype is dtypes.float32:
+                node.kernel = layer_kernel(spec.layer, node.kernel)
+        elif not node.is_constant and getattr(spec, "T", None) is dtypes.float32:
+            if is_linear(node):
+                node.kernel = layer_kernel(Layer(spec), spec.shared_kernel)
             elif kernel := compiled_kernel(spec):
-                step.kernel = kernel
+                node.kernel = kernel
                 if spec.cost_per_element:  # It shares out its own work, so no chain should take it.
-                    step.spec = Fused(None)
+                    node.spec = Fused(None)
 
 
-PASSES = (*BEFORE_CHAINS, compile_steps, fuse_rows, fuse_chains)
+PASSES = (*BEFORE_CHAINS, compile_nodes, fuse_rows, fuse_chains)

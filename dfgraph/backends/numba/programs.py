@@ -1,4 +1,4 @@
-"""Joining steps into programs for `rows`: each op type is a formula in its instructions."""
+"""Joining nodes into programs for `rows`: each op type is a formula in its instructions."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dfgraph.backends.numba.native import Shape, by_shapes
 from dfgraph.backends.numba.rows import Code
 from dfgraph.core import dtypes
 from dfgraph.core.registry import Kernel
-from dfgraph.runtime.ir import Draft, Step, Value
+from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
 from dfgraph.runtime.passes.chains import Chain, chains_among, has_input_of
 from dfgraph.runtime.passes.fusing import Fuser
 
@@ -48,7 +48,7 @@ class _Term:
 
 _Operand = _Term | float
 _Formula = Callable[..., _Term]
-"""A step's result, given a term for each of its float inputs."""
+"""A node's result, given a term for each of its float inputs."""
 
 
 def _square(x: _Term) -> _Term:
@@ -89,35 +89,35 @@ def _number(value: Value) -> float | None:
     return None if value.constant is None or value.constant.ndim else float(value.constant)
 
 
-def _formula(step: Step) -> _Formula | None:
-    kind = step.spec.signature.type
-    if step.is_constant or not step.outputs or step.outputs[0].dtype is not dtypes.float32:
+def _formula(node: PlanNode) -> _Formula | None:
+    kind = node.spec.signature.type
+    if node.is_constant or not node.outputs or node.outputs[0].dtype is not dtypes.float32:
         return None
     if kind == "Pow":
-        return _POWERS.get(_number(step.inputs[1]) or 0)
+        return _POWERS.get(_number(node.inputs[1]) or 0)
     if kind in _REDUCTIONS:
-        shape, axes = step.inputs[0].dims, step.inputs[1].constant
+        shape, axes = node.inputs[0].dims, node.inputs[1].constant
         is_last = shape and axes is not None and axes.ravel().tolist() in ([-1], [len(shape) - 1])
-        keeps_dims = step.spec.attrs["keep_dims"]
+        keeps_dims = node.spec.attrs["keep_dims"]
         return (lambda x: x.then(_REDUCTIONS[kind])) if is_last and keeps_dims else None
     return _FORMULAS.get(kind)
 
 
-def fuse_rows(draft: Draft) -> None:
-    """Join the steps that have a formula and whose results stay among them."""
-    formulas = {step: formula for step in draft.steps if (formula := _formula(step))}
-    fuser = Fuser(draft)
-    for steps in chains_among(list(formulas), fuser):
-        is_large = any(has_input_of(_LEAST_ELEMENTS, step) for step in steps)
-        passes = sum(step.spec.cost_per_element or 1 for step in steps)
-        if is_large and passes >= _LEAST_PASSES and len(steps) <= _MOST_STEPS:
-            chain = Chain(steps)
-            if kernel := _kernel(chain, {step: formulas[step] for step in steps}):
-                fuser.join(steps, chain.inputs, kernel)
+def fuse_rows(ir: PlanGraph) -> None:
+    """Join the nodes that have a formula and whose results stay among them."""
+    formulas = {node: formula for node in ir.nodes if (formula := _formula(node))}
+    fuser = Fuser(ir)
+    for nodes in chains_among(list(formulas), fuser):
+        is_large = any(has_input_of(_LEAST_ELEMENTS, node) for node in nodes)
+        passes = sum(node.spec.cost_per_element or 1 for node in nodes)
+        if is_large and passes >= _LEAST_PASSES and len(nodes) <= _MOST_STEPS:
+            chain = Chain(nodes)
+            if kernel := _kernel(chain, {node: formulas[node] for node in nodes}):
+                fuser.join(nodes, chain.inputs, kernel)
     fuser.finish()
 
 
-def _kernel(chain: Chain, formulas: dict[Step, _Formula]) -> Kernel | None:
+def _kernel(chain: Chain, formulas: dict[PlanNode, _Formula]) -> Kernel | None:
     floats = [value for value in chain.inputs if value.dtype.base_dtype is dtypes.float32]
     arrays = [value for value in floats if _number(value) is None]
     if len(arrays) > rows.MOST_INPUTS:
@@ -125,7 +125,7 @@ def _kernel(chain: Chain, formulas: dict[Step, _Formula]) -> Kernel | None:
     program = _program(floats, arrays, formulas)
     positions = [chain.inputs.index(value) for value in arrays]
     # A reduction was chosen by its static rank, which a feed may belie.
-    ranks = {len(step.inputs[0].dims or ()) for step in formulas if step.source.type in _REDUCTIONS}
+    ranks = {len(node.inputs[0].dims or ()) for node in formulas if node.source.type in _REDUCTIONS}
 
     def specialise(*shapes: Shape) -> Kernel | None:
         if max(map(math.prod, shapes)) < _LEAST_ELEMENTS or ranks - {max(map(len, shapes))}:
@@ -137,12 +137,12 @@ def _kernel(chain: Chain, formulas: dict[Step, _Formula]) -> Kernel | None:
 
 
 def _program(
-    floats: Sequence[Value], arrays: Sequence[Value], formulas: dict[Step, _Formula]
+    floats: Sequence[Value], arrays: Sequence[Value], formulas: dict[PlanNode, _Formula]
 ) -> rows.Program:
     script: list[tuple[_Term, Code, _Operand, _Operand]] = []
     terms = {value: _Term(script) for value in floats}
-    for step, formula in formulas.items():
-        terms[step.outputs[0]] = formula(*[terms[x] for x in step.inputs if x in terms])
+    for node, formula in formulas.items():
+        terms[node.outputs[0]] = formula(*[terms[x] for x in node.inputs if x in terms])
     numbers: dict[_Operand, float] = {
         terms[value]: number for value in floats if (number := _number(value)) is not None
     }

@@ -1,4 +1,4 @@
-"""Joining device steps that PyTorch has one kernel for: a small step costs only its launch."""
+"""Joining device nodes that PyTorch has one kernel for: a small node costs only its launch."""
 
 from __future__ import annotations
 
@@ -14,20 +14,20 @@ from dfgraph.backends.torch.devices import Device, host_constant
 from dfgraph.backends.torch.precision import precise
 from dfgraph.backends.torch.table import explained
 from dfgraph.core.registry import Kernel
-from dfgraph.runtime.ir import Draft, Step, Value
+from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
 from dfgraph.runtime.passes.fusing import Fuser
 
 Pattern = str | float | tuple[Any, ...]
 """A name for any value, a scalar constant, or an op type and the patterns of its inputs."""
 Fusion = tuple[list[Value], Kernel] | None
-"""The inputs and the kernel of the joined step, or None if the match does not qualify."""
+"""The inputs and the kernel of the joined node, or None if the match does not qualify."""
 
 _ALIASES = {"AddV2": "Add", "BiasAdd": "Add"}
 
 
 class _Match(NamedTuple):
     values: dict[str, Value]
-    steps: tuple[Step, ...]
+    nodes: tuple[PlanNode, ...]
 
 
 def _scalar(value: Value) -> float | None:
@@ -35,39 +35,39 @@ def _scalar(value: Value) -> float | None:
     return None if array is None or array.ndim else float(array)
 
 
-def _kind(step: Step) -> str:
-    is_channels_last = getattr(step.source.spec, "data_format", "NHWC") == "NHWC"
-    kind = _ALIASES.get(step.source.type, step.source.type)
-    return kind if is_channels_last and not step.is_constant else ""
+def _kind(node: PlanNode) -> str:
+    is_channels_last = getattr(node.source.spec, "data_format", "NHWC") == "NHWC"
+    kind = _ALIASES.get(node.source.type, node.source.type)
+    return kind if is_channels_last and not node.is_constant else ""
 
 
 def _matches(
-    pattern: Pattern, value: Value, found: _Match, steps: Mapping[Step, Device]
+    pattern: Pattern, value: Value, found: _Match, nodes: Mapping[PlanNode, Device]
 ) -> Iterator[_Match]:
-    """Yield each way to extend `found` so that `pattern` describes how `steps` make `value`."""
+    """Yield each way to extend `found` so that `pattern` describes how `nodes` make `value`."""
     if isinstance(pattern, str):
         if found.values.get(pattern, value) is value:
             yield found._replace(values={**found.values, pattern: value})
     elif isinstance(pattern, float):
         if (number := _scalar(value)) is not None and abs(number - pattern) < 1e-7 * pattern:
             yield found
-    elif (step := value.step) and step in steps and _kind(step) == pattern[0]:
+    elif (node := value.node) and node in nodes and _kind(node) == pattern[0]:
         commutes = pattern[0] in ("Add", "Mul")
-        for inputs in [step.inputs, step.inputs[::-1]][: 1 + commutes]:
-            partial = [found._replace(steps=(*found.steps, step))]
+        for inputs in [node.inputs, node.inputs[::-1]][: 1 + commutes]:
+            partial = [found._replace(nodes=(*found.nodes, node))]
             for part, each in zip(pattern[1:], inputs, strict=True):
-                partial = [more for so in partial for more in _matches(part, each, so, steps)]
+                partial = [more for so in partial for more in _matches(part, each, so, nodes)]
             yield from partial
 
 
 def _linear(match: _Match) -> Fusion:
     x, w, bias = (match.values[name] for name in ("x", "w", "bias"))
-    spec: Any = match.steps[1].source.spec
+    spec: Any = match.nodes[1].source.spec
     if spec.transpose_a or spec.transpose_b or not w.dims or None in w.dims[1:]:
         return None
     if bias.dims != w.dims[1:]:
         return None
-    match.steps[0].source = match.steps[1].source  # The product is the one that can fail.
+    match.nodes[0].source = match.nodes[1].source  # The product is the one that can fail.
     return [bias, x, w], torch.addmm
 
 
@@ -76,11 +76,11 @@ def _layer_norm(match: _Match) -> Fusion:
     epsilon = _scalar(match.values["epsilon"])
     if epsilon is None or not x.dims or not x.dims[-1]:
         return None
-    for step in match.steps:
-        if step.source.type == "Mean":
-            axes = step.inputs[1].constant
+    for node in match.nodes:
+        if node.source.type == "Mean":
+            axes = node.inputs[1].constant
             is_last = axes is not None and np.ravel(axes).tolist() in ([-1], [len(x.dims) - 1])
-            if not (is_last and step.source.get_attr("keep_dims")):
+            if not (is_last and node.source.get_attr("keep_dims")):
                 return None
 
     def normalize(x: Tensor, scale: Tensor, offset: Tensor) -> Tensor:
@@ -108,10 +108,10 @@ _RULES: list[tuple[Pattern, Callable[[_Match], Fusion]]] = [
 ]
 
 
-def fuse(draft: Draft, placed: Mapping[Step, Device]) -> None:
-    """Make the last step of each match do the work of all, if nothing else needs the others."""
-    fuser, unjoined = Fuser(draft), dict(placed)
-    for last in reversed(draft.steps):
+def fuse(ir: PlanGraph, placed: Mapping[PlanNode, Device]) -> None:
+    """Make the last node of each match do the work of all, if nothing else needs the others."""
+    fuser, unjoined = Fuser(ir), dict(placed)
+    for last in reversed(ir.nodes):
         if last not in unjoined or _kind(last) not in ("Add", "Mul"):
             continue
         for match, build in (
@@ -119,16 +119,16 @@ def fuse(draft: Draft, placed: Mapping[Step, Device]) -> None:
             for pattern, build in _RULES
             for match in _matches(pattern, last.outputs[0], _Match({}, ()), unjoined)
         ):
-            earlier = set(match.steps[1:])
+            earlier = set(match.nodes[1:])
             is_closed = all(
-                fuser.can_defer(step, last) and set(fuser.users[step.outputs[0]]) <= {*match.steps}
-                for step in earlier
+                fuser.can_defer(node, last) and set(fuser.users[node.outputs[0]]) <= {*match.nodes}
+                for node in earlier
             )
             if is_closed and (fusion := build(match)):
                 last.inputs, kernel = fusion
                 last.kernel = explained(precise("matmul", placed[last], kernel))
                 fuser.absorbed |= earlier
-                for step in match.steps:
-                    unjoined.pop(step, None)
+                for node in match.nodes:
+                    unjoined.pop(node, None)
                 break
     fuser.finish()

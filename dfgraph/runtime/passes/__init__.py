@@ -1,10 +1,10 @@
-"""Passes that make a draft cheaper to run. They match op patterns, and keep the results."""
+"""Passes that make a plan graph cheaper to run. They match op patterns, and keep the results."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
-from dfgraph.runtime.ir import Draft
+from dfgraph.runtime.ir import PlanGraph
 from dfgraph.runtime.passes.chains import fuse_chains
 from dfgraph.runtime.passes.convolutions import transform_convolutions
 from dfgraph.runtime.passes.layers import fuse_layers
@@ -15,7 +15,7 @@ from dfgraph.runtime.passes.simplify import (
     fold_constants,
 )
 
-Pass = Callable[[Draft], None]
+Pass = Callable[[PlanGraph], None]
 
 BEFORE_CHAINS: tuple[Pass, ...] = (
     bypass_identities,

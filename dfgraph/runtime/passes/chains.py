@@ -1,4 +1,4 @@
-"""Running a chain of steps on large arrays one cache-sized tile at a time, on all the workers."""
+"""Running a chain of nodes on large arrays one cache-sized tile at a time, on all the workers."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from dfgraph.core import dtypes, workers
 from dfgraph.core.errors import OpError
-from dfgraph.runtime.ir import Draft, Step, Value
+from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
 from dfgraph.runtime.node_errors import error_at_node
 from dfgraph.runtime.passes.fusing import Fuser
 from dfgraph_proto.tensors import Array
@@ -20,62 +20,62 @@ _GUESSED_SIZE = 16  # Of a dimension that is unknown until the run.
 _LEAST_PASSES = 4  # Tiles are copied into the result, which a cheaper chain does not repay.
 
 
-def fuse_chains(draft: Draft) -> None:
-    """Join steps that work on large arrays slice by slice and whose results stay among them."""
-    members = [step for step in draft.steps if step.spec.cost_per_element and _is_large(step)]
+def fuse_chains(ir: PlanGraph) -> None:
+    """Join nodes that work on large arrays slice by slice and whose results stay among them."""
+    members = [node for node in ir.nodes if node.spec.cost_per_element and _is_large(node)]
     if not members:
         return
-    fuser = Fuser(draft)
-    for steps in chains_among(members, fuser):
-        if sum(step.spec.cost_per_element for step in steps) >= _LEAST_PASSES:
-            chain = Chain(steps)
-            fuser.join(steps, chain.inputs, chain.kernel)
+    fuser = Fuser(ir)
+    for nodes in chains_among(members, fuser):
+        if sum(node.spec.cost_per_element for node in nodes) >= _LEAST_PASSES:
+            chain = Chain(nodes)
+            fuser.join(nodes, chain.inputs, chain.kernel)
     fuser.finish()
 
 
-def chains_among(members: Sequence[Step], fuser: Fuser) -> list[list[Step]]:
-    """Divide steps into groups in which only the last result is used outside."""
-    last_of: dict[Step, Step] = {}
-    chains: dict[Step, list[Step]] = {}
-    for step in reversed(members):
-        ends = {last_of.get(user) for user in fuser.users.get(step.outputs[0], ())}
+def chains_among(members: Sequence[PlanNode], fuser: Fuser) -> list[list[PlanNode]]:
+    """Divide nodes into groups in which only the last result is used outside."""
+    last_of: dict[PlanNode, PlanNode] = {}
+    chains: dict[PlanNode, list[PlanNode]] = {}
+    for node in reversed(members):
+        ends = {last_of.get(user) for user in fuser.users.get(node.outputs[0], ())}
         end = ends.pop() if len(ends) == 1 else None
-        last_of[step] = end if end and fuser.can_defer(step, end) else step
-        chains.setdefault(last_of[step], []).append(step)
-    return [steps[::-1] for steps in chains.values()]
+        last_of[node] = end if end and fuser.can_defer(node, end) else node
+        chains.setdefault(last_of[node], []).append(node)
+    return [nodes[::-1] for nodes in chains.values()]
 
 
-def _is_large(step: Step) -> bool:
-    is_float = not step.is_constant and step.outputs[0].dtype in dtypes.FLOAT
-    return is_float and has_input_of(_TILE_ELEMENTS, step)
+def _is_large(node: PlanNode) -> bool:
+    is_float = not node.is_constant and node.outputs[0].dtype in dtypes.FLOAT
+    return is_float and has_input_of(_TILE_ELEMENTS, node)
 
 
-def has_input_of(elements: int, step: Step) -> bool:
-    for value in step.inputs:
+def has_input_of(elements: int, node: PlanNode) -> bool:
+    for value in node.inputs:
         if math.prod(size or _GUESSED_SIZE for size in value.dims or ()) >= elements:
             return True
     return False
 
 
 class Chain:
-    """Steps as a list of calls, whose arguments are the inputs and the results so far."""
+    """Nodes as a list of calls, whose arguments are the inputs and the results so far."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
-        made = [step.outputs[0] for step in steps]
-        taken = dict.fromkeys(value for step in steps for value in step.inputs)
+    def __init__(self, nodes: Sequence[PlanNode]) -> None:
+        made = [node.outputs[0] for node in nodes]
+        taken = dict.fromkeys(value for node in nodes for value in node.inputs)
         self.inputs: list[Value] = [value for value in taken if value not in made]
         slots = {value: index for index, value in enumerate(self.inputs + made)}
-        last_reader = {value: step for step in steps for value in step.inputs}
-        self._specs = [step.spec for step in steps]
+        last_reader = {value: node for node in nodes for value in node.inputs}
+        self._specs = [node.spec for node in nodes]
         self._dtype = made[-1].dtype.numpy
         self._calls = [
             (
-                step.kernel or step.spec.shared_kernel,
-                [slots[value] for value in step.inputs],
-                [slots[value] for value in step.inputs if last_reader[value] is step],
-                step.source,
+                node.kernel or node.spec.shared_kernel,
+                [slots[value] for value in node.inputs],
+                [slots[value] for value in node.inputs if last_reader[value] is node],
+                node.source,
             )
-            for step in steps
+            for node in nodes
         ]
 
     def _whole(self, inputs: Sequence[Any]) -> Array:

@@ -8,7 +8,7 @@ from dfgraph.core import dtypes
 from dfgraph.ops.nn import im2col, winograd
 from dfgraph.ops.nn.conv import Convolution
 from dfgraph.ops.nn.windows import Windows
-from dfgraph.runtime.ir import Draft
+from dfgraph.runtime.ir import PlanGraph
 from dfgraph_proto.tensors import Array
 
 _KINDS = frozenset({"Conv2D", "Conv2DBackpropInput"})
@@ -37,10 +37,10 @@ class ByWinograd(Convolution):
         return super().to_input(depth, filter, g, windows)
 
 
-def transform_convolutions(draft: Draft) -> None:
+def transform_convolutions(ir: PlanGraph) -> None:
     """Let the convolutions that are not part of a layer choose Winograd's method."""
-    for step in draft.steps:
-        is_convolution = step.spec.signature.type in _KINDS and not step.is_constant
-        if is_convolution and step.outputs[0].dtype in (dtypes.float32, dtypes.float64):
+    for node in ir.nodes:
+        is_convolution = node.spec.signature.type in _KINDS and not node.is_constant
+        if is_convolution and node.outputs[0].dtype in (dtypes.float32, dtypes.float64):
             with contextlib.suppress(NotImplementedError):  # Its own kernel will say so, by name.
-                step.kernel = step.spec.kernel_with(ByWinograd)
+                node.kernel = node.spec.kernel_with(ByWinograd)

@@ -1,16 +1,16 @@
-"""What the passes that join several steps into one have in common."""
+"""What the passes that join several nodes into one have in common."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from dfgraph.core.registry import Kernel, Op, Signature
-from dfgraph.runtime.ir import Draft, Step, Value
+from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
 from dfgraph.runtime.passes.layer_kernels import Layer
 
 
 class Fused(Op):
-    """The spec of a step that does the work of several. No graph holds one."""
+    """The spec of a node that does the work of several. No graph holds one."""
 
     signature = Signature("Fused", "", "output:float32", {})
     allocates_outputs = parallel = True
@@ -20,45 +20,45 @@ class Fused(Op):
 
 
 class Fuser:
-    """Says which steps may be joined, and joins them."""
+    """Says which nodes may be joined, and joins them."""
 
-    def __init__(self, draft: Draft) -> None:
-        self.draft = draft
-        self.users = draft.users()
-        self.awaited = draft.awaited()
-        self.fetched = set(draft.fetches)
-        self.absorbed: set[Step] = set()
-        self.after_update: set[Step] = set()
-        for step in draft.steps:
-            if step.spec.mutates or not self.after_update.isdisjoint(step.predecessors()):
-                self.after_update.add(step)
+    def __init__(self, ir: PlanGraph) -> None:
+        self.ir = ir
+        self.users = ir.users()
+        self.awaited = ir.awaited()
+        self.fetched = set(ir.fetches)
+        self.absorbed: set[PlanNode] = set()
+        self.after_update: set[PlanNode] = set()
+        for node in ir.nodes:
+            if node.spec.mutates or not self.after_update.isdisjoint(node.predecessors()):
+                self.after_update.add(node)
 
-    def can_defer(self, step: Step, until: Step) -> bool:
-        """Whether only its first output ties `step` down, so that it may run as part of `until`."""
+    def can_defer(self, node: PlanNode, until: PlanNode) -> bool:
+        """Whether only its first output ties `node` down, so that it may run as part of `until`."""
         return not (
-            step.control
-            or step in self.awaited
-            or step.outputs[0] in self.fetched
-            or self.gives_more_than_one(step)
+            node.control
+            or node in self.awaited
+            or node.outputs[0] in self.fetched
+            or self.gives_more_than_one(node)
             # It would read its variables after an update that it does not wait for.
-            or (step in self.after_update) != (until in self.after_update)
+            or (node in self.after_update) != (until in self.after_update)
         )
 
-    def gives_more_than_one(self, step: Step) -> bool:
-        return any(value in self.users or value in self.fetched for value in step.outputs[1:])
+    def gives_more_than_one(self, node: PlanNode) -> bool:
+        return any(value in self.users or value in self.fetched for value in node.outputs[1:])
 
     def join(
         self,
-        steps: Sequence[Step],
+        nodes: Sequence[PlanNode],
         inputs: Sequence[Value],
         kernel: Kernel,
         layer: Layer | None = None,
     ) -> None:
-        """Make the last of `steps` do the work of all."""
-        *earlier, last = steps
+        """Make the last of `nodes` do the work of all."""
+        *earlier, last = nodes
         self.absorbed.update(earlier)
         last.spec, last.kernel = Fused(layer), kernel
         last.inputs, last.outputs = list(inputs), last.outputs[:1]
 
     def finish(self) -> None:
-        self.draft.steps = [step for step in self.draft.steps if step not in self.absorbed]
+        self.ir.nodes = [node for node in self.ir.nodes if node not in self.absorbed]

@@ -1,6 +1,6 @@
 """Joining a convolution or matrix product with its batch norm, bias, shortcut and ReLU.
 
-The steps keep their order and their operands. A scale folded into the weights, or two biases added
+The nodes keep their order and their operands. A scale folded into the weights, or two biases added
 up beforehand, would overflow or cancel for other inputs than the graph does.
 """
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from dfgraph.core import dims, dtypes
 from dfgraph.ops.nn.batch_norm import FusedBatchNorm
-from dfgraph.runtime.ir import Draft, Step, Value
+from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
 from dfgraph.runtime.passes.fusing import Fuser
 from dfgraph.runtime.passes.layer_kernels import Bounds, Layer, layer_kernel
 from dfgraph.runtime.passes.simplify import drop_unused
@@ -20,58 +20,58 @@ from dfgraph_proto.tensors import Array
 _LINEAR = frozenset({"Conv2D", "DepthwiseConv2dNative", "MatMul"})
 _ADDS = frozenset({"Add", "AddV2", "BiasAdd", "BiasAddV1"})
 _BOUNDS = {"Relu": (0.0, np.inf), "Relu6": (0.0, 6.0)}
-_LEAST_PRODUCT_WEIGHTS = 1 << 13  # Below this, a joined step costs more to set up than it saves.
+_LEAST_PRODUCT_WEIGHTS = 1 << 13  # Below this, a joined node costs more to set up than it saves.
 _NEAR_MEAN = 16  # Standard deviations. Scaling such a mean beforehand costs four bits at most.
 
 
-def fuse_layers(draft: Draft) -> None:
+def fuse_layers(ir: PlanGraph) -> None:
     """Finish each tile of a product while it is in cache."""
-    heads = [step for step in draft.steps if is_linear(step) and _can_head(step)]
+    heads = [node for node in ir.nodes if is_linear(node) and _can_head(node)]
     if not heads:
         return
-    fuser = Fuser(draft)
-    taken: set[Step] = set()
+    fuser = Fuser(ir)
+    taken: set[PlanNode] = set()
     for head in heads:
         layer = _Growing(head)
-        while (step := _next_step(fuser, layer.steps[-1])) and step not in taken:
-            if not layer.absorb(step):
+        while (node := _next_node(fuser, layer.nodes[-1])) and node not in taken:
+            if not layer.absorb(node):
                 break
-            layer.steps.append(step)
-        taken.update(layer.steps)
+            layer.nodes.append(node)
+        taken.update(layer.nodes)
         layer.install(fuser)
     fuser.finish()
-    drop_unused(draft)
+    drop_unused(ir)
 
 
-def is_linear(step: Step) -> bool:
-    return step.source.type in _LINEAR and _is_channels_last(step)
+def is_linear(node: PlanNode) -> bool:
+    return node.source.type in _LINEAR and _is_channels_last(node)
 
 
-def _can_head(step: Step) -> bool:
-    if step.is_constant or step.outputs[0].dtype not in (dtypes.float32, dtypes.float64):
+def _can_head(node: PlanNode) -> bool:
+    if node.is_constant or node.outputs[0].dtype not in (dtypes.float32, dtypes.float64):
         return False
-    weights = step.inputs[1].dims
+    weights = node.inputs[1].dims
     if weights is None or None in weights or 0 in weights:
         return False
-    return step.source.type != "MatMul" or (dims.product(weights) or 0) >= _LEAST_PRODUCT_WEIGHTS
+    return node.source.type != "MatMul" or (dims.product(weights) or 0) >= _LEAST_PRODUCT_WEIGHTS
 
 
-def _is_channels_last(step: Step) -> bool:
-    return getattr(step.spec, "data_format", "NHWC") == "NHWC"
+def _is_channels_last(node: PlanNode) -> bool:
+    return getattr(node.spec, "data_format", "NHWC") == "NHWC"
 
 
-def _next_step(fuser: Fuser, step: Step) -> Step | None:
-    users = fuser.users.get(step.outputs[0], [])
-    if len(users) != 1 or not fuser.can_defer(step, users[0]):
+def _next_node(fuser: Fuser, node: PlanNode) -> PlanNode | None:
+    users = fuser.users.get(node.outputs[0], [])
+    if len(users) != 1 or not fuser.can_defer(node, users[0]):
         return None
     return None if fuser.gives_more_than_one(users[0]) else users[0]
 
 
 class _Growing:
-    """A head and the steps after it, for as long as they fit the form of a `Layer`."""
+    """A head and the nodes after it, for as long as they fit the form of a `Layer`."""
 
-    def __init__(self, head: Step) -> None:
-        self.steps = [head]
+    def __init__(self, head: PlanNode) -> None:
+        self.nodes = [head]
         self.head, self.source = head.spec, head.source
         self.x, self.weights = head.inputs
         self.rank = 2 if head.source.type == "MatMul" else 4
@@ -83,17 +83,17 @@ class _Growing:
         self.addends: list[Value] = []
         self.bounds: Bounds | None = None
 
-    def absorb(self, step: Step) -> bool:
-        """Take in a step that reads the layer's result, if it is of a kind that fits."""
-        kind, result = step.source.type, self.steps[-1].outputs[0]
-        if self.bounds or not _is_channels_last(step):
+    def absorb(self, node: PlanNode) -> bool:
+        """Take in a node that reads the layer's result, if it is of a kind that fits."""
+        kind, result = node.source.type, self.nodes[-1].outputs[0]
+        if self.bounds or not _is_channels_last(node):
             return False
         if kind in _BOUNDS:
             self.bounds = _BOUNDS[kind]
             return True
-        others = [value for value in step.inputs if value is not result]
+        others = [value for value in node.inputs if value is not result]
         vectors = [vector for vector in map(self._per_channel, others) if vector is not None]
-        is_first = step.inputs[0] is result
+        is_first = node.inputs[0] is result
         if kind.startswith("BiasAdd") and not (is_first and others[0].dims == (self.channels,)):
             return False
         if len(vectors) < len(others):
@@ -114,7 +114,7 @@ class _Growing:
         if kind == "Mul":
             self.scale = vectors[0]
             return True
-        spec = step.spec
+        spec = node.spec
         if isinstance(spec, FusedBatchNorm) and not spec.is_training and self.rank == 4:
             return is_first and self._normalize(spec.epsilon, *vectors)
         return False
@@ -141,10 +141,10 @@ class _Growing:
 
     def install(self, fuser: Fuser) -> None:
         weights = self.weights.constant
-        if weights is None and len(self.steps) == 1:
+        if weights is None and len(self.nodes) == 1:
             return
         inputs = [self.x, *([self.weights] if weights is None else []), *self.addends]
         fixed = None if weights is None else FixedWeights.of(self.head, weights)
         layer = Layer(self.head, fixed, self.bias, self.scale, self.shift, self.bounds)
-        fuser.join(self.steps, inputs, layer_kernel(layer), layer)
-        self.steps[-1].source = self.source  # The head is the one that can fail.
+        fuser.join(self.nodes, inputs, layer_kernel(layer), layer)
+        self.nodes[-1].source = self.source  # The head is the one that can fail.

@@ -1,4 +1,4 @@
-"""Passes that take needless work out of a draft."""
+"""Passes that take needless work out of a plan graph."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dfgraph.core.errors import OpError
 from dfgraph.core.registry import Kernel
 from dfgraph.ops.flow.frames import FlowOp
 from dfgraph.ops.math.exponential import POW
-from dfgraph.runtime.ir import Draft, Step, Value
+from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
 
 _FOLDED_ELEMENTS = 1 << 18  # A plan keeps no result larger than this and than its own inputs.
 _WIDE_FLOATS = (dtypes.float32, dtypes.float64)
@@ -20,80 +20,80 @@ _POWERS: dict[float, Kernel] = {
 }
 
 
-def bypass_identities(draft: Draft) -> None:
+def bypass_identities(ir: PlanGraph) -> None:
     """Connect the consumers of an identity to its input."""
     origin: dict[Value, Value] = {}
-    for step in draft.steps:
+    for node in ir.nodes:
         if origin:
-            step.inputs = [origin.get(value, value) for value in step.inputs]
+            node.inputs = [origin.get(value, value) for value in node.inputs]
         # Control edges, reads of a variable and the edges of a loop all depend on their place.
-        if step.spec.is_identity and not step.control and not isinstance(step.spec, FlowOp):
-            (source,) = step.inputs
+        if node.spec.is_identity and not node.control and not isinstance(node.spec, FlowOp):
+            (source,) = node.inputs
             if not source.dtype.is_ref and not _reads_variable(source):
-                origin[step.outputs[0]] = source
-    draft.fetches = [origin.get(value, value) for value in draft.fetches]
+                origin[node.outputs[0]] = source
+    ir.fetches = [origin.get(value, value) for value in ir.fetches]
 
 
 def _reads_variable(value: Value) -> bool:
-    step = value.step
-    return step is not None and step.spec.is_identity and any(x.dtype.is_ref for x in step.inputs)
+    node = value.node
+    return node is not None and node.spec.is_identity and any(x.dtype.is_ref for x in node.inputs)
 
 
-def fold_constants(draft: Draft) -> None:
-    """Compute now the steps whose inputs are all constant."""
-    for step in draft.steps:
-        for value in step.inputs:
+def fold_constants(ir: PlanGraph) -> None:
+    """Compute now the nodes whose inputs are all constant."""
+    for node in ir.nodes:
+        for value in node.inputs:
             if value.constant is None:
                 break
         else:
-            if step.inputs and step.outputs and not step.spec.stateful:
-                _fold(step)
+            if node.inputs and node.outputs and not node.spec.stateful:
+                _fold(node)
 
 
-def _fold(step: Step) -> None:
-    arrays = [value.constant for value in step.inputs if value.constant is not None]
+def _fold(node: PlanNode) -> None:
+    arrays = [value.constant for value in node.inputs if value.constant is not None]
     allowed = max(_FOLDED_ELEMENTS, sum(array.size for array in arrays))
     if any(
-        each.dtype.is_handle or (dims.product(each.dims) or 0) > allowed for each in step.outputs
+        each.dtype.is_handle or (dims.product(each.dims) or 0) > allowed for each in node.outputs
     ):
         return
     try:
-        result = (step.kernel or step.spec.shared_kernel)(*arrays)
+        result = (node.kernel or node.spec.shared_kernel)(*arrays)
     except (ArithmeticError, IndexError, MemoryError, OpError, RuntimeError, TypeError, ValueError):
-        return  # The run reports it, unless the step is in a branch that is not taken.
-    results = result if step.spec.signature.returns_list else [result]
+        return  # The run reports it, unless the node is in a branch that is not taken.
+    results = result if node.spec.signature.returns_list else [result]
     folded = [
         np.asarray(array, value.dtype.numpy).view()
-        for value, array in zip(step.outputs, results, strict=True)
+        for value, array in zip(node.outputs, results, strict=True)
     ]
     if any(array.size > allowed for array in folded):
         return
-    for value, array in zip(step.outputs, folded, strict=True):
+    for value, array in zip(node.outputs, folded, strict=True):
         array.setflags(write=False)
         value.constant = array
     # The result still belongs to the branch or loop that its inputs were in.
-    step.control += [each.step for each in step.inputs if each.step and each.step.control]
-    step.inputs = []
+    node.control += [each.node for each in node.inputs if each.node and each.node.control]
+    node.inputs = []
 
 
-def drop_unused(draft: Draft) -> None:
-    """Remove the steps that earlier passes left without a purpose."""
-    needed: set[Step | None] = {None}
-    stack = [*draft.targets, *(value.step for value in draft.fetches)]
+def drop_unused(ir: PlanGraph) -> None:
+    """Remove the nodes that earlier passes left without a purpose."""
+    needed: set[PlanNode | None] = {None}
+    stack = [*ir.targets, *(value.node for value in ir.fetches)]
     while stack:
-        step = stack.pop()
-        if step is not None and step not in needed:
-            needed.add(step)
-            for value in step.inputs:
-                stack.append(value.step)
-            stack += step.control
-    draft.steps = [step for step in draft.steps if step in needed]
+        node = stack.pop()
+        if node is not None and node not in needed:
+            needed.add(node)
+            for value in node.inputs:
+                stack.append(value.node)
+            stack += node.control
+    ir.nodes = [node for node in ir.nodes if node in needed]
 
 
-def expand_powers(draft: Draft) -> None:
+def expand_powers(ir: PlanGraph) -> None:
     """Multiply in place of raising to a small whole power, which is many times slower."""
-    for step in draft.steps:
-        if type(step.spec) is POW and step.inputs and step.outputs[0].dtype in _WIDE_FLOATS:
-            exponent = step.inputs[1].constant
+    for node in ir.nodes:
+        if type(node.spec) is POW and node.inputs and node.outputs[0].dtype in _WIDE_FLOATS:
+            exponent = node.inputs[1].constant
             if exponent is not None and not exponent.ndim:
-                step.kernel = _POWERS.get(exponent.item())
+                node.kernel = _POWERS.get(exponent.item())

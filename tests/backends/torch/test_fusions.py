@@ -47,9 +47,9 @@ def test_joins_only_what_it_may_and_keeps_the_result(gpu, build, is_joined):
     with tf.device("/gpu:0"):
         x = tf.placeholder(tf.float32, [4, 4])
         y = build(x)
-    place(draft := prune([x], [y], []), tf.ConfigProto())
-    steps = [step for step in draft.steps if not step.is_constant]
-    assert (len(steps) == 3) is is_joined  # A copy, one kernel and a copy back.
+    place(ir := prune([x], [y], []), tf.ConfigProto())
+    nodes = [node for node in ir.nodes if not node.is_constant]
+    assert (len(nodes) == 3) is is_joined  # A copy, one kernel and a copy back.
     no_gpus = tf.ConfigProto(allow_soft_placement=True, device_count={"GPU": 0})
     expected = tf.Session(config=no_gpus).run(y, {x: X})
     np.testing.assert_allclose(tf.Session().run(y, {x: X}), expected, 1e-5, 1e-5)
