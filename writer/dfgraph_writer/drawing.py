@@ -6,10 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
-from dfgraph_proto import GraphDef
+from dfgraph_proto import GraphDef, NodeDef
 
 Shape = Sequence[int] | None
 """-1 is an unknown size, and None an unknown rank."""
+
+PRODUCER = 22
+"""The version that PyTorch and tensorboardX give their drawings too."""
 
 _LONGEST_ATTR = 200
 
@@ -18,7 +21,7 @@ class Drawing:
     """Takes nodes whose inputs and outputs are the framework's own keys for values."""
 
     def __init__(self) -> None:
-        self.graph_def = GraphDef(versions={"producer": 22})
+        self.graph_def = GraphDef(versions={"producer": PRODUCER})
         self.edges: dict[Hashable, list[str]] = {}  # The outputs that make up each value.
         self._names: set[str] = set()
         self._copies: Counter[str] = Counter()
@@ -30,7 +33,7 @@ class Drawing:
         inputs: Iterable[Hashable] = (),
         outputs: Mapping[Hashable, Shape] | None = None,
         attrs: Mapping[str, object] | None = None,
-    ) -> None:
+    ) -> NodeDef:
         """Add a node. A name that is taken gets a number, and unknown inputs get no edge."""
         # In an input, a colon would start an output's index and a caret mark a control edge.
         name = stem = "/".join(filter(None, re.sub("[:^]", "_", name).split("/"))) or op
@@ -46,3 +49,4 @@ class Drawing:
             self.edges[key] = [f"{name}:{index}" if index else name]
             dims = [{"size": size} for size in sizes or ()]
             node.attr["_output_shapes"].list.shape.add(dim=dims, unknown_rank=sizes is None)
+        return node
