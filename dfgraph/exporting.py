@@ -14,11 +14,12 @@ from dfgraph.core.composites import Composite
 from dfgraph.core.errors import OpError
 from dfgraph.core.graph import Graph
 from dfgraph.core.importer import import_graph_def
+from dfgraph.formats.endpoints import find_element
 from dfgraph.formats.loading import Tags
 from dfgraph.formats.saveables import VARIABLE_TYPES
+from dfgraph.formats.signatures import Signature, default_signature
 from dfgraph.formats.stripped_constants import left_out_names, refuse_left_out
 from dfgraph.inference import Model
-from dfgraph.inspection import Signature, default_signature, find_element
 from dfgraph.ops.files.failures import resolved
 from dfgraph.ops.state.storage import is_variable_initialized
 from dfgraph.runtime.node_errors import cause_of

@@ -16,11 +16,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import dfgraph
+from dfgraph.formats.endpoints import find_element
 from dfgraph.inference.batch import Recipe, run_all
 from dfgraph.inference.feeds import fed_tensor, feed_file, read_feeds
 from dfgraph.inference.results import save_results
 from dfgraph.inference.stamps import Stamp, digest_of, read_stamp
-from dfgraph.inspection import find_element
 from dfgraph_proto.paths import local_path
 
 Feeds = Sequence[tuple[str, str]]

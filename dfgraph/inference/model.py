@@ -12,11 +12,12 @@ from dfgraph.core.devices import merge_devices
 from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Tensor
 from dfgraph.formats import StoredModel, read_model, saved_models
+from dfgraph.formats.endpoints import find_element
 from dfgraph.formats.loading import Tags
 from dfgraph.formats.saveables import VARIABLE_TYPES
+from dfgraph.formats.signatures import Signature, default_signature, signatures
 from dfgraph.formats.stripped_constants import refuse_left_out
 from dfgraph.inference.batch import Recipe, map_model
-from dfgraph.inspection import Signature, default_signature, find_element, signatures
 from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph.runtime.node_errors import cause_of
 from dfgraph.runtime.placement import find_device

@@ -1,10 +1,9 @@
-"""Questions about a graph that need no run: what goes in, what comes out, what it is made of."""
+"""What a model is made of and how two differ, and runs that are profiled, checked or compared."""
 
 from __future__ import annotations
 
-from dfgraph.inspection.ends import find_element, likely_outputs
-from dfgraph.inspection.flow import inputs
-from dfgraph.inspection.interfaces import Signature, default_signature, signatures
+from dfgraph.formats.endpoints import find_element, inputs, likely_outputs
+from dfgraph.formats.signatures import Signature, default_signature, signatures
 from dfgraph.inspection.overview import Overview, TensorFacts, describe, scopes, unsupported_ops
 
 __all__ = [

@@ -13,11 +13,11 @@ from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
 from dfgraph.core.tensor import Operation
 from dfgraph.formats import StoredModel
+from dfgraph.formats.endpoints import find_element
 from dfgraph.formats.saveables import VARIABLE_TYPES
+from dfgraph.formats.signatures import default_signature, signatures
 from dfgraph.formats.stripped_constants import is_left_out
 from dfgraph.inspection import totals
-from dfgraph.inspection.ends import find_element
-from dfgraph.inspection.interfaces import default_signature, signatures
 from dfgraph.inspection.obstacles import find_obstacles
 from dfgraph.inspection.overview import Overview, TensorFacts, describe
 from dfgraph.inspection.totals import Scope, Totals

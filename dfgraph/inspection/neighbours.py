@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Tensor
-from dfgraph.inspection.ends import find_element
+from dfgraph.formats.endpoints import find_element
 from dfgraph.inspection.overview import TensorFacts
 from dfgraph.inspection.totals import node_totals
 from dfgraph.inspection.values import show_attribute

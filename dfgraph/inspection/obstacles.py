@@ -21,11 +21,11 @@ from dfgraph.core.library import functions_of
 from dfgraph.core.static import constant_value
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.formats import StoredModel, saved_models
+from dfgraph.formats.endpoints import is_pipeline
+from dfgraph.formats.endpoints.flow import with_ancestors
 from dfgraph.formats.saveables import VARIABLE_TYPES
-from dfgraph.inspection.flow import is_pipeline
-from dfgraph.inspection.interfaces import Signature
+from dfgraph.formats.signatures import Signature
 from dfgraph.inspection.overview import TensorFacts
-from dfgraph.inspection.totals import with_ancestors
 from dfgraph.ops.saving.checkpoints import RestoreV2
 from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph.runtime.ir import prune

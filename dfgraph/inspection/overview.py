@@ -13,7 +13,7 @@ from dfgraph.core.dims import Dims
 from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Tensor
 from dfgraph.formats import StoredModel
-from dfgraph.inspection.interfaces import default_signature, signatures
+from dfgraph.formats.signatures import default_signature, signatures
 
 
 @dataclass(frozen=True)

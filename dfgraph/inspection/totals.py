@@ -14,6 +14,7 @@ from dfgraph.core.graph import Graph
 from dfgraph.core.importer import import_function
 from dfgraph.core.library import Body, functions_of, library_of
 from dfgraph.core.tensor import Operation
+from dfgraph.formats.endpoints.flow import with_ancestors
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.formats.stripped_constants import is_left_out
 from dfgraph.inspection.flops import flops
@@ -128,14 +129,3 @@ def _bodies(call: Operation) -> Iterator[tuple[str, Body]]:
             with suppress(ValueError):  # A dataset's function takes more than its node does.
                 body = import_function(library_of(call.graph), function, given)
             yield function.name, body
-
-
-def with_ancestors(ends: Iterable[Operation]) -> set[Operation]:
-    """Return some nodes and all that they depend on."""
-    found: set[Operation] = set()
-    stack = list(ends)
-    while stack:
-        if (operation := stack.pop()) not in found:
-            found.add(operation)
-            stack += [*(each.op for each in operation.inputs), *operation.control_inputs]
-    return found

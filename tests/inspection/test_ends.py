@@ -3,7 +3,7 @@
 import pytest
 
 import dfgraph as tf
-from dfgraph.inspection.ends import guess_outputs
+from dfgraph.formats.endpoints import guess_outputs
 
 cross_entropy = tf.losses.sparse_softmax_cross_entropy
 

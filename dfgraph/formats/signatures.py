@@ -9,11 +9,11 @@ from typing import Any
 
 from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Operation, Tensor
-from dfgraph.formats import StoredModel
+from dfgraph.formats import endpoints
+from dfgraph.formats.endpoints.flow import with_ancestors
+from dfgraph.formats.loading import StoredModel
 from dfgraph.formats.saved_models import INIT_OP_SIGNATURE_KEY, TRAIN_OP_SIGNATURE_KEY
 from dfgraph.formats.tensor_infos import get_tensor_from_tensor_info
-from dfgraph.inspection import ends, flow
-from dfgraph.inspection.totals import with_ancestors
 from dfgraph_proto import SignatureDef, TensorInfo
 
 _DEFAULT = "serving_default"
@@ -32,7 +32,7 @@ class Signature:
     @cached_property
     def inputs(self) -> dict[str, Any]:
         if self.declared is None:
-            return _by_name(flow.inputs(self.graph))
+            return _by_name(endpoints.inputs(self.graph))
         return self._resolve(self.declared.inputs)
 
     @cached_property
@@ -42,8 +42,8 @@ class Signature:
         return self._resolve(self.declared.outputs)
 
     @cached_property
-    def _guess(self) -> ends.Guess:
-        return ends.guess_outputs(self.graph)
+    def _guess(self) -> endpoints.Guess:
+        return endpoints.guess_outputs(self.graph)
 
     def default_outputs(self, fed: Collection[Any] = ()) -> dict[str, Any]:
         """Return what to compute when no output is named, or raise if that is not clear.
@@ -115,13 +115,13 @@ class Signature:
 
 
 def _must_be_fed(operation: Operation) -> bool:
-    return operation.type in ("Placeholder", "PlaceholderV2") or flow.is_pipeline(operation)
+    return operation.type in ("Placeholder", "PlaceholderV2") or endpoints.is_pipeline(operation)
 
 
 def needed_inputs(outputs: Iterable[Tensor]) -> set[Tensor]:
     """Return the inputs that a run of `outputs` reads."""
     nodes = with_ancestors([each.op for each in outputs])
-    return {x for each in nodes for x in each.inputs if flow.is_input(x.op)}
+    return {x for each in nodes for x in each.inputs if endpoints.is_input(x.op)}
 
 
 def _by_name(tensors: Iterable[Tensor]) -> dict[str, Any]:

@@ -166,3 +166,14 @@ def _nesting(operation: Operation) -> int:
         case "Merge":
             return -all(kind(each.op) != "NextIteration" for each in operation.inputs)
     return 0
+
+
+def with_ancestors(ends: Iterable[Operation]) -> set[Operation]:
+    """Return some nodes and all that they depend on."""
+    found: set[Operation] = set()
+    stack = list(ends)
+    while stack:
+        if (operation := stack.pop()) not in found:
+            found.add(operation)
+            stack += [*(each.op for each in operation.inputs), *operation.control_inputs]
+    return found

@@ -1,4 +1,4 @@
-"""The tensors that a user feeds and fetches. A GraphDef marks neither, so they are inferred."""
+"""A graph's likely outputs, and the tensor that a user means by a name."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from typing import NamedTuple
 from dfgraph.core import dtypes
 from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Operation, Tensor
-from dfgraph.inspection.flow import Flow, Nodes, inputs, is_pipeline, kind
-from dfgraph.inspection.training import Network, is_total
+from dfgraph.formats.endpoints.flow import Flow, Nodes, inputs, is_pipeline, kind
+from dfgraph.formats.endpoints.training import Network, is_total
 from dfgraph.ops.nn.batch_norm import FusedBatchNorm
 
 # Ops whose unused outputs are leftovers.

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 
 from dfgraph.core import dtypes
 from dfgraph.core.tensor import Operation
+from dfgraph.formats.endpoints.flow import Flow, Nodes
 from dfgraph.formats.saveables import VARIABLE_TYPES
-from dfgraph.inspection.flow import Flow, Nodes
 
 _OPTIMIZER = re.compile(r"(Resource)?(Sparse)?Apply.*|(Resource)?Scatter(Add|Sub)")
 _UPDATE = re.compile(f"Assign|{_OPTIMIZER.pattern}")
