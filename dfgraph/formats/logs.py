@@ -48,6 +48,11 @@ def is_event_file(head: bytes) -> bool:
     return head[2:8] == bytes(6) and b"brain.Event:" in head[:HEADER_BYTES]
 
 
+def has_graph(path: Path) -> bool:
+    """Whether any graph was logged to an event file."""
+    return bool(_graphs_in(path, "."))
+
+
 def graph_in_file(path: Path, tags: Choice = None) -> Parsed | None:
     """Return the last version of a graph in an event file, unless it has none."""
     graphs = _graphs_in(path, ".")

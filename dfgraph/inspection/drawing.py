@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
+from dfgraph.core import nest
+from dfgraph.core.composites import Composite
 from dfgraph.core.errors import OpError
 from dfgraph.core.graph import Graph
+from dfgraph.core.tensor import Tensor
+from dfgraph.formats.endpoints import likely_outputs
+from dfgraph.formats.signatures import Signature
 from dfgraph.formats.stripped_constants import restore_constants
-from dfgraph.inspection.ends import likely_outputs
+from dfgraph.inspection import layering
 from dfgraph.inspection.grouping import grouped_names, rename_nodes
-from dfgraph.ops.functional.calls import PartitionedCall
 from dfgraph.transforms.editing import imported
 from dfgraph.transforms.inlining import inline_functions
-from dfgraph.transforms.simplifying import drop_identities
 from dfgraph_proto import GraphDef, RunMetadata
 
 # The dashboard keys JavaScript objects by name, and fails on the names that every object has.
@@ -27,6 +34,23 @@ class Drawing:
     graph_def: GraphDef
     changes: list[str] = field(default_factory=list)
     renamed: dict[str, str] = field(default_factory=dict)
+
+    def rename(self, wanted: Mapping[str, str]) -> None:
+        """Give some nodes new names. One that is taken, or breaks the dashboard, is changed."""
+        names: dict[str, str] = {}
+        taken: set[str] = set()
+        copies: Counter[str] = Counter()
+        for node in self.graph_def.node:
+            parts = wanted.get(node.name, node.name).split("/")
+            name = stem = "/".join(f"{x}_" if x in _RESERVED else x for x in parts)
+            while name in taken:
+                copies[stem] += 1
+                name = f"{stem}_{copies[stem]}"
+            taken.add(name)
+            names[node.name] = name
+        rename_nodes(self.graph_def, {old: new for old, new in names.items() if old != new})
+        earlier = self.renamed or {name: name for name in names}
+        self.renamed = {original: names[name] for original, name in earlier.items()}
 
     def profile(self, run_metadata: RunMetadata) -> RunMetadata:
         """Return the original graph's profile under the names of this one."""
@@ -50,34 +74,74 @@ def as_it_is(graph: Graph) -> Drawing:
     return Drawing(graph_def)
 
 
-def arranged(graph: Graph) -> Drawing:
-    """Return a graph with its calls opened into scopes, and its wide scopes divided."""
-    drawing = _with_calls_opened(graph) or as_it_is(graph)
+def arranged(graph: Graph, signature: Signature | None = None) -> Drawing:
+    """Return a graph with its functions opened into scopes, and its wide scopes divided.
+
+    Of a TensorFlow 2 SavedModel, only what `signature` computes is drawn.
+    """
+    drawing = _with_functions_opened(graph, signature) or as_it_is(graph)
     if moved := grouped_names(drawing.graph_def):
         drawing.changes.append(
             f"The graph is too wide to draw, so {len(moved):,} nodes are grouped into scopes "
             "named part_1, part_2 and so on."
         )
-    for node in drawing.graph_def.node:
-        parts = moved.get(node.name, node.name).split("/")
-        if (name := "/".join(f"{x}_" if x in _RESERVED else x for x in parts)) != node.name:
-            drawing.renamed[node.name] = name
-    rename_nodes(drawing.graph_def, drawing.renamed)
+    drawing.rename(moved)
     return drawing
 
 
-def _with_calls_opened(graph: Graph) -> Drawing | None:
+def _with_functions_opened(graph: Graph, signature: Signature | None) -> Drawing | None:
     """The dashboard draws a `PartitionedCall` as one node, which in a SavedModel is the model."""
-    if not any(isinstance(each.spec, PartitionedCall) for each in graph.get_operations()):
+    kinds = {each.type for each in graph.get_operations()}
+    if not any(layering.CALL.fullmatch(x) or layering.CONTROL_FLOW.fullmatch(x) for x in kinds):
         return None
-    change = "Calls of functions are drawn as scopes"
     # A SavedModel's saver touches every variable, and so buries the model under its edges.
-    outputs = [x.name for x in likely_outputs(graph)] if _SAVER_INPUT in graph.operations else []
+    inputs, outputs = _ends(graph, signature) if _SAVER_INPUT in graph.operations else ({}, {})
     try:
-        graph_def = inline_functions(graph.as_graph_def(), outputs or graph.operations)
-        if outputs:
-            graph_def = drop_identities(graph_def, outputs)
-            change += ", without identities and what the outputs do not need"
-        return Drawing(as_it_is(imported(graph_def)).graph_def, [f"{change}."])
+        keep = [each.name for each in outputs.values()] or list(graph.operations)
+        drawing = as_it_is(imported(inline_functions(graph.as_graph_def(), keep)))
+        layering.open_bodies(graph_def := drawing.graph_def)
     except (OpError, ValueError):  # A graph whose functions are unsound still draws.
         return None
+    ends = {each.op.name: key for key, each in inputs.items()}
+    for index, (key, tensor) in enumerate(outputs.items()):
+        name = f"output {index}"  # No name of TensorFlow's has a space.
+        graph_def.node.add(name=name, op="Output", input=[tensor.name])
+        ends[name] = key
+    layering.drop_plumbing(graph_def, ends if outputs else _marks(graph))
+    names = layering.names_without_calls(graph_def)
+    if outputs:
+        names = layering.names_by_layer(graph_def, names) | ends
+    drawing.rename(names)
+    change = "Functions are drawn as scopes, without the nodes that only pass a value on"
+    if outputs:
+        needs = f"the signature {signature.name!r}" if signature and inputs else "the outputs"
+        change += f", and with only the nodes of {needs}"
+    drawing.changes.append(f"{change}.")
+    return drawing
+
+
+def _ends(graph: Graph, signature: Signature | None) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """Return a model's inputs, if it declares them, and its outputs, by the names to draw."""
+    if signature and signature.name and signature.outputs:
+        return _by_label(signature.inputs), _by_label(signature.outputs)
+    return {}, {f"output_{index}": each for index, each in enumerate(likely_outputs(graph))}
+
+
+def _by_label(ends: Mapping[str, Any]) -> dict[str, Tensor]:
+    labelled = {}
+    for key, value in ends.items():
+        parts = nest.flatten(value.components() if isinstance(value, Composite) else value)
+        label = re.sub(r"[:^]", "_", key)  # These have a meaning in the name of an edge.
+        labelled |= {f"{label}_{index}" if index else label: x for index, x in enumerate(parts)}
+    return {label: each for label, each in labelled.items() if isinstance(each, Tensor)}
+
+
+def _marks(graph: Graph) -> set[str]:
+    """Return the nodes that are results, or have names that somebody chose."""
+    used = {tensor.op for each in graph.get_operations() for tensor in each.inputs}
+    return {
+        name
+        for name, each in graph.operations.items()
+        if (each.outputs and each not in used)
+        or (each.type in layering.PLUMBING and each.type not in name.rpartition("/")[2])
+    }
