@@ -25,7 +25,7 @@ lint: .venv/installed-engines
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy examples benchmarks docs/op_table.py proto/generate.py
+	$(BIN)/mypy examples benchmarks docs/generate.py proto/generate.py
 	$(BIN)/lint-imports
 
 # pip takes the newest release even if it has to compile it, so choose first and ask for wheels after.
@@ -58,8 +58,8 @@ bench: .venv/installed-fast .venv-tensorflow/installed  ## Time the JOBS, or all
 	DFGRAPH_FAST=never $(BIN)/python benchmarks/compare.py $(TF_BIN)/python $(JOBS)
 	DFGRAPH_FAST=always $(BIN)/python benchmarks/compare.py $(TF_BIN)/python $(or $(JOBS),$(HEAVY))
 
-docs: .venv/installed  ## Write the table of op types.
-	$(BIN)/python docs/op_table.py
+docs: .venv/installed  ## Write the pages that list op types and names.
+	$(BIN)/python docs/generate.py
 
 protos: .venv/installed-dev  ## Generate the message classes from proto/schemas.
 	$(BIN)/python proto/generate.py

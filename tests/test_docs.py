@@ -39,13 +39,13 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere():
     links = [
         page.parent / target
-        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     ]
     assert links
     assert [link for link in links if not link.exists()] == []
 
 
-def test_the_op_table_is_current():
-    script = runpy.run_path(str(ROOT / "docs/op_table.py"))
-    assert script["PAGE"].read_text(encoding="utf-8") == script["table"](), "run `make docs`"
+def test_the_generated_pages_are_current():
+    for page, text in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]().items():
+        assert page.read_text(encoding="utf-8") == text, "run `make docs`"

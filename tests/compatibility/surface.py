@@ -5,37 +5,63 @@ A line is `name` or `name(parameters)`. Defaults that are plain literals are spe
 
 import ast
 import enum
+import importlib
 import inspect
 import pkgutil
+import re
 from pathlib import Path
 from types import ModuleType
 
 import click
 
+from dfgraph.api.namespaces import MODULES, TOOLS
 from dfgraph_cli.main import main
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 
-# The namespaces that load on first use, and the modules that the docs name.
-_NAMESPACES = """
-app audio bitwise board compat data debugging distributions dtypes exporting flags formats gfile gpu
-graph_util image initializers inspection io layers linalg logging lookup losses manip math metrics
-nn nn.rnn_cell nn.seq2seq optimizing python_io quantization queue random resource_loader saved_model
-scripts sets signal sparse spectral strings summary test train transforms version
-examples.tutorials.mnist.input_data contrib.data contrib.distributions contrib.framework
-contrib.layers contrib.legacy_seq2seq contrib.lookup contrib.losses contrib.rnn contrib.seq2seq
-contrib.slim contrib.slim.learning contrib.tensorboard.plugins.projector contrib.training
-contrib.util
-"""
-ROOTS = ["dfgraph", *(f"dfgraph.{name}" for name in _NAMESPACES.split()), "dfgraph_writer"]
+ROOTS = ["dfgraph", *(f"dfgraph.{name}" for name in MODULES if name not in TOOLS)]
+ROOTS += ["dfgraph.contrib.slim.learning"]
 
-# These classes also have members for the library's own use, so TensorFlow's are listed.
+# dfgraph's own names outside those namespaces, by module. The manual must show each of them.
+MANUAL = {
+    "dfgraph.board": "view",
+    "dfgraph.exporting": "export_graph",
+    "dfgraph.formats": "read_model",
+    "dfgraph.formats.collections": "register_proto_function",
+    "dfgraph.inspection": "describe inputs likely_outputs",
+    "dfgraph.inspection.details": "detail",
+    "dfgraph.inspection.differences": "diff_models",
+    "dfgraph.inspection.numerics": "NumericsChecker",
+    "dfgraph.inspection.profiling": "Profiler",
+    "dfgraph.ops.kit": "Dims DType Kernel Op Tensor TensorLike apply one_of op",
+    "dfgraph.optimizing": "optimize_model",
+    "dfgraph.runtime.tracing": "costs_by",
+    "dfgraph.scripts": "answering_tensorflow run_script",
+    "dfgraph.transforms": """bind check_size compare_outputs cut drop_identities embed_tables
+        fold_batch_norms fold_constants freeze freeze_tables freeze_variables inline_functions
+        merge_duplicates optimize pipeline_ends prune remove_dead_branches repair_ref_ops resolve
+        strip_default_attributes strip_devices""",
+    "dfgraph_writer": "Damage GlobalSummaryWriter SummaryWriter install read_events",
+    "dfgraph_writer.points": "read_points",
+}
+
+# Members that serve the library itself, and that neither TensorFlow nor the manual has.
+_HELPERS = re.compile(
+    r".*\.(assemble|components|with_components|as_tensor|derive|encoded|error_class|index_keys)"
+    r"|.*(Error\.(code|of)|DType\.numpy|TensorShape\.sizes|VariableScope\.full_name)"
+    r"|.*\.Variable\.(as_graph_element|is_resource|resource_by_default|save_slice_info)"
+    r"|.*\.(\w+_initializer|initializers\.\w+)\.(build|dtype)"
+    r"|.*(Conv|Pooling)\dD\w*\.(function|rank)|.*Session\.(closed|extend)"
+)
+
+# These classes also have members for the library's own use, so the public ones are listed.
 _MEMBERS = {
     "Graph": """add_to_collection add_to_collections as_default as_graph_def as_graph_element
         clear_collection colocate_with container control_dependencies device finalize
         get_all_collection_keys get_collection get_collection_ref get_name_scope
         get_operation_by_name get_operations get_tensor_by_name gradient_override_map
         graph_def_versions name_scope unique_name version""",
+    "Op": "bind grad infer_shape kernel",
     "Operation": """control_inputs device get_attr graph inputs name node_def outputs run type
         values""",
     "Tensor": "consumers device dtype eval get_shape graph name op set_shape shape value_index",
@@ -94,10 +120,10 @@ def _members(cls):
 def _describe(name, value):
     if isinstance(value, ModuleType):
         yield name, ""
-        if name not in ROOTS and value.__name__.startswith("dfgraph."):
+        if name not in ROOTS and value.__name__.startswith("dfgraph."):  # Not `compat.v1`.
             yield from _describe_module(name, value)
     elif inspect.isclass(value) and _is_ours(value):
-        is_built = _is_ours(value.__init__) and value.__name__ not in ("Operation", "Tensor")
+        is_built = _is_ours(value.__init__) and value.__name__ not in ("Op", "Operation", "Tensor")
         yield name, _parameters(value.__init__) if is_built else ""
         for member in _members(value):
             found = getattr(value, member, None)
@@ -133,9 +159,11 @@ def current():
     """Return the parameters, or "", of everything that is public today."""
     found = dict(_describe_command("dfg", main))
     for root in ROOTS:
-        package, _, path = root.partition(".")
-        found.update(_describe_module(root, pkgutil.resolve_name(f"{package}:{path}")))
-    return found
+        found.update(_describe_module(root, importlib.import_module(root)))
+    for module, names in MANUAL.items():
+        for name in names.split():
+            found.update(_describe(f"{module}.{name}", pkgutil.resolve_name(f"{module}:{name}")))
+    return {name: text for name, text in found.items() if not _HELPERS.fullmatch(name)}
 
 
 def pinned():

@@ -1,5 +1,8 @@
 """A release may add names and optional arguments. It may not remove, rename or reorder any."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from tests.compatibility import surface
@@ -9,6 +12,12 @@ def test_everything_that_was_public_still_is():
     pinned = surface.pinned()
     assert {"dfgraph.Session.run", "dfgraph.train.Saver", "dfg run --feed"} <= set(pinned)
     assert surface.broken(pinned, surface.current()) == []
+
+
+def test_the_manual_shows_each_name_that_is_pinned_for_it():
+    pages = Path(__file__).parents[2].glob("docs/*.md")
+    words = set(re.findall(r"\w+", " ".join(page.read_text("utf-8") for page in pages)))
+    assert set(" ".join(surface.MANUAL.values()).split()) - words == set()
 
 
 @pytest.mark.parametrize(
