@@ -15,8 +15,8 @@ from typing import Any
 
 from distributed import Security
 
-from dfgraph.cluster.calls import Request, Token, serve_dfgraph
 from dfgraph.cluster.links import Link
+from dfgraph.cluster.messages import Request, Token, serve_dfgraph
 from dfgraph.cluster.mirror import Mirror
 from dfgraph.core import errors
 from dfgraph.core.graph import Graph
@@ -49,7 +49,7 @@ class Channel:
         self._updating = threading.Lock()
 
     def call(self, method: str, *args: Any) -> Any:
-        """Return the result of a method of this session's `Replica` in the task."""
+        """Return the result of a method of this session's `WorkerSession` in the task."""
         return self.start(method, *args)()
 
     def start(self, method: str, *args: Any) -> Callable[[], Any]:
@@ -104,7 +104,7 @@ class Remote:
         self.token = token
 
     def read(self) -> Array:
-        """Return the value of a variable. A plan calls this on a ref, as it does on a `VariableStorage`."""
+        """Return the value of a variable. A plan calls this on a ref, as on a local one."""
         value: Array = self.channel.call("read", self.token)
         return value
 
@@ -113,7 +113,7 @@ class Remote:
 
 
 class RemotePlan:
-    """A plan that another task compiles, by one of its replica's methods, when it first runs."""
+    """A plan that another task compiles, by a method of `WorkerSession`, when it first runs."""
 
     def __init__(self, channel: Channel, compiler: str, *description: Any) -> None:
         self._channel = channel

@@ -17,8 +17,8 @@ from distributed import Client, KilledWorker, Nanny, SpecCluster, as_completed
 from distributed.comm import CommClosedError
 
 from dfgraph.cluster import credentials
+from dfgraph.cluster.dask_nodes import Scheduler, Worker
 from dfgraph.cluster.links import FailFastClient
-from dfgraph.cluster.nodes import Scheduler, Worker
 from dfgraph.cluster.tasks import LOOPBACK
 from dfgraph.core import errors
 

@@ -28,7 +28,7 @@ CONNECT_SECONDS = 10
 SILENCE_SECONDS = 60
 """How long a worker may fail to answer before it counts as lost."""
 EXTENSION = "dfgraph"
-"""The key of a worker's `Host` among its extensions."""
+"""The key of dfgraph's `Worker` among a Dask worker's extensions."""
 
 _POLL_SECONDS = 0.1
 _PROBE_SECONDS = 1

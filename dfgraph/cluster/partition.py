@@ -1,7 +1,7 @@
 """Cutting the work of other tasks out of a plan graph, and leaving calls in its place.
 
 Nodes get stages, which grow along every edge between tasks. A task's nodes of one stage and one
-branch are a segment. All calls of a stage start before home does its own share, so tasks overlap.
+branch are a segment. All calls of a stage start before the master's own nodes, so tasks overlap.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from dfgraph.cluster.branches import Gates, gates_of
 from dfgraph.cluster.placement import Placement, holds_state, is_handle
 from dfgraph.cluster.segments import Segment, crossing
-from dfgraph.cluster.tasks import Layout, Task
+from dfgraph.cluster.tasks import Task, Topology
 from dfgraph.core import dtypes
 from dfgraph.ops.basic import Const, Identity
 from dfgraph.ops.flow.frames import Exit
@@ -23,7 +23,7 @@ from dfgraph.runtime.schedule import Frame, schedule
 Starter = Callable[..., Callable[[], Sequence[Any]]]
 """Starts a segment on its inputs, and returns a function that waits for its outputs."""
 
-_START, _AT_HOME, _FINISH = range(3)
+_START, _ON_MASTER, _FINISH = range(3)
 
 
 class _Site(NamedTuple):
@@ -33,18 +33,18 @@ class _Site(NamedTuple):
 
 
 def partition(
-    ir: PlanGraph, layout: Layout, soft: bool, starter_for: Callable[[Task, Segment], Starter]
+    ir: PlanGraph, topology: Topology, soft: bool, starter_for: Callable[[Task, Segment], Starter]
 ) -> dict[PlanNode, Task]:
-    """Leave in `ir` what home does, and return where each of its former nodes runs."""
+    """Leave in `ir` what the master does, and return where each of its former nodes runs."""
     frames = dict(schedule(ir).walk())
     in_loops = {node for node, frame in frames.items() if frame.depth}
-    placement = Placement(list(frames), in_loops, layout, soft)
-    if all(task == layout.home for task in placement.tasks.values()):
+    placement = Placement(list(frames), in_loops, topology, soft)
+    if all(task == topology.local for task in placement.tasks.values()):
         return placement.tasks
     sites = {
         node: _Site(placement.tasks[node], frames[node], gates)
         for node, gates in gates_of(frames).items()
-        if placement.tasks[node] != layout.home
+        if placement.tasks[node] != topology.local
     }
     ranked: list[tuple[tuple[int, int], PlanNode]] = []
     members: dict[tuple[int, _Site], list[PlanNode]] = {}
@@ -52,13 +52,13 @@ def partition(
         if node in sites:
             members.setdefault((stage, sites[node]), []).append(node)
         else:
-            ranked.append(((stage, _AT_HOME), node))
+            ranked.append(((stage, _ON_MASTER), node))
     cuts = [_Cut(stage, site.task, nodes, placement) for (stage, site), nodes in members.items()]
-    at_home = [node for _, node in ranked]
+    on_master = [node for _, node in ranked]
 
-    wanted = {*ir.fetches, *(value for node in at_home for value in node.inputs)}
+    wanted = {*ir.fetches, *(value for node in on_master for value in node.inputs)}
     wanted.update(value for cut in cuts for value in cut.inputs.values())
-    awaited = {*ir.targets, *(source for node in at_home for source in node.control)}
+    awaited = {*ir.targets, *(source for node in on_master for source in node.control)}
     awaited.update(source for cut in cuts for source in cut.control)
     finishes: dict[PlanNode, PlanNode] = {}
     for cut in cuts:

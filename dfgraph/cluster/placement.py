@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 
-from dfgraph.cluster.tasks import Layout, Task
+from dfgraph.cluster.tasks import Task, Topology
 from dfgraph.core.devices import DeviceSpec
 from dfgraph.ops.basic import Const, Identity, NoOp
 from dfgraph.ops.flow.frames import FlowOp
@@ -26,14 +26,18 @@ class Placement:
     """Nodes follow their devices, except that:
 
     - whatever takes a handle goes where the object is;
-    - home drives all branches and loops, and computes what a loop can do without state;
+    - the master drives all branches and loops, and computes what a loop can do without state;
     - a constant or a `NoOp` goes with the nodes that it waits for, which saves a call.
     """
 
     def __init__(
-        self, nodes: Sequence[PlanNode], in_loops: Collection[PlanNode], layout: Layout, soft: bool
+        self,
+        nodes: Sequence[PlanNode],
+        in_loops: Collection[PlanNode],
+        topology: Topology,
+        soft: bool,
     ) -> None:
-        self._layout = layout
+        self._topology = topology
         self._soft = soft
         self._holders: dict[PlanNode, Task] = {}
         for group in _sharing_handles(nodes):
@@ -42,10 +46,10 @@ class Placement:
         for node in nodes:
             task = self._holders[node]
             if isinstance(node.spec, FlowOp):
-                task = layout.home
+                task = topology.local
             elif isinstance(node.spec, Const | NoOp):
                 awaited = {self.tasks[each] for each in node.control}
-                task = awaited.pop() if len(awaited) == 1 else layout.home
+                task = awaited.pop() if len(awaited) == 1 else topology.local
             self.tasks[node] = task
 
     def is_held_by(self, value: Value, task: Task) -> bool:
@@ -62,19 +66,19 @@ class Placement:
         if holders:
             return next(iter(holders))
         asked = self._asked_for(group[0])
-        return self._layout.home if any(node in in_loops for node in group) else asked
+        return self._topology.local if any(node in in_loops for node in group) else asked
 
     def _asked_for(self, node: PlanNode) -> Task:
         device = DeviceSpec.from_string(node.source.device)
-        task = self._layout.find(device)
+        task = self._topology.find(device)
         if not self._soft and (task is None or device.device_type not in (None, "CPU")):
-            known = ", ".join(each.cpu for each in sorted(self._layout.addresses))
+            known = ", ".join(each.cpu for each in sorted(self._topology.addresses))
             problem = (
                 f"Cannot assign a device: {node.source.device} was asked for, but the cluster has "
                 f"only {known}. Pass ConfigProto(allow_soft_placement=True) to use one of those."
             )
             raise error_at_node(ValueError(problem), node.source)
-        return task or self._layout.home
+        return task or self._topology.local
 
 
 def _sharing_handles(nodes: Sequence[PlanNode]) -> Iterator[list[PlanNode]]:

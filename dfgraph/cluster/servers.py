@@ -10,14 +10,14 @@ import dask.config
 from distributed import Security
 
 from dfgraph.cluster import credentials
-from dfgraph.cluster.host import Host
+from dfgraph.cluster.dask_nodes import DaskScheduler, DaskWorker
 from dfgraph.cluster.links import EXTENSION, spawn
-from dfgraph.cluster.nodes import Scheduler, Worker
-from dfgraph.cluster.tasks import LOOPBACK, Layout, Task
+from dfgraph.cluster.tasks import LOOPBACK, Task, Topology
+from dfgraph.cluster.worker import Worker
 from dfgraph.core import errors
 from dfgraph_proto import ConfigProto
 
-local_hosts: dict[str, Host] = {}
+local_workers: dict[str, Worker] = {}
 """The tasks of this process by address. A session reaches them without the network."""
 
 
@@ -38,33 +38,33 @@ class RunningTask:
             log.setLevel(logging.WARNING)
         dask.config.update_defaults({"distributed": {"scheduler": {"reuse-broadcast-comm": True}}})
         try:
-            spawn(self._start(Layout(task, addresses), security, config)).result()
+            spawn(self._start(Topology(task, addresses), security, config)).result()
         except RuntimeError as error:  # Dask's wrapper for whatever kept a server from starting.
             self._scratch.cleanup()
             cause = error.__cause__ or error
             problem = f"Could not start {task} at {addresses[task]}: {cause}"
             raise errors.UnknownError.of(problem) from None
 
-    async def _start(self, layout: Layout, security: Security, config: ConfigProto) -> None:
-        asked = layout.addresses[layout.home]
+    async def _start(self, topology: Topology, security: Security, config: ConfigProto) -> None:
+        asked = topology.addresses[topology.local]
         shared = {"security": security, "local_directory": self._scratch.name, "dashboard": False}
-        self._scheduler = Scheduler(host=asked, worker_ttl="1000d", **shared)
+        self._scheduler = DaskScheduler(host=asked, worker_ttl="1000d", **shared)
         await self._scheduler
         self.address = f"{asked.rpartition(':')[0]}:{self._scheduler.port}"
-        layout = Layout(layout.home, {**layout.addresses, layout.home: self.address})
+        topology = Topology(topology.local, {**topology.addresses, topology.local: self.address})
         # Only the scheduler talks to the worker. Its memory limit would pause a parameter server.
-        self._worker = Worker(
+        self._dask_worker = DaskWorker(
             self._scheduler.address, host=LOOPBACK, nthreads=1, memory_limit=0, **shared
         )
-        host = self._worker.extensions[EXTENSION] = Host(layout, security, config)
-        await self._worker
-        local_hosts[self.address] = host
+        worker = self._dask_worker.extensions[EXTENSION] = Worker(topology, security, config)
+        await self._dask_worker
+        local_workers[self.address] = worker
 
     def stop(self) -> None:
         async def stop() -> None:
-            await self._worker.close()
+            await self._dask_worker.close()
             await self._scheduler.close()
 
-        del local_hosts[self.address]
+        del local_workers[self.address]
         spawn(stop()).result()
         self._scratch.cleanup()

@@ -22,15 +22,15 @@ class Task(NamedTuple):
         return f"{self}/device:CPU:0"
 
 
-class Layout(NamedTuple):
-    """A cluster as the task `home` sees it. `addresses` are in Dask's form."""
+class Topology(NamedTuple):
+    """A cluster as the task `local` sees it. `addresses` are in Dask's form."""
 
-    home: Task
+    local: Task
     addresses: Mapping[Task, str]
 
     def find(self, device: DeviceSpec) -> Task | None:
-        """Return the task of a device. Of several that fit, that is home or else the first."""
-        for task in (self.home, *sorted(self.addresses)):
+        """Return the task of a device. Of several that fit, that is `local` or else the first."""
+        for task in (self.local, *sorted(self.addresses)):
             if device.job in (None, task.job) and device.task in (None, task.number):
                 return None if device.replica else task
         return None

@@ -15,12 +15,12 @@ from dfgraph.core import default_stacks, forks, nest
 from dfgraph.core.gc_pause import collector_paused
 from dfgraph.core.graph import Graph, get_default_graph
 from dfgraph.core.tensor import Tensor
-from dfgraph.runtime.ir import prune
-from dfgraph.runtime.placement import DeviceAttributes, list_devices, place
-from dfgraph.runtime.plan import Observer, Plan
+from dfgraph.runtime.placement import DeviceAttributes
+from dfgraph.runtime.plan import Observer
 from dfgraph.runtime.requests import Feeds, Fetches
 from dfgraph.runtime.state import SessionState
-from dfgraph.runtime.tracing import measured, recording
+from dfgraph.runtime.targets import Executable, Target, connector_for
+from dfgraph.runtime.tracing import measured
 from dfgraph_proto import ConfigProto, GraphDef, RunMetadata, RunOptions
 from dfgraph_proto.paths import local_path
 
@@ -30,7 +30,7 @@ _NO_FEEDS: Mapping[Any, Any] = {}
 
 class _Prepared(NamedTuple):
     feeds: Feeds
-    plan: Plan
+    plan: Executable
     fetches: Fetches
 
     # Overflow and division by zero give inf and NaN, silently, as in TensorFlow.
@@ -38,15 +38,6 @@ class _Prepared(NamedTuple):
     def run(self, feed_dict: Mapping[Any, Any]) -> list[Any]:
         feeds, plan, fetches = self
         return fetches.results(plan(*feeds.convert(feed_dict.values())), plan.owned)
-
-
-def _clusters() -> Any:
-    from dfgraph.cluster.extra import require_dask
-
-    require_dask("A Session with a target")
-    from dfgraph.cluster import sessions
-
-    return sessions
 
 
 class Session:
@@ -69,16 +60,20 @@ class Session:
                 f"target must be a string, but got {type(target).__name__}. "
                 "Did you mean Session(graph=...) or Session(config=...)?"
             )
-        self.sess_str = target
-        self._graph = get_default_graph() if graph is None else graph
-        self._config = ConfigProto()
-        self._config.CopyFrom(config or self._config)
-        self._state = SessionState(self._config)
-        self._home = None
-        if target:
-            self._home = _clusters().connect(os.fsdecode(target), self._graph, self._config)
-            self._state = self._home.state
-        self._timeout_ms = self._config.operation_timeout_in_ms
+        graph = get_default_graph() if graph is None else graph
+        own_config = ConfigProto()
+        own_config.CopyFrom(config or own_config)
+        address = os.fsdecode(target)
+        connected = connector_for(address).connect(address, graph, own_config)
+        self._attach(target, graph, own_config, connected)
+
+    def _attach(self, address: str, graph: Graph, config: ConfigProto, target: Target) -> None:
+        self.sess_str = address
+        self._graph = graph
+        self._config = config
+        self._target = target
+        self._state = target.state
+        self._timeout_ms = config.operation_timeout_in_ms
         self._prepared: dict[object, _Prepared] = {}
         self._preparing = forks.lock()
         self._defaults: list[ExitStack] = []
@@ -126,8 +121,7 @@ class Session:
         if options is None and not self._timeout_ms:
             results = prepared.run(feed_dict)
         else:
-            record = recording if self._home is None else self._home.recording
-            with record(run_metadata) if observer else nullcontext():
+            with self._target.recording(run_metadata) if observer else nullcontext():
                 results = self._run_with(options or RunOptions(), prepared, feed_dict)
         return nest.refill(fetches, iter(results)) if is_nested else results[0]
 
@@ -140,11 +134,7 @@ class Session:
         if not self._graph.operations:
             raise RuntimeError("The Session graph is empty. Add operations before calling run().")
         feeds, fetches = Feeds(self._graph, feed_dict), Fetches(self._graph, leaves)
-        if self._home is not None:
-            return _Prepared(feeds, self._home.plan(feeds, fetches, observer), fetches)
-        ir = prune(feeds.tensors, fetches.tensors, fetches.targets)
-        place(ir, self._config)
-        return _Prepared(feeds, Plan(ir, self._state, observer), fetches)
+        return _Prepared(feeds, self._target.plan(feeds, fetches, observer), fetches)
 
     def _remember(self, key: object, prepared: _Prepared) -> _Prepared:
         with self._preparing:
@@ -173,15 +163,11 @@ class Session:
 
     def list_devices(self) -> list[DeviceAttributes]:
         """Return the devices that nodes can be placed on."""
-        if self._home is not None:
-            return [DeviceAttributes(task.cpu, "CPU") for task in self._home.tasks()]
-        return list_devices(self._config)
+        return self._target.list_devices()
 
     def restrict_files(self, folders: Iterable[str | os.PathLike[str]]) -> None:
         """From now on let the graph's ops write no file, and read only these files and folders."""
-        if self._home is not None:
-            raise NotImplementedError("The tasks of a cluster cannot be kept from their files.")
-        self._state.readable_folders = [Path(local_path(folder)).resolve() for folder in folders]
+        self._target.restrict_files([Path(local_path(folder)).resolve() for folder in folders])
 
     def as_default(self) -> AbstractContextManager[Any]:
         """Make this the session that `eval` and `run` use in a block. It stays open afterwards."""
@@ -190,10 +176,8 @@ class Session:
     def close(self) -> None:
         """Free the variables and plans. Runs that are waiting in other threads are cancelled."""
         with self._preparing:
-            self._state.close()
+            self._target.close()
             self._prepared.clear()
-            if self._home is not None:
-                self._home.close()
 
     @staticmethod
     def reset(
@@ -203,8 +187,8 @@ class Session:
 
         Without a target there is nothing to do, for no state outlives its session.
         """
-        if target:
-            _clusters().reset(os.fsdecode(target), list(map(os.fsdecode, containers or [""])))
+        address = os.fsdecode(target or "")
+        connector_for(address).reset(address, list(map(os.fsdecode, containers or [""])))
 
     def _become_default(self, with_graph: bool) -> None:
         self._defaults.append(stack := ExitStack())
@@ -219,6 +203,30 @@ class Session:
     def __exit__(self, *error: object) -> None:
         self._defaults.pop().close()
         self.close()
+
+
+class SessionView(Session):
+    """Another session's graph and variables, with plans of its own whose nodes `observer` sees."""
+
+    def __init__(self, session: Session, observer: Observer) -> None:
+        self._attach(session.sess_str, session._graph, session._config, session._target)
+        self._viewed = session
+        self._observer = observer
+
+    @property
+    def state(self) -> SessionState:
+        return self._state
+
+    def _prepare(
+        self, leaves: Sequence[Any], feed_dict: Mapping[Any, Any], observer: Observer | None = None
+    ) -> _Prepared:
+        if observer is not None:
+            raise ValueError("An observed session takes no trace_level. Use a Profiler.")
+        return super()._prepare(leaves, feed_dict, self._observer)
+
+    def close(self) -> None:
+        self._viewed.close()
+        super().close()
 
 
 class InteractiveSession(Session):

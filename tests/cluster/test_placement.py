@@ -147,7 +147,7 @@ def test_a_cluster_agrees_with_one_process(target, build, use_resource):
     np.testing.assert_equal(*results)
 
 
-def test_a_step_is_two_calls_and_its_data_stays_at_home(target, calls):
+def test_a_step_is_two_calls_and_its_data_stays_on_the_master(target, calls):
     with tf.device(tf.train.replica_device_setter(1)):
         loss = tf.reduce_sum(tf.tanh(DATA[0] @ weights(3, 2)) @ weights(2, 1))
         step = tf.train.MomentumOptimizer(0.1, 0.9).minimize(loss, tf.train.create_global_step())
@@ -212,9 +212,9 @@ def test_a_shared_queue_blocks_and_times_out(target, servers):
 
 
 def test_closing_a_session_frees_what_it_kept_in_other_tasks(target, servers):
-    from dfgraph.cluster.servers import local_hosts
+    from dfgraph.cluster.servers import local_workers
 
-    sessions = local_hosts[servers[2].target.replace("grpc", "tls")]._remote
+    sessions = local_workers[servers[2].target.replace("grpc", "tls")]._remote
     with tf.device(PS):
         count = tf.Variable(0)
     increment = count.assign_add(1)

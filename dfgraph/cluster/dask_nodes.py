@@ -12,9 +12,9 @@ class _NoWebServer:
         """Dask has no setting that keeps this port shut, even with the dashboard off."""
 
 
-class Scheduler(_NoWebServer, distributed.Scheduler):  # type: ignore[misc]
+class DaskScheduler(_NoWebServer, distributed.Scheduler):  # type: ignore[misc]
     pass
 
 
-class Worker(_NoWebServer, distributed.Worker):  # type: ignore[misc]
+class DaskWorker(_NoWebServer, distributed.Worker):  # type: ignore[misc]
     pass

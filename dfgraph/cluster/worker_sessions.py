@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 import numpy as np
 from distributed import Security
 
-from dfgraph.cluster.calls import Token
 from dfgraph.cluster.channels import Channel, RemotePlan
+from dfgraph.cluster.messages import Token
 from dfgraph.cluster.mirror import Growth
 from dfgraph.cluster.partition import Starter, partition
 from dfgraph.cluster.segments import Segment, ir_of
-from dfgraph.cluster.tasks import Layout, Task
+from dfgraph.cluster.tasks import Task, Topology
 from dfgraph.core import errors
 from dfgraph.core.gc_pause import collector_paused
 from dfgraph.core.graph import Graph
@@ -35,14 +35,14 @@ class Containers(Store):
             self._objects = {key: x for key, x in self._objects.items() if key[-2] not in names}
 
 
-class Replica(SessionState):
-    """Runs a session's plans: whole ones in its home task, and segments in the others."""
+class WorkerSession(SessionState):
+    """Runs a session's plans: whole ones in its master task, and segments in the others."""
 
     def __init__(
         self,
         graph: Graph,
         config: ConfigProto,
-        layout: Layout,
+        topology: Topology,
         containers: Containers,
         security: Security,
     ) -> None:
@@ -50,12 +50,12 @@ class Replica(SessionState):
         self._ended_by: errors.OpError | None = None
         self._graph = graph
         self._config = config
-        self._layout = layout
+        self._topology = topology
         self._containers = containers
         self._channels = {
             task: Channel(address, security, True, graph, config, self)
-            for task, address in layout.addresses.items()
-            if task != layout.home
+            for task, address in topology.addresses.items()
+            if task != topology.local
         }
         self._kept: dict[Token, Any] = {}
         self._numbers = itertools.count()
@@ -83,9 +83,9 @@ class Replica(SessionState):
             channel.close()
 
     def plan(self, ir: PlanGraph, observer: Observer | None) -> Plan:
-        """Return the plan of a run for which this task is home."""
+        """Return the plan of a run for which this task is the master."""
         config = self._config
-        tasks = partition(ir, self._layout, config.allow_soft_placement, self._starter)
+        tasks = partition(ir, self._topology, config.allow_soft_placement, self._starter)
         if config.log_device_placement:
             for node, task in tasks.items():
                 print(f"{node.source.name}: ({node.source.type}): {task.cpu}")
@@ -97,7 +97,7 @@ class Replica(SessionState):
     # What other processes call.
 
     def tasks(self) -> list[Task]:
-        return sorted(self._layout.addresses)
+        return sorted(self._topology.addresses)
 
     @collector_paused()
     def extend(self, growth: Growth) -> None:

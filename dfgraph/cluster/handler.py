@@ -1,4 +1,4 @@
-"""What crosses the wire, and the function that receives it on a Dask worker."""
+"""Answering a request that has reached a Dask worker."""
 
 from __future__ import annotations
 
@@ -7,41 +7,25 @@ import logging
 import pickle
 import threading
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import Any
 
 from dfgraph.cluster.links import EXTENSION
+from dfgraph.cluster.messages import serve_dfgraph
+from dfgraph.cluster.worker import Worker
 from dfgraph.core import errors
 
 
-class Token(NamedTuple):
-    """Stands for an object that stays in its task: a plan, or what a handle carries."""
-
-    number: int
-
-
-class Request(NamedTuple):
-    """A call of a method of `Host` or, within a session, of its `Replica`."""
-
-    session: str | None
-    method: str
-    args: tuple[Any, ...]
-    seconds_left: float | None = None
-    released: tuple[Token, ...] = ()
-
-
-async def serve_dfgraph(request: bytes, dask_worker: Any) -> bytes:
+async def handle(request: bytes, dask_worker: Any) -> bytes:
     """Return the pickled result of a pickled request, or the `OpError` that it ends in."""
-    from dfgraph.cluster.host import Host  # A host makes calls of its own.
-
     logging.getLogger("distributed.worker").addFilter(_is_about_something_else)
     if EXTENSION not in dask_worker.extensions:
-        dask_worker.extensions[EXTENSION] = Host.alone()
-    host, reply = dask_worker.extensions[EXTENSION], Future[bytes]()
+        dask_worker.extensions[EXTENSION] = Worker.alone()
+    worker, reply = dask_worker.extensions[EXTENSION], Future[bytes]()
     reply.set_running_or_notify_cancel()
 
     def answer() -> None:
         try:
-            data = pickle.dumps(host.answer(pickle.loads(request)), pickle.HIGHEST_PROTOCOL)
+            data = pickle.dumps(worker.answer(pickle.loads(request)), pickle.HIGHEST_PROTOCOL)
         except errors.OpError as error:
             data = pickle.dumps(error)
         except Exception as error:

@@ -1,30 +1,34 @@
-"""What `Session` hands over to when it has a target."""
+"""The `Target` of a session in a cluster: its master, the task that plans its runs."""
 
 from __future__ import annotations
 
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import Any
 
-from dfgraph.cluster.calls import Request
 from dfgraph.cluster.channels import Channel, RemotePlan, ask
 from dfgraph.cluster.credentials import route
 from dfgraph.cluster.links import Link
-from dfgraph.cluster.replicas import Replica
-from dfgraph.cluster.servers import local_hosts
+from dfgraph.cluster.messages import Request
+from dfgraph.cluster.servers import local_workers
 from dfgraph.cluster.tasks import Task, dask_address
+from dfgraph.cluster.worker_sessions import WorkerSession
 from dfgraph.core.graph import Graph
 from dfgraph.runtime.ir import prune
+from dfgraph.runtime.placement import DeviceAttributes
 from dfgraph.runtime.plan import Observer
 from dfgraph.runtime.requests import Feeds, Fetches
 from dfgraph.runtime.state import SessionState
+from dfgraph.runtime.targets import Target
 from dfgraph.runtime.tracing import recording
 from dfgraph_proto import ConfigProto, RunMetadata
 
 
 class ClusterPlan:
-    """As much of a `Plan` as a session uses."""
+    """An `Executable` that may call other tasks."""
 
     def __init__(self, run: Callable[..., Sequence[Any]], owned: Sequence[bool]) -> None:
         self._run = run
@@ -34,13 +38,22 @@ class ClusterPlan:
         return self._run(*feeds)
 
 
-class LocalHome:
+class _Master(ABC):
+    @abstractmethod
+    def tasks(self) -> list[Task]: ...
+
+    def list_devices(self) -> list[DeviceAttributes]:
+        return [DeviceAttributes(task.cpu, "CPU") for task in self.tasks()]
+
+    def restrict_files(self, folders: list[Path]) -> None:
+        raise NotImplementedError("The tasks of a cluster cannot be kept from their files.")
+
+
+class LocalMaster(_Master):
     """A target that is a `Server` of this process, which uses the graph and feeds as they are."""
 
-    recording = staticmethod(recording)
-
-    def __init__(self, replica: Replica) -> None:
-        self.state = replica
+    def __init__(self, session: WorkerSession) -> None:
+        self.state = session
 
     def plan(self, feeds: Feeds, fetches: Fetches, observer: Observer | None) -> ClusterPlan:
         plan = self.state.plan(prune(feeds.tensors, fetches.tensors, fetches.targets), observer)
@@ -51,6 +64,9 @@ class LocalHome:
 
         return ClusterPlan(run, plan.owned)
 
+    def recording(self, run_metadata: RunMetadata) -> AbstractContextManager[None]:
+        return recording(run_metadata)
+
     def tasks(self) -> list[Task]:
         return self.state.tasks()
 
@@ -58,7 +74,7 @@ class LocalHome:
         self.state.close()
 
 
-class RemoteHome:
+class RemoteMaster(_Master):
     """A target in another process. A run is one call."""
 
     def __init__(self, target: str, graph: Graph, config: ConfigProto) -> None:
@@ -91,19 +107,23 @@ class RemoteHome:
         return tasks
 
     def close(self) -> None:
+        self.state.close()
         self._channel.close()
 
 
-def connect(target: str, graph: Graph, config: ConfigProto) -> LocalHome | RemoteHome:
-    """Return the home task of a new session. Nothing is sent before the first run."""
-    host = local_hosts.get(dask_address(target))
-    return LocalHome(host.replica(graph, config)) if host else RemoteHome(target, graph, config)
+def connect(target: str, graph: Graph, config: ConfigProto) -> Target:
+    """Return the master of a new session. Nothing is sent before the first run."""
+    worker = local_workers.get(dask_address(target))
+    if worker is None:
+        return RemoteMaster(target, graph, config)
+    return LocalMaster(worker.new_session(graph, config))
 
 
 def reset(target: str, containers: Sequence[str]) -> None:
     """Empty `containers`, and end every session, in all tasks of the cluster of `target`."""
-    home = dask_address(target)
-    home, security = (home, local_hosts[home].security) if home in local_hosts else route(target)
+    master = dask_address(target)
+    worker = local_workers.get(master)
+    master, security = (master, worker.security) if worker else route(target)
 
     def reset_task(address: str) -> list[str]:
         link = Link.to(address, security, False, lambda: None)
@@ -113,5 +133,5 @@ def reset(target: str, containers: Sequence[str]) -> None:
         finally:
             link.close()
 
-    for address in reset_task(home):
+    for address in reset_task(master):
         reset_task(address)
