@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from dfgraph.ops.flow.frames import Enter, Exit, LoopCond, Merge, NextIteration, Switch
+from dfgraph.core.traversal import is_back_edge
+from dfgraph.ops.flow.frames import Enter, Exit, LoopCond, Merge, Switch
 from dfgraph.ops.kit import Operation, Tensor
 
 
@@ -69,15 +70,11 @@ class Places:
         return Place(place.frames, place.branches[:-1]) if isinstance(spec, Merge) else place
 
     def _of_inputs(self, operation: Operation) -> Place:
-        places = [self._of_known(each) for each in operation.inputs if not _is_back_edge(each)]
+        places = [self._of_known(x) for x in operation.inputs if not is_back_edge(x.op.type)]
         places += [self._known[each] for each in operation.control_inputs]
         return max(places, key=Place.depth, default=Place())
 
 
-def _is_back_edge(tensor: Tensor) -> bool:
-    return isinstance(tensor.op.spec, NextIteration)
-
-
 def _sources(operation: Operation) -> list[Operation]:
-    producers = [each.op for each in operation.inputs if not _is_back_edge(each)]
+    producers = [each.op for each in operation.inputs if not is_back_edge(each.op.type)]
     return [*producers, *operation.control_inputs]

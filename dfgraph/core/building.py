@@ -11,7 +11,7 @@ from dfgraph.core.attributes import REQUIRED, Literal
 from dfgraph.core.dtypes import DType, DTypeLike
 from dfgraph.core.graph import Graph, graph_of
 from dfgraph.core.operators import Operand
-from dfgraph.core.registry import Arg, Op, Signature
+from dfgraph.core.registry import Arg, Op, OpSignature
 from dfgraph.core.tensor import Operation, Tensor, TensorLike
 
 OpType = type[Op] | str
@@ -84,7 +84,7 @@ def mismatched_input(spec: Op, inputs: Sequence[Tensor], need_refs: bool = True)
 
 
 def _convert_inputs(
-    graph: Graph, scope: str, signature: Signature, inputs: Sequence[Any], attrs: dict[str, Any]
+    graph: Graph, scope: str, signature: OpSignature, inputs: Sequence[Any], attrs: dict[str, Any]
 ) -> list[Tensor]:
     """Return the flat input tensors, and add the attributes that they imply to `attrs`."""
     # Tensors decide the types first, so that `2 * x` works as `x * 2` does.
@@ -120,7 +120,7 @@ def _convert_input(
     name: str,
     arg: Arg,
     value: Any,
-    signature: Signature,
+    signature: OpSignature,
     attrs: dict[str, Any],
 ) -> Tensor:
     infers = bool(arg.type_attr) and not arg.is_type_list

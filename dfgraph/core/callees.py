@@ -9,18 +9,13 @@ from dfgraph.core.errors import OpError
 from dfgraph.core.importer import import_function
 from dfgraph.core.library import functions_of, library_of
 from dfgraph.core.tensor import Operation
+from dfgraph.core.traversal import reachable, sources_of
 
 
 def with_callees(operations: Sequence[Operation]) -> list[Operation]:
     """Return `operations`, then the nodes that the functions which they call would run."""
-    stack = [end for each in operations for end in _ends_of_calls(each)]
-    inner: dict[Operation, None] = {}
-    while stack:
-        operation = stack.pop()
-        if operation not in inner:
-            inner[operation] = None
-            stack += [each.op for each in operation.inputs]
-            stack += [*operation.control_inputs, *_ends_of_calls(operation)]
+    ends = [end for each in operations for end in _ends_of_calls(each)]
+    inner = reachable(ends, lambda each: sources_of(each) + _ends_of_calls(each))
     return [*operations, *inner]
 
 

@@ -15,6 +15,7 @@ from dfgraph.core.collections import Collections
 from dfgraph.core.operators import Operand
 from dfgraph.core.registry import Op
 from dfgraph.core.scopes import Scopes
+from dfgraph.core.spelling import did_you_mean
 from dfgraph.core.tensor import Operation, Origin, Tensor
 from dfgraph_proto import AttrValue, GraphDef, VersionDef
 from dfgraph_proto.nodes import copy_of
@@ -135,10 +136,7 @@ class Graph(Scopes, Collections):
             raise ValueError(f'{name!r} is no tensor name of the form "<op_name>:<output_index>".')
         operation = self.operations.get(op_name)
         if operation is None:
-            import difflib
-
-            near = difflib.get_close_matches(op_name, self.operations)
-            hint = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
+            hint = did_you_mean(op_name, self.operations)
             raise KeyError(f"The name {name!r} refers to nothing in the graph.{hint}")
         if not colon:
             return operation

@@ -26,9 +26,10 @@ from dfgraph.core.library import (
     add_functions,
     library_of,
 )
-from dfgraph.core.registry import Op, UnknownOp
+from dfgraph.core.registry import Op, UnknownOp, Unsupported
 from dfgraph.core.tensor import Operation, Tensor, TensorLike
-from dfgraph.core.unsupported import Unsupported, fails_only_when_run, spec_of
+from dfgraph.core.traversal import is_back_edge
+from dfgraph.core.unsupported import fails_only_when_run, spec_of
 from dfgraph_proto import AttrValue, GraphDef, NodeDef, VersionDef
 from dfgraph_proto.limits import limits
 from dfgraph_proto.nodes import rename_leaders
@@ -42,8 +43,6 @@ Edge = tuple[str, int]
 
 _ENTERS = ("Enter", "RefEnter")
 _EXITS = ("Exit", "RefExit")
-_MERGES = ("Merge", "RefMerge")
-_NEXT_ITERATIONS = ("NextIteration", "RefNextIteration")
 _CONSUMER_VERSION = 2474  # That of TensorFlow 2.22, the newest whose graphs are known to work.
 _MAX_OUTPUTS = 1 << 16
 _MAX_SIZE = (1 << 63) - 1
@@ -273,9 +272,6 @@ class Importer:
             input_count = sum(index != CONTROL for _, index in self.edges[name])
             self.specs[name] = UnknownOp(self.nodes[name].op, input_count, types)
 
-    def _is_back_edge(self, source: str, consumer: str) -> bool:
-        return self.nodes[consumer].op in _MERGES and self.nodes[source].op in _NEXT_ITERATIONS
-
     def _producers_first(self) -> Iterator[str]:
         """Yield each node after its inputs. The caller builds it before asking for the next."""
         built, edges = self.built, self.edges
@@ -297,7 +293,7 @@ class Importer:
                         continue
                     if source not in edges:
                         raise ValueError(f"Node {name!r}: Unknown input node {source!r}.")
-                    if self._is_back_edge(source, name):
+                    if is_back_edge(self.nodes[source].op, self.nodes[name].op):
                         continue
                     if source in path:
                         raise ValueError(f"The graph has a cycle through {source!r} and {name!r}.")

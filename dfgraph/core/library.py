@@ -14,7 +14,7 @@ from dfgraph.core import dtypes, errors, registry
 from dfgraph.core.attributes import Function
 from dfgraph.core.dtypes import DType
 from dfgraph.core.graph import Graph
-from dfgraph.core.registry import Arg, Contents, Context, Kernel, Op, Signature, UnknownOp
+from dfgraph.core.registry import Arg, Contents, Context, Kernel, Op, OpSignature, UnknownOp
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph_proto import (
     AttrValue,
@@ -222,7 +222,7 @@ def functions_of(spec: Op) -> list[Function]:
 
 
 @cache
-def _function_attributes(signature: Signature) -> list[str]:
+def _function_attributes(signature: OpSignature) -> list[str]:
     return [name for name, each in signature.attributes.items() if each.kind.field == "func"]
 
 
@@ -258,7 +258,7 @@ class LibraryCall(Call):
             each.name: node.attr[each.name] for each in declared.attr if each.name in node.attr
         }
         self.function = Function.from_proto(NameAttrList(name=node.op, attr=attrs))
-        self.signature = Signature(node.op, "", "", {})  # type: ignore[misc]
+        self.signature = OpSignature(node.op, "", "", {})  # type: ignore[misc]
         inputs, outputs = function_types(declared, self.function)
         self.input_dtypes, self.output_dtypes = tuple(inputs), tuple(outputs)
 

@@ -14,6 +14,7 @@ from dfgraph.core.dtypes import DType
 from dfgraph_proto import NodeDef
 
 if TYPE_CHECKING:
+    from dfgraph.core.channel_affine import ChannelAffine, Channels
     from dfgraph.core.tensor import Operation, Tensor
 
 Kernel = Callable[..., Any]
@@ -84,7 +85,7 @@ class Arg(NamedTuple):
         return [dtype.ref for dtype in found] if self.is_ref else found
 
 
-class Signature:
+class OpSignature:
     """An op type's name, inputs, outputs and attributes."""
 
     def __init__(
@@ -106,13 +107,16 @@ class Signature:
         self.by_input_kinds: dict[tuple[Any, ...], Op] = {}
 
 
+Signature = OpSignature
+
+
 class Op:
     """An op type. Annotated fields are its attributes, and an instance (a "spec") sets them all.
 
     Nodes with equal attributes share one spec, so a spec never changes.
     """
 
-    signature: ClassVar[Signature]
+    signature: ClassVar[OpSignature]
     stateful: ClassVar[bool] = False
     """The inputs alone do not decide the result, so it is never folded or merged."""
     mutates: ClassVar[bool] = False
@@ -228,6 +232,13 @@ class Op:
         """Return how many leading axes it may be cut along, to compute each part by itself."""
         return 0
 
+    def channel_affine(self, channels: Channels, *inputs: Any, **_: Any) -> ChannelAffine | None:
+        """Return how it scales and shifts each channel of one input, if that is all it does.
+
+        That input is given as None, and the others as constant arrays of floats.
+        """
+        return None
+
     def kernel_in_place(self, position: int) -> Kernel | None:
         """Return a kernel that may overwrite one input, if the op can gain by that."""
         return None
@@ -267,7 +278,7 @@ def op(op_type: str, inputs: str = "", outputs: str = "") -> Callable[[_OpClass]
     def register(cls: _OpClass) -> _OpClass:
         if op_type in _OP_TYPES:
             raise ValueError(f"op type {op_type} is registered twice")
-        cls.signature = Signature(op_type, inputs, outputs, dict(_declared_attributes(cls)))
+        cls.signature = OpSignature(op_type, inputs, outputs, dict(_declared_attributes(cls)))
         _OP_TYPES[op_type] = cls
         return cls
 
@@ -306,6 +317,19 @@ class UnknownOp(Op):
     stateful = True
 
     def __init__(self, op_type: str, input_count: int, output_dtypes: Sequence[DType]) -> None:
-        self.signature = Signature(op_type, "", "", {})  # type: ignore[misc]
+        self.signature = OpSignature(op_type, "", "", {})  # type: ignore[misc]
         self.input_dtypes = (dtypes.unknown,) * input_count
         self.output_dtypes = tuple(output_dtypes)
+
+
+class Unsupported(UnknownOp):
+    """The spec of a node of a registered type that only TensorFlow can run, for this `reason`."""
+
+    def __init__(self, signature: OpSignature, attrs: Mapping[str, Any], reason: str) -> None:
+        def types_of(args: Sequence[Arg]) -> tuple[DType, ...]:
+            return tuple(dtype for arg in args for dtype in arg.dtypes_in(attrs))
+
+        vars(self).update(attrs, mutates=lookup(signature.type).mutates)
+        super().__init__(signature.type, 0, types_of(signature.outputs))
+        self.input_dtypes = types_of(signature.inputs)
+        self.reason = reason

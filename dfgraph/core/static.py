@@ -10,7 +10,7 @@ import numpy as np
 from dfgraph.core import dims as dim_math
 from dfgraph.core.arrays import as_array
 from dfgraph.core.dims import Dim, Dims
-from dfgraph.core.errors import OpError
+from dfgraph.core.evaluation import try_evaluate
 from dfgraph.core.tensor import Tensor
 from dfgraph_proto.tensors import Array
 
@@ -128,9 +128,5 @@ def _evaluate(tensor: Tensor, depth: int) -> Any:
         elif value is None or _has_gaps(value, each):
             return None
         values.append(value)
-    try:
-        with np.errstate(all="ignore"):
-            result = spec.shared_kernel(*values)
-    except (ArithmeticError, IndexError, NotImplementedError, OpError, TypeError, ValueError):
-        return None  # The run reports it, if the run needs this node.
-    return result[tensor.value_index] if spec.signature.returns_list else result
+    results = try_evaluate(spec, values, operation.outputs, _MAX_ELEMENTS * len(operation.outputs))
+    return None if results is None else results[tensor.value_index]

@@ -7,13 +7,13 @@ say where TensorFlow takes more than an op's class does. Their keys are patterns
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from dfgraph.core import dtypes
 from dfgraph.core.attributes import REQUIRED, Attribute
 from dfgraph.core.dtypes import COMPLEX, NUMERIC, QUANTIZED, SIGNED, DType
-from dfgraph.core.registry import Arg, Op, Signature, UnknownOp
+from dfgraph.core.registry import Op, OpSignature, Unsupported
 from dfgraph_proto import NodeDef
 
 # Further values of the attributes `T` and `dtype`.
@@ -60,20 +60,7 @@ _LATE_COMPLAINTS = {
 }
 
 
-class Unsupported(UnknownOp):
-    """The spec of such a node. Its types are known, and its shapes are not."""
-
-    def __init__(self, signature: Signature, attrs: Mapping[str, Any], reason: str) -> None:
-        def types_of(args: Sequence[Arg]) -> tuple[DType, ...]:
-            return tuple(dtype for arg in args for dtype in arg.dtypes_in(attrs))
-
-        vars(self).update(attrs)
-        super().__init__(signature.type, 0, types_of(signature.outputs))
-        self.input_dtypes = types_of(signature.inputs)
-        self.reason = reason
-
-
-def stored_attrs(signature: Signature, node: NodeDef) -> dict[str, Any]:
+def stored_attrs(signature: OpSignature, node: NodeDef) -> dict[str, Any]:
     """Return every attribute of a node, without asking whether the op takes those values."""
     attrs = {}
     for name, attribute in signature.attributes.items():

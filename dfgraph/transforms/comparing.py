@@ -13,7 +13,7 @@ from dfgraph.core.arrays import as_array
 from dfgraph.core.callees import with_callees
 from dfgraph.core.importer import parse_edge
 from dfgraph.core.tensor import Operation, Tensor
-from dfgraph.runtime.ir import prune
+from dfgraph.core.traversal import upstream_of
 from dfgraph.runtime.node_errors import cause_of
 from dfgraph.runtime.session import Session
 from dfgraph_proto import RunOptions
@@ -148,8 +148,8 @@ def _difference(expected: Any, found: Any) -> float:
 
 def _random_source(session: Session, output: str, fed: Sequence[str]) -> str | None:
     find = session.graph.get_tensor_by_name
-    steps = prune(list(map(find, fed)), [find(output)], []).steps
-    operations = with_callees([step.source for step in steps])
+    result, given = find(output), set(map(find, fed))
+    operations = with_callees(upstream_of([] if result in given else [result.op], given))
     return next((each.name for each in operations if _is_random(each)), None)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dfgraph.core.channel_affine import ChannelAffine
 from dfgraph.core.composites import IndexedSlices
 from dfgraph.core.dtypes import COMPLEX, FLOAT, INEXACT, INTEGER, NUMERIC, REAL, string, variant
 from dfgraph.core.operators import OVERLOADS, Operand
@@ -64,6 +65,10 @@ def _kept_where(condition: Tensor, g: Tensor) -> Tensor:
     return apply("SelectV2", condition, g, 0)
 
 
+def _shift(vector: Array, is_second: bool) -> ChannelAffine:
+    return ChannelAffine(shift=vector)
+
+
 # Op type, dtypes, kernel, gradient per input.
 ADD = binary(
     "Add",
@@ -72,11 +77,24 @@ ADD = binary(
     lambda g, *_: g,
     lambda g, *_: g,
     special={frozenset({string}): _join},
+    affine=_shift,
 )
-ADD_V2 = binary("AddV2", NUMERIC, np.add, lambda g, *_: g, lambda g, *_: g)
-SUB = binary("Sub", NUMERIC, np.subtract, lambda g, *_: g, lambda g, *_: -g)
+ADD_V2 = binary("AddV2", NUMERIC, np.add, lambda g, *_: g, lambda g, *_: g, affine=_shift)
+SUB = binary(
+    "Sub",
+    NUMERIC,
+    np.subtract,
+    lambda g, *_: g,
+    lambda g, *_: -g,
+    affine=lambda vector, is_second: ChannelAffine(shift=-vector) if is_second else None,
+)
 MUL = binary(
-    "Mul", NUMERIC, np.multiply, lambda g, out, x, y: g * conj(y), lambda g, out, x, y: g * conj(x)
+    "Mul",
+    NUMERIC,
+    np.multiply,
+    lambda g, out, x, y: g * conj(y),
+    lambda g, out, x, y: g * conj(x),
+    affine=lambda vector, _: ChannelAffine(scale=vector),
 )
 MUL_NO_NAN = binary(
     "MulNoNan",

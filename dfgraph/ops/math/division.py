@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dfgraph.core.channel_affine import ChannelAffine
 from dfgraph.core.dtypes import INEXACT, INTEGER, NUMERIC, REAL, float32, float64
 from dfgraph.core.operators import OVERLOADS
 from dfgraph.ops.kit import (
@@ -42,6 +43,13 @@ def _reciprocal_gradient(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
     return apply("ReciprocalGrad", out, g)
 
 
+def _reciprocal_scale(divisor: Array, is_second: bool) -> ChannelAffine | None:
+    """Dividing is multiplying by the reciprocal, where that neither overflows nor underflows."""
+    least, sizes = np.finfo(divisor.dtype).tiny, np.abs(divisor)
+    is_safe = is_second and ((sizes >= least) & (sizes <= 1 / least)).all()
+    return ChannelAffine(scale=1 / divisor) if is_safe else None
+
+
 _TRUNCATING = _for_integers(truncated_quotient)
 _QUOTIENT_GRADIENTS = (
     lambda g, out, x, y: realdiv(g, conj(y)),
@@ -49,7 +57,14 @@ _QUOTIENT_GRADIENTS = (
 )
 
 DIV = binary("Div", NUMERIC, np.divide, *_QUOTIENT_GRADIENTS, special=_TRUNCATING)
-REAL_DIV = binary("RealDiv", NUMERIC, np.divide, *_QUOTIENT_GRADIENTS, special=_TRUNCATING)
+REAL_DIV = binary(
+    "RealDiv",
+    NUMERIC,
+    np.divide,
+    *_QUOTIENT_GRADIENTS,
+    special=_TRUNCATING,
+    affine=_reciprocal_scale,
+)
 DIV_NO_NAN = binary(
     "DivNoNan",
     INEXACT,

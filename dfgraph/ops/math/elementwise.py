@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from dfgraph.core.channel_affine import ChannelAffine, Channels
 from dfgraph.core.composites import SparseTensor
 from dfgraph.ops.kit import (
     Array,
@@ -31,6 +32,9 @@ Gradient = Callable[..., Tensor | None]
 
 Special = Mapping[frozenset[DType], Kernel]
 """The kernels that take the place of an op's usual one for some types."""
+
+Affine = Callable[[Array, bool], ChannelAffine | None]
+"""Given a constant for each channel, and whether it is the second operand, says what an op does."""
 
 HALVES = frozenset({dtypes.float16, dtypes.bfloat16})
 _QUICK = (np.add, np.subtract, np.multiply, np.divide, np.negative, np.square, np.abs, np.floor)
@@ -93,8 +97,14 @@ class Unary(Elementwise):
 
 
 class Binary(Elementwise):
+    affine: ClassVar[Affine | None] = None
+
     def infer_shape(self, x: Tensor, y: Tensor) -> Dims:
         return dims.broadcast(x.dims, y.dims)
+
+    def channel_affine(self, channels: Channels, x: Any, y: Any) -> ChannelAffine | None:
+        affine, vector = type(self).affine, channels.as_vector(y if x is None else x)
+        return None if affine is None or vector is None else affine(vector, x is None)
 
 
 def unbroadcast(grads: Sequence[Tensor | None], inputs: Sequence[Tensor]) -> list[Tensor | None]:
@@ -156,9 +166,10 @@ def binary(
     inputs: str = "x:T y:T",
     result: str = "T",
     special: Special | None = None,
+    affine: Affine | None = None,
 ) -> type[Op]:
     """Register an op from two inputs, broadcast against each other, to `z`."""
-    row = _row(op_type, Binary, types, function, special, gradients)
+    row = _row(op_type, Binary, types, function, special, gradients, affine=affine)
     return op(op_type, inputs=inputs, outputs=f"z:{result}")(row)
 
 
@@ -169,11 +180,12 @@ def _row(
     function: Kernel,
     special: Special | None,
     gradients: Sequence[Gradient],
+    **more: Any,
 ) -> type[Op]:
     fields = {"T": one_of(types), "function": staticmethod(function), "gradients": gradients}
     if set(gradients) <= {NO_GRADIENT}:
         fields["grad"] = no_gradient if gradients else Op.grad
-    return type(op_type, (base,), {**fields, "special": special or {}})
+    return type(op_type, (base,), {**fields, **more, "special": special or {}})
 
 
 def apply_to_values(op_type: type[Op], x: TensorLike, name: str | None, **attrs: Any) -> Tensor:

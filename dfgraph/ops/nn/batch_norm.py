@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dfgraph.core.channel_affine import ChannelAffine, Channels
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -38,6 +39,11 @@ def _fit(x: Dims, vectors: Sequence[Dims], data_format: str) -> tuple[Dims, Dims
         what = "the number of channels and the size of each per-channel input"
         shape[axis] = dims.merge_dim(shape[axis], size, what)
     return tuple(shape), (shape[axis],)
+
+
+def _normalizing(scale: Any, offset: Array, mean: Array, variance: Array) -> ChannelAffine:
+    deviation = np.sqrt(variance)
+    return ChannelAffine(scale / deviation, offset, mean, deviation)
 
 
 class BatchNorm(Widening):
@@ -89,6 +95,13 @@ class FusedBatchNorm(BatchNorm):
         y += self.spread(offset, x)
         outputs = [y, mean, variance, used_mean, used_variance, np.zeros((), np.float32)]
         return outputs[: len(self.output_dtypes)]
+
+    def channel_affine(self, channels: Channels, x: Any, *vectors: Any) -> ChannelAffine | None:
+        fits = channels.rank == len(self.data_format) and channels.match(self.axis, vectors)
+        if self.is_training or not fits:
+            return None
+        scale, offset, mean, variance = vectors
+        return _normalizing(scale, offset, mean, variance + self.epsilon)
 
     def _averaged(self, old: Array, new: Array) -> Array:
         factor = self.exponential_avg_factor
@@ -215,7 +228,7 @@ class GlobalNormalization(Widening):
     def gradients(
         self, g: Any, inverse: Any, gamma: Any, of_beta: Any, of_factor: Any
     ) -> list[Any]:
-        """Finish the gradients, whether these are tensors or arrays."""
+        """Return the five gradients from the sums by channel, as tensors or as arrays."""
         factor = inverse * gamma if self.scale_after_normalization else inverse
         of_variance = -0.5 * of_factor * factor * inverse * inverse
         of_gamma = of_factor * inverse * float(self.scale_after_normalization)
@@ -234,6 +247,13 @@ class BatchNormWithGlobalNormalization(GlobalNormalization):
         y *= per_channel(scale / np.sqrt(variance + self.variance_epsilon), x, -1)
         y += per_channel(beta, x, -1)
         return y
+
+    def channel_affine(self, channels: Channels, x: Any, *vectors: Any) -> ChannelAffine | None:
+        if channels.rank != 4 or not channels.match(-1, vectors):
+            return None
+        mean, variance, beta, gamma = vectors
+        scale = gamma if self.scale_after_normalization else 1
+        return _normalizing(scale, beta, mean, variance + self.variance_epsilon)
 
     def grad(self, g: Tensor, out: Tensor, *inputs: Tensor) -> list[Tensor]:
         x, mean, variance, _, gamma = inputs

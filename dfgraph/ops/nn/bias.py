@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dfgraph.core.channel_affine import ChannelAffine, Channels
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -53,6 +54,9 @@ class BiasAddV1(Op):
 
     def kernel_in_place(self, position: int) -> Kernel | None:
         return self._adder(overwrite=True) if position == 0 else None
+
+    def channel_affine(self, channels: Channels, value: Any, bias: Any) -> ChannelAffine | None:
+        return ChannelAffine(shift=bias) if channels.match(self.axis, [bias]) else None
 
     def _adder(self, overwrite: bool) -> Kernel:
         axis = self.axis
