@@ -95,7 +95,8 @@ class RemotePath(_Path):
         except FileExistsError:
             raise _error(errno.EEXIST, url) from None
         except Exception as error:  # Each driver has its own kinds.
-            code = errno.EACCES if isinstance(error, PermissionError) else errno.EIO
+            is_denied = isinstance(error, PermissionError) or "Credentials" in type(error).__name__
+            code = errno.EACCES if is_denied else errno.EIO
             raise OSError(code, str(error) or type(error).__name__, url) from error
 
     def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
@@ -250,8 +251,15 @@ class RemotePath(_Path):
             file = io.BufferedReader(_Download(self), _READ_AHEAD_BYTES)
         else:
             file = io.BufferedRandom(_Upload(self, access))
-            _unsent.add(file)
-        return file if "b" in mode else io.TextIOWrapper(file, encoding, errors, newline)
+        file = file if "b" in mode else io.TextIOWrapper(file, encoding, errors, newline)
+        if access != "r":
+            self.close_before_exit(file)
+        return file
+
+    @staticmethod
+    def close_before_exit(file: Any) -> None:
+        """Programs leave files open, and no driver works by the time that those are collected."""
+        _unsent[file] = None
 
     @contextmanager
     def replacing(self) -> Iterator[Any]:
@@ -325,15 +333,14 @@ class _Upload(io.FileIO):
             os.remove(self._local)
 
 
-_unsent: weakref.WeakSet[io.BufferedRandom] = weakref.WeakSet()
+_unsent: weakref.WeakKeyDictionary[Any, None] = weakref.WeakKeyDictionary()
 
 
 def _close_unsent() -> None:
-    """Programs leave files open, and no driver works by the time that they are collected."""
-    for file in list(_unsent):
+    for file in reversed(list(_unsent)):  # A wrapper before its file.
         try:
             file.close()
-        except OSError as error:
+        except Exception as error:
             warnings.warn(str(error), RuntimeWarning, stacklevel=1)
 
 

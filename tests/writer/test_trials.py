@@ -122,3 +122,33 @@ def test_merging_joins_the_parts_of_a_trial_but_not_two_trials(tmp_path):
             writer.add_hparams({"depth": depth}, {"score": day}, global_step=day)
     merge_logs([tmp_path / day for day in "012"], tmp_path / "all")
     assert rows(tmp_path / "all") == {"net": (1, 2), "net_2": (2, 1)}
+
+
+@pytest.mark.parametrize("is_shared", [True, False], ids=["one writer", "a writer each"])
+def test_the_first_trial_keeps_the_columns_that_it_did_not_report(tmp_path, is_shared):
+    for depths in [(1, 2, 3)] if is_shared else [[1], [2], [3]]:
+        with SummaryWriter(tmp_path) as writer:
+            for depth in depths:
+                curve(writer, 10 * depth)
+                writer.add_hparams({"depth": depth}, {"other": 0})
+    assert rows(tmp_path)["."] == (1, 10)
+
+
+@pytest.mark.parametrize("is_shared", [True, False], ids=["one writer", "a writer each"])
+def test_announced_reruns_stay_apart(tmp_path, is_shared):
+    for ends in [(7, 8, 9)] if is_shared else [[7], [8], [9]]:
+        with SummaryWriter(tmp_path) as writer:
+            for end in ends:
+                writer.add_hparams({"depth": 1})
+                curve(writer, end)
+    assert rows(tmp_path) == {".": (1, 7), "hparams_2": (1, 8), "hparams_3": (1, 9)}
+
+
+def test_a_trial_that_is_announced_again_and_goes_on_keeps_its_run(tmp_path):
+    with SummaryWriter(tmp_path) as writer:
+        announced(writer, 1)
+    with SummaryWriter(tmp_path) as writer:
+        for step in (2, 3):  # From a checkpoint a little before its end.
+            writer.add_hparams({"depth": 1})
+            writer.add_scalar("score", step, step)
+    assert rows(tmp_path) == {".": (1, 3)}

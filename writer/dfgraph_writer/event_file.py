@@ -5,19 +5,23 @@ from __future__ import annotations
 import atexit
 import io
 import itertools
+import math
 import os
 import sys
 import threading
 import time
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from dfgraph_proto import Event
-from dfgraph_proto.files import StrPath, replacing
+from dfgraph_proto import Event, storage
+from dfgraph_proto.files import StrPath, make_parent, replacing
+from dfgraph_proto.paths import as_path, as_remote
 from dfgraph_proto.records import frame_record
+
+_Result = TypeVar("_Result")
 
 _VERSION = "brain.Event:2"
 _BUFFER_BYTES = 1 << 16
@@ -38,13 +42,21 @@ def event_file(directory: StrPath, suffix: str, flush_secs: float) -> EventFile:
 
     Of several files, TensorBoard's Python loader would follow only the newest.
     """
-    key = os.path.realpath(directory), suffix
+    key = storage.realpath(directory), suffix
     with _lock:
         file = _event_files.get(key)
         if file is None:
-            file = _event_files[key] = EventFile(*key)
-        file._wait_secs = min(file._wait_secs, flush_secs / 2)
+            file = _event_files[key] = _new_file(*key)
+        file.flush_secs = min(file.flush_secs, flush_secs)
         return file
+
+
+def _new_file(directory: str, suffix: str) -> EventFile:
+    if remote := as_remote(directory):
+        from dfgraph_writer.remote_file import RemoteEventFile
+
+        return RemoteEventFile(remote, suffix)
+    return EventFile(directory, suffix)
 
 
 class EventFile:
@@ -58,12 +70,12 @@ class EventFile:
     def __init__(self, directory: str, suffix: str) -> None:
         self._directory = directory
         self._suffix = suffix
-        self._wait_secs = _LONGEST_WAIT_SECS
+        self.flush_secs = math.inf
         self._start_afresh()
 
     def __reduce__(self) -> tuple[Any, tuple[str, str, float]]:
         """A copy, as another process receives it, writes a file of its own."""
-        return event_file, (self._directory, self._suffix, self._wait_secs * 2)
+        return event_file, (self._directory, self._suffix, self.flush_secs)
 
     def _start_afresh(self) -> None:
         self.path: str | None = None  # None while closed.
@@ -100,8 +112,8 @@ class EventFile:
                 self._write_buffer()
             finally:
                 self._is_flushing = is_nested
-            if not is_nested and self not in _held_open:
-                self._release()
+            if not is_nested:
+                self._after_flush()
 
     def close(self) -> None:
         """Flush and close. If the flush fails, the file stays open for another try."""
@@ -113,6 +125,24 @@ class EventFile:
                 _held_open.discard(self)
 
     __del__ = close
+
+    def deliver(self, insist: bool = False) -> None:
+        """Wait until what was flushed has reached its store. A local file has."""
+
+    def consult(self, read: Callable[[], _Result], otherwise: Callable[[], _Result]) -> _Result:
+        """Call `read`, which looks at the stored log, or `otherwise` if its store is down."""
+        return read()
+
+    def store(self, write: Callable[[Path], None], size: int) -> None:
+        """Have `write` put `size` bytes of other files into the directory that it is given."""
+        write(as_path(self._directory))
+
+    def _local_directory(self) -> str:
+        return self._directory
+
+    def _after_flush(self) -> None:
+        if self not in _held_open:
+            self._release()
 
     def _write_buffer(self) -> None:
         buffer = self.buffer
@@ -132,11 +162,11 @@ class EventFile:
                 raise
 
     def _create(self) -> io.FileIO:
-        os.makedirs(self._directory, exist_ok=True)
+        os.makedirs(directory := self._local_directory(), exist_ok=True)
         # Never an existing file: TensorBoard reads nothing that follows a torn record.
         while self._file is None:
             with suppress(FileExistsError):
-                path = os.path.join(self._directory, new_file_name() + self._suffix)
+                path = os.path.join(directory, new_file_name() + self._suffix)
                 self._file = io.FileIO(path, "x")
                 self.path = path
         self.buffer[:0] = _first_record()
@@ -159,9 +189,10 @@ class EventFile:
             file.close()
 
     def _start_timer(self) -> None:
-        if self._timer is None and self._wait_secs > 0 and _will_flush_at_exit():
+        seconds = min(_LONGEST_WAIT_SECS, self.flush_secs / 2)
+        if self._timer is None and seconds > 0 and _will_flush_at_exit():
             with _lock:
-                self._timer = _timers.get(self._wait_secs) or _Timer(self._wait_secs)
+                self._timer = _timers.get(seconds) or _Timer(seconds)
                 self._timer.files.add(self)
             self._allowance = _BUFFER_BYTES
 
@@ -225,19 +256,25 @@ class NoFile:
     def open(self) -> None: ...
     def flush(self) -> None: ...
     def close(self) -> None: ...
+    def deliver(self, insist: bool = False) -> None: ...
+    def store(self, write: Callable[[Path], None], size: int) -> None: ...
+
+    def consult(self, read: Callable[[], _Result], otherwise: Callable[[], _Result]) -> _Result:
+        return otherwise()
 
 
 def close_files_in(directory: Path) -> None:
     """Make this process's writers in a directory flush, and go on in new files."""
-    real = os.path.realpath(directory)
-    for file in _all_files():
+    real = storage.realpath(directory)
+    for file in all_files():
         if file._directory == real:
             file.close()
+            file.deliver(insist=True)
 
 
 def write_events(path: Path, events: Iterable[Event]) -> int:
     """Write an event file whole or not at all. Return how many events it got."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_parent(path)
     copied = 0
     with replacing(path) as file:
         for event in events:
@@ -252,7 +289,7 @@ def write_events(path: Path, events: Iterable[Event]) -> int:
 
 def append_whole(path: StrPath, data: bytes) -> None:
     """Add to a file in one write. Rewriting it could drop what another process has just added."""
-    with open(path, "ab", buffering=0) as file:
+    with storage.open_path(path, "ab", buffering=0) as file:
         written = file.write(data)
         if written < len(data):
             file.truncate(file.tell() - written)
@@ -276,7 +313,7 @@ def new_file_name() -> str:
     return f"events.out.tfevents.{int(time.time()):010d}.{host_name()}.{unique}"
 
 
-def _all_files() -> list[EventFile]:
+def all_files() -> list[EventFile]:
     with _lock:
         return list(_event_files.values())
 
@@ -292,7 +329,7 @@ def _flush_at_exit() -> None:
     global _exit_flush_is_ahead
     _exit_flush_is_ahead = False
     with ExitStack() as flushes:  # One full disk must not cost the other files their events.
-        for file in _all_files():
+        for file in all_files():
             flushes.callback(file._stop_waiting)
 
 
@@ -301,7 +338,7 @@ def _after_fork() -> None:
     _exit_flush_is_ahead = False
     _lock = threading.RLock()
     _held_open.clear()
-    for file in _all_files():
+    for file in all_files():
         file._leave_to_parent()
 
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 from dfgraph_proto.files import StrPath
+from dfgraph_proto.paths import local_path
 from dfgraph_proto.records import frame_record
 from dfgraph_writer.event_file import NoFile, append_whole
 from dfgraph_writer.reader import read_events
@@ -33,6 +34,8 @@ class GlobalSummaryWriter:
     ) -> None:
         import multiprocessing  # Slow to import.
 
+        logdir = logdir or settings.pop("log_dir", None)
+        logdir = logdir and local_path(logdir)  # Processes cannot share an object in a store.
         self._lock = multiprocessing.get_context("spawn").Lock()  # This kind suits any child.
         self.file_writer = writer = SummaryWriter(logdir, comment=comment, **settings)
         self._path = writer._file.path

@@ -5,15 +5,15 @@ from __future__ import annotations
 import io
 import itertools
 import re
-import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfgraph_proto.files import write_whole
+from dfgraph_proto.files import make_parent, write_whole
+from dfgraph_proto.storage import rmtree
 from dfgraph_writer import images
 from dfgraph_writer.event_file import append_whole
 from dfgraph_writer.paths import safe_path
@@ -22,18 +22,19 @@ from dfgraph_writer.values import as_numbers
 CONFIG_NAME = "projector_config.pbtxt"
 
 
-def write_embedding(
-    logdir: Path, tag: str, step: int, mat: Any, labels: Any, header: Any, thumbnails: Any
-) -> None:
-    """Write vectors, their labels and their thumbnails, and list them in the run's projector."""
-    from google.protobuf import text_format
-    from tensorboard.plugins.projector.projector_config_pb2 import ProjectorConfig
+class Embedding(NamedTuple):
+    files: dict[str, bytes]
+    shape: tuple[int, ...]
+    thumbnail_side: int
 
+
+def embedding_files(mat: Any, labels: Any, header: Any, thumbnails: Any) -> Embedding:
+    """Encode vectors, their labels and their thumbnails."""
     vectors = as_numbers(mat).astype(np.float32)
     if vectors.ndim != 2 or not vectors.size:
         raise ValueError(f"Expected vectors of shape (count, size), got {vectors.shape}.")
     np.savetxt(table := io.BytesIO(), vectors, "%.9g", "\t")
-    files = {"tensors.tsv": table.getvalue()}
+    files, side = {"tensors.tsv": table.getvalue()}, 0
     if labels is not None:
         _check_count("labels", labels, vectors)
         files["metadata.tsv"] = _label_table(labels, header)
@@ -41,14 +42,22 @@ def write_embedding(
         batch = images.as_pixels(thumbnails, "NCHW")
         _check_count("images", batch, vectors)
         files["sprite.png"], side = images.sprite(batch)
+    return Embedding(files, vectors.shape, side)
 
+
+def write_embedding(logdir: Path, tag: str, step: int, embedding: Embedding) -> None:
+    """Write an embedding's files, and list them in the run's projector."""
+    from google.protobuf import text_format
+    from tensorboard.plugins.projector.projector_config_pb2 import ProjectorConfig
+
+    files, shape, side = embedding
     folder, copy = _new_folder(logdir, f"{step:05d}/{safe_path(tag)}")
     config = ProjectorConfig()
-    entry = config.embeddings.add(tensor_name=f"{tag}:{step:05d}{copy}", tensor_shape=vectors.shape)
+    entry = config.embeddings.add(tensor_name=f"{tag}:{step:05d}{copy}", tensor_shape=shape)
     entry.tensor_path = f"{folder}/tensors.tsv"
-    if labels is not None:
+    if "metadata.tsv" in files:
         entry.metadata_path = f"{folder}/metadata.tsv"
-    if thumbnails is not None:
+    if "sprite.png" in files:
         entry.sprite.image_path = f"{folder}/sprite.png"
         entry.sprite.single_image_dim[:] = side, side
     try:
@@ -56,7 +65,8 @@ def write_embedding(
             write_whole(logdir / folder / name, content)
         append_whole(logdir / CONFIG_NAME, b"\n" + text_format.MessageToBytes(config))
     except OSError:
-        shutil.rmtree(logdir / folder, ignore_errors=True)
+        with suppress(OSError):
+            rmtree(logdir / folder)
         raise
 
 
@@ -92,7 +102,7 @@ def _cell(label: Any) -> str:
 
 def _new_folder(logdir: Path, name: str) -> tuple[str, str]:
     """Make a folder that no earlier embedding has. Return it, and what was added to its name."""
-    (logdir / name).parent.mkdir(parents=True, exist_ok=True)
+    make_parent(logdir / name)
     copies = itertools.chain([""], map(" ({})".format, itertools.count(2)))
     while True:
         with suppress(FileExistsError):

@@ -23,6 +23,7 @@ def purge(logdir: Path, step: int) -> None:
     Other runs below `logdir` are not this writer's to hide.
     """
     others: set[Path] = set()
+    close_files_in(logdir)
     for folder, files in list(runs_under(logdir, follow_links=False)):
         if others.intersection(folder.parents):
             continue

@@ -6,12 +6,12 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, Self
 
 from dfgraph_proto import Event, MetaGraphDef, RunMetadata, SessionLog, Summary, TaggedRunMetadata
 from dfgraph_proto.files import StrPath
-from dfgraph_proto.paths import local_path
+from dfgraph_proto.paths import as_path, path_text
+from dfgraph_proto.storage import abspath
 from dfgraph_writer.event_file import EventFile, NoFile, event_file, host_name
 from dfgraph_writer.graphs import encode_graph, is_graph, named_graph
 from dfgraph_writer.resuming import purge, restart, step_after_last_graph
@@ -30,7 +30,7 @@ class RunWriter:
     """Writes the events of one run.
 
     Args:
-        logdir: The run's directory, also spelled `log_dir`. By default a new one under `runs/`.
+        logdir: The run's directory or URL, also spelled `log_dir`. By default one under `runs/`.
         graph: A graph to log, also spelled `graph_def`. A string here is taken as `comment`.
         comment: The end of the default directory's name.
         purge_step: Hides what earlier writers logged in this run and its lines from this step on.
@@ -71,13 +71,13 @@ class RunWriter:
         if os.path.basename(suffix) != suffix:
             raise ValueError(f"filename_suffix must not hold a directory, got {suffix!r}.")
         directory = either("logdir", logdir, "log_dir", log_dir) or _default_logdir(comment)
-        self.logdir = self.log_dir = local_path(directory)
+        self.logdir = self.log_dir = path_text(directory)
         self.purge_step = None if purge_step is None else as_step(purge_step)
         self.max_queue = max_queue
         self.flush_secs = flush_secs
         self.filename_suffix = suffix
         self.write_to_disk = write_to_disk
-        self._directory = Path(os.path.abspath(self.logdir))
+        self._directory = as_path(abspath(self.logdir))
         self._is_closed = False
         self._default_step = 0
         self._default_walltime: float | None = None
@@ -215,6 +215,7 @@ class RunWriter:
             for run in list(self._runs.values()):
                 if run.file.buffer:
                     flushes.callback(run.file.flush)
+        self._file.deliver()
 
     def close(self) -> None:
         """Flush and close the file. Anything logged later goes to a new one."""
@@ -222,6 +223,7 @@ class RunWriter:
         with ExitStack() as closes:
             for run in list(self._runs.values()):
                 closes.callback(run.file.close)
+        self._file.deliver(insist=True)
 
     def reopen(self) -> None:
         """Start a new file in the same directory, if the writer is closed."""
@@ -282,7 +284,8 @@ class RunWriter:
         elif self._last_graph_step is not None:
             step = self._last_graph_step + 1
         else:
-            step = step_after_last_graph(Path(self._run.folder))
+            folder = as_path(self._run.folder)
+            step = self._file.consult(lambda: step_after_last_graph(folder), lambda: 0)
         self._add(step, None, graph_def=encoded)
         self._last_graph_step = max(step, self._last_graph_step or 0)
         self.flush()

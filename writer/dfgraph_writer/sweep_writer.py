@@ -3,22 +3,34 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from dfgraph_proto import Event, Summary
+from dfgraph_proto import Event, Summary, storage
 from dfgraph_proto.files import StrPath, write_whole
+from dfgraph_proto.paths import as_path
 from dfgraph_writer import plugins
 from dfgraph_writer.paths import safe_path
 from dfgraph_writer.reader import event_files
 from dfgraph_writer.resuming import purge
 from dfgraph_writer.run_writer import Run, RunWriter
 from dfgraph_writer.scalars import scalar_event
-from dfgraph_writer.trials import Trial, claiming, last_steps, result, settings_of, stored_trial
+from dfgraph_writer.trials import (
+    Trial,
+    claiming,
+    first_ends,
+    last_steps,
+    result,
+    settings_of,
+    starts_over,
+    stored_trial,
+)
 from dfgraph_writer.values import as_float, either
+
+_Found = TypeVar("_Found")
 
 
 class SweepWriter(RunWriter):
@@ -84,21 +96,57 @@ class SweepWriter(RunWriter):
             self._restore_results()
         if name is None and not metrics:
             self._log_to(run)
+            if trial.is_logged and self.purge_step is None:
+                self._watch_for_rerun(run, chosen)
+        trial.is_logged = True
 
     def close(self) -> None:
         """Flush and close the files. Anything logged later goes to new ones."""
         try:
             if self._has_several_trials:
+                self._examined.clear()
                 self._restore_results()
         finally:
             super().close()
 
+    def _watch_for_rerun(self, run: Run, chosen: plugins.Hparams) -> None:
+        """Settings that come again may be resumed or run once more. The next curve shows which."""
+
+        def decide(tag: str, step: int) -> Run:
+            target = run
+            if self._look_up(run, lambda files: starts_over(files, tag, step), False):
+                target, trial = self._place(chosen, None, {}, None, is_rerun=True)
+                self._trials[None, settings_of(chosen)], trial.is_logged = (target, trial), True
+            self._log_to(target)
+            return target
+
+        watched: Any = _UntilScalar(run, decide)
+        self._file = watched
+
+    def _look_up(self, run: Run, read: Callable[[list[Path]], _Found], default: _Found) -> _Found:
+        """Return what `read` finds in a run's files, or `default` while their store is down."""
+        run.file.flush()
+        folder = as_path(run.folder)
+        return run.file.consult(lambda: read(event_files(folder, recursive=False)), lambda: default)
+
     def _place(
-        self, chosen: plugins.Hparams, name: str | None, tags: Mapping[str, float], step: int | None
+        self,
+        chosen: plugins.Hparams,
+        name: str | None,
+        tags: Mapping[str, float],
+        step: int | None,
+        is_rerun: bool = False,
     ) -> tuple[Run, Trial]:
         """Give a trial the run that it asks for, or else a numbered one. Log its settings there."""
         settings = settings_of(chosen)
         is_resumed = name is not None or self.purge_step is not None
+
+        def begin(folder: str, trial: Trial) -> tuple[Run, Trial]:
+            run = self._run_in(folder)
+            self._append(run, plugins.hparams(chosen), 0)
+            run.file.flush()
+            run.file.deliver()
+            return run, trial
 
         def take(folder: Path, is_new: bool) -> tuple[Run, Trial] | None:
             trial = self._stored_trial(folder, settings) or (Trial(settings) if is_new else None)
@@ -107,31 +155,37 @@ class SweepWriter(RunWriter):
                 return None
             if self.purge_step is not None and folder != self._directory:
                 purge(folder, self.purge_step)
-            run = self._run_in(str(folder))
-            self._append(run, plugins.hparams(chosen), 0)
-            run.file.flush()
-            return run, trial
+            return begin(str(folder), trial)
 
         is_here = name is None or name == "."
         first = self._directory if is_here else self._directory / safe_path(str(name))
-        if first not in self._numbers:
-            self._numbers[first] = 2
-            with claiming(first) as is_alone:  # Trials may run in parallel.
-                if is_alone and (found := take(first, is_new=True)):
-                    return found
         stem = self._directory / "hparams" if is_here else first
-        number = 2 if is_resumed else self._numbers[first]
-        while True:
-            folder = f"{stem}_{number}"
-            number = self._numbers[first] = number + 1
-            # Only a resumed trial looks for itself among the others, of which there may be many.
-            is_open = folder not in self._runs and ((is_new := _make_new(folder)) or is_resumed)
-            if is_open and (found := take(Path(folder), is_new)):
-                return found
+
+        def search() -> tuple[Run, Trial]:
+            if first not in self._numbers and not is_rerun:
+                self._numbers[first] = 2
+                with claiming(first) as is_alone:  # Trials may run in parallel.
+                    if is_alone and (found := take(first, is_new=True)):
+                        return found
+            number = 2 if is_resumed else self._numbers.get(first, 2)
+            while True:
+                folder = f"{stem}_{number}"
+                number = self._numbers[first] = number + 1
+                # Only a resumed trial looks for itself among the others, which may be many.
+                is_open = folder not in self._runs and ((is_new := _make_new(folder)) or is_resumed)
+                if is_open and (found := take(as_path(folder), is_new)):
+                    return found
+
+        self._file.flush()
+        # While the store is down, nothing tells which runs are free.
+        return self._file.consult(
+            search, lambda: begin(f"{stem}_{os.urandom(4).hex()}", Trial(settings))
+        )
 
     def _stored_trial(self, folder: Path, unless_other_than: str | None = None) -> Trial | None:
         if run := self._runs.get(str(folder)):
             run.file.flush()
+            run.file.deliver()
         trial = stored_trial(event_files(folder, recursive=False), unless_other_than)
         if trial and self.purge_step is not None:
             trial.results = {tag: x for tag, x in trial.results.items() if x[0] < self.purge_step}
@@ -143,7 +197,7 @@ class SweepWriter(RunWriter):
         """Without a step, a result follows its tag's last point, so that it erases none."""
         known = {tag: last for tag, (last, _) in trial.results.items()} | run.last_steps
         if step is None and (unknown := metrics.keys() - known.keys()):
-            known |= last_steps(event_files(Path(run.folder), recursive=False), unknown)
+            known |= self._look_up(run, lambda files: last_steps(files, unknown), {})
         for tag, number in metrics.items():
             at = max(self._default_step, known.get(tag, -1) + 1) if step is None else step
             self._append(run, [result(tag, number)], at)
@@ -151,15 +205,20 @@ class SweepWriter(RunWriter):
             run.last_steps.pop(tag, None)  # It is there again once a curve has buried the result.
 
     def _restore_results(self) -> None:
-        """Repeat the results of this run's trial that the curves of other trials have buried."""
+        """Repeat the last values of this run's trial, if other trials' curves have buried them."""
         run = self._run
         if not run.last_steps:
             return
         if run.folder not in self._owners:
             mine = (trial for each, trial in self._trials.values() if each is run)
-            self._owners[run.folder] = next(mine, None) or self._stored_trial(Path(run.folder))
+            self._owners[run.folder] = next(mine, None) or self._look_up(
+                run, lambda files: self._stored_trial(as_path(run.folder)), None
+            )
         if trial := self._owners[run.folder]:
             buried = {tag: x for tag, (_, x) in trial.results.items() if tag in run.last_steps}
+            if curves := run.last_steps.keys() - buried.keys() - self._examined:
+                self._examined.update(curves)
+                buried |= self._look_up(run, lambda files: first_ends(files, curves), {})
             self._add_results(run, trial, buried, None)
 
     def _append(self, run: Run, values: list[Summary.Value], step: int) -> None:
@@ -177,6 +236,11 @@ class SweepWriter(RunWriter):
         return {}
 
     @cached_property
+    def _examined(self) -> set[str]:
+        """The curves that the log was searched for. Each trial cannot afford another search."""
+        return set()
+
+    @cached_property
     def _numbers(self) -> dict[Path, int]:
         """The next number to try, for each run that a trial has asked for."""
         return {}
@@ -186,6 +250,21 @@ class SweepWriter(RunWriter):
         return {}
 
 
+class _UntilScalar:
+    """Stands for a run's file until a scalar comes. `decide` says where that one goes."""
+
+    def __init__(self, run: Run, decide: Callable[[str, int], Run]) -> None:
+        self._run, self._decide = run, decide
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._run.file, name)
+
+    def append(self, encoded: bytes) -> None:
+        event = Event.FromString(encoded)
+        tags = [value.tag for value in event.summary.value if value.HasField("simple_value")]
+        (self._decide(tags[0], event.step) if tags else self._run).file.append(encoded)
+
+
 @lru_cache(1 << 14)
 def _line_folder(run: str, main_tag: str, key: str) -> str:
     return os.path.join(run, safe_path(main_tag, key))
@@ -193,7 +272,7 @@ def _line_folder(run: str, main_tag: str, key: str) -> str:
 
 def _make_new(folder: str) -> bool:
     with suppress(FileExistsError):
-        if not os.access(folder, os.F_OK):  # Much quicker than failing, for each earlier trial.
-            os.makedirs(folder)
+        if not storage.exists(folder):  # Much quicker than failing, for each earlier trial.
+            storage.makedirs(folder)
             return True
     return False

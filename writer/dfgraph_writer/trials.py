@@ -6,7 +6,6 @@ scalar. So a run that has had one trial never takes another, whichever writer lo
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from pathlib import Path
 
 from dfgraph_proto import Event, Summary
 from dfgraph_proto.records import salvage_records
+from dfgraph_proto.storage import makedirs, open_path
 from dfgraph_writer.points import hparams_in
 
 _PREFIX = "_hparams_"
@@ -27,6 +27,7 @@ class Trial:
 
     settings: str
     results: dict[str, tuple[int, float]] = field(default_factory=dict)
+    is_logged: bool = False
 
     def goes_on_with(self, tags: Iterable[str], step: int | None) -> bool:
         """Whether these results add to the trial. If they repeat some, it was run once more."""
@@ -53,6 +54,7 @@ def stored_trial(files: Iterable[Path], unless_other_than: str | None = None) ->
                 trial.results[value.tag] = event.step, value.simple_value
             elif not trial and value.tag == SETTINGS_TAG and value.HasField("metadata"):
                 trial = Trial(settings_of(hparams_in(value.metadata.plugin_data.content)))
+                trial.is_logged = True
                 if unless_other_than not in (None, trial.settings):
                     return trial
     return trial
@@ -64,11 +66,44 @@ def last_steps(files: Iterable[Path], tags: Collection[str]) -> dict[str, int]:
     return {x.tag: event.step for event in events for x in event.summary.value if x.tag in tags}
 
 
+def starts_over(files: Iterable[Path], tag: str, step: int) -> bool:
+    """Whether a point at `step` begins its tag's curve again. A resumed trial begins later."""
+    events = _events_that_mention([tag], files)
+    steps = (event.step for event in events for x in event.summary.value if _is_curve(x, [tag]))
+    return step <= next(steps, step - 1)
+
+
+def first_ends(files: Iterable[Path], tags: Collection[str]) -> dict[str, float]:
+    """Return the value at which each curve stood when it began again after the run's trial did."""
+    starts: dict[str, int] = {}
+    lasts: dict[str, float] = {}
+    ends: dict[str, float] = {}
+    left, has_trial = set(tags), False
+    for event in _events_that_mention([SETTINGS_TAG, *tags], files):
+        for value in event.summary.value:
+            has_trial |= (tag := value.tag) == SETTINGS_TAG
+            if not _is_curve(value, left):
+                left.discard(tag)  # A reported result is known already, and an image has no column.
+            elif has_trial and tag in starts and event.step <= starts[tag]:
+                ends[tag] = lasts[tag]
+                left.discard(tag)
+            else:
+                starts.setdefault(tag, event.step)
+                lasts[tag] = value.simple_value
+        if not left:
+            break
+    return ends
+
+
+def _is_curve(value: Summary.Value, tags: Collection[str]) -> bool:
+    return value.tag in tags and value.HasField("simple_value") and value.node_name != _PREFIX
+
+
 def _events_that_mention(words: Iterable[str], files: Iterable[Path]) -> Iterator[Event]:
     """Searching a long log is much quicker than parsing it."""
     search = re.compile("|".join(map(re.escape, words)).encode()).search
     for path in files:
-        with open(path, "rb", buffering=0) as file:
+        with open_path(path, "rb", buffering=0) as file:
             for found in salvage_records(file):
                 if isinstance(found, bytes) and search(found):
                     yield Event.FromString(found)
@@ -79,7 +114,7 @@ def claiming(folder: Path) -> Iterator[bool]:
     """Yield whether the caller is alone in looking at a run to put a trial there."""
     claim = folder / ".dfgraph-claim"
     try:
-        os.makedirs(claim)
+        makedirs(claim)
     except FileExistsError:
         yield False
         return

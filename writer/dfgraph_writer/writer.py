@@ -6,7 +6,6 @@ import time
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -209,12 +208,13 @@ class SummaryWriter(SweepWriter):
         metadata_header: Sequence[str] | None = None,
     ) -> None:
         """Log the rows of `mat` for the projector, each with its labels and its NCHW thumbnail."""
-        from dfgraph_writer.projector import write_embedding  # Not at start-up.
+        from dfgraph_writer.projector import embedding_files, write_embedding  # Not at start-up.
 
         if self.write_to_disk:
             step = self._step(global_step)
-            folder = Path(self._run.folder)
-            write_embedding(folder, tag, step, mat, metadata, metadata_header, label_img)
+            embedding = embedding_files(mat, metadata, metadata_header, label_img)
+            size = sum(map(len, embedding.files.values()))
+            self._file.store(lambda folder: write_embedding(folder, tag, step, embedding), size)
 
     def add_pr_curve(
         self,
