@@ -1,10 +1,9 @@
-"""`tf.gfile` and `tf.io.gfile`: local files, whose failures are `tf.errors`."""
+"""`tf.gfile` and `tf.io.gfile`: local and remote files, whose failures are `tf.errors`."""
 
 from __future__ import annotations
 
 import errno
 import os
-import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -14,7 +13,8 @@ from typing import IO, Any, NamedTuple, Self
 from dfgraph.api.compat import as_bytes
 from dfgraph.core import errors
 from dfgraph.ops.files.failures import as_op_errors, resolved
-from dfgraph_proto.files import copy_whole
+from dfgraph_proto import files, storage
+from dfgraph_proto.paths import allow_urls as allow_urls
 from dfgraph_proto.patterns import matching_paths
 
 Path = str | bytes | os.PathLike[str]
@@ -41,7 +41,8 @@ class GFile:
 
     @cached_property
     def _file(self) -> IO[bytes]:
-        return open(self.name, self._access + "b")
+        file: IO[bytes] = storage.open_path(self.name, self._access + "b")
+        return file
 
     @contextmanager
     def _opened(self, to: str | None = None) -> Iterator[IO[bytes]]:
@@ -81,8 +82,12 @@ class GFile:
             return file.tell()
 
     def size(self) -> int:
-        self.flush()
-        return stat(self.name).length
+        if "_file" not in vars(self):
+            return stat(self.name).length
+        with self._opened() as file:  # A remote file is not in its store yet.
+            position, end = file.tell(), file.seek(0, os.SEEK_END)
+            file.seek(position)
+            return end
 
     @as_op_errors()
     def flush(self) -> None:
@@ -119,20 +124,22 @@ class FileStatistics(NamedTuple):
     is_directory: bool
 
 
+@as_op_errors()
 def exists(path: Path) -> bool:
     """Return whether there is a file or a directory at `path`."""
-    return os.path.exists(resolved(path))
+    return storage.exists(path)
 
 
+@as_op_errors()
 def isdir(path: Path) -> bool:
     """Return whether `path` is a directory."""
-    return os.path.isdir(resolved(path))
+    return storage.isdir(path)
 
 
 @as_op_errors()
 def stat(path: Path) -> FileStatistics:
     """Return the size, time of last change and kind of `path`."""
-    found = os.stat(resolved(path))
+    found = storage.stat(path)
     return FileStatistics(found.st_size, found.st_mtime_ns, S_ISDIR(found.st_mode))
 
 
@@ -147,51 +154,51 @@ def glob(pattern: Path | Iterable[Path]) -> list[str]:
 @as_op_errors()
 def listdir(path: Path) -> list[str]:
     """Return the names in a directory, sorted."""
-    return sorted(os.listdir(resolved(path)))
+    return sorted(storage.listdir(path))
 
 
 def walk(
     top: Path, topdown: bool = True, onerror: Callable[[OSError], object] | None = None
 ) -> Iterator[Listing]:
     """Yield each directory of a tree, with the names of its directories and of its files."""
-    return os.walk(resolved(top), topdown, onerror)
+    return storage.walk(resolved(top), topdown, onerror)
 
 
 @as_op_errors()
 def mkdir(path: Path) -> None:
     """Create a directory whose parent exists, unless it is there already."""
     if not isdir(path):
-        os.mkdir(resolved(path))
+        storage.mkdir(path)
 
 
 @as_op_errors()
 def makedirs(path: Path) -> None:
     """Create a directory and its parents, unless they are there already."""
-    os.makedirs(resolved(path) or ".", exist_ok=True)
+    storage.makedirs(resolved(path) or ".", exist_ok=True)
 
 
 @as_op_errors()
 def copy(src: Path, dst: Path, overwrite: bool = False) -> None:
     """Copy a file, whole or not at all."""
-    copy_whole(src, _target(dst, overwrite))
+    files.copy_whole(src, _target(dst, overwrite))
 
 
 @as_op_errors()
 def rename(src: Path, dst: Path, overwrite: bool = False) -> None:
     """Move a file or a directory."""
-    os.replace(resolved(src), _target(dst, overwrite))
+    files.rename(src, _target(dst, overwrite))
 
 
 @as_op_errors()
 def remove(path: Path) -> None:
     """Delete a file."""
-    os.remove(resolved(path))
+    storage.remove(path)
 
 
 @as_op_errors()
 def rmtree(path: Path) -> None:
     """Delete a file, or a directory and all that is in it."""
-    (shutil.rmtree if isdir(path) else os.remove)(resolved(path))
+    (storage.rmtree if isdir(path) else storage.remove)(path)
 
 
 def Walk(top: Path, in_order: bool = True) -> Iterator[Listing]:

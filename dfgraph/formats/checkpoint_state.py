@@ -7,15 +7,13 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from pathlib import Path
 
 from dfgraph.formats.encodings import Encoding, brief
 from dfgraph.ops.files.failures import as_op_errors, resolved
-from dfgraph_proto import CheckpointState
+from dfgraph_proto import CheckpointState, storage
 from dfgraph_proto.checkpoints import checkpoint_files, delete_checkpoint, is_checkpoint
 from dfgraph_proto.files import StrPath, read_whole, write_whole
-from dfgraph_proto.paths import SchemeError, is_url, local_path
+from dfgraph_proto.paths import as_path, as_remote, is_url, path_text
 
 
 def state_path(folder: StrPath, latest_filename: str | None = None) -> str:
@@ -32,6 +30,7 @@ def name_in_state(path: str) -> str:
     return re.split(r"[/\\]", path)[-1]
 
 
+@as_op_errors()
 def get_checkpoint_state(
     checkpoint_dir: StrPath, latest_filename: str | None = None
 ) -> CheckpointState | None:
@@ -39,7 +38,7 @@ def get_checkpoint_state(
     from google.protobuf import text_format
 
     folder = os.fsdecode(checkpoint_dir)
-    path = Path(resolved(state_path(folder, latest_filename)))
+    path = as_path(state_path(folder, latest_filename))
     if not path.is_file():
         return None
     data = read_whole(path)
@@ -47,7 +46,7 @@ def get_checkpoint_state(
         state = text_format.Merge(data.decode(json.detect_encoding(data)), CheckpointState())
     except (text_format.ParseError, UnicodeDecodeError) as error:
         said = brief(error)
-        warnings.warn(f"{path} is ignored, as it is no list of checkpoints: {said}", stacklevel=2)
+        warnings.warn(f"{path} is ignored, as it is no list of checkpoints: {said}", stacklevel=3)
         return None
     if not state.model_checkpoint_path:
         raise ValueError(f"Invalid checkpoint state loaded from {path}: it names no checkpoint.")
@@ -59,35 +58,47 @@ def get_checkpoint_state(
 
 def _locate(folder: str, listed: str) -> str:
     """Paths are often absolute, and so go stale when their folder is moved."""
+    if as_remote(folder):
+        # The list may be a stranger's, so it leads to no URL and no file outside its folder.
+        below = listed.removeprefix(f"{as_path(folder)}/")
+        leads_out = is_url(below) or re.search(r"(?i)^/|\\|:/|(^|/)(\.|%2e){2}(/|$)", below)
+        return str(as_path(folder) / (name_in_state(listed) if leads_out else below))
     as_listed = listed if is_url(listed) else os.path.join(folder, listed)
     moved = os.path.join(folder, name_in_state(listed))
-    with suppress(SchemeError):  # The folder was downloaded from a bucket.
-        if is_checkpoint(as_listed):
-            return as_listed
-    return moved if is_checkpoint(moved) else as_listed
+    if _is_remote(as_listed):  # The folder was downloaded from a bucket.
+        return moved
+    return moved if not is_checkpoint(as_listed) and is_checkpoint(moved) else as_listed
 
 
+def _is_remote(path: StrPath) -> bool:
+    """Unlike `as_remote`, this loads no driver."""
+    text = os.fsdecode(path)
+    return is_url(text) and not re.match(r"(?i)file:(/(?!/)|//(localhost)?/|//[a-z]:)", text)
+
+
+@as_op_errors()
 def latest_checkpoint(checkpoint_dir: StrPath, latest_filename: str | None = None) -> str | None:
     """Return the prefix of a folder's current checkpoint, or None."""
     missing = None
     # A save may delete the current checkpoint just after the list is read, so look again.
     while (state := get_checkpoint_state(checkpoint_dir, latest_filename)) and state != missing:
-        with suppress(SchemeError):
-            if is_checkpoint(state.model_checkpoint_path):
-                return str(state.model_checkpoint_path)
+        if is_checkpoint(state.model_checkpoint_path):
+            return str(state.model_checkpoint_path)
         missing = state
     return None
 
 
+@as_op_errors()
 def checkpoint_exists(checkpoint_prefix: StrPath) -> bool:
     """Return whether there is a V1 or V2 checkpoint with this prefix."""
-    return is_checkpoint(resolved(checkpoint_prefix))
+    return is_checkpoint(checkpoint_prefix)
 
 
+@as_op_errors()
 def get_checkpoint_mtimes(checkpoint_prefixes: Iterable[StrPath]) -> list[float]:
     """Return when each checkpoint was written, leaving out those that do not exist."""
-    found = [checkpoint_files(resolved(prefix)) for prefix in checkpoint_prefixes]
-    return [os.path.getmtime(files[0]) for files in found if files]
+    found = [checkpoint_files(prefix) for prefix in checkpoint_prefixes]
+    return [storage.stat(files[0]).st_mtime for files in found if files]
 
 
 def remove_checkpoint(
@@ -95,7 +106,7 @@ def remove_checkpoint(
 ) -> None:
     """Delete a checkpoint's files and its meta graph. Its format is read from the files."""
     with as_op_errors():
-        Path(meta_graph_path(resolved(checkpoint_prefix), meta_graph_suffix)).unlink(
+        as_path(meta_graph_path(resolved(checkpoint_prefix), meta_graph_suffix)).unlink(
             missing_ok=True
         )
         delete_checkpoint(checkpoint_prefix)
@@ -125,10 +136,9 @@ def generate_checkpoint_state_proto(
 
 
 def relative_to(folder: StrPath, path: str) -> str:
-    try:
-        return os.path.relpath(local_path(path), local_path(folder) or os.curdir)
-    except SchemeError:  # A list may name checkpoints that are in a bucket.
-        return path
+    if _is_remote(path) or _is_remote(folder):  # A list may name checkpoints that are in a bucket.
+        return path.removeprefix(f"{os.fsdecode(folder).rstrip('/')}/")
+    return os.path.relpath(path_text(path), path_text(folder) or os.curdir)
 
 
 def update_checkpoint_state(

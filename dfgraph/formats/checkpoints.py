@@ -12,18 +12,20 @@ from dfgraph.core.default_graph import init_scope
 from dfgraph.core.shapes import as_dims
 from dfgraph.formats.checkpoint_state import latest_checkpoint
 from dfgraph.formats.saveables import parts_of, place_in, saved_name
-from dfgraph.ops.files.failures import resolved
+from dfgraph.ops.files.failures import as_op_errors
 from dfgraph.ops.saving.checkpoints import RestoreV2
 from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph.ops.state.assignment import ASSIGN, add_update
 from dfgraph.variables.listing import global_variables, local_variables
 from dfgraph.variables.variable import Variable
 from dfgraph_proto.files import StrPath
+from dfgraph_proto.paths import allow_urls
+from dfgraph_proto.storage import isdir
 
 
 def _prefix_of(ckpt_dir_or_file: StrPath) -> str:
     path = os.fsdecode(ckpt_dir_or_file)
-    prefix = latest_checkpoint(path) if os.path.isdir(resolved(path)) else path
+    prefix = latest_checkpoint(path) if as_op_errors()(isdir)(path) else path
     if prefix is None:
         raise ValueError(f"Couldn't find 'checkpoint' file or checkpoints in the directory {path}")
     return prefix
@@ -52,6 +54,7 @@ def init_from_checkpoint(ckpt_dir_or_file: StrPath, assignment_map: Mapping[str,
     """
     prefix = _prefix_of(ckpt_dir_or_file)
     shapes = CheckpointReader(prefix).get_variable_to_shape_map()
+    allow_urls(prefix)
     pairs = [pair for key in sorted(assignment_map) for pair in _assigned(key, assignment_map[key])]
     places = [(*place_in(shapes, name, variable), variable) for name, variable in pairs]
     for name, spec, variable in places:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,7 @@ from dfgraph.formats.saveables import (
 from dfgraph.ops.files.failures import as_op_errors, resolved
 from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph.runtime.session import Session
-from dfgraph_proto import MetaGraphDef, SaverDef
+from dfgraph_proto import MetaGraphDef, SaverDef, storage
 from dfgraph_proto.checkpoints import checkpoint_files, prefix_of
 from dfgraph_proto.files import (
     HeldFile,
@@ -45,6 +44,7 @@ from dfgraph_proto.files import (
     replacing,
 )
 from dfgraph_proto.locks import taking_turns
+from dfgraph_proto.paths import allow_urls
 
 _HOUR = 3600
 _RESTORE_ATTEMPTS = 10
@@ -161,6 +161,7 @@ class Saver:
         if self.saver_def is None:
             return None
         local, saved = resolved(prefix), self._saved_name(sess.graph, prefix)
+        allow_urls(prefix)
         files = {}
         if write_meta_graph:
             with sess.graph.as_default():
@@ -224,7 +225,7 @@ class Saver:
             prefixes = [checkpoint_state.relative_to(folder, each) for each in prefixes]
             folder = os.curdir
         elif os.path.isabs(folder):
-            prefixes = [os.path.abspath(resolved(each)) for each in prefixes]
+            prefixes = [storage.abspath(resolved(each)) for each in prefixes]
         state = checkpoint_state.generate_checkpoint_state_proto(folder, prefixes[-1], prefixes)
         return Encoding.TEXT.encode(state)
 
@@ -244,7 +245,8 @@ class Saver:
             return
         if save_path is None:
             raise ValueError("Can't load save_path when it is None.")
-        prefix = prefix_of(resolved(save_path))
+        with as_op_errors():
+            allow_urls(prefix := prefix_of(save_path))
         if not checkpoint_exists(prefix):
             raise ValueError(
                 f"The passed save_path is not a valid checkpoint: {prefix}. "
@@ -342,14 +344,15 @@ class Saver:
 
 
 def _identity(prefix: str) -> str:
-    return os.path.realpath(resolved(prefix))
+    return storage.realpath(resolved(prefix))
 
 
 def _remove_unmerged(prefix: str) -> None:
     """Delete the folder in which a sharded save that did not finish had put its shards."""
     folder, name = os.path.split(prefix)
     for path in names_in(folder, re.escape(name) + "_temp_[0-9a-f]{32}"):
-        shutil.rmtree(path, ignore_errors=True)
+        with suppress(OSError):
+            storage.rmtree(path)
 
 
 register_proto_function(GraphKeys.SAVERS, SaverDef, Saver.to_proto, Saver.from_proto)

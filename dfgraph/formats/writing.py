@@ -11,9 +11,10 @@ from typing import Any
 from dfgraph.core.graph import Graph
 from dfgraph.formats.encodings import Encoding
 from dfgraph.ops.files.failures import as_op_errors, resolved
-from dfgraph_proto import GraphDef
+from dfgraph_proto import GraphDef, storage
 from dfgraph_proto.files import StrPath, make_parent, remove_leftovers, write_whole
 from dfgraph_proto.limits import limits
+from dfgraph_proto.paths import as_path
 
 
 def write_graph(graph_or_graph_def: Any, logdir: StrPath, name: str, as_text: bool = True) -> str:
@@ -27,12 +28,12 @@ def write_message(message: Any, path: StrPath, encoding: Encoding) -> None:
     """Write a graph, a meta graph or a SavedModel."""
     data = _encode(message, encoding)
     with as_op_errors():
-        _write(data, Path(resolved(path)))
+        _write(data, as_path(resolved(path)))
 
 
 def save_graph(graph: Graph | GraphDef, path: StrPath) -> None:
     """Write a graph in the form that its ending names: `.pb`, `.pbtxt` or `.json`, plus `.gz`."""
-    target = Path(resolved(path))
+    target = as_path(resolved(path))
     data = _encode(graph, Encoding.for_path(path))
     if target.suffix.lower() == ".gz":
         import gzip
@@ -43,9 +44,10 @@ def save_graph(graph: Graph | GraphDef, path: StrPath) -> None:
 
 def check_output(output: StrPath, inputs: Iterable[StrPath]) -> None:
     """Raise `ValueError` if writing `output` would replace one of `inputs`, under any name."""
-    if os.path.isfile(target := resolved(output)) or os.path.isdir(target):
+    if storage.isfile(target := resolved(output)) or storage.isdir(target):
         for each in map(resolved, inputs):
-            if os.path.exists(each) and os.path.samefile(target, each):
+            are_local = os.path.exists(each) and os.path.exists(target)
+            if each == target or (are_local and os.path.samefile(target, each)):
                 raise ValueError(f"The output {output} is also an input. Choose another name.")
 
 

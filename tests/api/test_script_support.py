@@ -40,8 +40,8 @@ def test_copying_and_renaming_replace_nothing_unasked(tmp_path):
     tf.gfile.DeleteRecursively(tmp_path)
     with pytest.raises(tf.errors.NotFoundError):
         tf.gfile.Remove(a)
-    with pytest.raises(tf.errors.UnimplementedError, match="not a local file"):
-        tf.gfile.Exists("gs://bucket/a")
+    with pytest.raises(tf.errors.UnimplementedError, match="no file system is known"):
+        tf.gfile.Exists("nosuch://bucket/a")
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import filecmp
+import hashlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress, count
@@ -11,6 +11,7 @@ from typing import Any
 
 from dfgraph.api.saved_model import constants, signature_constants, tag_constants
 from dfgraph.api.saved_model.signature_def_utils import predict_signature_def
+from dfgraph.core import errors
 from dfgraph.core.building import apply_op
 from dfgraph.core.collections import GraphKeys
 from dfgraph.core.graph import get_default_graph
@@ -25,7 +26,8 @@ from dfgraph.ops.files.failures import as_op_errors, resolved
 from dfgraph.ops.state.storage import is_variable_initialized, storage_of
 from dfgraph.runtime.session import Session
 from dfgraph_proto import AssetFileDef, MetaGraphDef, SavedModel, SignatureDef
-from dfgraph_proto.files import StrPath, copy_whole
+from dfgraph_proto.files import StrPath, copy_whole, make_parent, open_file
+from dfgraph_proto.paths import as_path, is_allowed
 
 Signatures = Mapping[str, SignatureDef]
 
@@ -38,7 +40,7 @@ class SavedModelBuilder:
 
     @as_op_errors()
     def __init__(self, export_dir: StrPath) -> None:
-        self._folder = Path(resolved(export_dir))
+        self._folder = as_path(export_dir)
         if self._folder.exists() and any(self._folder.iterdir()):
             raise AssertionError(
                 f"Export directory already exists, and isn't empty: {self._folder}. "
@@ -76,7 +78,7 @@ class SavedModelBuilder:
             )
         self._describe(meta_graph, tags, signature_def_map, main_op or legacy_init_op)
         self._add_assets(meta_graph, assets_collection or ())
-        (self._folder / constants.VARIABLES_DIRECTORY).mkdir(exist_ok=True)
+        make_parent(variables_prefix(self._folder))
         saver.save(sess, variables_prefix(self._folder), write_meta_graph=False, write_state=False)
         self._model.meta_graphs.append(meta_graph)
 
@@ -145,7 +147,13 @@ class SavedModelBuilder:
             value = constant_value(tensor) if isinstance(tensor, Tensor) else None
             if value is None or value.shape or not isinstance(value.item(), bytes):
                 raise TypeError(f"An asset's path must be a constant string, got {tensor!r}.")
-            name = self._copy_asset(Path(resolved(value.item())))
+            source = as_path(resolved(value.item()))
+            if tensor.op.stored is not None and not is_allowed(source):
+                raise errors.PermissionDeniedError.of(
+                    f"An imported graph has the asset {str(source)!r}. "
+                    "If you trust it, pass that URL to dfgraph.gfile.allow_urls."
+                )
+            name = self._copy_asset(source)
             asset = AssetFileDef(tensor_info={"name": tensor.name}, filename=name)
             # `Any.Pack` would write the name of our class, which TensorFlow does not know.
             meta_graph.collection_def[constants.ASSETS_KEY].any_list.value.add(
@@ -157,12 +165,17 @@ class SavedModelBuilder:
     def _copy_asset(self, source: Path) -> str:
         """Return the copy's name. Different files of one name are numbered."""
         target = self._folder / constants.ASSETS_DIRECTORY / source.name
-        target.parent.mkdir(exist_ok=True)
+        make_parent(target)
         numbers = count(1)
-        while target.exists() and not filecmp.cmp(source, target, shallow=False):
+        while target.exists() and _digest(source) != _digest(target):
             target = target.with_name(f"{source.name}_{next(numbers)}")
         copy_whole(source, target)
         return target.name
+
+
+def _digest(path: Path) -> bytes:
+    with open_file(path) as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _unlisted_variables() -> list[Tensor]:

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from dfgraph.formats import saved_models
 from dfgraph.formats.loading import Tags, read_model
 from dfgraph.formats.locating import saved_model_file
 from dfgraph.formats.meta_graphs import import_scoped_meta_graph
-from dfgraph.ops.files.failures import resolved
+from dfgraph.ops.files.failures import as_op_errors
 from dfgraph.runtime.session import Session
 from dfgraph_proto import MetaGraphDef
+from dfgraph_proto.copies import local_copy
 from dfgraph_proto.files import StrPath
+from dfgraph_proto.paths import as_path
 
 
 def maybe_saved_model_directory(export_dir: StrPath) -> bool:
     """Return whether a folder has a `saved_model.pb` or `saved_model.pbtxt`."""
-    return saved_model_file(Path(resolved(export_dir))) is not None
+    with as_op_errors():
+        return saved_model_file(as_path(export_dir)) is not None
 
 
 contains_saved_model = maybe_saved_model_directory
@@ -36,12 +38,12 @@ def load(
 
     Starting restores its variables and runs its init op, which is given the paths of its assets.
     """
-    folder = Path(resolved(export_dir))
+    with as_op_errors():
+        folder = local_copy(export_dir)
     path = saved_model_file(folder)
     if path is None:
-        raise OSError(
-            f"SavedModel file does not exist at: {folder / '{saved_model.pbtxt|saved_model.pb}'}"
-        )
+        missing = as_path(export_dir) / "{saved_model.pbtxt|saved_model.pb}"
+        raise OSError(f"SavedModel file does not exist at: {missing}")
     stored = read_model(path, tags)
     assets = saved_models.asset_paths(stored.meta_graph, folder)
     saved_models.refuse_writing(stored.meta_graph)

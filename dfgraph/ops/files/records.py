@@ -10,9 +10,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, BinaryIO
 
 from dfgraph.ops.files.failures import as_op_errors
+from dfgraph_proto import storage
 from dfgraph_proto.files import is_stream, open_file, read_rest
 from dfgraph_proto.limits import limits
-from dfgraph_proto.paths import local_path
 from dfgraph_proto.records import read_records
 
 Path = str | bytes | os.PathLike[str]
@@ -95,7 +95,7 @@ def _opened(path: Path, compression: str, framed: bool = False) -> Iterator[io.B
 
 def size_of(path: Path) -> int:
     with as_op_errors(path):
-        return os.path.getsize(local_path(path))
+        return storage.stat(path).st_size
 
 
 def whole_file(path: Path) -> bytes:

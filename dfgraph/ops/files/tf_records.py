@@ -11,8 +11,9 @@ from typing import Self
 from dfgraph.ops.files import records
 from dfgraph.ops.files.failures import as_op_errors
 from dfgraph.ops.kit import errors
-from dfgraph_proto.paths import local_path
+from dfgraph_proto.paths import as_remote
 from dfgraph_proto.records import frame_record
+from dfgraph_proto.storage import open_path
 
 _TYPE_NAMES = ("", "ZLIB", "GZIP")
 
@@ -68,7 +69,7 @@ def _compressor(options: TFRecordOptions) -> zlib._Compress | None:
 
 
 class TFRecordWriter:
-    """Writes records to a new file. Like an event file, it can be read as it grows."""
+    """Writes records to a new file. Unless it is remote, it can be read as it grows."""
 
     def __init__(self, path: records.Path, options: Compression = None) -> None:
         self._closing = ExitStack()
@@ -78,10 +79,11 @@ class TFRecordWriter:
         self._flush_mode = options.flush_mode or zlib.Z_NO_FLUSH
         self._compressor = compressor = _compressor(options)
         with as_op_errors(path):
-            name = local_path(path)
-            self._file = file = self._closing.enter_context(open(name, "wb"))  # noqa: SIM115
+            self._file = file = self._closing.enter_context(open_path(path, "wb"))
         if compressor:
             self._closing.callback(lambda: file.write(compressor.flush()))
+        if remote := as_remote(path):
+            remote.close_before_exit(self)
 
     def write(self, record: bytes | str) -> None:
         """Append one record."""

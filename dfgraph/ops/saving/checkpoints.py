@@ -24,7 +24,8 @@ from dfgraph.ops.kit import (
     since_v2,
 )
 from dfgraph.ops.saving.reading import CheckpointReader, checkpoint_errors
-from dfgraph_proto.paths import local_path
+from dfgraph_proto import storage
+from dfgraph_proto.paths import path_text
 
 if TYPE_CHECKING:
     from dfgraph_proto.checkpoints import Saved
@@ -38,7 +39,7 @@ def _texts(value: Any, count: int, what: str) -> list[str]:
 
 
 def _path(value: Any) -> str:
-    return local_path(np.asarray(value, object).item())
+    return path_text(np.asarray(value, object).item())
 
 
 def _to_save(names: Any, specs: Any, types: Sequence[DType], values: Sequence[Any]) -> list[Saved]:
@@ -162,12 +163,12 @@ class MergeV2Checkpoints(CheckpointOp):
             for path in [*sources, target]:
                 context.check_file(path, writing=True)
             if self.allow_missing_files:
-                sources = [each for each in sources if os.path.exists(index_path(each))]
+                sources = [each for each in sources if storage.exists(index_path(each))]
             with checkpoint_errors():
                 merge_bundles(sources, target)
             for source in sources if self.delete_old_dirs else ():
                 with suppress(OSError):  # A folder that holds anything else stays.
-                    os.rmdir(os.path.dirname(source))
+                    storage.rmdir(os.path.dirname(source))
 
         return merge
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from typing import ClassVar
 
 from dfgraph.core.graph import get_default_graph
 from dfgraph.ops.files.failures import resolved
 from dfgraph_proto.files import StrPath
+from dfgraph_proto.storage import realpath
 from dfgraph_writer import SummaryWriter
 
 
@@ -21,7 +21,7 @@ class FileWriterCache:
     @classmethod
     def get(cls, logdir: StrPath) -> SummaryWriter:
         """Return the writer for `logdir`. A new one logs the default graph."""
-        key = os.path.realpath(resolved(logdir))
+        key = realpath(resolved(logdir))
         with cls._lock:
             if key not in cls._writers:
                 graph = get_default_graph()

@@ -18,7 +18,7 @@ from dfgraph_proto.checkpoints.contents import Checkpoint, Saved
 from dfgraph_proto.checkpoints.slices import Slice
 from dfgraph_proto.checkpoints.table import CorruptCheckpointError, is_table
 from dfgraph_proto.checkpoints.v1 import open_v1, v1_files, write_v1
-from dfgraph_proto.paths import AnyPath, as_path, path_text
+from dfgraph_proto.paths import AnyPath, as_path, as_remote, path_text
 
 __all__ = [
     "Checkpoint",
@@ -40,6 +40,8 @@ __all__ = [
 
 def open_checkpoint(name: AnyPath, check: Callable[[str], None] = lambda path: None) -> Checkpoint:
     """Open a checkpoint of either format. `check` may refuse each file that it is in."""
+    if as_remote(name):
+        check(path_text(name))  # Even to ask whether it exists would reach its store.
     prefix = prefix_of(name)
     if storage.isfile(index_path(prefix)):
         return open_bundle(prefix, check)
