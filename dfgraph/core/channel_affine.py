@@ -11,13 +11,12 @@ from dfgraph_proto.tensors import Array
 
 
 class ChannelAffine(NamedTuple):
-    """`(x - mean) * scale + shift`. Each part has a value for each channel, or is left out."""
+    """`(x - mean) / divisor * scale + shift`, where each part is a vector or is left out."""
 
+    mean: Array | None = None
+    divisor: Array | None = None
     scale: Array | None = None
     shift: Array | None = None
-    mean: Array | None = None
-    deviation: Array | None = None
-    """With a `mean`: how far from it the values of `x` usually lie."""
 
 
 class Channels(NamedTuple):

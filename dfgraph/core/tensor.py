@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from dfgraph.core import dims as dim_math
@@ -31,6 +31,8 @@ class Tensor(Operand):
 
     # Programs hang their own attributes on tensors, hence `__dict__`.
     __slots__ = ("op", "value_index", "dtype", "dims", "contents", "__dict__", "__weakref__")
+    assign: Callable[..., Tensor]
+    """Only a slice of a variable has this. It sets that part of the variable."""
     dtype: DType
 
     def __init__(self, op: Operation, value_index: int, dtype: DType, dims: Dims) -> None:
@@ -113,6 +115,10 @@ class Operation:
     )
     weights = b""
     """The `tensor_content` that `stored` lacks, if this is a large imported constant."""
+    custom_gradient: Callable[..., Any] | None = None
+    """Takes the place of its type's gradient, if `tf.custom_gradient` made this node."""
+    variable: Any = None
+    """The `Variable` whose storage this node is, if there is one."""
 
     def __init__(
         self,

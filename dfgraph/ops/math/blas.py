@@ -26,7 +26,7 @@ def product(a: Array, b: Array, epilogue: Epilogue | None = None) -> Array:
     rows, columns = len(a), b.shape[1]
     shares = workers.threads_for(max(rows // PRODUCTS_PER_PASS, 2) * b.size // 4)
     out: Array
-    if 1 < rows <= _FEW_ROWS and b.size < workers.SHARE * 4:
+    if 1 < rows <= _FEW_ROWS and b.size < workers.MIN_WORK * 4:
         out = (a[:, None] @ b)[:, 0]  # Row by row, BLAS does not first pack `b`.
     elif shares > 1 and rows < min(columns, shares * _MIN_SHARE_ROWS):
         out = np.empty((rows, columns), a.dtype)

@@ -43,13 +43,6 @@ def _reciprocal_gradient(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
     return apply("ReciprocalGrad", out, g)
 
 
-def _reciprocal_scale(divisor: Array, is_second: bool) -> ChannelAffine | None:
-    """Dividing is multiplying by the reciprocal, where that neither overflows nor underflows."""
-    least, sizes = np.finfo(divisor.dtype).tiny, np.abs(divisor)
-    is_safe = is_second and ((sizes >= least) & (sizes <= 1 / least)).all()
-    return ChannelAffine(scale=1 / divisor) if is_safe else None
-
-
 _TRUNCATING = _for_integers(truncated_quotient)
 _QUOTIENT_GRADIENTS = (
     lambda g, out, x, y: realdiv(g, conj(y)),
@@ -63,7 +56,7 @@ REAL_DIV = binary(
     np.divide,
     *_QUOTIENT_GRADIENTS,
     special=_TRUNCATING,
-    affine=_reciprocal_scale,
+    affine=lambda vector, is_second: ChannelAffine(divisor=vector) if is_second else None,
 )
 DIV_NO_NAN = binary(
     "DivNoNan",

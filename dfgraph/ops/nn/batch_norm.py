@@ -41,11 +41,6 @@ def _fit(x: Dims, vectors: Sequence[Dims], data_format: str) -> tuple[Dims, Dims
     return tuple(shape), (shape[axis],)
 
 
-def _normalizing(scale: Any, offset: Array, mean: Array, variance: Array) -> ChannelAffine:
-    deviation = np.sqrt(variance)
-    return ChannelAffine(scale / deviation, offset, mean, deviation)
-
-
 class BatchNorm(Widening):
     T: DType = one_of({dtypes.float32})
     epsilon: float = 0.0001
@@ -101,7 +96,7 @@ class FusedBatchNorm(BatchNorm):
         if self.is_training or not fits:
             return None
         scale, offset, mean, variance = vectors
-        return _normalizing(scale, offset, mean, variance + self.epsilon)
+        return ChannelAffine(mean, np.sqrt(variance + self.epsilon), scale, offset)
 
     def _averaged(self, old: Array, new: Array) -> Array:
         factor = self.exponential_avg_factor
@@ -252,8 +247,8 @@ class BatchNormWithGlobalNormalization(GlobalNormalization):
         if channels.rank != 4 or not channels.match(-1, vectors):
             return None
         mean, variance, beta, gamma = vectors
-        scale = gamma if self.scale_after_normalization else 1
-        return _normalizing(scale, beta, mean, variance + self.variance_epsilon)
+        scale = gamma if self.scale_after_normalization else np.ones_like(gamma)
+        return ChannelAffine(mean, np.sqrt(variance + self.variance_epsilon), scale, beta)
 
     def grad(self, g: Tensor, out: Tensor, *inputs: Tensor) -> list[Tensor]:
         x, mean, variance, _, gamma = inputs
