@@ -29,9 +29,10 @@ OFFLINE_FLAGS = [
 
 def get(url, route):
     """Return the body of TensorBoard's reply to a route such as `data/runs`."""
-    connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=PATIENCE_SECONDS)
+    address = urlsplit(url)
+    connection = http.client.HTTPConnection(address.netloc, timeout=PATIENCE_SECONDS)
     try:
-        connection.request("GET", f"/{route}")
+        connection.request("GET", address.path + route)
         reply = connection.getresponse()
         assert reply.status == 200, f"{route}: {reply.status} {reply.reason}"
         return reply.read()

@@ -3,6 +3,7 @@
 import dfgraph as tf
 from dfgraph.inspection.drawing import arranged
 from tests.board import browser, dashboard, tensorboard  # noqa: F401
+from tests.layered import layered_model
 
 
 def test_imported_graph_is_drawn_and_nested_scopes_expand(dashboard, tmp_path):  # noqa: F811
@@ -41,3 +42,13 @@ def test_a_flat_graph_with_awkward_names_is_drawn_once_arranged(dashboard, tmp_p
     page.expand("flat")
     page.expand("flat/part_2")
     page.wait_for("flat/part_2/part_1")
+
+
+def test_a_saved_model_opens_on_its_layers_with_shapes_on_edges(dashboard, tmp_path):  # noqa: F811
+    tf.train.SummaryWriter(tmp_path, arranged(layered_model()).graph_def).close()
+
+    page = dashboard(tmp_path)
+    page.wait_for("dense")
+    page.wait_for("squash")
+    labels = page.page.locator("tf-graph-scene g.edge textPath").all_text_contents()
+    assert sorted(labels) == [f"?\N{MULTIPLICATION SIGN}{width}" for width in (2, 3, 3)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import islice
@@ -54,11 +55,16 @@ def _named(logdirs: Sequence[Path]) -> dict[str, Path]:
             raise OSError(code, os.strerror(code), str(path))
     paths = dict.fromkeys(x if as_remote(x) else Path(os.path.abspath(x)) for x in logdirs)
     outer = [path for path in paths if not any(parent in paths for parent in path.parents)]
-    for length in range(1, max(len(path.parts) for path in outer) + 1):
-        ends = [[part.strip(":/\\") or "root" for part in x.parts[-length:]] for x in outer]
-        if len(named := dict(zip(map("/".join, ends), outer, strict=True))) == len(outer):
-            break
-    return named
+    parts = {path: (path.parts[0].strip(":/\\") or "local", *path.parts[1:]) for path in outer}
+    names = {path: each[-1:] for path, each in parts.items()}
+    for _ in range(max(map(len, parts.values()))):
+        starts = Counter(name[: end + 1] for name in names.values() for end in range(len(name)))
+        # A name within another would put its link in the user's own folder.
+        clashes = {name for name in names.values() if starts[name] > 1}
+        for path, name in names.items():
+            if any(name[: end + 1] in clashes for end in range(len(name))):
+                names[path] = parts[path][-len(name) - 1 :]
+    return {"/".join(name): path for path, name in names.items()}
 
 
 def _linked(logdirs: Mapping[str, Path], top: str) -> str:

@@ -91,7 +91,7 @@ def _mended(graph_def: GraphDef, namespace: str) -> GraphDef:
         count = len(node.attr["_output_shapes"].list.shape) if "_output_shapes" in node.attr else 1
         outputs = [node.name, *(f"{node.name}:{index}" for index in range(1, count))]
         edges = [x if x in drawing.edges else parse_edge(x)[0] for x in node.input]
-        op = node.op if node.op in _ENDS_OF_DRAWING else namespace + node.op
+        op = node.op if node.op in (*_ENDS_OF_DRAWING, "Fork") else namespace + node.op
         attrs = drawing.add(node.name, op, edges, dict.fromkeys(outputs)).attr
         for name, value in node.attr.items():
             attrs[name].CopyFrom(value)

@@ -21,6 +21,7 @@ from dfgraph.inspection.grouping import grouped_names, rename_nodes
 from dfgraph.transforms.editing import imported
 from dfgraph.transforms.inlining import inline_functions
 from dfgraph_proto import GraphDef, RunMetadata
+from dfgraph_writer.drawing import add_forks
 
 # The dashboard keys JavaScript objects by name, and fails on the names that every object has.
 _RESERVED = {"constructor", "hasOwnProperty", "toString", "valueOf", "__proto__"}
@@ -96,22 +97,26 @@ def _with_functions_opened(graph: Graph, signature: Signature | None) -> Drawing
         return None
     # A SavedModel's saver touches every variable, and so buries the model under its edges.
     inputs, outputs = _ends(graph, signature) if _SAVER_INPUT in graph.operations else ({}, {})
+    original = graph.as_graph_def()
     try:
         keep = [each.name for each in outputs.values()] or list(graph.operations)
-        drawing = as_it_is(imported(inline_functions(graph.as_graph_def(), keep)))
+        drawing = as_it_is(imported(inline_functions(original, keep)))
         layering.open_bodies(graph_def := drawing.graph_def)
     except (OpError, ValueError):  # A graph whose functions are unsound still draws.
         return None
-    ends = {each.op.name: key for key, each in inputs.items()}
-    for index, (key, tensor) in enumerate(outputs.items()):
-        name = f"output {index}"  # No name of TensorFlow's has a space.
-        graph_def.node.add(name=name, op="Output", input=[tensor.name])
-        ends[name] = key
-    layering.drop_plumbing(graph_def, ends if outputs else _marks(graph))
-    names = layering.names_without_calls(graph_def)
+    fed = {each.op.name: key for key, each in inputs.items()}
+    fetched = {f"output {key}": key for key in outputs}  # No name of TensorFlow's has a space.
+    for name, key in fetched.items():
+        graph_def.node.add(name=name, op="Output", input=[outputs[key].name])
+    layering.drop_plumbing(graph_def, fed if outputs else _marks(graph))
+    names = layering.names_without_calls(graph_def, original)
     if outputs:
-        names = layering.names_by_layer(graph_def, names) | ends
+        names = layering.names_by_layer(graph_def, names) | fed
+        # Keras names an output after its layer, in which it would be hidden.
+        layers = {name.partition("/")[0] for name in names.values() if "/" in name}
+        names |= {name: f"{key}_output" if key in layers else key for name, key in fetched.items()}
     drawing.rename(names)
+    add_forks(graph_def)
     change = "Functions are drawn as scopes, without the nodes that only pass a value on"
     if outputs:
         needs = f"the signature {signature.name!r}" if signature and inputs else "the outputs"

@@ -7,8 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from itertools import takewhile
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from dfgraph.core.attributes import Function
 from dfgraph.core.function_defs import flatten, inline
@@ -17,6 +16,7 @@ from dfgraph.core.library import Library
 from dfgraph_proto import GraphDef, NodeDef
 from dfgraph_proto.limits import limits
 from dfgraph_proto.nodes import possible_callees
+from dfgraph_writer.drawing import shared_scope
 
 CALL = re.compile(r"(Stateful)?PartitionedCall(_\d+)?")
 """The op types of a call, and the names that TensorFlow gives one."""
@@ -25,6 +25,7 @@ PLUMBING = ("Identity", "IdentityN", "NoOp", "ReadVariableOp")
 
 # Within a loop's body, TensorFlow repeats the loop's own name.
 _REPEATED_SCOPE = re.compile(r"(^|/)([^/]+)/(body|cond|\w+_branch|branches_\d+)/(?:[^/]+/)*?\2/")
+_TRACED = re.compile(r"__inference_(.+)_\d+")
 _WEIGHTS = ("VarHandleOp", "Const", "HashTableV2")
 
 
@@ -74,6 +75,8 @@ def drop_plumbing(graph_def: GraphDef, keep: Collection[str]) -> None:
         if node.name not in dropped:
             edges = [_origin(edge, dropped) for edge in node.input]
             node.input[:] = filter(None, edges)
+        if node.op.endswith("While") and "body" not in node.attr:  # What the loop only reads.
+            node.input[:] = [edge for edge in node.input if edge.startswith(f"{node.name}/")]
         if node.op == "VarHandleOp" and "shape" in node.attr:  # Its edges now carry the value.
             node.attr["_output_shapes"].Clear()
             node.attr["_output_shapes"].list.shape.append(node.attr["shape"].shape)
@@ -102,8 +105,13 @@ def _remove(graph_def: GraphDef, names: Collection[str]) -> None:
     del graph_def.node[sum(node.name not in names for node in graph_def.node) :]
 
 
-def names_without_calls(graph_def: GraphDef) -> dict[str, str]:
-    """Return each node's name without the scopes of calls, except where they tell calls apart."""
+def names_without_calls(graph_def: GraphDef, original: GraphDef) -> dict[str, str]:
+    """Return each node's name without the scopes of calls.
+
+    Calls that share a scope stay apart, under the names of their functions in `original`.
+    """
+    functions = {x.signature.name: _calls(x.node_def) for x in original.library.function}
+    functions[""] = _calls(original.node)
     calls: dict[str, set[str]] = defaultdict(set)
     paths = {node.name: node.name.split("/") for node in graph_def.node}
     for parts in paths.values():
@@ -112,13 +120,21 @@ def names_without_calls(graph_def: GraphDef) -> dict[str, str]:
                 calls["/".join(parts[:depth])].add(part)
     names = {}
     for name, parts in paths.items():
-        scopes = [
-            part
-            for depth, part in enumerate(parts[:-1])
-            if not CALL.fullmatch(part) or len(calls["/".join(parts[:depth])]) > 1
-        ]
+        scopes, function, start = [], "", 0
+        for depth, part in enumerate(parts[:-1]):
+            callee = functions.get(function, {}).get("/".join(parts[start : depth + 1]))
+            if callee:
+                function, start = callee, depth + 1
+            if not (call := CALL.fullmatch(part)):
+                scopes.append(part)
+            elif len(calls["/".join(parts[:depth])]) > 1:
+                scopes.append(_TRACED.sub(r"\1", callee) + (call[2] or "") if callee else part)
         names[name] = _REPEATED_SCOPE.sub(r"\1\2/\3/", "/".join([*scopes, parts[-1]]))
     return names
+
+
+def _calls(nodes: Iterable[NodeDef]) -> dict[str, str]:
+    return {node.name: node.attr["f"].func.name for node in nodes if "f" in node.attr}
 
 
 def names_by_layer(graph_def: GraphDef, names: Mapping[str, str]) -> dict[str, str]:
@@ -134,14 +150,13 @@ def names_by_layer(graph_def: GraphDef, names: Mapping[str, str]) -> dict[str, s
             break
         paths |= {name: x[1:] for name, x in inside.items()}
         is_outermost = False
-    users: dict[str, list[list[str]]] = defaultdict(list)
+    users: dict[str, list[str]] = defaultdict(list)
     for node in graph_def.node:
         for edge in node.input:
-            users[parse_edge(edge)[0]].append(paths[node.name][:-1])
+            users[parse_edge(edge)[0]].append("/".join(paths[node.name]))
     for name in weights & users.keys():
         if not CALL.match(name):  # Those of a function are in their layer already.
-            levels = takewhile(lambda parts: len(set(parts)) == 1, zip(*users[name], strict=False))
-            shared = [parts[0] for parts in levels]
+            shared = shared_scope(users[name])
             # A user may be deep in its layer, which the weight's own name then gives.
             named = [depth + 1 for depth, part in enumerate(shared) if part in paths[name][:-1]]
             if shared:

@@ -6,9 +6,12 @@ from xml.etree import ElementTree
 import pytest
 
 import dfgraph as tf
+from dfgraph.formats.signatures import Signature
 from dfgraph.inspection.drawing import arranged
 from dfgraph.inspection.grouping import wide_scopes
 from dfgraph.inspection.profiling import Profiler
+from dfgraph_proto import SignatureDef
+from tests import layered
 
 
 def chain(length, x=None):
@@ -75,7 +78,65 @@ def test_a_saved_model_is_drawn_without_its_saver(calls):
     tf.import_graph_def(calls, name="")
     tf.identity(tf.placeholder(tf.string, name="saver_filename"))
     ops = [node.op for node in arranged(tf.get_default_graph()).graph_def.node]
-    assert sorted(ops) == sorted(["Placeholder", *["Const", "MatMul", "Log"] * 2, "Identity"])
+    assert sorted(ops) == sorted(["Placeholder", *["Const", "MatMul", "Log"] * 2, "Output"])
+
+
+def edges(graph_def):
+    return {node.name: list(node.input) for node in graph_def.node if node.op != "Const"}
+
+
+def test_a_saved_model_opens_on_its_layers_with_shapes():
+    graph = layered.layered_model()
+    ends = {"features": "serving_default_x:0"}, {"squash": "StatefulPartitionedCall:0"}
+    infos = [{key: {"name": name} for key, name in each.items()} for each in ends]
+    signature = Signature(graph, "serve", SignatureDef(inputs=infos[0], outputs=infos[1]))
+    graph_def = arranged(graph, signature).graph_def
+    assert edges(graph_def) == {
+        "features": [],
+        "dense/kernel": [],
+        "dense/MatMul": ["features", "dense/kernel"],
+        "squash/input": ["dense/MatMul"],
+        "squash/Tanh": ["squash/input"],
+        "squash/Mul": ["squash/input", "squash/Tanh"],
+        "squash_output": ["squash/Mul"],
+    }
+    shapes = {
+        node.name: [dim.size for dim in node.attr["_output_shapes"].list.shape[0].dim]
+        for node in graph_def.node
+        if node.op != "Output"
+    }
+    assert (shapes["dense/kernel"], shapes["squash/input"]) == ([2, 3], [-1, 3])
+
+
+def test_calls_side_by_side_take_their_functions_names():
+    graph_def = tf.GraphDef(node=[layered.placeholder("x")])
+    for name, callee in [("PartitionedCall", "encode"), ("PartitionedCall_1", "decode")]:
+        body = [layered.node("Tanh", "Tanh", "a")]
+        layered.define(graph_def, f"__inference_{callee}_7", body, "Tanh:y:0")
+        graph_def.node.append(
+            layered.call(name, f"__inference_{callee}_7", graph_def.node[-1].name)
+        )
+    graph_def.node.append(layered.node("logits", "Identity", "PartitionedCall_1"))
+    tf.import_graph_def(graph_def, name="")
+    assert edges(arranged(tf.get_default_graph()).graph_def) == {
+        "x": [],
+        "encode/Tanh": ["x"],
+        "decode_1/Tanh": ["encode/Tanh"],
+        "logits": ["decode_1/Tanh"],
+    }
+
+
+def test_branches_open_into_scopes():
+    graph_def = tf.GraphDef(node=[layered.placeholder("x")])
+    layered.define(graph_def, "yes", [layered.node("cond/Tanh", "Tanh", "a")], "cond/Tanh:y:0")
+    layered.define(graph_def, "no", [layered.node("cond/Neg", "Neg", "a")], "cond/Neg:y:0")
+    attrs = {"Tin": layered.FLOATS, "Tout": layered.FLOATS, "Tcond": layered.FLOAT}
+    attrs |= {"then_branch": {"func": {"name": "yes"}}, "else_branch": {"func": {"name": "no"}}}
+    graph_def.node.add(name="cond", op="StatelessIf", input=["x", "x"], attr=attrs)
+    tf.import_graph_def(graph_def, name="")
+    drawn = arranged(tf.get_default_graph()).graph_def
+    assert edges(drawn)["cond"] == ["x", "cond/else_branch/Neg", "cond/then_branch/Tanh"]
+    assert not drawn.library.function
 
 
 def test_a_recursive_function_stays_a_call(calls):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import warnings
+from collections import Counter
 from typing import Any
 
 from dfgraph_proto import GraphDef
-from dfgraph_writer.drawing import Drawing, Shape
+from dfgraph_writer.drawing import Drawing, Shape, add_forks
 
 _PACKING = ("prim::ListConstruct", "prim::TupleConstruct", "prim::DictConstruct")
 _CONVERSIONS = ("prim::NumToTensor", "aten::Int")  # The tracer wraps every size in these.
@@ -51,6 +52,8 @@ class _TorchDrawing(Drawing):
         self._root = getattr(model, "__name__", None) or _class_name(model)
         self._constants: dict[int, object] = {}
         self._paths: dict[int, list[str]] = {}  # From the model to each of its attributes.
+        self._calls: Counter[str] = Counter()
+        self._last_path: list[str] = []
 
     def of(self, graph: Any) -> GraphDef:
         inputs = list(graph.inputs())
@@ -65,6 +68,7 @@ class _TorchDrawing(Drawing):
         ]:
             self.edges[edge] = [edge]
             self.add("output/output", "Output", [edge])
+        add_forks(self.graph_def)
         return self.graph_def
 
     def _add_block(self, block: Any) -> None:
@@ -104,8 +108,17 @@ class _TorchDrawing(Drawing):
             inputs += [value.unique() for value in block.outputs()]
         # Such as "__module.a/__module.a.b". The last part has the whole path.
         path = node.scopeName().rpartition("/")[2].split(".")[1:]
-        name = f"{self._scope(path)}/{node.kind().partition('::')[2].strip('_')}"
+        name = f"{self._scope_of_call(path)}/{node.kind().partition('::')[2].strip('_')}"
         self.add(name, node.kind(), inputs, _shapes(node.outputs()), attrs)
+
+    def _scope_of_call(self, path: list[str]) -> str:
+        """Each use of a module such as a ReLU gets a scope. One for all would look like a loop."""
+        module = self._modules.get(name := ".".join(path))
+        self._calls[name] += path != self._last_path
+        self._last_path = path
+        has_parts = module is None or [*module.children()] or module.state_dict()
+        is_again = path and self._calls[name] > 1 and not has_parts
+        return self._scope(path) + (f"_{self._calls[name] - 1}" if is_again else "")
 
     def _scope(self, path: list[str]) -> str:
         """Return a scope such as Net/Sequential[layers]/Linear[0]."""
