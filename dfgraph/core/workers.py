@@ -1,6 +1,6 @@
-"""The threads that share the work of one kernel. NumPy lets go of the GIL, so they run at once.
+"""The thread pool that divides one kernel's work. NumPy lets go of the GIL, so it runs at once.
 
-While a run has a team, BLAS is held to one thread. Each worker then takes a whole tile through
+Within a `thread_scope`, BLAS is held to one thread. Each worker then takes a whole tile through
 copy, product and activation within its own cache, which BLAS's own threads could not.
 """
 
@@ -18,19 +18,33 @@ import numpy as np
 
 _Item = TypeVar("_Item")
 
-SHARE = 1 << 16
+MIN_WORK = 1 << 16
 """The least work that repays waking a thread, in elements passed over once."""
 
 requests = np.zeros(1, np.int64)
-"""Counts the calls of `parallel_for` that wanted workers. It is an array so that compiled code sees it."""
+"""Counts the calls of `parallel_for` that wanted workers, in an array that compiled code sees."""
+
+
+def cpu_allowance() -> int:
+    """Return how many processors this process may run on, which can be fewer than there are."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@cache
+def _raise_mmap_threshold() -> None:
+    """Make glibc's allocator keep large arrays' pages, which would otherwise fault in every run.
+
+    It raises the size from which it maps blocks afresh to that of the largest freed, up to 32 MiB.
+    """
+    np.empty(30 << 20, np.uint8)
 
 
 @cache
 def _blas_libraries() -> list[Any]:
     from threadpoolctl import ThreadpoolController
 
-    # Freeing one large block makes glibc keep later ones, whose pages would fault in every run.
-    np.empty(30 << 20, np.uint8)
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
@@ -40,7 +54,7 @@ def _set_threads(library: Any, count: int) -> None:
 
 
 class _Job:
-    """One worker's part in a call of `parallel_for`. Whoever takes `claim` first decides if it runs."""
+    """One worker's part in a `parallel_for`. Whoever takes `claim` first decides if it runs."""
 
     def __init__(self, drain: Callable[[], None]) -> None:
         self.drain: Callable[[], None] | None = drain
@@ -65,7 +79,7 @@ class _Pool:
         self.jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
         self.lock = threading.RLock()  # A signal handler may run a graph, or fork.
         self.workers = 0
-        self.teams = 0
+        self.open_scopes = 0
         self.blas_threads: list[int] = []
 
     def grow(self, workers: int) -> None:
@@ -82,17 +96,17 @@ class _Pool:
     def hold_blas(self) -> int:
         """Return how many threads BLAS had, which follows the user's environment."""
         with self.lock:
-            if not self.teams:
+            if not self.open_scopes:
                 self.blas_threads = [library.num_threads for library in _blas_libraries()]
                 for library in _blas_libraries():
                     _set_threads(library, 1)
-            self.teams += 1
-            return max(self.blas_threads, default=0) or os.cpu_count() or 1
+            self.open_scopes += 1
+            return max(self.blas_threads, default=0) or cpu_allowance()
 
     def release_blas(self) -> None:
         with self.lock:
-            self.teams -= 1
-            if not self.teams:
+            self.open_scopes -= 1
+            if not self.open_scopes:
                 for library, count in zip(_blas_libraries(), self.blas_threads, strict=True):
                     _set_threads(library, count)
 
@@ -110,12 +124,12 @@ _pool, _current = _Pool(), _Current()
 
 
 def _start_afresh() -> None:
-    """A forked child has none of the threads, so BLAS gets back what their teams took from it."""
+    """A forked child has none of the threads, so BLAS gets back what their scopes took from it."""
     global _pool
     inherited, _pool = _pool, _Pool()
     _current.kept.clear()
-    if inherited.teams:
-        _pool.teams, _pool.blas_threads = 1, inherited.blas_threads
+    if inherited.open_scopes:
+        _pool.open_scopes, _pool.blas_threads = 1, inherited.blas_threads
         if not _current.in_thread_scope:
             _pool.release_blas()
 
@@ -132,6 +146,7 @@ if hasattr(os, "register_at_fork"):
 @contextlib.contextmanager
 def thread_scope(threads: int = 0) -> Iterator[None]:
     """Let this thread's kernels use `threads` threads or, given 0, as many as BLAS would."""
+    _raise_mmap_threshold()
     available = _pool.hold_blas()
     _current.size, _current.in_thread_scope = threads or available, True
     try:
@@ -150,7 +165,7 @@ def thread_count() -> int:
 
 
 def kept_in_thread_scope(create: Callable[[int], _Item]) -> _Item:
-    """Return what `create` made, from the team's size, for this thread's teams of that size."""
+    """Return what `create` made, from the thread count, for this thread's scopes of that count."""
     key, kept = (create, _current.size), _current.kept
     found: _Item = kept.get(key) or kept.setdefault(key, create(_current.size))
     return found
@@ -162,9 +177,9 @@ def work_so_far() -> int:
 
 
 def threads_for(work: int) -> int:
-    """Return how many threads should share `work`, which is measured as `SHARE` is."""
+    """Return how many threads should divide `work`, which is measured as `MIN_WORK` is."""
     _current.work += work
-    return max(1, min(_current.size, work // SHARE))
+    return max(1, min(_current.size, work // MIN_WORK))
 
 
 @lru_cache(maxsize=1024)
@@ -181,7 +196,7 @@ def start(task: Callable[[], None]) -> None:
 
 
 def parallel_for(task: Callable[[_Item], object], items: Sequence[_Item]) -> None:
-    """Call `task` on every item, in any order, on the threads of the team."""
+    """Call `task` on every item, in any order, on the threads of the current scope."""
     size = _current.size
     helpers = min(size, len(items)) - 1
     remaining = iter(items)
@@ -198,7 +213,7 @@ def parallel_for(task: Callable[[_Item], object], items: Sequence[_Item]) -> Non
     jobs = [_Job(drain) for _ in range(helpers)]
     for job in jobs:
         _pool.jobs.put(job)
-    _current.size = 1  # The team is busy, so a task works alone.
+    _current.size = 1  # The pool is busy, so a task works alone.
     try:
         drain()
     finally:
