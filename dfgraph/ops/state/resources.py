@@ -127,7 +127,7 @@ class TemporaryVariable(Op):
         def create() -> VariableStorage:
             storage = VariableStorage(name, shape)
             if dims.fully_known(shape):
-                storage.value = filled(shape, zero_of(self.dtype))
+                storage.write(filled(shape, zero_of(self.dtype)))
             return storage
 
         return create

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import sys
+import weakref
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +11,24 @@ from dfgraph.core import forks
 from dfgraph.ops.kit import Array, Dims, errors
 
 
+class _Buffer(np.ndarray[Any, Any]):
+    """Owns a variable's memory, and is lent out through one plain view of itself.
+
+    NumPy takes that view as the `base` of all arrays made from it, as the owner's type differs. So
+    the view lives for as long as anyone can see the memory.
+    """
+
+    __slots__ = ()
+
+
 class VariableStorage:
     """What a ref tensor or a variable's resource handle carries in a run.
 
-    Readers get the array itself, so an update in place first makes sure that none still has it.
+    Readers get no copy, so an update in place first lets go of the view that they got. If that
+    lives on, the update works on a copy. An interpreter that frees it late costs only that copy.
     """
 
-    __slots__ = ("name", "dims", "is_resource", "value", "lock")
+    __slots__ = ("name", "dims", "is_resource", "value", "lock", "_lent")
 
     def __init__(self, name: str, dims: Dims = None, is_resource: bool = False) -> None:
         self.name = name
@@ -25,6 +37,8 @@ class VariableStorage:
         self.is_resource = is_resource
         self.value: Array | None = None
         self.lock = forks.lock()
+        self._lent: weakref.ref[Array] | None = None
+        """The view before `value`. Kept here, it is not forgotten if the copy is interrupted."""
 
     def read(self) -> Array:
         with self.lock:
@@ -37,13 +51,21 @@ class VariableStorage:
     def write(self, value: Array) -> None:
         """Store a copy, since the caller's array may be a feed."""
         with self.lock:
-            self.value = np.array(value, order="C")
+            self.value = np.asarray(value).view(_Buffer).copy().view(np.ndarray)
+            self._lent = None
 
     def writable(self) -> Array:
         """Return the array to update in place. Hold `lock` until the update is done."""
-        if self.value is None and self.is_resource:  # TensorFlow's code for a read is another.
-            raise errors.NotFoundError.of(f"Attempting to update uninitialized value {self.name}")
-        # Two references: the attribute and the argument. Any more is a reader, or its view.
-        if self.value is None or sys.getrefcount(self.value) > 2:
-            self.write(self.read())
+        if (view := self.value) is None:
+            if self.is_resource:  # TensorFlow's code for a read is another.
+                raise errors.NotFoundError.of(
+                    f"Attempting to update uninitialized value {self.name}"
+                )
+        elif type(buffer := view.base) is _Buffer and self._lent is None:
+            self._lent = lent = weakref.ref(view)
+            self.value = view = buffer.view(np.ndarray)
+            if lent() is None:
+                self._lent = None
+                return view
+        self.write(self.read())
         return self.read()
