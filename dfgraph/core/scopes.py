@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol
 
+from dfgraph.core import forks
 from dfgraph.core.devices import DeviceSpec, merge_devices
 from dfgraph.core.registry import Op
 from dfgraph.core.tensor import Operation, Tensor
@@ -49,7 +50,7 @@ class Scopes:
     def __init__(self) -> None:
         self.scope_state = ScopeState()
         self._name_counts: dict[str, int] = {}
-        self._naming = threading.Lock()
+        self._naming = forks.lock()
 
     def as_operation(self, item: Any) -> Operation:
         raise NotImplementedError

@@ -6,11 +6,14 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import threadpoolctl
 
 import dfgraph as tf
 from dfgraph.core import signals, workers
+from dfgraph.ops.lists import variants
+from dfgraph.ops.random import samplers, seeds
 from tests.api.reading import drain
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs POSIX signals and fork")
@@ -127,13 +130,13 @@ def test_a_blocked_generator_is_interrupted_and_does_not_end_in_silence(short_gr
 
 
 def test_any_thread_holds_blas_to_one_thread_whose_pool_a_fork_would_wait_for():
-    def within_team():
+    def within_scope():
         with workers.thread_scope():
             return {each.num_threads for each in workers._blas_libraries()}
 
     before = threadpoolctl.threadpool_info()
     with ThreadPoolExecutor() as pool:
-        assert within_team() | pool.submit(within_team).result() <= {1}
+        assert within_scope() | pool.submit(within_scope).result() <= {1}
     assert threadpoolctl.threadpool_info() == before
 
 
@@ -179,3 +182,60 @@ def test_a_child_does_not_queue_behind_threads_that_it_lacks():
         assert succeeds_in_child(
             lambda: session.run([queue.enqueue(6), take])[1].tolist() == [4, 6]
         )
+
+
+def stream_lock():
+    stream = seeds.Stream(1, 2)
+    return stream._lock, lambda: stream.reserve(1)
+
+
+def entropy_lock():
+    sampler = samplers.EntropySampler()
+    return sampler._generator.bit_generator.lock, lambda: sampler.words(2)
+
+
+def naming_lock():
+    return tf.get_default_graph()._naming, lambda: tf.constant(1)
+
+
+def list_lock():
+    items = tf.raw_ops.EmptyTensorList(
+        element_shape=-1, max_num_elements=-1, element_dtype=tf.int32
+    )
+    pushed = tf.raw_ops.TensorListPushBack(input_handle=items, tensor=tf.constant(1))
+    length = tf.raw_ops.TensorListLength(input_handle=pushed)
+    return variants._lock, lambda: tf.Session().run(length)
+
+
+def table_lock():
+    table, session = tf.contrib.lookup.MutableHashTable(tf.int64, tf.int64, 0), tf.Session()
+    session.run(insert := table.insert(np.int64([1]), np.int64([2])))
+    (held,) = [x for x in session._state._objects.values() if hasattr(x, "lock")]
+    return held.lock, lambda: session.run(insert)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("case", [stream_lock, entropy_lock, naming_lock, list_lock, table_lock])
+def test_a_child_does_not_wait_for_a_lock_that_another_thread_held(case):
+    lock, use = case()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(lock.acquire).result()
+        try:
+            assert succeeds_in_child(lambda: [use()])
+        finally:
+            pool.submit(lock.release).result()
+
+
+def test_a_child_does_not_repeat_the_unseeded_values_of_its_parent():
+    noise, session = tf.random_uniform([8]), tf.Session()
+    session.run(noise)
+    reading, writing = os.pipe()
+    assert succeeds_in_child(lambda: os.write(writing, session.run(noise).tobytes()))
+    assert os.read(reading, 32) != session.run(noise).tobytes()
+    os.close(reading)
+    os.close(writing)
+
+
+def test_the_exception_of_a_handler_leaves_a_py_func_as_it_is():
+    with pytest.raises(Rang):
+        tf.Session().run(tf.py_func(send, [], []))

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from dfgraph.core import signals
 from dfgraph.core.arrays import to_strings
 from dfgraph.core.function_builder import TracingGraph
 from dfgraph.core.graph import Graph
@@ -51,6 +52,8 @@ class _Callback:
         except errors.OpError:
             raise
         except Exception as error:
+            if signals.is_interruption(error):
+                raise
             matches = (ours for kind, ours in _ERRORS.items() if isinstance(error, kind))
             message = f"{type(error).__name__}: {error}"
             raise next(matches, errors.UnknownError).of(message) from error

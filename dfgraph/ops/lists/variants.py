@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
+from dfgraph.core import forks
 from dfgraph.ops.kit import Dims, DType, dims, dtypes
 from dfgraph.ops.lists import elements
 from dfgraph_proto.limits import limits
@@ -15,7 +15,7 @@ from dfgraph_proto.limits import limits
 _LONGEST_DETOUR = 8
 _SLACK = 16
 _POINTER_BYTES = 8
-_lock = threading.Lock()
+_lock = forks.lock()
 
 
 class Variant:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from dfgraph.core import forks
 from dfgraph.ops.array.arguments import zero_of
 from dfgraph.ops.kit import (
     Array,
@@ -36,7 +36,7 @@ class Table:
         self.value_dtype = value_dtype
         self.value_shape = value_shape
         self.entries: dict[Any, Any] = {}
-        self.lock = threading.RLock()
+        self.lock = forks.lock()
 
     def read(self) -> Array:
         """Return what fetching the handle of an old-style table gives: container and name."""

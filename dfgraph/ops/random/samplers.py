@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from dfgraph.core import forks
 from dfgraph.ops.kit import Array, DType, dtypes
 from dfgraph.ops.random.philox import WORDS_PER_BLOCK, Philox, blocks_for
 
@@ -101,6 +102,11 @@ class EntropySampler(Sampler):
     """Gives unrepeatable values, so it is free to use NumPy's faster generator."""
 
     def __init__(self) -> None:
+        self._reseed()
+        # A child must not repeat its parent's values, and another thread may have held the lock.
+        forks.mended(self, EntropySampler._reseed)
+
+    def _reseed(self) -> None:
         self._generator = np.random.default_rng()
 
     def words(self, count: int) -> Array:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import operator
-import threading
 from collections.abc import Callable
 
+from dfgraph.core import forks
 from dfgraph.core.graph import get_default_graph
 from dfgraph.ops.kit import Context, Kernel, Op, no_gradient
 from dfgraph.ops.random.philox import UINT64_MASK, Philox
@@ -40,7 +40,7 @@ class Stream:
 
     def __init__(self, seed: int, seed2: int) -> None:
         self._next = Philox(seed & UINT64_MASK, (seed2 & UINT64_MASK) << 64)
-        self._lock = threading.Lock()
+        self._lock = forks.lock()
 
     def reserve(self, blocks: int) -> Sampler:
         with self._lock:
