@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import repeat, tee
 from typing import Any, TypeVar
 
 import numpy as np
@@ -46,10 +47,12 @@ class Dataset(Variant):
         self.columns = columns
 
     def elements(self) -> Iterator[Element]:
-        return map(self._row, self.start()) if self.columns else self.start()
-
-    def _row(self, index: int) -> Element:
-        return [column[index, ...] for column in self.columns]
+        if not self.columns:
+            return self.start()
+        # `column[index, ...]` for each column, with no call of a Python function per element.
+        keys = tee(zip(self.start(), repeat(...)), len(self.columns))
+        getters = [column.__getitem__ for column in self.columns]
+        return zip(*map(map, getters, keys), strict=True)
 
     def reordered(self, change: Callable[[Items], Items]) -> Dataset:
         """Return a dataset whose passes drop or move the items of this one's."""

@@ -21,11 +21,11 @@ _PADDED = f"{_SIZED} padded_shapes:N*int64 padding_values:Toutput_types..."
 
 def batched(source: Dataset, batch_size: Array, drop_remainder: bool) -> Dataset:
     size = positive(batch_size, "batch_size")
+    row_bytes = max((column[:1].nbytes for column in source.columns), default=0)
 
     def gather(numbers: list[int]) -> Element:
-        row_bytes = max(column[:1].nbytes for column in source.columns)
         limits.check("tensor_bytes", len(numbers) * row_bytes, "the batch")
-        indices = np.array(numbers)
+        indices = np.array(numbers, np.intp)
         return [column[indices] for column in source.columns]
 
     def start() -> Iterator[Element]:

@@ -25,7 +25,7 @@ from dfgraph.ops.kit import (
 )
 from dfgraph.ops.lists.elements import checked, declared_shapes
 from dfgraph.ops.lists.variants import Optional
-from dfgraph.ops.queues.handles import MakesResource, Poll, Resource, UsesResource, expect, holding
+from dfgraph.ops.queues.handles import MakesResource, Poll, Resource, UsesResource, acquire, expect
 from dfgraph.ops.queues.rows import Element
 from dfgraph.ops.strings.elementwise import scalar_item
 
@@ -48,7 +48,8 @@ class Iterator(Resource):
 
     def advance(self, poll: Poll) -> Element | None:
         """Return the next element, or None at the end."""
-        with holding(self._lock, poll):
+        acquire(self._lock, poll)  # `holding` would add a tenth to the run of a small batch.
+        try:
             if self._elements is None and self._factory:
                 self.restart(*self._factory())
             elements, ready = self._elements, self._ready
@@ -59,6 +60,8 @@ class Iterator(Resource):
             if not ready:  # An element stays there if the handler of a held signal raises.
                 signals.sheltered(lambda: ready.append(next(elements, None)))
             return ready.pop()
+        finally:
+            self._lock.release()
 
 
 @op("Iterator", outputs="handle:resource")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import starmap, takewhile
 from typing import Any
 
 import numpy as np
 
+from dfgraph.core import workers
 from dfgraph.ops.data import streams
 from dfgraph.ops.data.base import (
     AUTOTUNE,
@@ -42,7 +42,7 @@ def _only(results: Sequence[Any], dtype: DType) -> Any:
 
 def _input(context: Context, source: Dataset) -> Iterator[Element]:
     """Start a pass for a function, which may take any time over each element."""
-    return streams.polled(source.elements(), context.check_running)
+    return streams.polled_by_clock(source.elements(), context.check_running)
 
 
 def _opened(results: Sequence[Any]) -> Iterator[Element]:
@@ -65,11 +65,11 @@ class _OneForOne(_Applies):
     preserve_cardinality: bool = False
 
     def function(self, context: Context, inputs: Sequence[Any]) -> Callable[[Element], Element]:
-        f = super().function(context, inputs)
+        f, captured = context.function(self.f), inputs[: len(self.Targuments)]
 
         def call(element: Element) -> Element:
             try:
-                return f(element)
+                return f(*element, *captured)
             except errors.OutOfRangeError as error:
                 if self.preserve_cardinality:
                     raise ValueError(f"the function ended the input early: {error}") from None
@@ -122,7 +122,7 @@ class _FlatMap(_Applies):
 class _Interleave(_FlatMap):
     def join(self, context: Context, parts: Iterator[Items], settings: Sequence[Array]) -> Items:
         cycle, block = settings[:2]
-        width = (os.cpu_count() or 1) if cycle == AUTOTUNE else positive(cycle, "cycle_length")
+        width = workers.cpu_allowance() if cycle == AUTOTUNE else positive(cycle, "cycle_length")
         return streams.interleaved(
             parts, width, positive(block, "block_length"), context.check_running
         )

@@ -13,6 +13,7 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from operator import call, itemgetter
+from time import monotonic
 from typing import Any
 
 from dfgraph.core import errors, signals
@@ -22,6 +23,8 @@ Items = Iterator[Any]
 Opener = Callable[[], Items]
 """Starts a new pass."""
 
+_SECONDS_PER_POLL = 0.001
+
 
 def is_stop(error: BaseException) -> bool:
     """Whether an error stops the run, and is no fault of an item."""
@@ -29,10 +32,24 @@ def is_stop(error: BaseException) -> bool:
     return isinstance(error, stops) or signals.is_interruption(error)
 
 
-def polled(items: Items, poll: Poll, interval: int = 1) -> Items:
+def polled(items: Items, poll: Poll, interval: int) -> Items:
     """Call `poll` every so many items. Later stages may consume any number without giving one."""
     calls: list[Callable[[], object]] = [poll, *[tuple] * (interval - 1)]  # A quick no-op.
     return map(itemgetter(1), zip(map(call, itertools.cycle(calls)), items, strict=False))
+
+
+def polled_by_clock(items: Items, poll: Poll) -> Items:
+    """As `polled`, for items that may each take any time. A clock costs less than a poll."""
+    due = 0.0
+
+    def step() -> Any:
+        nonlocal due
+        if (now := monotonic()) >= due:
+            poll()
+            due = now + _SECONDS_PER_POLL
+        return next(items)
+
+    return iter(step, None)
 
 
 def flattened(sources: Iterator[Items]) -> Items:
@@ -117,18 +134,20 @@ def zipped(parts: Sequence[Items]) -> Items:
 def shuffled(items: Items, size: int, words: Iterator[int]) -> Items:
     """Give a random one of the next `size` items. The oldest takes its place in the pool."""
     pool: list[Any] = []
-    start = 0
+    start = held = 0
 
     def step() -> Any:
-        nonlocal start
-        while (held := len(pool) - start) < size and (item := next(items, None)) is not None:
+        nonlocal start, held
+        while held < size and (item := next(items, None)) is not None:
             pool.append(item)
+            held += 1
         if not held:
             return None
         index = start + next(words) % held
         chosen, pool[index] = pool[index], pool[start]
         pool[start] = None
         start += 1
+        held -= 1
         if start == size:
             del pool[:start]
             start = 0

@@ -45,12 +45,16 @@ def wait(changed: threading.Condition, poll: Poll, untouched: bool) -> None:
     changed.wait(tasks.POLL_SECONDS)
 
 
-@contextmanager
-def holding(lock: threading.Lock | threading.RLock, poll: Poll) -> Iterator[None]:
-    """Hold a lock whose present holder may be blocked for any length of time."""
-    while not lock.acquire(timeout=tasks.POLL_SECONDS):
+def acquire(lock: threading.Lock | threading.RLock, poll: Poll) -> None:
+    """Take a lock whose present holder may be blocked for any length of time."""
+    while not lock.acquire(True, tasks.POLL_SECONDS):
         poll()
         tasks.before_waiting()
+
+
+@contextmanager
+def holding(lock: threading.Lock | threading.RLock, poll: Poll) -> Iterator[None]:
+    acquire(lock, poll)
     try:
         yield
     finally:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,11 @@ def unbatched(columns: Sequence[Array]) -> list[Element]:
 
 def batched(batch: Sequence[Element]) -> list[Array]:
     """Return one array per component, with a row for each of one or more elements."""
-    return list(map(elements.stacked, zip(*batch, strict=True)))
+    width, *others = set(map(len, batch))
+    if others:
+        raise ValueError("the elements of a batch have different numbers of components")
+    # `zip(*batch)` would keep an iterator per element, which the cycle collector scans repeatedly.
+    return [elements.stacked([*map(itemgetter(at), batch)]) for at in range(width)]
 
 
 def padded(items: Sequence[Array], shape: dims.Ranked, fill: Array) -> Array:
