@@ -44,6 +44,7 @@ from dfgraph.ops.math.division import truncated_quotient
 from dfgraph.ops.math.elementwise import HALVES
 from dfgraph.ops.math.exponential import sqrt
 from dfgraph.ops.math.logic import equal
+from dfgraph.ops.math.scans import cumprod
 
 _LARGE = 1 << 14  # Elements.
 _INPUTS = "input:T reduction_indices:Tidx"
@@ -115,10 +116,14 @@ def _with_axes_back(reduced: Tensor, input: Tensor, axes: Tensor) -> Tensor:
     known = constant_ints(axes)
     if known is not None and input.rank is not None:
         return reduce(expand_dims, sorted({axis % input.rank for axis in known}), reduced)
+    return reshape(reduced, where_v2(_axis_mask(input, axes), 1, measuring.shape(input)))
+
+
+def _axis_mask(input: Tensor, axes: Tensor) -> Tensor:
+    """Return whether each axis of `input` is among `axes`."""
     rank = measuring.rank(input)
     column = reshape(cast(axes, dtypes.int32), [-1, 1]) % rank
-    is_reduced = reduce_any(equal(column, ranges.range(rank)), 0)
-    return reshape(reduced, where_v2(is_reduced, 1, measuring.shape(input)))
+    return reduce_any(equal(column, ranges.range(rank)), 0)
 
 
 @op("Sum", inputs=_INPUTS, outputs="output:T")
@@ -138,10 +143,19 @@ class Prod(Reduction):
     ufunc = np.multiply
 
     def grad(self, g: Tensor, out: Tensor, input: Tensor, axes: Tensor) -> list[Tensor]:
-        others = product_of_others(
-            input, lambda x: reduce_sum(x, axes, True), lambda x: reduce_prod(x, axes, True)
-        )
-        return [self.spread(g, input, axes) * others]
+        # The product of all before a factor, times that of all after it. Dividing the whole product
+        # by the factor would fail wherever only the whole overflows or underflows.
+        is_reduced, sizes = _axis_mask(input, axes), measuring.shape(input)
+        kept, reduced = (reshape(apply("Where", x), [-1]) for x in (~is_reduced, is_reduced))
+        order = apply("ConcatV2", [kept, reduced], 0)
+        moved = apply("Transpose", input, order)
+        counts = [reduce_prod(apply("GatherV2", sizes, each, 0)) for each in (kept, reduced)]
+        rows = reshape(moved, counts)
+        before, after = (cumprod(rows, 1, exclusive=True, reverse=x) for x in (False, True))
+        others = reshape(before * after, measuring.shape(moved))
+        others = apply("Transpose", others, apply("InvertPermutation", order))
+        others.set_shape(input.shape)
+        return [self.spread(g, input, axes) * conj(others)]
 
 
 def product_of_others(
