@@ -67,7 +67,7 @@ def override_name(operation: Operation) -> str | None:
 
 def registered_gradient(operation: Operation) -> GradientFunction | None:
     name = override_name(operation) or operation.type
-    return _REGISTERED.get(name) or vars(operation).get("custom_gradient")
+    return _REGISTERED.get(name) or operation.custom_gradient
 
 
 def _has_own_gradient(op_type: str) -> bool:
@@ -118,7 +118,7 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
         with graph.gradient_override_map({"IdentityN": f"CustomGradient-{uuid.uuid4().hex}"}):
             passed = identity_n([*outputs, *inputs, *sources])
         # On the operation, so that it goes when the graph does.
-        vars(passed[0].op)["custom_gradient"] = backward
+        passed[0].op.custom_gradient = backward
         return nest.pack_sequence_as(result, passed[: len(outputs)])
 
     return decorated

@@ -69,7 +69,8 @@ def report_uninitialized_variables(
             return names
         ready = apply("Pack", list(map(is_variable_initialized, variables)), name="stack")
         missing = apply("Where", apply("LogicalNot", ready))
-        return apply("GatherV2", names, apply("Reshape", missing, [-1]), 0)
+        indices = apply("Reshape", missing, [-1])
+        return apply("GatherV2", names, indices, 0, name="boolean_mask/GatherV2")
 
 
 def assert_variables_initialized(var_list: Iterable[Variable] | None = None) -> Operation | None:

@@ -42,8 +42,6 @@ from dfgraph_proto.tensors import encode_shape
 Constraint = Callable[[Tensor], Tensor]
 """What an optimizer applies to a variable after each step."""
 
-_OWNER = "_variable"  # The attribute of a variable's node that leads back to the `Variable`.
-
 
 class VariableSynchronization(enum.Enum):
     """When the replicas of a variable are combined. There is one replica, so it is only kept."""
@@ -77,8 +75,6 @@ class Variable(Operand):
     trainable: bool
     save_slice_info: SaveSliceInfoDef | None = None
     """For a part of a partitioned variable, its place in the whole."""
-    slot_slice_info: SaveSliceInfoDef | None = None
-    """For a slot of such a part, where TensorFlow saves it. Here it is saved whole."""
 
     def __init__(
         self,
@@ -133,7 +129,7 @@ class Variable(Operand):
             with nullcontext() if caching_device is None else graph.device(caching_device):
                 name = "Read/ReadVariableOp" if use_resource else "read"
                 self._snapshot = read_variable(self._storage, name)
-        vars(self.op)[_OWNER] = self
+        self.op.variable = self
         keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else list(collections)
         graph.add_to_collections(keys + [GraphKeys.TRAINABLE_VARIABLES] * self.trainable, self)
 
@@ -162,7 +158,7 @@ class Variable(Operand):
         self.trainable = saved.trainable
         self.synchronization = VariableSynchronization(saved.synchronization)
         self.aggregation = VariableAggregation(saved.aggregation)
-        vars(self.op)[_OWNER] = self
+        self.op.variable = self
 
     @staticmethod
     def from_proto(variable_def: VariableDef, import_scope: str | None = None) -> Variable:
@@ -340,7 +336,7 @@ class Variable(Operand):
         """Return a slice. Its method `assign` sets that part of the variable."""
         part = OVERLOADS["getitem"](self, key)
         if isinstance(part.op.spec, StridedSlice):
-            vars(part)["assign"] = partial(scatter.assign_slice, self, part)
+            part.assign = partial(scatter.assign_slice, self, part)
         return part
 
     def count_up_to(self, limit: int) -> Tensor:
@@ -389,5 +385,5 @@ def _add_storage(
 
 
 def _initialized_value_of(storage: Tensor) -> Tensor | None:
-    owner: Variable | None = vars(storage.op).get(_OWNER)
+    owner: Variable | None = storage.op.variable
     return None if owner is None else owner.initialized_value()

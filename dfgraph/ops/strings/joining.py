@@ -224,7 +224,7 @@ def reduce_join(
     """Join the strings along each `axis` in turn, or all of them in row-major order."""
     keep = renamed_argument("keepdims", keepdims, "keep_dims", keep_dims)
     axis = renamed_argument("axis", axis, "reduction_indices", reduction_indices)
-    with name_scope(name, "ReduceJoin", [inputs, axis]):
+    with name_scope(None, "ReduceJoin", [inputs, axis]):  # In TensorFlow `name` is only the op's.
         inputs = convert_to_tensor(inputs, dtypes.string, "inputs")
         if axis is None and inputs.rank is not None:
             axis = np.arange(inputs.rank, dtype=np.int32)[::-1]

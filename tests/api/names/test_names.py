@@ -18,8 +18,6 @@ NAMESPACES = """bitwise contrib.layers contrib.losses image layers linalg losses
 DIFFERENT = (
     "debugging.assert_",  # The result is an `Assert`; in TensorFlow, the end of a branch around it.
     "gradients(f(2), f(2), unconnected",  # Its zeros are inside the scope.
-    "report_uninitialized_variables(",
-    "strings.reduce_join(",  # Given a name, it has that for its scope too.
     # Of a sparse result, the dense shape or a part that is passed through.
     *[f"sparse_{each}(" for each in ["add", "concat", "reorder", "reset_shape", "reshape"]],
     *[f"sparse_{each}(" for each in ["retain", "transpose"]],
