@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import warnings
@@ -14,6 +13,7 @@ from dfgraph_proto import CheckpointState, storage
 from dfgraph_proto.checkpoints import checkpoint_files, delete_checkpoint, is_checkpoint
 from dfgraph_proto.files import StrPath, read_whole, write_whole
 from dfgraph_proto.paths import as_path, as_remote, is_url, path_text
+from dfgraph_proto.text import decode_text
 
 
 def state_path(folder: StrPath, latest_filename: str | None = None) -> str:
@@ -43,7 +43,7 @@ def get_checkpoint_state(
         return None
     data = read_whole(path)
     try:
-        state = text_format.Merge(data.decode(json.detect_encoding(data)), CheckpointState())
+        state = text_format.Merge(decode_text(data), CheckpointState())
     except (text_format.ParseError, UnicodeDecodeError) as error:
         said = brief(error)
         warnings.warn(f"{path} is ignored, as it is no list of checkpoints: {said}", stacklevel=3)

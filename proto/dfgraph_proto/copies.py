@@ -34,13 +34,17 @@ def local_copy(path: AnyPath) -> Path:
     if not (remote := as_remote(path)):
         return as_path(path)
     top = Path(tempfile.mkdtemp(prefix="dfgraph-"))
-    process = os.getpid()
-    atexit.register(lambda: process == os.getpid() and shutil.rmtree(top, ignore_errors=True))
+    atexit.register(_remove, top, os.getpid())
     if remote.is_dir():
         _copy_model(remote, top / remote.name)
     else:
         _copy_with_companions(remote, top)
     return top / remote.name
+
+
+def _remove(folder: Path, owner: int) -> None:
+    if owner == os.getpid():  # A forked child inherits the exit handlers.
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _copy_model(folder: RemotePath, local: Path) -> None:

@@ -236,7 +236,7 @@ class RemotePath(_Path):
             data = bytes(system.cat_file(name, start=start, end=end))
         return data[start:end] if len(data) > end - start else data  # A web server may send it all.
 
-    def open(  # type: ignore[override]
+    def open(
         self,
         mode: str = "r",
         buffering: int = -1,

@@ -197,7 +197,7 @@ class SweepWriter(RunWriter):
         """Without a step, a result follows its tag's last point, so that it erases none."""
         known = {tag: last for tag, (last, _) in trial.results.items()} | run.last_steps
         if step is None and (unknown := metrics.keys() - known.keys()):
-            known |= self._look_up(run, lambda files: last_steps(files, unknown), {})
+            known |= self._look_up(run, lambda files: last_steps(files, unknown), known)
         for tag, number in metrics.items():
             at = max(self._default_step, known.get(tag, -1) + 1) if step is None else step
             self._append(run, [result(tag, number)], at)
@@ -218,7 +218,7 @@ class SweepWriter(RunWriter):
             buried = {tag: x for tag, (_, x) in trial.results.items() if tag in run.last_steps}
             if curves := run.last_steps.keys() - buried.keys() - self._examined:
                 self._examined.update(curves)
-                buried |= self._look_up(run, lambda files: first_ends(files, curves), {})
+                buried |= self._look_up(run, lambda files: first_ends(files, curves), buried)
             self._add_results(run, trial, buried, None)
 
     def _append(self, run: Run, values: list[Summary.Value], step: int) -> None:
@@ -258,6 +258,9 @@ class _UntilScalar:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._run.file, name)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self._run.file.__reduce_ex__(protocol)  # Another process just goes on in the run.
 
     def append(self, encoded: bytes) -> None:
         event = Event.FromString(encoded)

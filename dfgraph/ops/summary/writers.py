@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import threading
 from typing import ClassVar
 
+from dfgraph.core import forks
 from dfgraph.core.graph import get_default_graph
 from dfgraph.ops.files.failures import resolved
 from dfgraph_proto.files import StrPath
@@ -16,7 +16,7 @@ class FileWriterCache:
     """One writer for each directory."""
 
     _writers: ClassVar[dict[str, SummaryWriter]] = {}
-    _lock = threading.Lock()
+    _lock = forks.lock()
 
     @classmethod
     def get(cls, logdir: StrPath) -> SummaryWriter:
