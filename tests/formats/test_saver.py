@@ -65,7 +65,7 @@ def test_the_oldest_ops():
 @pytest.mark.parametrize(
     ("name", "value", "error", "said"),
     [
-        ("weight", [0.0, 0.0], tf.errors.NotFoundError, "It has 'weights'"),
+        ("weight", [0.0, 0.0], tf.errors.NotFoundError, "Did you mean 'weights'"),
         ("weights", [0.0], tf.errors.InvalidArgumentError, "shape"),
         ("weights", [0, 0], tf.errors.InvalidArgumentError, "float32 in the checkpoint"),
     ],

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dfgraph.core.spelling import did_you_mean
 from dfgraph.ops.files.failures import as_op_errors
 from dfgraph.ops.kit import Array, DType, dtypes, errors
 from dfgraph.ops.saving.migration import stored_key
@@ -70,10 +71,7 @@ class CheckpointReader:
 
         name = stored_key(name, self._tensors)
         if name not in self._tensors:
-            import difflib
-
-            near = difflib.get_close_matches(name, self._tensors)
-            hint = f" It has {', '.join(map(repr, near))}." if near else ""
+            hint = did_you_mean(name, self._tensors)
             raise errors.NotFoundError.of(
                 f"Key {name} not found in checkpoint {self._checkpoint.path}.{hint}"
             )
