@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import json
 import math
 import os
 import reprlib
+import struct
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
@@ -18,12 +20,15 @@ import numpy as np
 from dfgraph.core import dtypes
 from dfgraph.core.tensor import Tensor
 from dfgraph.inference.model import Function
-from dfgraph_proto.files import read_rest
+from dfgraph.ops.image import png
+from dfgraph.ops.image.channels import check_size
+from dfgraph_proto.files import read_rest, read_whole
 from dfgraph_proto.limits import limits
 from dfgraph_proto.paths import SchemeError, local_path
 from dfgraph_proto.tensors import Array
 
 _IMAGE_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+_SHOWN_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"eXIf", b"IDAT", b"IEND")
 
 
 def read_feeds(model: Function, texts: Iterable[tuple[str, str]]) -> dict[str, Any]:
@@ -168,6 +173,22 @@ def _is_beyond(integers: np.dtype[Any], number: float) -> bool:
         return True
 
 
+def _open_image(path: Path) -> Any:
+    """Return an image that is not decoded yet. Pillow would refuse a PNG for its text chunks."""
+    from PIL import Image, PngImagePlugin
+
+    data = read_whole(path)
+    if not data.startswith(png.SIGNATURE):
+        return Image.open(io.BytesIO(data))
+    kept, at = [png.SIGNATURE], len(png.SIGNATURE)
+    while at + 8 <= len(data):
+        size, kind = struct.unpack_from(">I4s", data, at)
+        if kind in _SHOWN_CHUNKS:
+            kept.append(data[at : at + size + 12])
+        at += size + 12
+    return PngImagePlugin.PngImageFile(io.BytesIO(b"".join(kept)))
+
+
 def _read_image(path: Path, tensor: Tensor) -> Array:
     """Return unscaled pixels, with the channels, layout, size and rank that `tensor` asks for."""
     from PIL import Image, ImageOps, UnidentifiedImageError
@@ -185,7 +206,8 @@ def _read_image(path: Path, tensor: Tensor) -> Array:
             f"Feed a .npy file of that shape; {path} is not a valid one."
         )
     try:
-        with Image.open(path) as stored:
+        with _open_image(path) as stored:
+            check_size(stored.width * stored.height, len(stored.getbands()))
             image = ImageOps.exif_transpose(stored)
         # Converting to 8 bits would clip a deeper image, so it stays grey and is repeated instead.
         is_deep = image.mode.startswith(("I", "F"))

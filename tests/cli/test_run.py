@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image, PngImagePlugin
 
 import dfgraph as tf
 from dfgraph.formats import save_graph
+from dfgraph_proto.limits import limits
 
 
 def test_json_is_keyed_by_the_fetch_as_typed(dfg, model):
@@ -76,6 +77,26 @@ def test_image_takes_the_layout_of_its_tensor(dfg, echo, shape, fed_shape, first
     assert np.load("y.npy").shape == fed_shape
     assert np.load("y.npy").ravel()[:3].tolist() == first
     assert ("resized from 6x5 to 9x8" in result.stderr) == (8 in fed_shape)
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_png_is_read_upright_whatever_its_text(dfg, echo, is_damaged):
+    echo(tf.uint8, [None, None, 3])
+    info, exif = PngImagePlugin.PngInfo(), Image.Exif()
+    info.add_text("notes", "x" * (1 << 22), zip=True)
+    exif[ExifTags.Base.Orientation] = 6
+    Image.new("RGB", (3, 1), (10, 20, 30)).save("in.png", pnginfo=info, exif=exif)
+    if is_damaged:
+        Path("in.png").write_bytes(Path("in.png").read_bytes().replace(b"notes", b"motes"))
+    dfg("run echo.pb --feed x=in.png -o y.npy")
+    assert np.load("y.npy").tolist() == [[[10, 20, 30]]] * 3
+
+
+def test_an_image_past_the_limit_is_refused(dfg, echo, monkeypatch):
+    echo(tf.uint8, [2, 2, 3])
+    Image.new("1", (2000, 2000)).save("in.png")
+    monkeypatch.setattr(limits, "expanded_bytes", 1 << 20)
+    assert "the image" in dfg("run echo.pb --feed x=in.png", 1).stderr
 
 
 def test_string_tensor_takes_the_bytes_of_a_file(dfg, echo):
