@@ -56,9 +56,9 @@ def test_list(dfg, log):
 
 def test_export_streams_scalars_by_default(dfg, log, exported):
     assert dfg("events export runs").stdout.splitlines()[:3] == [
-        "run,tag,step,wall_time,value",
-        "a,train/loss,0,10.0,0.0",
-        "a,train/loss,1,11.0,-1.0",
+        "run,tag,step,wall_time,value,time_utc",
+        "a,train/loss,0,10,0,1970-01-01 00:00:10",
+        "a,train/loss,1,11,-1,1970-01-01 00:00:11",
     ]
     assert exported(f"{log} --tag 'tr*'", "run", "step", "value")[3] == (".", 3, -3)
     assert exported("runs --tag none") == exported("runs --run none") == []
@@ -78,7 +78,7 @@ def test_formulas_stay_text_and_json_stays_strict(dfg, exported):
         writer.add_scalar('=cmd,"é"\n', np.nan)
         writer.add_text("-t", "+1")
     dfg("events export runs --plugin '*' -o out.csv")
-    rows = list(csv.reader(io.StringIO(Path("out.csv").read_bytes().decode())))[1:]
+    rows = list(csv.reader(io.StringIO(Path("out.csv").read_bytes().decode("utf-8-sig"))))[1:]
     assert [(row[0], row[1], row[4]) for row in rows] == [
         ("'@run", '\'=cmd,"é"\n', "nan"),
         ("'@run", "'-t/text_summary", "'+1"),
@@ -166,5 +166,5 @@ def test_mistakes_get_one_line(dfg, log, line, message):
 
 def test_urls(dfg, log, exported):
     assert exported(Path("runs").absolute().as_uri(), "run") == [("a",)] * 4
-    assert "not a local file system" in dfg("events merge runs -o nosuch://bucket", 1).stderr
+    assert "no file system is known" in dfg("events merge runs -o nosuch://bucket", 1).stderr
     assert [path.name for path in Path().iterdir()] == ["runs"]

@@ -6,6 +6,7 @@
 from dfgraph_writer.drop_in import install
 from dfgraph_writer.global_writer import GlobalSummaryWriter
 from dfgraph_writer.reader import Damage, read_events, summary_iterator
+from dfgraph_writer.tables import run_table, scalar_table
 from dfgraph_writer.writer import SummaryWriter
 
 __all__ = [
@@ -14,5 +15,7 @@ __all__ = [
     "SummaryWriter",
     "install",
     "read_events",
+    "run_table",
+    "scalar_table",
     "summary_iterator",
 ]

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from itertools import count
+from itertools import count, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dfgraph_proto import Event, HistogramProto, Summary
-from dfgraph_proto.files import StrPath, write_whole
-from dfgraph_proto.paths import local_path
+from dfgraph_proto.files import StrPath, make_parent, write_whole
+from dfgraph_proto.paths import as_path
 from dfgraph_proto.tensors import decode_tensor
 from dfgraph_writer.marks import is_mark, purged_tags
 from dfgraph_writer.paths import safe_path
 from dfgraph_writer.plugins import tensor_value
+from dfgraph_writer.purges import TIMELESS_PLUGINS, read_with_purges
 from dfgraph_writer.reader import OnDamage, find_runs, read_run, refuse_corruption
 
 GRAPH_TAG = "__run_graph__"
@@ -56,7 +56,8 @@ class Point(NamedTuple):
     def value(self) -> Any:
         """The value in one form for each plugin, whichever program wrote it.
 
-        A scalar is a float. A histogram has a row of left edge, right edge and count per bucket.
+        A scalar is a float, or an int if no float holds it.
+        A histogram has a row of left edge, right edge and count per bucket.
         Images, audio, graphs and layouts are lists of encoded files or messages. Text is a string,
         or nested lists of several. Hyperparameters are a dict, and the rest are arrays.
         """
@@ -72,9 +73,9 @@ class Point(NamedTuple):
                 return [message.audio.encoded_audio_string]
         if plugin == "hparams":
             return hparams_in(message.metadata.plugin_data.content)
+        if plugin == "scalars" and (number := number_in(message)) is not None:
+            return number if isinstance(number, int) and float(number) != number else float(number)
         array = decode_tensor(message.tensor)
-        if plugin == "scalars" and array.size == 1:
-            return float(next(iter(message.tensor.double_val), array.item()))
         if not array.dtype.hasobject:
             return array
         if plugin == "images":
@@ -91,6 +92,20 @@ class Point(NamedTuple):
         """The value, if it is a list of encoded files or messages."""
         value = self.value
         return value if isinstance(value, list) and self.plugin != "text" else None
+
+
+def number_in(value: Summary.Value) -> np.float32 | float | int | None:
+    """Return the one real number that a value holds, with the precision that it was logged in."""
+    if value.HasField("simple_value"):
+        return np.float32(value.simple_value)
+    array = decode_tensor(value.tensor)
+    if array.size != 1 or array.dtype.kind in "Oc":
+        return None
+    if array.dtype.kind in "biu":
+        return int(array.item())
+    if array.itemsize == 8 or value.tensor.double_val:  # See `described_scalar`.
+        return float(next(iter(value.tensor.double_val), array.item()))
+    return np.float32(array.item())
 
 
 def _buckets(histogram: HistogramProto) -> Any:
@@ -112,7 +127,11 @@ def hparams_in(content: bytes) -> dict[str, Any]:
     if not data.HasField("session_start_info"):
         return MessageToDict(data, preserving_proto_field_name=True)
     chosen = sorted(data.session_start_info.hparams.items())
-    return {name: getattr(x, x.WhichOneof("kind") or "null_value") for name, x in chosen}
+    # JSON has no infinity, so numbers must not pass through it.
+    return {
+        name: x.number_value if x.HasField("number_value") else MessageToDict(x)
+        for name, x in chosen
+    }
 
 
 def matcher(globs: Globs) -> Callable[[str], bool]:
@@ -150,20 +169,31 @@ def read_points(
     plugins: Globs = None,
     runs: Globs = None,
     on_damage: OnDamage = refuse_corruption,
+    on_purged: Callable[[Point], object] | None = None,
 ) -> Iterator[Point]:
     """Yield every point of an event file or a directory tree, run by run, in the order written.
 
-    Nothing is sampled or purged, and memory does not grow with the number of points.
+    Nothing is sampled, and memory does not grow with the number of points. If there is an
+    `on_purged`, the points that a resumed run purged go to it instead.
     """
     wants_tag, wants_plugin, wants_run = matcher(tags), matcher(plugins), matcher(runs)
     for run, files in find_runs(log).items():
         earlier: dict[str, str] = {}
-        for event in read_run(files, on_damage) if wants_run(run) else ():
+        events = (
+            read_with_purges(files, on_damage)
+            if on_purged
+            else zip(read_run(files, on_damage), repeat(False))
+        )
+        for event, is_purged in events if wants_run(run) else ():
             for value in values_in(event):
                 tag = value.tag or value.node_name
                 is_wanted = wants_tag(tag) and not is_mark(value)
                 if is_wanted and wants_plugin(plugin := plugin_of(value, earlier)):
-                    yield Point(run, tag, plugin, event.step, event.wall_time, value)
+                    point = Point(run, tag, plugin, event.step, event.wall_time, value)
+                    if is_purged and on_purged and plugin not in TIMELESS_PLUGINS:
+                        on_purged(point)
+                    else:
+                        yield point
 
 
 @dataclass
@@ -192,13 +222,14 @@ def list_series(points: Iterable[Point]) -> list[Series]:
 def save_files(point: Point, directory: StrPath) -> list[Path]:
     """Save a point's `files` as directory/run/tag/step.png and the like. None is overwritten."""
     run = [] if point.run == "." else [point.run]
-    folder = Path(local_path(directory), safe_path(*run, point.tag))
+    folder = as_path(directory) / safe_path(*run, point.tag)
     paths = []
     for content in point.files or ():
         ending = next((end for mark, end in _ENDINGS.items() if content.startswith(mark)), ".pb")
         names = (f"{point.step}-{copy}" if copy else str(point.step) for copy in count())
-        path = next(each for name in names if not os.path.lexists(each := folder / (name + ending)))
-        folder.mkdir(parents=True, exist_ok=True)
+        choices = (folder / (name + ending) for name in names)
+        path = next(each for each in choices if not (each.exists() or each.is_symlink()))
+        make_parent(path)
         write_whole(path, content)
         paths.append(path)
     return paths
