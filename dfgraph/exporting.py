@@ -98,7 +98,7 @@ def export_graph(
     graph_def = stripped(graph_def, strip_default_attrs, strip_devices)
     transforms.check_size(graph_def)
     formats.save_graph(graph_def, path)
-    had_values = stored.checkpoint if stored else sessions
+    had_values = stored.has_values if stored else sessions
     if had_values and any(node.op in VARIABLE_TYPES for node in graph_def.node):
         warnings.warn(f"{path} lacks the variables' values. Freeze it to keep them.", stacklevel=2)
     if logdir is not None:

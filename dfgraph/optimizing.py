@@ -83,7 +83,7 @@ def optimize_model(
     graph_def = transforms.resolve(graph_def, keep, progress)
     progress("Freezing")
     graph_def = transforms.freeze_tables(graph_def, model.session)
-    if stored.checkpoint:
+    if stored.has_values:
         graph_def = transforms.freeze_variables(graph_def, model.session)
     graph_def = transforms.optimize(graph_def, keep, progress)
     transforms.check_size(graph_def)

@@ -73,7 +73,8 @@ def import_(
         say()
         printing.say_results(results)
     if view:
-        serve_until_stopped(model.graph, port, printing.note if as_json else say, not no_group)
+        announce = printing.note if as_json else say
+        serve_until_stopped(model, port, announce, not no_group, signature=signature)
 
 
 def _say_overview(path: Path, overview: Overview) -> None:

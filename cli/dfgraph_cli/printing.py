@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import sys
 from collections.abc import Mapping, Sequence
@@ -17,8 +18,9 @@ from dfgraph_proto.text import printable
 
 def say(line: str = "") -> None:
     """Print one line of results."""
-    encoding = sys.stdout.encoding or "utf-8"
-    click.echo(printable(line).encode(encoding, "backslashreplace").decode(encoding))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    click.echo(printable(line))
 
 
 def note(line: str) -> None:

@@ -17,11 +17,12 @@ from dfgraph.core.graph import Graph
 from dfgraph.formats import StoredModel, locating, logs, read_model
 from dfgraph.formats.checkpoint_state import checkpoint_exists
 from dfgraph.formats.loading import Tags
+from dfgraph.formats.readers import EVENT_FILE, LOG_DIRECTORY, Reader, find_reader
 from dfgraph.formats.signatures import default_signature
 from dfgraph.inspection.drawing import Drawing, arranged, as_it_is
 from dfgraph.inspection.grouping import wide_scopes
 from dfgraph_proto import RunMetadata
-from dfgraph_proto.files import StrPath, open_file
+from dfgraph_proto.files import StrPath
 from dfgraph_proto.paths import as_path, as_remote
 from dfgraph_writer import SummaryWriter
 
@@ -112,18 +113,18 @@ def _until_exit(stack: ExitStack) -> ExitStack:
 def _as_log(path: Path) -> Path | None:
     """Return the log directory that `path` stands for, or None if it is a model."""
     if path.is_file():
-        with open_file(path) as file:
-            is_event_file = logs.is_event_file(file.read(logs.HEADER_BYTES))
-        return path.parent if is_event_file and not logs.has_graph(path) else None
+        return path.parent if _is(EVENT_FILE, path) and not logs.has_graph(path) else None
     if not path.is_dir():  # In an object store, a log exists only once it has a file.
         return path if as_remote(path) and not (path.suffix or checkpoint_exists(path)) else None
     if locating.saved_model_file(path):
         return None
-    if has_events(path):
-        return path
+    return path if has_events(path) or _is(LOG_DIRECTORY, path) else None
+
+
+def _is(reader: Reader, path: Path) -> bool:
     with suppress(ValueError):  # Reading it as a model will say what is wrong.
-        return path if locating.locate(path).source == path else None
-    return None
+        return find_reader(path)[0] is reader
+    return False
 
 
 def _drawing(source: Source, tags: Tags | None, signature: str | None, group: bool) -> Drawing:

@@ -1,18 +1,14 @@
-"""From whatever a user names, such as a folder or one file of a checkpoint, to a model's files.
-
-Errors here are predicates, to which the caller adds the name that it was given.
-"""
+"""The files of a checkpoint or a SavedModel, from its folder or from any one of them."""
 
 from __future__ import annotations
 
-import json
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 from dfgraph.formats import checkpoint_state
 from dfgraph.formats.checkpoint_state import checkpoint_exists, meta_graph_path
 from dfgraph_proto.checkpoints import checkpoint_files, index_path, is_table
+from dfgraph_proto.text import decode_text
 
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _BUNDLE_FILE = r"\.(index|data-\d{5}-of-\d{5})$"
@@ -21,37 +17,59 @@ _STATE_FILE = r"\s*model_checkpoint_path\s*:"
 _STEP = r"-(\d+)$"
 
 
-class Location(NamedTuple):
-    """The file with a model's graph, or else a folder to search for logs, and its checkpoint."""
-
-    source: Path
-    checkpoint: str | None = None
-
-
-def locate(path: Path) -> Location:
-    """Return where the model that `path` stands for is."""
-    if path.is_dir():
-        return _in_folder(path)
-    if checkpoint_exists(path) and not path.is_file():
-        return _of_checkpoint(str(path))
-    if not path.is_file():  # Opening it says what is wrong, or reads a pipe.
-        return Location(path)
+def checkpoint_of(path: Path, head: bytes) -> Path | None:
+    """Return the prefix of the checkpoint that `path` is the prefix, a file or the list of."""
+    if not path.is_file():
+        return path if checkpoint_exists(path) else None
     prefix = re.sub(_BUNDLE_FILE, "", str(path))
     if prefix != str(path) and Path(index_path(prefix)).is_file():
-        return _of_checkpoint(prefix)
+        return Path(prefix)
     if re.search(r"\.data-\d{5}-of-\d{5}$", path.name):
         raise ValueError(
             f"is a checkpoint's data, but {index_path(prefix)} is missing. Copy it too."
         )
     if is_table(path):
-        return _of_checkpoint(re.sub(_V1_SHARD, "-?????", str(path)))
-    with path.open("rb") as file:
-        head = file.read(128)
-    if not re.match(_STATE_FILE, head.decode(json.detect_encoding(head), "replace")):
-        return Location(path)
+        return Path(re.sub(_V1_SHARD, "-?????", str(path)))
+    if not re.match(_STATE_FILE, decode_text(head, "replace")):
+        return None
     if current := _current_checkpoint(path.parent, path.name):
-        return _of_checkpoint(current)
+        return current
     raise ValueError("lists checkpoints that are not in its folder. Copy them too.")
+
+
+def checkpoint_in(folder: Path) -> Path | None:
+    """Return the prefix of a folder's current checkpoint, or else of its latest."""
+    if current := _current_checkpoint(folder):
+        return current
+    metas = [each for each in sorted(folder.glob("*.meta"), key=_step) if checkpoint_beside(each)]
+    found = metas or sorted(folder.glob("*.index"), key=_step)
+    if len({_series(each) for each in found}) > 1:
+        listed = ", ".join(each.stem for each in found[:8])
+        raise ValueError(f"has several checkpoints, such as {listed}. Name one.")
+    return Path(checkpoint_beside(found[-1]) or found[-1].with_suffix("")) if found else None
+
+
+def graph_of(prefix: Path) -> Path:
+    """Return the file with the graph of a checkpoint."""
+    own, folder = Path(meta_graph_path(str(prefix))), prefix.parent
+    if own.is_file():
+        return own
+    if prefix.name == "variables" and (found := saved_model_file(folder.resolve().parent)):
+        return found
+    # Training often writes the graph with its first checkpoint only.
+    if others := [each for each in folder.glob("*.meta") if _series(each) == _series(own)]:
+        return max(others, key=_step)
+    raise ValueError(
+        f"is a checkpoint with no graph: {own.name} is missing. "
+        "Copy that too, or read the values alone with dfgraph.train.load_checkpoint."
+    )
+
+
+def newest_version(folder: Path) -> Path | None:
+    """Return the last of the numbered SavedModels in a folder for TensorFlow Serving."""
+    numbered = [each for each in folder.iterdir() if each.name.isdecimal()]
+    versions = sorted(numbered, key=lambda each: int(each.name), reverse=True)
+    return next(filter(None, map(saved_model_file, versions)), None)
 
 
 def saved_model_file(folder: Path) -> Path | None:
@@ -105,44 +123,11 @@ def own_files(source: Path, checkpoint: str | None, is_saved_model: bool) -> lis
     return own
 
 
-def _in_folder(folder: Path) -> Location:
-    if found := saved_model_file(folder):
-        return Location(found)
-    if current := _current_checkpoint(folder):
-        return _of_checkpoint(current)
-    metas = [each for each in sorted(folder.glob("*.meta"), key=_step) if checkpoint_beside(each)]
-    prefixes = metas or sorted(folder.glob("*.index"), key=_step)
-    if len({_series(each) for each in prefixes}) > 1:
-        listed = ", ".join(each.stem for each in prefixes[:8])
-        raise ValueError(f"has several checkpoints, such as {listed}. Name one.")
-    if prefixes:
-        return locate(prefixes[-1])
-    # A folder for TensorFlow Serving has a numbered SavedModel for each version.
-    numbered = [each for each in folder.iterdir() if each.name.isdecimal()]
-    versions = sorted(numbered, key=lambda each: int(each.name), reverse=True)
-    return Location(next(filter(None, map(saved_model_file, versions)), folder))
-
-
-def _current_checkpoint(folder: Path, state_name: str | None = None) -> str | None:
+def _current_checkpoint(folder: Path, state_name: str | None = None) -> Path | None:
     """Only the folder's own files count, wherever its list says that they once were."""
     state = checkpoint_state.get_checkpoint_state(folder, state_name)
     prefix = state and str(folder / checkpoint_state.name_in_state(state.model_checkpoint_path))
-    return prefix if prefix and checkpoint_exists(prefix) else None
-
-
-def _of_checkpoint(prefix: str) -> Location:
-    own, folder = Path(meta_graph_path(prefix)), Path(prefix).parent
-    if own.is_file():
-        return Location(own, prefix)
-    if Path(prefix).name == "variables" and (found := saved_model_file(folder.resolve().parent)):
-        return Location(found)
-    # Training often writes the graph with its first checkpoint only.
-    if others := [each for each in folder.glob("*.meta") if _series(each) == _series(own)]:
-        return Location(max(others, key=_step), prefix)
-    raise ValueError(
-        f"is a checkpoint with no graph: {own.name} is missing. "
-        "Copy that too, or read the values alone with dfgraph.train.load_checkpoint."
-    )
+    return Path(prefix) if prefix and checkpoint_exists(prefix) else None
 
 
 def _series(path: Path) -> str:

@@ -14,7 +14,7 @@ from dfgraph.core.importer import import_graph_def, parse_edge
 from dfgraph.formats.collections import Rescoping, export_collections, import_collections
 from dfgraph.formats.default_attrs import default_attributes
 from dfgraph.formats.encodings import Encoding
-from dfgraph.formats.loading import read_file
+from dfgraph.formats.graph_files import read_file
 from dfgraph.formats.writing import write_message
 from dfgraph.ops.files.failures import resolved
 from dfgraph.variables.variable import Variable

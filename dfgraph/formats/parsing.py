@@ -1,6 +1,6 @@
 """From a file's bytes to the graph in them, going by content alone.
 
-Errors here are predicates, such as "is empty", to which the caller adds the file's name.
+An error's message, such as "is empty", goes on from the file's name, which the caller adds.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ from dfgraph.formats.encodings import Encoding, brief
 from dfgraph_proto import GraphDef, MetaGraphDef
 from dfgraph_proto.limits import limits
 from dfgraph_proto.tensors import read_varint
+from dfgraph_proto.text import decode_text, text_encoding
 
 _HEAD = 4096
 _AGAIN = "Copy or download it again."
@@ -65,17 +66,15 @@ def parse(data: bytes) -> Parsed:
 
 def starts_as_text(head: bytes) -> bool:
     """Whether the start of a file is that of text, in any Unicode encoding."""
-    return not re.search(
-        _CONTROL_CHARACTER, head[:_HEAD].decode(json.detect_encoding(head), "replace")
-    )
+    return not re.search(_CONTROL_CHARACTER, decode_text(head[:_HEAD], "replace"))
 
 
 def screen(chunks: Iterator[bytes], what: str, is_compressed: bool) -> None:
     """Refuse content that is past a limit, holding only a chunk of it at a time."""
     head = next(chunks, b"")
-    encoding, is_text = json.detect_encoding(head), starts_as_text(head)
+    encoding, is_text = text_encoding(head), starts_as_text(head)
     decode = codecs.getincrementaldecoder(encoding)("replace").decode
-    foreign.refuse_foreign(head[:_HEAD].decode(encoding, "replace").encode() if is_text else head)
+    foreign.refuse_foreign(decode_text(head[:_HEAD], "replace").encode() if is_text else head)
     brackets, size, may_be_large = measuring.Brackets(), 0, not is_compressed
     for chunk in chain([head], chunks):
         limits.check("file_bytes", size := size + len(chunk), what)
@@ -93,7 +92,7 @@ def screen(chunks: Iterator[bytes], what: str, is_compressed: bool) -> None:
 def _as_text(data: bytes) -> str | None:
     """Return None for binary data. A failed decoding holds a copy of it, which ends here."""
     try:
-        text = data.decode(json.detect_encoding(data))
+        text = decode_text(data)
     except UnicodeDecodeError as error:
         if re.search(_CONTROL_CHARACTER.encode(), data[:_HEAD]):
             return None

@@ -9,8 +9,8 @@ from typing import Any
 
 from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.core.traversal import reachable, upstream_of
 from dfgraph.formats import endpoints
-from dfgraph.formats.endpoints.flow import with_ancestors
 from dfgraph.formats.loading import StoredModel
 from dfgraph.formats.saved_models import INIT_OP_SIGNATURE_KEY, TRAIN_OP_SIGNATURE_KEY
 from dfgraph.formats.tensor_infos import get_tensor_from_tensor_info
@@ -80,14 +80,13 @@ class Signature:
 
     def _lacking(self, fed: frozenset[Any]) -> set[Operation]:
         """Return the nodes that need a placeholder that is not fed, or an input pipeline."""
-        stack = [x for x in self.graph.get_operations() if _must_be_fed(x)]
-        found = set(stack) - {each.op for each in fed if isinstance(each, Tensor)}
-        while stack:
-            taken = (x for x in stack.pop().outputs if x not in fed)
-            users = {user for each in taken for user in each.consumers()} - found
-            found |= users
-            stack += users
-        return found
+
+        def users(node: Operation) -> list[Operation]:
+            return [user for each in node.outputs if each not in fed for user in each.consumers()]
+
+        sources = filter(_must_be_fed, self.graph.get_operations())
+        given = {each.op for each in fed if isinstance(each, Tensor) and _must_be_fed(each.op)}
+        return reachable(sources, users).keys() - given
 
     @cached_property
     def required(self) -> list[str]:
@@ -120,7 +119,7 @@ def _must_be_fed(operation: Operation) -> bool:
 
 def needed_inputs(outputs: Iterable[Tensor]) -> set[Tensor]:
     """Return the inputs that a run of `outputs` reads."""
-    nodes = with_ancestors([each.op for each in outputs])
+    nodes = upstream_of([each.op for each in outputs])
     return {x for each in nodes for x in each.inputs if endpoints.is_input(x.op)}
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -26,7 +26,7 @@ class Recipe:
 
     path: Path
     checkpoint: str | None
-    tags: tuple[str, ...] | None
+    options: Mapping[str, Any] = field(hash=False)
     signature: str | None
     allow_files: bool
     files: tuple[Path, ...]
@@ -36,12 +36,13 @@ class Recipe:
 
     @classmethod
     def of(cls, stored: StoredModel, signature: str | None, allow_files: bool) -> Self:
-        tags = tuple(stored.meta_graph.meta_info_def.tags) if stored.is_saved_model else None
         checkpoint = stored.checkpoint and str(Path(stored.checkpoint).absolute())
         assets = sorted(stored.path.parent.glob("assets/**/*")) if stored.is_saved_model else []
         files = tuple(path.absolute() for path in (*stored.files, *filter(Path.is_file, assets)))
         path = stored.path.absolute()
-        return cls(path, checkpoint, tags, signature, allow_files, files, _written_at(files))
+        return cls(
+            path, checkpoint, stored.options, signature, allow_files, files, _written_at(files)
+        )
 
     def pinned(self) -> Self:
         """Return a recipe that loads this very model, or fails."""
@@ -64,7 +65,7 @@ def _written_at(files: Iterable[Path]) -> tuple[tuple[int, int], ...]:
 def _load(recipe: Recipe) -> Model:
     from dfgraph.inference.model import Model  # Which has a method that needs this module.
 
-    stored = replace(read_model(recipe.path, recipe.tags), checkpoint=recipe.checkpoint)
+    stored = replace(read_model(recipe.path, **recipe.options), checkpoint=recipe.checkpoint)
     model = Model(stored, recipe.signature, recipe.allow_files)
     if recipe.digest and digest_of(recipe.files) != recipe.digest:
         raise ValueError(f"{recipe.path} is no longer the model that this job began with.")

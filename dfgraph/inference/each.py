@@ -131,7 +131,7 @@ class Job:
             anchored.append((name, f"@{path.absolute()}" if path else text))
             literals.append((name, None if path else text))
             files += [path] if path else []
-        loading = (dfgraph.__version__, recipe.digest, recipe.tags, recipe.signature)
+        loading = (dfgraph.__version__, recipe.digest, recipe.options, recipe.signature)
         digest = digest_of(files, loading, recipe.allow_files, varying, literals, fetches, init)
         return cls(recipe, anchored, fetches, init, digest)
 

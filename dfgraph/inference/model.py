@@ -33,13 +33,15 @@ def load(
     tags: Tags | None = None,
     allow_files: bool = False,
     device: str = "cpu:0",
+    **options: Any,
 ) -> Model:
     """Load a graph file, a checkpoint or a SavedModel, ready to call: `load(path)(x=array)`.
 
     Stored devices are ignored: all that can runs on `device`, such as "gpu:0". Unless `allow_files`
     is set, the model's ops can write no file, and can read only its own variables and assets.
+    `options` go to the reader of the model's format.
     """
-    return Model(read_model(path, tags), signature, allow_files, device)
+    return Model(read_model(path, tags, **options), signature, allow_files, device)
 
 
 def is_gpu(device: str) -> bool:
@@ -173,6 +175,8 @@ class Model(Function):
         else:
             if stored.checkpoint:
                 self._restore(stored, stored.checkpoint)
+            elif stored.values:
+                self._set_variables(stored.values)
             self._fill_tables(stored)
 
     def map(
@@ -200,6 +204,11 @@ class Model(Function):
                 [each.outputs[0] for each in nodes if is_saved(each.name)], allow_empty=True
             )
         saver.restore(self.session, checkpoint)
+
+    def _set_variables(self, values: Mapping[str, Any]) -> None:
+        variables = self.graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
+        feeds = {x.initial_value: values[x.op.name] for x in variables if x.op.name in values}
+        self.session.run([each.initializer for each in variables], feeds)
 
     def _fill_tables(self, stored: StoredModel) -> None:
         """A training graph's tables may serve only an input pipeline whose files are gone."""

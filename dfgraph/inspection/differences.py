@@ -48,7 +48,7 @@ def diff_models(
     return [
         *diff_graphs(a.graph_def, b.graph_def, rtol, atol),
         *_matched("signature", old, new, _signature_changes),
-        *_variables(a.checkpoint, b.checkpoint, partial(mismatch, rtol=rtol, atol=atol)),
+        *_variables(a, b, partial(mismatch, rtol=rtol, atol=atol)),
     ]
 
 
@@ -176,14 +176,14 @@ def _signature_changes(a: SignatureDef, b: SignatureDef) -> Iterator[str]:
 
 
 def _variables(
-    a: str | None, b: str | None, compare: Callable[[Any, Any], str | None]
+    a: StoredModel, b: StoredModel, compare: Callable[[Any, Any], str | None]
 ) -> Iterator[Difference]:
     """Values are read a pair at a time, so that neither checkpoint need fit in memory."""
 
-    def readers(prefix: str | None) -> dict[str, Callable[[], Any]]:
-        if prefix is None:
-            return {}
-        reader = CheckpointReader(prefix)
+    def readers(model: StoredModel) -> dict[str, Callable[[], Any]]:
+        if model.checkpoint is None:
+            return {name: partial(model.values.get, name) for name in sorted(model.values)}
+        reader = CheckpointReader(model.checkpoint)
         names = sorted(reader.get_variable_to_shape_map().keys() - {_OBJECT_GRAPH})
         return {name: partial(reader.read, name) for name in names}
 

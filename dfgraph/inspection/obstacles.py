@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -20,9 +19,9 @@ from dfgraph.core.errors import OpError
 from dfgraph.core.library import functions_of
 from dfgraph.core.static import constant_value
 from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.core.traversal import upstream_of
 from dfgraph.formats import StoredModel, saved_models
 from dfgraph.formats.endpoints import is_pipeline
-from dfgraph.formats.endpoints.flow import with_ancestors
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.formats.signatures import Signature
 from dfgraph.inspection.overview import TensorFacts
@@ -85,13 +84,10 @@ class _Rehearsal:
     @cached_property
     def needed(self) -> list[Operation]:
         """The nodes of the run itself."""
-        fed, found = set(self.feeds), set()
-        stack = [each.op for each in self._tensors(self.signature.outputs) if each not in fed]
-        while stack:
-            if (node := stack.pop()) not in found:
-                found.add(node)
-                stack += [*(x.op for x in node.inputs if x not in fed), *node.control_inputs]
-        return _in_order(found - {each.op for each in fed})
+        fed = set(self.feeds)
+        ends = [each.op for each in self._tensors(self.signature.outputs) if each not in fed]
+        given = {each.op for each in fed}
+        return [each for each in upstream_of(ends, fed) if each not in given]
 
     @cached_property
     def restorers(self) -> list[Operation]:
@@ -120,9 +116,8 @@ class _Rehearsal:
         for ir in (prune(*each) for each in runs):
             operations = [node.source for node in ir.nodes]
             Plan(ir, self.state)
-            for operation in with_callees(
-                operations
-            ):  # A run plans some functions only when it calls them.
+            # A run plans some functions only when it calls them.
+            for operation in with_callees(operations):
                 for function in functions_of(operation.spec):
                     NodeContext(self.state, operation).function(function)
 
@@ -142,7 +137,7 @@ class _Rehearsal:
         )
         for node in self._restored_by_name(reader):
             _check_fits(reader.read(node.name), node.name, node.outputs[0])
-        for node in with_callees(_in_order(with_ancestors(self.restorers))):
+        for node in with_callees(upstream_of(self.restorers)):
             if isinstance(node.spec, RestoreV2):
                 names, *slices = map(_texts, node.inputs[1:])
                 specs = slices[0] if slices else [""]
@@ -160,10 +155,11 @@ class _Rehearsal:
 
     def check_state(self) -> None:
         """Each variable and table that the run reads must be given a value first."""
-        filled = with_ancestors([*self.restorers, *self.initializers])
+        filled = set(upstream_of([*self.restorers, *self.initializers]))
         setters = (x for x in self.needed if x.type.startswith((*LOADERS, "AssignV")))
         filled.update(each.inputs[0].op for each in setters)
         filled.update(each.inputs[0].op for each in self.needed if each.type == "Assign")
+        filled.update(self._nodes(self.model.values))
         if self.model.checkpoint:
             filled.update(self._restored_by_name(CheckpointReader(self.model.checkpoint)))
         names = {_shared_name(x) for x in filled if x.type in (*VARIABLE_TYPES, *STATIC_TABLES)}
@@ -190,15 +186,15 @@ class _Rehearsal:
     def check_files(self) -> None:
         model = self.model
         assets = saved_models.asset_paths(model.meta_graph, model.path.parent)
-        starting = with_ancestors(self.initializers)
-        for node in _in_order(starting):
+        starting = upstream_of(self.initializers)
+        for node in starting:
             for asset in (assets[x.name] for x in node.inputs if x.name in assets):
                 self._check_file(os.fsdecode(asset), node)
-        for node in (*_in_order(starting), *self.needed):
+        for node in (*starting, *self.needed):
             position, writes = _FILE_OPS.get(node.type, (None, False))
             if position is None or (name := node.inputs[position]) in self.feeds:
                 continue
-            is_asset = node in starting and name.name in assets
+            is_asset = name.name in assets and node in starting
             for path in [] if is_asset else _texts(name):
                 self._check_file(path, node, writes)
 
@@ -209,10 +205,6 @@ class _Rehearsal:
             raise error_at_node(error, node) from None
         if not os.path.exists(path):
             raise ValueError(f"The file {path}, which {node.name!r} reads, is missing.")
-
-
-def _in_order(nodes: Iterable[Operation]) -> list[Operation]:
-    return sorted(nodes, key=attrgetter("serial"))
 
 
 def _shared_name(node: Operation) -> object:

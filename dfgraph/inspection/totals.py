@@ -14,7 +14,7 @@ from dfgraph.core.graph import Graph
 from dfgraph.core.importer import import_function
 from dfgraph.core.library import Body, functions_of, library_of
 from dfgraph.core.tensor import Operation
-from dfgraph.formats.endpoints.flow import with_ancestors
+from dfgraph.core.traversal import upstream_of
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.formats.stripped_constants import is_left_out
 from dfgraph.inspection.flops import flops
@@ -67,7 +67,7 @@ def node_totals(graph: Graph, outputs: Iterable[Operation]) -> dict[Operation, T
 
     A call has those of its function. A loop counts one turn, and a choice its dearest branch.
     """
-    needed, counter = with_ancestors(outputs), _Counter()
+    needed, counter = set(upstream_of(outputs)), _Counter()
     return {
         operation: counter.count(operation) if operation in needed else Totals(nodes=1)
         for operation in graph.get_operations()
@@ -115,7 +115,7 @@ class _Counter:
     def _within(self, body: Body) -> Totals:
         if body.graph not in self.work:
             total = self.work[body.graph] = Totals()
-            for each in with_ancestors([*(x.op for x in body.results), *body.control_results]):
+            for each in upstream_of([*(x.op for x in body.results), *body.control_results]):
                 total.add(self.count(each))
         return self.work[body.graph]
 

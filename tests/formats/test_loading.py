@@ -115,8 +115,31 @@ def test_log_directory_with_one_graph_or_several(graph_def, tmp_path):
     tf.train.SummaryWriter(tmp_path / "train", tf.get_default_graph()).close()
     assert list(tf.load_graph(tmp_path).operations) == [node.name for node in graph_def.node]
     tf.train.SummaryWriter(tmp_path / "test", tf.get_default_graph()).close()
-    with pytest.raises(ValueError, match="2 runs, such as test, train"):
+    with pytest.raises(ValueError, match=r"2 graphs\. Choose one with --tags: 'test', 'train'"):
         tf.load_graph(tmp_path)
+
+
+def test_a_url_is_read_and_is_named_in_errors(graph_def):
+    folder = "memory://test_loading"
+    tf.train.write_graph(graph_def, folder, "graph.pbtxt")
+    assert tf.load(f"{folder}/graph.pbtxt")([1, 2])["out/y"].tolist() == [2, 4]
+    with tf.gfile.GFile(f"{folder}/page.pb", "w") as file:
+        file.write("<html>")
+    with pytest.raises(ValueError, match=rf"^{folder}/page\.pb is a web page"):
+        read_model(f"{folder}/page.pb")
+    with pytest.raises(FileNotFoundError, match=rf"{folder}/absent\.pb"):
+        read_model(f"{folder}/absent.pb")
+
+
+def test_drawing_of_another_framework_has_the_ends_that_it_marks(read):
+    nodes = [
+        {"name": "x", "op": "IO Node"},
+        {"name": "stray", "op": "prim::Constant", "attr": {"Tout": {"list": {"type": [1]}}}},
+        {"name": "relu", "op": "aten::relu", "input": ["x"]},
+        {"name": "out", "op": "IO Node", "input": ["relu"]},
+    ]
+    ends = tf.inspection.default_signature(read(tf.GraphDef(node=nodes).SerializeToString()))
+    assert (list(ends.inputs), list(ends.outputs)) == (["x"], ["relu"])
 
 
 def test_constant_left_out_of_a_log_is_never_taken_for_zeros(tmp_path):

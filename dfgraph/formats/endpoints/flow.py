@@ -11,8 +11,8 @@ from operator import attrgetter
 from dfgraph.core.errors import OpError
 from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.core.traversal import in_order, reachable
 from dfgraph.formats.stripped_constants import is_left_out
-from dfgraph.runtime.ir import in_order
 
 Nodes = set[Operation]
 
@@ -37,6 +37,8 @@ def inputs(graph: Graph) -> list[Tensor]:
 
 
 def is_input(operation: Operation) -> bool:
+    if operation.type in ("Input", "IO Node"):  # As drawings of other frameworks' models mark them.
+        return not operation.inputs
     return operation.type in _INPUT_TYPES and not (_is_upkeep(operation) or is_left_out(operation))
 
 
@@ -59,13 +61,7 @@ def _reach(
     edges: Mapping[Operation, Sequence[Operation]],
     avoiding: Collection[Operation],
 ) -> Nodes:
-    found: Nodes = set()
-    stack = list(starts)
-    while stack:
-        if (each := stack.pop()) not in found and each not in avoiding:
-            found.add(each)
-            stack += edges[each]
-    return found
+    return set(reachable(starts, lambda x: () if x in avoiding else edges[x])).difference(avoiding)
 
 
 class Flow:
@@ -166,14 +162,3 @@ def _nesting(operation: Operation) -> int:
         case "Merge":
             return -all(kind(each.op) != "NextIteration" for each in operation.inputs)
     return 0
-
-
-def with_ancestors(ends: Iterable[Operation]) -> set[Operation]:
-    """Return some nodes and all that they depend on."""
-    found: set[Operation] = set()
-    stack = list(ends)
-    while stack:
-        if (operation := stack.pop()) not in found:
-            found.add(operation)
-            stack += [*(each.op for each in operation.inputs), *operation.control_inputs]
-    return found

@@ -42,6 +42,10 @@ def likely_outputs(graph: Graph) -> list[Tensor]:
 
 def guess_outputs(graph: Graph) -> Guess:
     """Find the likely outputs, and whether they belong to one model."""
+    # Drawings of other frameworks' models mark their outputs.
+    marks = (x for x in graph.get_operations() if x.type in ("Output", "IO Node"))
+    if marked := [each.inputs[0] for each in marks if each.inputs]:
+        return Guess(marked, [], True)
     flow = Flow(graph)
     network = Network(flow)
     results = {x for x in network.top_level & flow.model if _gives_result(x)} - _statistics(network)

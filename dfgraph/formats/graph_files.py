@@ -1,0 +1,100 @@
+"""The readers of TensorFlow's own files: graphs, SavedModels, checkpoints and logs."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+from dfgraph.formats import locating
+from dfgraph.formats.loading import NO_TAGS, StoredModel, Tags, naming
+from dfgraph.formats.parsing import Parsed, parse, screen, starts_as_text
+from dfgraph_proto import MetaGraphDef, storage
+from dfgraph_proto.files import open_file, read_rest, read_stream
+from dfgraph_proto.limits import limits
+
+_GZIP = b"\x1f\x8b"
+_CHUNK_BYTES = 1 << 20
+
+
+def read_graph(path: Path, tags: Tags | None = None, checkpoint: str | None = None) -> StoredModel:
+    """Read a GraphDef, a meta graph or a SavedModel's file, and find its variables' values."""
+    graph_def, form, meta_graphs, is_saved_model = read_file(path)
+    meta_graph = meta_graphs[0] if meta_graphs else MetaGraphDef()
+    if is_saved_model:
+        meta_graph = select_meta_graph(meta_graphs, tags)
+        graph_def, checkpoint = meta_graph.graph_def, locating.variables_beside(path)
+    elif tags:
+        raise ValueError(NO_TAGS)
+    elif meta_graphs:
+        checkpoint = checkpoint or locating.checkpoint_beside(path)
+        form = "checkpoint" if checkpoint else form
+    files = [path, *locating.files_of(checkpoint)]
+    return StoredModel(path, form, graph_def, meta_graph, checkpoint, files, is_saved_model)
+
+
+def read_checkpoint(prefix: Path, tags: Tags | None = None) -> StoredModel:
+    return read_graph(locating.graph_of(prefix), tags, str(prefix))
+
+
+def read_log(path: Path, tags: Tags | None = None) -> StoredModel:
+    from dfgraph.formats import logs  # It loads the event reader.
+
+    if path.is_dir():
+        path, parsed = logs.graph_in_directory(path, tags)
+    elif found := logs.graph_in_file(path, tags):
+        parsed = found
+    else:
+        raise ValueError("is an event file with no graph. Log one with SummaryWriter.")
+    return StoredModel(path, parsed.form, parsed.graph_def, MetaGraphDef(), None, [path], False)
+
+
+def select_meta_graph(meta_graphs: Sequence[MetaGraphDef], tags: Tags | None) -> MetaGraphDef:
+    """Return the meta graph with exactly these tags: by default the only one, or that to serve."""
+    if tags is None and len(meta_graphs) == 1:
+        return meta_graphs[0]
+    wanted = ["serve"] if tags is None else tags.split(",") if isinstance(tags, str) else tags
+    for meta_graph in meta_graphs:
+        if set(meta_graph.meta_info_def.tags) == set(wanted):
+            return meta_graph
+    available = " or ".join(repr(",".join(each.meta_info_def.tags)) for each in meta_graphs)
+    raise RuntimeError(
+        f"The SavedModel has no graph with the tags {','.join(wanted)!r}. Choose {available}."
+    )
+
+
+def read_file(path: Path) -> Parsed:
+    """Return the message that one file holds."""
+    with naming(path), open_file(path) as file:
+        head = file.peek(len(_GZIP))
+        if head.startswith(_GZIP):
+            parsed = parse(_decompress(file, path))
+            return parsed._replace(form=f"gzipped {parsed.form}")
+        if file.seekable() and starts_as_text(head):
+            limits.check("file_bytes", storage.stat(path).st_size, str(path))
+            _screen(file, str(path))
+        return parse(read_rest(file, str(path)))
+
+
+def _screen(file: BinaryIO | io.BufferedIOBase, what: str, is_compressed: bool = False) -> None:
+    screen(iter(partial(file.read, _CHUNK_BYTES), b""), what, is_compressed)
+    file.seek(0)
+
+
+def _decompress(file: io.BufferedReader, path: Path) -> bytes:
+    import gzip
+    import zlib
+
+    what = f"{path}, decompressed,"
+    try:
+        with gzip.open(
+            file if file.seekable() else io.BytesIO(read_rest(file, str(path)))
+        ) as packed:
+            _screen(packed, what, is_compressed=True)
+            return read_stream(packed, what)
+    except EOFError:
+        raise ValueError("is a truncated gzip file. Copy or download it again.") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"is a damaged gzip file ({error}). Copy or download it again.") from None
