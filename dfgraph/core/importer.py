@@ -147,6 +147,7 @@ class Importer:
         self.mapped = mapped
         self.weights = weights or {}
         self.library = library_of(graph)
+        self.library.has_imports |= not isinstance(self, _FunctionImporter)
         if graph_def.library.function:
             self.library = Library(*self.library.holders, graph_def)
         self.origin = user_origin()

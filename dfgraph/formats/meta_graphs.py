@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from dfgraph.core.building import convert_to_tensor
@@ -20,6 +19,7 @@ from dfgraph.ops.files.failures import resolved
 from dfgraph.variables.variable import Variable
 from dfgraph_proto import GraphDef, MetaGraphDef, NodeDef, SaverDef
 from dfgraph_proto.files import StrPath
+from dfgraph_proto.paths import as_path
 from dfgraph_proto.nodes import all_nodes, copy_of, rename_leaders
 
 _UNBOUND = "$unbound_inputs_"  # Marks an input from outside the exported scope.
@@ -118,7 +118,7 @@ def as_meta_graph(source: MetaGraphDef | StrPath) -> MetaGraphDef:
     """Return a message as it is, or the meta graph that a file holds."""
     if not isinstance(source, str | bytes | os.PathLike):
         return source
-    path = Path(resolved(source))
+    path = as_path(resolved(source))
     if not path.is_file():
         raise FileNotFoundError(f"File {path} does not exist.")
     parsed = read_file(path)

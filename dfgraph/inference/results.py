@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from dfgraph.core.arrays import as_array
-from dfgraph_proto.files import StrPath, replacing
-from dfgraph_proto.paths import local_path
+from dfgraph_proto.files import StrPath, make_parent, replacing
+from dfgraph_proto.paths import as_path
 from dfgraph_proto.tensors import Array
 
 
@@ -63,11 +63,11 @@ def save_results(results: Mapping[str, Any], path: StrPath, comment: bytes = b""
     check_results_path(path)
     parts = split_composites(results)
     arrays = {name: _storable(name, value) for name, value in parts.items() if value is not None}
-    target = Path(local_path(path))
+    target = as_path(path)
     is_single = target.suffix.lower() == ".npy"
     if is_single and len(arrays) != 1:
         raise ValueError(f"A .npy file holds one array, not {len(arrays)}. End the name in .npz.")
-    target.parent.mkdir(parents=True, exist_ok=True)
+    make_parent(target)
     with replacing(target) as file:
         if is_single:
             np.save(file, next(iter(arrays.values())), allow_pickle=False)

@@ -33,6 +33,7 @@ from dfgraph.runtime.plan import Plan
 from dfgraph.runtime.state import NodeContext, SessionState
 from dfgraph.transforms.tables import LOADERS, STATIC_TABLES
 from dfgraph_proto import ConfigProto, OptimizerOptions
+from dfgraph_proto.paths import as_remote
 
 _FAILURES = (OpError, OSError, RuntimeError, ValueError)
 # The ops that open a file: the input that names it, and whether they write.
@@ -203,7 +204,7 @@ class _Rehearsal:
             self.state.check_file(path, writes)
         except OpError as error:
             raise error_at_node(error, node) from None
-        if not os.path.exists(path):
+        if not as_remote(path) and not os.path.exists(path):  # Only a run may ask a store.
             raise ValueError(f"The file {path}, which {node.name!r} reads, is missing.")
 
 

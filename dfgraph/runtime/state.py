@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 
 from dfgraph.core import errors, forks, signals, tasks
 from dfgraph.core.attributes import Function
+from dfgraph.core.library import library_of
 from dfgraph.core.tensor import Operation
 from dfgraph.runtime.ir import PlanGraph
 from dfgraph_proto import ConfigProto, OptimizerOptions
-from dfgraph_proto.paths import local_path
+from dfgraph_proto.paths import as_path, is_allowed
 
 _State = TypeVar("_State")
 
@@ -80,7 +81,7 @@ class SessionState(Store):
     def check_file(self, path: str | bytes, writing: bool) -> None:
         if self.readable_folders is None:
             return
-        target = Path(local_path(path)).resolve()
+        target = as_path(path).resolve()
         if writing or not any(map(target.is_relative_to, self.readable_folders)):
             action, why = ("write", "") if writing else ("read", ", which is not one of its own")
             raise errors.PermissionDeniedError.of(
@@ -114,3 +115,9 @@ class NodeContext:
 
     def check_file(self, path: str | bytes, writing: bool = False) -> None:
         self.session.check_file(path, writing)
+        is_imported = self.node.stored is not None and library_of(self.node.graph).has_imports
+        if is_imported and not is_allowed(path):
+            raise errors.PermissionDeniedError.of(
+                f"An imported graph wants to open {str(as_path(path))!r}. "
+                "If you trust it, pass that URL or its folder to dfgraph.gfile.allow_urls."
+            )

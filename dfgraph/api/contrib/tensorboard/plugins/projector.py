@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from google.protobuf import text_format
 from tensorboard.plugins.projector.projector_config_pb2 import (
     EmbeddingInfo,
@@ -12,6 +10,7 @@ from tensorboard.plugins.projector.projector_config_pb2 import (
 )
 
 from dfgraph_proto.files import write_whole
+from dfgraph_proto.paths import as_path
 from dfgraph_writer import SummaryWriter
 from dfgraph_writer.projector import CONFIG_NAME
 
@@ -20,4 +19,5 @@ __all__ = ["EmbeddingInfo", "ProjectorConfig", "SpriteMetadata", "visualize_embe
 
 def visualize_embeddings(summary_writer: SummaryWriter, config: ProjectorConfig) -> None:
     """Store the projector's configuration in a writer's directory."""
-    write_whole(Path(summary_writer.get_logdir(), CONFIG_NAME), text_format.MessageToBytes(config))
+    path = as_path(summary_writer.get_logdir()) / CONFIG_NAME
+    write_whole(path, text_format.MessageToBytes(config))
