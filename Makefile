@@ -9,7 +9,7 @@ UV := .venv-uv/bin/uv
 PYTHONS := 3.11 3.12 3.13 3.14
 PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
 # The extras whose floors are tested. On Linux, `gpu` downloads 3 GB.
-EXTRAS ?= cluster fast gpu
+EXTRAS ?= cluster fast gpu tables
 
 .PHONY: demo test engines lint wheels floors interop record bench docs protos
 
@@ -78,7 +78,7 @@ protos: .venv/installed-dev  ## Generate the message classes from proto/schemas.
 	touch $@
 
 .venv/installed-engines: .venv/installed-dev
-	$(BIN)/pip install --quiet --editable '.[cluster,fast,gpu,integration]' $(TORCH)
+	$(BIN)/pip install --quiet --editable '.[cluster,fast,gpu,integration,tables]' $(TORCH)
 	touch $@
 
 .venv-tensorflow/installed: pyproject.toml
