@@ -113,18 +113,21 @@ def _until_exit(stack: ExitStack) -> ExitStack:
 def _as_log(path: Path) -> Path | None:
     """Return the log directory that `path` stands for, or None if it is a model."""
     if path.is_file():
-        return path.parent if _is(EVENT_FILE, path) and not logs.has_graph(path) else None
+        return path.parent if "tfevents" in path.name and not logs.has_graph(path) else None
     if not path.is_dir():  # In an object store, a log exists only once it has a file.
         return path if as_remote(path) and not (path.suffix or checkpoint_exists(path)) else None
     if locating.saved_model_file(path):
         return None
-    return path if has_events(path) or _is(LOG_DIRECTORY, path) else None
-
-
-def _is(reader: Reader, path: Path) -> bool:
+    if has_events(path) or not any(path.iterdir()):
+        return path
     with suppress(ValueError):  # Reading it as a model will say what is wrong.
-        return find_reader(path)[0] is reader
-    return False
+        return path if not as_remote(path) and find_reader(path)[0] is LOG_DIRECTORY else None
+    return None
+
+
+def _run_name(model: Path) -> str:
+    """Return the end of a model's path, in a form that TensorBoard takes for no event file."""
+    return "/".join(model.resolve().parts[1:][-3:]).replace("tfevents", "events")
 
 
 def _drawing(source: Source, tags: Tags | None, signature: str | None, group: bool) -> Drawing:
