@@ -183,7 +183,7 @@ def _count_binary_nodes(data: bytes) -> None:
         size += size // 2 + 1
         nodes = dfgraph_proto.BytesList()  # Its values are the field 1, as nodes are.
         with suppress(DecodeError):  # The values before the cut stay.
-            nodes.MergeFromString(memoryview(data)[:size])
+            nodes.MergeFromString(cast(bytes, memoryview(data)[:size]))  # It takes any buffer.
         limits.check("graph_nodes", len(nodes.value), "the graph")
 
 
