@@ -18,7 +18,7 @@ from dfgraph_proto import Event, Summary, SummaryMetadata
 from dfgraph_proto.files import StrPath
 from dfgraph_proto.paths import as_path
 from dfgraph_writer.event_file import new_file_name, write_events
-from dfgraph_writer.marks import purge_mark, purged_tags
+from dfgraph_writer.marks import is_mark, purge_mark, purged_tags
 from dfgraph_writer.points import GRAPH_TAG, Globs, matcher, plugin_of, values_in
 from dfgraph_writer.projector import CONFIG_NAME
 from dfgraph_writer.purges import TIMELESS_PLUGINS, is_start, read_with_purges
@@ -64,7 +64,7 @@ class Selection:
         if not (self.max_points or self.max_images):
             return self._joined(zip(read_run(files, on_damage), repeat(False)) for files in parts)
         counted = self._joined(read_with_purges(files, lambda damage: None) for files in parts)
-        totals = Counter(value.tag for event in counted for value in event.summary.value)
+        totals = Counter(x.tag for event in counted for x in event.summary.value if not is_mark(x))
         return self._thinned(self._joined(read_with_purges(x, on_damage) for x in parts), totals)
 
     def _joined(self, parts: Iterable[Iterable[tuple[Event, bool]]]) -> Iterator[Event]:
