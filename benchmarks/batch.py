@@ -12,7 +12,8 @@ from distributed import Client
 import dfgraph
 from dfgraph.cluster.jobs import local_cluster
 from dfgraph.formats import read_model
-from dfgraph.inference.batch import Recipe, map_model
+from dfgraph.inference.batch import map_model
+from dfgraph.inference.model import Recipe
 
 Inputs = list[dict[str, np.ndarray]]
 
@@ -46,7 +47,7 @@ def main() -> None:
     parser.add_argument("--inputs", type=int, default=200)
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
-    recipe = Recipe.of(read_model(args.model), None, False)
+    recipe = Recipe.of(read_model(args.model), None, False).pinned()
     inputs = random_inputs(args.model, args.inputs)
     one, two = (throughput(recipe, inputs, workers, args.repeats) for workers in (1, 2))
     print(f"1 worker:  {one:.1f} inputs/s\n2 workers: {two:.1f} inputs/s, {two / one:.2f} times")

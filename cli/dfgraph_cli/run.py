@@ -10,9 +10,8 @@ import click
 
 from dfgraph import board, inference
 from dfgraph.formats import check_output, read_model
-from dfgraph.inference.batch import Recipe
 from dfgraph.inference.each import Job, list_items
-from dfgraph.inference.model import is_gpu
+from dfgraph.inference.model import Recipe, is_gpu
 from dfgraph.inspection.numerics import NumericsChecker
 from dfgraph.inspection.profiling import Profiler
 from dfgraph_cli import options, printing

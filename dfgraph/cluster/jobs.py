@@ -17,7 +17,7 @@ from distributed import Client, KilledWorker, Nanny, SpecCluster, as_completed
 from distributed.comm import CommClosedError
 
 from dfgraph.cluster import credentials
-from dfgraph.cluster.dask_nodes import Scheduler, Worker
+from dfgraph.cluster.dask_nodes import DaskScheduler, DaskWorker
 from dfgraph.cluster.links import FailFastClient
 from dfgraph.cluster.tasks import LOOPBACK
 from dfgraph.core import errors
@@ -66,9 +66,9 @@ def local_cluster(workers: int) -> Iterator[SpecCluster]:
         shared = {"security": security, "local_directory": scratch, "dashboard": False}
         shared |= {"protocol": "tls://", "host": LOOPBACK, "port": 0}
         quiet = {"silence_logs": logging.ERROR}
-        worker = {"worker_class": Worker, "nthreads": 1, "memory_limit": 0, **shared, **quiet}
+        worker = {"worker_class": DaskWorker, "nthreads": 1, "memory_limit": 0, **shared, **quiet}
         with SpecCluster(
-            scheduler={"cls": Scheduler, "options": shared},
+            scheduler={"cls": DaskScheduler, "options": shared},
             workers={number: {"cls": Nanny, "options": worker} for number in range(workers)},
             security=security,
             **quiet,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dfgraph.core import dtypes
 from dfgraph.core.dtypes import DType
 from dfgraph.core.graph import Graph
-from dfgraph.core.registry import Kernel, Op, Signature
+from dfgraph.core.registry import Kernel, Op, OpSignature
 from dfgraph.core.tensor import Operation
 from dfgraph.ops.basic import Const
 from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
@@ -33,7 +33,7 @@ class _Crossing(Op):
         self, op_type: str, kernel: Kernel, input_dtypes: Sequence[DType], mutates: bool
     ) -> None:
         self.shared_kernel = kernel
-        self.signature = Signature(op_type, "", "", {})  # type: ignore[misc]
+        self.signature = OpSignature(op_type, "", "", {})  # type: ignore[misc]
         self.mutates = mutates  # type: ignore[misc]
         self.input_dtypes = tuple(input_dtypes)
         self.output_dtypes = ()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dfgraph.inference.batch import BatchError
 from dfgraph.inference.feeds import feed_file, read_feed, read_feeds
-from dfgraph.inference.model import Function, Model, load
+from dfgraph.inference.model import Model, SignatureRunner, load
 from dfgraph.inference.results import (
     check_results_path,
     save_results,
@@ -14,8 +14,8 @@ from dfgraph.inference.results import (
 
 __all__ = [
     "BatchError",
-    "Function",
     "Model",
+    "SignatureRunner",
     "check_results_path",
     "feed_file",
     "load",

@@ -2,74 +2,12 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from functools import partial
+from typing import Any
 
 from dfgraph.cluster.extra import require_dask
-from dfgraph.formats import StoredModel, read_model
-from dfgraph.inference.stamps import digest_of
-
-if TYPE_CHECKING:
-    from dfgraph.inference.model import Model
-
-_loading = threading.Lock()
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How a worker loads a model for itself. It must see the same files."""
-
-    path: Path
-    checkpoint: str | None
-    options: Mapping[str, Any] = field(hash=False)
-    signature: str | None
-    allow_files: bool
-    files: tuple[Path, ...]
-    written_at: tuple[tuple[int, int], ...]
-    digest: str | None = None
-    """Of the files. It tells the model from any other that a worker has kept, or finds there."""
-
-    @classmethod
-    def of(cls, stored: StoredModel, signature: str | None, allow_files: bool) -> Self:
-        checkpoint = stored.checkpoint and str(Path(stored.checkpoint).absolute())
-        assets = sorted(stored.path.parent.glob("assets/**/*")) if stored.is_saved_model else []
-        files = tuple(path.absolute() for path in (*stored.files, *filter(Path.is_file, assets)))
-        path = stored.path.absolute()
-        return cls(
-            path, checkpoint, stored.options, signature, allow_files, files, _written_at(files)
-        )
-
-    def pinned(self) -> Self:
-        """Return a recipe that loads this very model, or fails."""
-        digest = self.digest or digest_of(self.files)
-        if _written_at(self.files) != self.written_at:
-            raise ValueError(f"{self.path} has changed since it was loaded. Load it again.")
-        return replace(self, digest=digest)
-
-    def load(self) -> Model:
-        """Return this process's copy of the model."""
-        with _loading:
-            return _load(self)
-
-
-def _written_at(files: Iterable[Path]) -> tuple[tuple[int, int], ...]:
-    return tuple((status.st_mtime_ns, status.st_size) for status in map(Path.stat, files))
-
-
-@lru_cache(maxsize=2)
-def _load(recipe: Recipe) -> Model:
-    from dfgraph.inference.model import Model  # Which has a method that needs this module.
-
-    stored = replace(read_model(recipe.path, **recipe.options), checkpoint=recipe.checkpoint)
-    model = Model(stored, recipe.signature, recipe.allow_files)
-    if recipe.digest and digest_of(recipe.files) != recipe.digest:
-        raise ValueError(f"{recipe.path} is no longer the model that this job began with.")
-    return model
 
 
 class BatchError(RuntimeError):
@@ -86,7 +24,10 @@ class BatchError(RuntimeError):
 
 
 def map_model(
-    recipe: Recipe, inputs: Iterable[Any], client: Any = None, progress: bool = True
+    model: Callable[[Any], dict[str, Any]],
+    inputs: Iterable[Any],
+    client: Any = None,
+    progress: bool = True,
 ) -> list[dict[str, Any]]:
     """Return the model's outputs for each input, in order. Any `BatchError` comes at the end."""
     if isinstance(inputs, Mapping | str | bytes):
@@ -96,7 +37,7 @@ def map_model(
     inputs = list(inputs)
     results: list[Any] = [None] * len(inputs)
     failures = {}
-    for position, outcome in run_all(partial(_call, recipe.pinned()), inputs, client, progress):
+    for position, outcome in run_all(model, inputs, client, progress):
         if isinstance(outcome, Exception):
             failures[position] = outcome
         else:
@@ -104,10 +45,6 @@ def map_model(
     if failures:
         raise BatchError(results, dict(sorted(failures.items())))
     return results
-
-
-def _call(recipe: Recipe, given: Any) -> dict[str, Any]:
-    return recipe.load()(given)
 
 
 def run_all(

@@ -17,8 +17,9 @@ from typing import Any, NamedTuple, Self
 
 import dfgraph
 from dfgraph.formats.endpoints import find_element
-from dfgraph.inference.batch import Recipe, run_all
+from dfgraph.inference.batch import run_all
 from dfgraph.inference.feeds import fed_tensor, feed_file, read_feeds
+from dfgraph.inference.model import Recipe
 from dfgraph.inference.results import save_results
 from dfgraph.inference.stamps import Stamp, digest_of, read_stamp
 from dfgraph_proto.paths import local_path

@@ -19,7 +19,7 @@ import numpy as np
 
 from dfgraph.core import dtypes
 from dfgraph.core.tensor import Tensor
-from dfgraph.inference.model import Function
+from dfgraph.inference.model import SignatureRunner
 from dfgraph.ops.image import png
 from dfgraph.ops.image.channels import check_size
 from dfgraph_proto.files import read_rest, read_whole
@@ -31,7 +31,7 @@ _IMAGE_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _SHOWN_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"eXIf", b"IDAT", b"IEND")
 
 
-def read_feeds(model: Function, texts: Iterable[tuple[str, str]]) -> dict[str, Any]:
+def read_feeds(model: SignatureRunner, texts: Iterable[tuple[str, str]]) -> dict[str, Any]:
     """Return values by tensor name, given pairs of a name and a text for `read_feed`."""
     feeds = {}
     for name, text in texts:
@@ -42,7 +42,7 @@ def read_feeds(model: Function, texts: Iterable[tuple[str, str]]) -> dict[str, A
     return feeds
 
 
-def fed_tensor(model: Function, name: str) -> Tensor:
+def fed_tensor(model: SignatureRunner, name: str) -> Tensor:
     tensor = model.input(name)
     if not isinstance(tensor, Tensor):
         raise ValueError(f"Cannot feed {name!r}: it is no dense tensor. Name one.")

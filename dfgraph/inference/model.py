@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import threading
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, Self
 
 from dfgraph.core import errors
@@ -17,7 +21,8 @@ from dfgraph.formats.loading import Tags
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.formats.signatures import Signature, default_signature, signatures
 from dfgraph.formats.stripped_constants import refuse_left_out
-from dfgraph.inference.batch import Recipe, map_model
+from dfgraph.inference.batch import map_model
+from dfgraph.inference.stamps import digest_of
 from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph.runtime.node_errors import cause_of
 from dfgraph.runtime.placement import find_device
@@ -25,6 +30,8 @@ from dfgraph.runtime.session import Session
 from dfgraph.transforms.capturing import value_of
 from dfgraph_proto import ConfigProto
 from dfgraph_proto.files import StrPath
+
+_loading = threading.Lock()
 
 
 def load(
@@ -71,7 +78,7 @@ def _readable(fetch: Any) -> Any:
     )
 
 
-class Function:
+class SignatureRunner:
     """One signature of a loaded model. Calling it with inputs gives a dict of all its outputs."""
 
     def __init__(self, session: Session, signature: Signature) -> None:
@@ -146,7 +153,7 @@ class Function:
         return f"<dfgraph.{type(self).__name__} {list(self.inputs)} -> {list(self.outputs)}>"
 
 
-class Model(Function):
+class Model(SignatureRunner):
     """A model in a session of its own, with its variables restored and its tables filled.
 
     Calling it calls the chosen signature; `signatures` has a function for each one.
@@ -166,7 +173,9 @@ class Model(Function):
         if not allow_files:
             session.restrict_files(stored.own_files)
         super().__init__(session, default_signature(stored, signature))
-        self.signatures = {key: Function(session, each) for key, each in signatures(stored).items()}
+        self.signatures = {
+            key: SignatureRunner(session, each) for key, each in signatures(stored).items()
+        }
         self._recipe = Recipe.of(stored, signature, allow_files)
         self._is_on_gpu = is_gpu(device)
         if stored.is_saved_model:
@@ -189,7 +198,7 @@ class Model(Function):
         """
         if self._is_on_gpu:
             raise ValueError("map runs on CPUs. Call this model, or load it without a device.")
-        return map_model(self._recipe, inputs, client, progress)
+        return map_model(self._recipe.pinned(), inputs, client, progress)
 
     def _restore(self, stored: StoredModel, checkpoint: str) -> None:
         """Use the graph's own saver, or else match its variables to the checkpoint by name."""
@@ -229,3 +238,56 @@ class Model(Function):
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a worker loads a model for itself. It must see the same files."""
+
+    path: Path
+    checkpoint: str | None
+    options: Mapping[str, Any] = field(hash=False)
+    signature: str | None
+    allow_files: bool
+    files: tuple[Path, ...]
+    written_at: tuple[tuple[int, int], ...]
+    digest: str | None = None
+    """Of the files. It tells the model from any other that a worker has kept, or finds there."""
+
+    @classmethod
+    def of(cls, stored: StoredModel, signature: str | None, allow_files: bool) -> Self:
+        checkpoint = stored.checkpoint and str(Path(stored.checkpoint).absolute())
+        assets = sorted(stored.path.parent.glob("assets/**/*")) if stored.is_saved_model else []
+        files = tuple(path.absolute() for path in (*stored.files, *filter(Path.is_file, assets)))
+        path = stored.path.absolute()
+        return cls(
+            path, checkpoint, stored.options, signature, allow_files, files, _written_at(files)
+        )
+
+    def pinned(self) -> Self:
+        """Return a recipe that loads this very model, or fails."""
+        digest = self.digest or digest_of(self.files)
+        if _written_at(self.files) != self.written_at:
+            raise ValueError(f"{self.path} has changed since it was loaded. Load it again.")
+        return replace(self, digest=digest)
+
+    def load(self) -> Model:
+        """Return this process's copy of the model."""
+        with _loading:
+            return _load(self)
+
+    def __call__(self, given: Any) -> dict[str, Any]:
+        return self.load()(given)
+
+
+def _written_at(files: Iterable[Path]) -> tuple[tuple[int, int], ...]:
+    return tuple((status.st_mtime_ns, status.st_size) for status in map(Path.stat, files))
+
+
+@lru_cache(maxsize=2)
+def _load(recipe: Recipe) -> Model:
+    stored = replace(read_model(recipe.path, **recipe.options), checkpoint=recipe.checkpoint)
+    model = Model(stored, recipe.signature, recipe.allow_files)
+    if recipe.digest and digest_of(recipe.files) != recipe.digest:
+        raise ValueError(f"{recipe.path} is no longer the model that this job began with.")
+    return model

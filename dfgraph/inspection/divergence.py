@@ -10,7 +10,7 @@ from typing import Any
 from dfgraph.core.arrays import as_array
 from dfgraph.core.registry import Kernel
 from dfgraph.core.tensor import Operation
-from dfgraph.inference import Function, split_composites
+from dfgraph.inference import SignatureRunner, split_composites
 from dfgraph.inspection.observing import ObservedSession, output_arrays
 from dfgraph.inspection.values import mismatch
 from dfgraph.runtime.ir import PlanNode
@@ -48,15 +48,15 @@ class Comparison:
 
 
 def compare_runs(
-    a: Function,
-    b: Function,
+    a: SignatureRunner,
+    b: SignatureRunner,
     feeds: Mapping[str, Any],
     fetches: Sequence[str] = (),
     init: Sequence[str] = (),
     rtol: float = RTOL,
     atol: float = ATOL,
 ) -> Comparison:
-    """Run two loaded models as `Function.run` does, and compare the tensors that share a name.
+    """Run two loaded models as their `run` does, and compare the tensors that share a name.
 
     A tensor in a loop is compared turn by turn. All that `a` computes is held until `b` has run.
     """
@@ -84,7 +84,7 @@ def compare_runs(
     return Comparison(compared, first, outputs)
 
 
-def _run_tapped(model: Function, on_tensor: _OnTensor, *request: Any) -> dict[str, Array]:
+def _run_tapped(model: SignatureRunner, on_tensor: _OnTensor, *request: Any) -> dict[str, Array]:
     plain, model.session = model.session, _Tap(model.session, on_tensor)
     try:
         results = split_composites(model.run(*request))

@@ -10,6 +10,7 @@ import pytest
 import dfgraph as tf
 from dfgraph.formats import read_model
 from dfgraph.inference import batch, each
+from dfgraph.inference.model import Recipe
 
 LINE = "run model.pb --each x=in/*.npy --feed bias=bias.npy -o out"
 
@@ -98,7 +99,7 @@ def test_the_result_of_another_input_is_not_replaced(dfg):
 
 
 def test_a_worker_refuses_a_model_that_changed_under_the_job():
-    recipe = batch.Recipe.of(read_model("model.pb"), None, True).pinned()
+    recipe = Recipe.of(read_model("model.pb"), None, True).pinned()
     save_model(5.0)
     with pytest.raises(ValueError, match="no longer the model"):
         recipe.load()

@@ -9,6 +9,7 @@ import pytest
 import dfgraph as tf
 from dfgraph.formats import read_model, save_graph
 from dfgraph.inference import batch, each
+from dfgraph.inference.model import Recipe
 from tests.cluster.helpers import PATIENCE, in_background, needs_dask, open_session, wait_until
 
 pytestmark = needs_dask
@@ -39,7 +40,7 @@ def recipe(tmp_path):
     with tf.Graph().as_default() as graph:
         tf.add(tf.placeholder(tf.float32, [2], name="x") * 2, 1, name="y")
     save_graph(graph, tmp_path / "model.pb")
-    return batch.Recipe.of(read_model(tmp_path / "model.pb"), None, False)
+    return Recipe.of(read_model(tmp_path / "model.pb"), None, False).pinned()
 
 
 def kill(client, worker):
@@ -91,9 +92,9 @@ def test_a_bad_input_is_reported_after_the_rest_have_run(client, recipe):
 
 def test_a_worker_loads_the_model_once(client, recipe):
     def loads():
-        from dfgraph.inference import batch
+        from dfgraph.inference import model
 
-        return batch._load.cache_info().misses
+        return model._load.cache_info().misses
 
     before = client.run(loads)
     results = batch.map_model(recipe, ([i, i] for i in range(20)), client.scheduler.address)
