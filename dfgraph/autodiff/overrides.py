@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from dfgraph.core import nest, registry
 from dfgraph.core.collections import GraphKeys
 from dfgraph.core.graph import Graph, get_default_graph
+from dfgraph.core.traversal import reachable
 from dfgraph.ops.basic import identity_n
 from dfgraph.ops.kit import Operation, Tensor, convert_to_tensor, dtypes
 from dfgraph.ops.state.storage import VariableV2
@@ -136,14 +137,13 @@ def _variables_behind(
 
     Those that matter only by way of `inputs` are left out.
     """
-    stack = [*outputs, *(x for each in new for x in each.inputs if x.dtype is dtypes.resource)]
-    seen = set(inputs)
-    reached: set[Operation] = set()
-    while stack:
-        if (tensor := stack.pop()) not in seen:
-            seen.add(tensor)
-            reached.add(tensor.op)
-            if type(tensor.op.spec).grad is not registry.no_gradient:
-                stack += tensor.op.inputs
+    given = set(inputs)
+
+    def sources(tensor: Tensor) -> Sequence[Tensor]:
+        stops = tensor in given or type(tensor.op.spec).grad is registry.no_gradient
+        return () if stops else tensor.op.inputs
+
+    starts = [*outputs, *(x for each in new for x in each.inputs if x.dtype is dtypes.resource)]
+    reached = {each.op for each in reachable(starts, sources) if each not in given}
     trainable = graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
     return [each for each in trainable if each.op in reached]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from dfgraph.core.building import apply, apply_op
 from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.core.traversal import upstream_of
 from dfgraph.ops.basic import identity
 from dfgraph.ops.flow.frames import Merge, NextIteration, RefSwitch, Switch
 from dfgraph.ops.state.storage import ReadVariableOp, is_variable_initialized, read_variable
@@ -38,7 +39,7 @@ def on_initialized_values(value: Tensor, stand_in: StandIn, suffix: str) -> Tens
     """
     if not (value.op.inputs or value.dtype.is_ref):
         return value
-    upstream = _upstream_of(value.op)
+    upstream = upstream_of([value.op])
     if any(isinstance(each.spec, NextIteration) for each in upstream):
         return value
     graph = value.graph
@@ -72,15 +73,3 @@ def on_initialized_values(value: Tensor, stand_in: StandIn, suffix: str) -> Tens
             for new, old in zip(copy.outputs, operation.outputs, strict=True):
                 new.set_shape(old.dims)
     return replacement(value, is_read=True)
-
-
-def _upstream_of(last: Operation) -> list[Operation]:
-    """Return `last` and all that it needs, each after its inputs."""
-    seen, stack = {last}, [last]
-    while stack:
-        operation = stack.pop()
-        for each in (*(tensor.op for tensor in operation.inputs), *operation.control_inputs):
-            if each not in seen:
-                seen.add(each)
-                stack.append(each)
-    return sorted(seen, key=lambda each: each.serial)
