@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import dfgraph as tf
+from dfgraph.ops.state import variable_storage
 from dfgraph.ops.state.variable_storage import VariableStorage
 
 READERS = {
@@ -54,15 +55,22 @@ def test_an_update_is_in_place_once_the_readers_are_gone(storage, reader):
 
 
 def test_a_reader_is_remembered_when_the_copy_fails(storage, monkeypatch):
-    def fail(self, value):
+    def fail(value):
         raise MemoryError
 
     seen = storage.read()
     with monkeypatch.context() as patch, pytest.raises(MemoryError):
-        patch.setattr(VariableStorage, "write", fail)
+        patch.setattr(variable_storage, "_copied", fail)
         storage.writable()
     storage.writable()[...] = 7
     assert seen.tolist() == [[1, 1], [1, 1]]
+
+
+def test_immutable_weights_are_shared_until_they_are_updated(storage):
+    storage.write(weights := np.frombuffer(bytes(16), np.float64))
+    assert storage.read() is weights
+    storage.writable()[...] = 7
+    assert (weights.tolist(), storage.read().tolist()) == ([0, 0], [7, 7])
 
 
 def test_an_array_from_elsewhere_is_not_updated(storage):
@@ -79,9 +87,7 @@ def test_training_copies_no_variable(use_resource, is_sparse, monkeypatch):
     train = tf.train.AdagradOptimizer(0.1).minimize(tf.reduce_sum(tf.square(used)))
     with tf.Session() as session:
         session.run(tf.global_variables_initializer())
-        copied = []
-        monkeypatch.setattr(VariableStorage, "write", lambda self, _: copied.append(self.name))
+        monkeypatch.setattr(variable_storage, "_copied", lambda _: pytest.fail("copied"))
         for _ in range(3):
             session.run(train)
-        assert not copied
         assert session.run(table)[7, 0] < 0.9

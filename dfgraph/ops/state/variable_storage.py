@@ -21,6 +21,17 @@ class _Buffer(np.ndarray[Any, Any]):
     __slots__ = ()
 
 
+def _copied(value: Array) -> Array:
+    return value.view(_Buffer).copy().view(np.ndarray)
+
+
+def _is_immutable(value: Array) -> bool:
+    """Whether `value` lies in a `bytes`, in the layout that kernels expect of a variable."""
+    if type(value.base) is not bytes:
+        return False
+    return not value.flags.writeable and value.flags.c_contiguous and value.flags.aligned
+
+
 class VariableStorage:
     """What a ref tensor or a variable's resource handle carries in a run.
 
@@ -49,9 +60,10 @@ class VariableStorage:
             return self.value
 
     def write(self, value: Array) -> None:
-        """Store a copy, since the caller's array may be a feed."""
+        """Store a copy, since the caller's array may be a feed, unless nothing can change it."""
+        value = np.asarray(value)
         with self.lock:
-            self.value = np.asarray(value).view(_Buffer).copy().view(np.ndarray)
+            self.value = value if _is_immutable(value) else _copied(value)
             self._lent = None
 
     def writable(self) -> Array:
@@ -67,5 +79,6 @@ class VariableStorage:
             if lent() is None:
                 self._lent = None
                 return view
-        self.write(self.read())
-        return self.read()
+        self.value = view = _copied(self.read())
+        self._lent = None
+        return view
