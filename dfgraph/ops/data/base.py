@@ -51,8 +51,8 @@ class Dataset(Variant):
             return self.start()
         # `column[index, ...]` for each column, with no call of a Python function per element.
         keys = tee(zip(self.start(), repeat(...)), len(self.columns))
-        getters = [column.__getitem__ for column in self.columns]
-        return zip(*map(map, getters, keys), strict=True)
+        pairs = zip(self.columns, keys, strict=True)
+        return zip(*[map(column.__getitem__, each) for column, each in pairs], strict=True)
 
     def reordered(self, change: Callable[[Items], Items]) -> Dataset:
         """Return a dataset whose passes drop or move the items of this one's."""
