@@ -103,3 +103,18 @@ def _describe(value: Any) -> str:
     import reprlib
 
     return f"{reprlib.repr(value)} of type {type(value).__name__!r}"
+
+
+@np.errstate(all="ignore")
+def unequal_elements(a: Array, b: Array) -> tuple[Array, Array, Array]:
+    """Return the elements in which two arrays of one type and shape differ, and the distances.
+
+    NaN equals NaN. Strings and booleans that differ are infinitely far apart.
+    """
+    differs = a != b
+    a, b = a[differs], b[differs]
+    if a.dtype.kind in "bO":
+        return a, b, np.full(a.shape, np.inf)
+    differs = ~(np.isnan(a) & np.isnan(b))
+    a, b = a[differs], b[differs]
+    return a, b, np.abs(np.subtract(a, b, dtype=np.result_type(a.dtype, np.float64)))

@@ -12,11 +12,11 @@ from dfgraph.core.attributes import Function
 from dfgraph.core.building import apply, convert_to_tensor
 from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
+from dfgraph.core.function_defs import complete_function
 from dfgraph.core.graph import Graph, get_default_graph
-from dfgraph.core.library import FunctionGraph, LibraryCall, add_functions, has_effect, library_of
-from dfgraph.core.tensor import Operation, Tensor, TensorLike
+from dfgraph.core.library import FunctionGraph, add_functions, has_effect, library_of
+from dfgraph.core.tensor import Tensor, TensorLike
 from dfgraph_proto import FunctionDef, FunctionDefLibrary
-from dfgraph_proto.tensors import encode_shape
 
 
 class Traced(NamedTuple):
@@ -85,35 +85,18 @@ class TracingGraph(FunctionGraph):
         return Traced(Function(definition.signature.name), list(self._captures), outputs)
 
     def _definition(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> FunctionDef:
-        definition = FunctionDef()
-        signature = definition.signature
-        edges = {tensor: tensor.op.name for tensor in inputs}
-        for tensor in inputs:
-            signature.input_arg.add(name=tensor.op.name, type=tensor.dtype.as_datatype_enum)
-            definition.attr["_input_shapes"].list.shape.append(encode_shape(tensor.dims))
-        placeholders = {tensor.op for tensor in inputs}
-        operations = [each for each in self.get_operations() if each not in placeholders]
-        for operation in operations:
-            edges.update(zip(operation.outputs, self._output_edges(operation), strict=True))
-        for operation in operations:
-            operation.write_node_def(node := definition.node_def.add())
-            node.input[: len(operation.inputs)] = [edges[each] for each in operation.inputs]
-            signature.is_stateful |= operation.spec.stateful
-            if has_effect(operation) and operation.flow_context is None:
-                signature.control_output.append(operation.name)
+        definition, arguments = FunctionDef(), {each.op: each.op.node_def for each in inputs}
+        for operation in self.get_operations():
+            if operation in arguments:
+                continue
+            operation.write_node_def(definition.node_def.add())
+            definition.signature.is_stateful |= operation.spec.stateful
+            if has_effect(operation.spec) and operation.flow_context is None:
+                definition.signature.control_output.append(operation.name)
                 definition.control_ret[operation.name] = operation.name
-        for index, tensor in enumerate(outputs):
-            signature.output_arg.add(name=f"result{index}", type=tensor.dtype.as_datatype_enum)
-            definition.ret[f"result{index}"] = edges[tensor]
+        results = {f"result{index}": (x.name, x.dtype) for index, x in enumerate(outputs)}
+        complete_function(definition, self.library, arguments.values(), results)
         return definition
-
-    def _output_edges(self, operation: Operation) -> list[str]:
-        spec = operation.spec
-        if isinstance(spec, LibraryCall):
-            counts = self.library.output_counts(operation.node_def)
-        else:
-            counts = {arg.name: len(arg.dtypes_in(spec.attrs)) for arg in spec.signature.outputs}
-        return [f"{operation.name}:{name}:{i}" for name, n in counts.items() for i in range(n)]
 
 
 def trace(fn: Callable[..., Any], arguments: Iterable[tuple[DType, Dims]], name: str) -> Traced:

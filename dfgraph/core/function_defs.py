@@ -1,8 +1,8 @@
-"""A FunctionDef as plain nodes, which can be imported as a graph or inlined into a GraphDef."""
+"""Reading a FunctionDef as plain nodes, to import or to inline, and writing one from them."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from google.protobuf.message import DecodeError
@@ -72,6 +72,38 @@ def inline(
             node.attr["frame_name"].s = prefix.encode() + node.attr["frame_name"].s
     results = [prefix + edge for edge in flat.results]
     return FlatFunction([], nodes, results, [prefix + name for name in flat.control_results])
+
+
+def complete_function(
+    definition: FunctionDef,
+    library: Library,
+    arguments: Iterable[NodeDef],
+    results: Mapping[str, tuple[str, DType]],
+) -> None:
+    """Give a function that has only its nodes, with a GraphDef's edges, its inputs and outputs.
+
+    `arguments` are placeholders, and `results` has the edge and type of each output by name.
+    """
+    signature, spellings = definition.signature, {}
+    for argument in arguments:
+        signature.input_arg.add(name=argument.name, type=argument.attr["dtype"].type)
+        definition.attr["_input_shapes"].list.shape.append(argument.attr["shape"].shape)
+        spellings[argument.name] = [argument.name]
+    for node in definition.node_def:
+        if (counts := _output_counts(library, node)) is None:
+            raise ValueError(f"A function cannot hold {node.name!r}: its op {node.op} is unknown.")
+        name = node.name
+        spellings[name] = [f"{name}:{arg}:{at}" for arg in counts for at in range(counts[arg])]
+
+    def respelled(edge: str) -> str:
+        name, _, index = edge.partition(":")
+        return edge if edge[0] == "^" else spellings[name][int(index or 0)]
+
+    for node in definition.node_def:
+        node.input[:] = list(map(respelled, node.input))
+    for name, (edge, dtype) in results.items():
+        signature.output_arg.add(name=name, type=dtype.base_dtype.as_datatype_enum)
+        definition.ret[name] = respelled(edge)
 
 
 class _Flattener:
@@ -173,18 +205,20 @@ class _Flattener:
     def outputs_of(self, name: str) -> dict[str, range] | None:
         """Return the positions of each named output of a node, unless its type is unknown."""
         if name not in self.outputs:
-            counts = self.count_outputs(self.nodes[name])
+            counts = _output_counts(self.library, self.nodes[name])
             self.outputs[name] = None if counts is None else _consecutive(counts)
         return self.outputs[name]
 
-    def count_outputs(self, node: NodeDef) -> dict[str, int] | None:
-        if cls := registry.find(node.op):
-            declared = cls.signature.outputs
-            if not any(arg.is_list for arg in declared):
-                return {arg.name: 1 for arg in declared}
-            attrs = stored_attrs(cls.signature, node)
-            return {arg.name: len(arg.dtypes_in(attrs)) for arg in declared}
-        return self.library.output_counts(node) if node.op in self.library else None
+
+def _output_counts(library: Library, node: NodeDef) -> dict[str, int] | None:
+    """Return the number of tensors in each named output of a node, unless its type is unknown."""
+    if cls := registry.find(node.op):
+        declared = cls.signature.outputs
+        if not any(arg.is_list for arg in declared):
+            return {arg.name: 1 for arg in declared}
+        attrs = stored_attrs(cls.signature, node)
+        return {arg.name: len(arg.dtypes_in(attrs)) for arg in declared}
+    return library.output_counts(node) if node.op in library else None
 
 
 def _placeholder(name: str, dtype: DType) -> NodeDef:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple, Self
@@ -49,21 +49,24 @@ class Body:
     control_results: list[Operation]
 
     def targets(self, caller: Operation) -> list[Operation]:
-        """Return the nodes that run for their effects when `caller` calls the function.
-
-        A call that TensorFlow inlines runs the control results. Any other runs every effect.
-        """
+        """Return the nodes that run for their effects when `caller` calls the function."""
         operations = self.graph.get_operations()
-        lowered = caller.stored is not None and caller.stored.attr.get(LOWERED, AttrValue()).b
-        has_loops = any(each.type == "Enter" for each in operations)  # No target can be in one.
-        if lowered or has_loops or caller.type.endswith("PartitionedCall"):
+        if not runs_every_effect(caller.type, caller.stored, (each.type for each in operations)):
             return self.control_results
-        return list(dict.fromkeys([*self.control_results, *filter(has_effect, operations)]))
+        effects = [each for each in operations if has_effect(each.spec)]
+        return list(dict.fromkeys([*self.control_results, *effects]))
 
 
-def has_effect(operation: Operation) -> bool:
+def has_effect(spec: Op) -> bool:
     """Whether a node is worth running when nothing takes its outputs."""
-    return operation.spec.mutates or (operation.spec.stateful and not operation.outputs)
+    return spec.mutates or (spec.stateful and not spec.output_dtypes)
+
+
+def runs_every_effect(op_type: str, stored: NodeDef | None, body_types: Iterable[str]) -> bool:
+    """Whether a call does. One that TensorFlow inlines runs only the function's control results."""
+    lowered = stored is not None and stored.attr.get(LOWERED, AttrValue()).b
+    # A node within a loop cannot be waited for from outside.
+    return not (lowered or op_type.endswith("PartitionedCall") or "Enter" in body_types)
 
 
 class Library:
@@ -71,6 +74,8 @@ class Library:
 
     def __init__(self, *holders: GraphDef) -> None:
         self.holders = holders
+        self.has_imports = False
+        """Whether its graph has imported any nodes, which may be a stranger's."""
         self.bodies: dict[object, Body] = {}
         self.inferences: Counter[str] = Counter()
         """How often each function was imported just to learn the shapes of a call."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dfgraph.core import dims, dtypes
+from dfgraph.core.arrays import unequal_elements
 from dfgraph_proto import AttrValue, TensorProto
 from dfgraph_proto.tensors import Array, decode_shape, decode_tensor
 
@@ -61,19 +62,15 @@ def mismatch(a: Array, b: Array, rtol: float = 0.0, atol: float = 0.0) -> str | 
     """Say how two arrays differ beyond a tolerance, if they do. NaN equals NaN."""
     if (a.dtype, a.shape) != (b.dtype, b.shape):
         return " -> ".join(f"{dtypes.as_dtype(x.dtype).name} {list(x.shape)}" for x in (a, b))
-    if not (differs := a != b).any():
-        return None
-    first, second = a[differs], b[differs]
-    gap = ""
-    if a.dtype.kind not in "bO":
-        wide = [each.astype(np.result_type(each.dtype, np.float64)) for each in (first, second)]
+    first, second, gaps = unequal_elements(a, b)
+    if a.dtype.kind not in "bOiu":
         with np.errstate(all="ignore"):
-            if a.dtype.kind not in "iu":
-                far = ~np.isclose(wide[0], wide[1], rtol=rtol, atol=atol, equal_nan=True)
-                first, second, wide = first[far], second[far], [each[far] for each in wide]
-            gap = f", by up to {np.abs(wide[0] - wide[1]).max(initial=0):.3g}"
+            allowed = atol + rtol * np.abs(second).astype(np.float64)
+        far = ~np.isfinite(gaps) | (gaps > allowed)
+        first, second, gaps = first[far], second[far], gaps[far]
     if not first.size:
         return None
     if a.size == 1:
         return f"{_show_item(first[0])} -> {_show_item(second[0])}"
+    gap = "" if a.dtype.kind in "bO" else f", by up to {gaps.max():.3g}"
     return f"{first.size:,} of {a.size:,} values differ{gap}"

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from dfgraph.core import dtypes
+from dfgraph.core.channel_affine import Channels
 from dfgraph.core.importer import CONTROL, Edge
-from dfgraph.transforms.editing import Editor, Node, type_attr
+from dfgraph.ops.nn.channels import channel_axis
+from dfgraph.transforms.editing import Editor, Node, edited, type_attr
 from dfgraph_proto import AttrValue, GraphDef
 from dfgraph_proto.tensors import Array
 
 _RANKS = {"MatMul": 2, "Conv2D": 4, "DepthwiseConv2dNative": 4, "Conv3D": 5}
-_COMMUTING = ("Add", "AddV2", "Mul")
 # Beyond these, scaled terms could leave the range of floats where their sum would not.
 _LEAST_SCALE, _MOST_SCALE = 2.0**-100, 2.0**20
 
@@ -24,17 +26,7 @@ class _Layer(NamedTuple):
 
     weights: Array
     spread: tuple[int, ...]
-    rank: int
-    channels_first: bool
-
-    def per_channel(self, value: Array) -> Array | None:
-        """Return an operand of the layer's output as a vector, if only the channel varies."""
-        shape = [1] * self.rank
-        shape[1 if self.channels_first else -1] = channels = int(np.prod(self.spread))
-        padded = [1] * (self.rank - value.ndim) + list(value.shape)
-        if padded not in (shape, [1] * self.rank):
-            return None
-        return np.broadcast_to(value.ravel(), channels)
+    channels: Channels
 
 
 def fold_batch_norms(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
@@ -43,7 +35,10 @@ def fold_batch_norms(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
     A batch norm is a fused op, or any run of sums and products with constants by channel. The
     layer is a `MatMul` or a convolution with constant weights, whose result nothing else uses.
     """
-    graph = Editor(graph_def, keep)
+    return edited(graph_def, keep, fold_batch_norms_in)
+
+
+def fold_batch_norms_in(graph: Editor) -> None:
     uses, nodes = graph.uses(), list(graph.sweep())
     consumer = {edge: node for node in nodes for edge in node.inputs}
     branching = {name for (name, index), count in uses.items() if index and count}
@@ -53,7 +48,7 @@ def fold_batch_norms(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
         chain, scale, shift = [node], np.ones(()), np.zeros(())
         while uses[edge := (chain[-1].name, 0)] == 1 and edge in consumer:
             follower = consumer[edge]
-            step = _affine(graph, follower, edge, layer)
+            step = _affine(graph, follower, edge, layer.channels)
             if step is None or uses[edge[0], CONTROL] or follower.name in branching:
                 break
             if not (_is_moderate(step[0]) and _is_moderate(scale * step[0])):
@@ -62,7 +57,6 @@ def fold_batch_norms(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
             scale, shift = scale * step[0], shift * step[0] + step[1]
         if scale.ndim and (len(chain) > 2 or (scale != 1).any()):
             _merge(graph, chain, layer, scale, shift)
-    return graph.to_graph_def()
 
 
 def _is_moderate(scale: Array) -> bool:
@@ -71,51 +65,38 @@ def _is_moderate(scale: Array) -> bool:
 
 
 def _layer(graph: Editor, node: Node) -> _Layer | None:
-    if node.op not in _RANKS or node.spec is None:
+    if node.op not in _RANKS or node.spec is None or not node.is_pure:
         return None
     weights, attrs, rank = graph.constant(node.inputs[1]), node.spec.attrs, _RANKS[node.op]
     if weights is None or weights.ndim != rank or attrs["T"] not in (dtypes.float32, dtypes.double):
         return None
-    if attrs.get("transpose_b"):
-        return _Layer(weights, (len(weights), 1), rank, False)
     spread = weights.shape[-2:] if node.op == "DepthwiseConv2dNative" else weights.shape[-1:]
-    return _Layer(weights, spread, rank, _channels_first(node))
-
-
-def _channels_first(node: Node) -> bool:
-    return bool(node.stored.attr.get("data_format", AttrValue()).s.startswith(b"NC"))
+    if attrs.get("transpose_b"):
+        spread = (len(weights), 1)
+    axis = channel_axis(attrs.get("data_format", "NHWC"))
+    return _Layer(weights, spread, Channels(rank, axis, math.prod(spread)))
 
 
 @np.errstate(all="ignore")
-def _affine(graph: Editor, node: Node, edge: Edge, layer: _Layer) -> tuple[Array, Array] | None:
+def _affine(
+    graph: Editor, node: Node, edge: Edge, channels: Channels
+) -> tuple[Array, Array] | None:
     """Return the scale and then the shift that `node` applies to each channel of `edge`."""
-    if node.spec is None or (node.inputs[0] != edge and node.op not in _COMMUTING):
-        return None
-    found = [graph.constant(each) for each in node.inputs if each != edge]
-    values = [each for each in found if each is not None and each.dtype.kind == "f"]
-    if not values or len(values) != len(node.inputs) - 1:
-        return None
-    values, attrs = [each.astype(np.float64) for each in values], node.spec.attrs
-    one, zero = np.ones(np.prod(layer.spread)), np.zeros(np.prod(layer.spread))
-    if node.op in (*_COMMUTING, "Sub", "RealDiv"):
-        if (value := layer.per_channel(values[0])) is None:
+    inputs: list[Array | None] = []
+    for each in node.inputs:
+        value = graph.constant(each)
+        if each != edge and (value is None or value.dtype.kind != "f"):
             return None
-        steps = {"Mul": (value, zero), "RealDiv": (1 / value, zero), "Sub": (one, -value)}
-        return steps.get(node.op, (one, value))
-    if _channels_first(node) != layer.channels_first or any(x.shape != one.shape for x in values):
+        inputs.append(None if value is None else value.astype(np.float64))
+    if node.spec is None or (affine := node.spec.channel_affine(channels, *inputs)) is None:
         return None
-    if node.op == "BiasAdd":
-        return one, values[0]
-    if node.op.startswith("FusedBatchNorm") and len(values) == 4 and not attrs["is_training"]:
-        gamma, beta, mean, variance = values
-        scale = gamma / np.sqrt(variance + attrs["epsilon"])
-    elif node.op == "BatchNormWithGlobalNormalization":
-        mean, variance, beta, gamma = values
-        gamma = gamma if attrs["scale_after_normalization"] else one
-        scale = gamma / np.sqrt(variance + attrs["variance_epsilon"])
-    else:
-        return None
-    return scale, beta - mean * scale
+    zero, one = np.zeros(channels.size), np.ones(channels.size)
+    mean, divisor, scale, shift = (
+        neutral if part is None else part
+        for part, neutral in zip(affine, (zero, one, one, zero), strict=True)
+    )
+    scale = scale / divisor
+    return scale, shift - mean * scale
 
 
 @np.errstate(all="ignore")
@@ -136,6 +117,6 @@ def _merge(graph: Editor, chain: list[Node], layer: _Layer, scale: Array, shift:
     inputs = [first.inputs[0], graph.add_constant(f"{first.name}/weights", weights, dtype, waits)]
     product = graph.add(f"{first.name}/scaled", first.op, inputs, (), first.stored.attr)
     graph.nodes[product[0]].stored.device = first.stored.device
-    layout = AttrValue(s=b"NCHW" if layer.channels_first else b"NHWC")
+    layout = AttrValue(s=b"NCHW" if layer.channels.axis == 1 else b"NHWC")
     addend = graph.add_constant(f"{last.name}/bias", bias, dtype, waits)
     last.become("BiasAdd", [product, addend], {"T": type_attr(dtype), "data_format": layout})

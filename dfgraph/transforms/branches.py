@@ -9,10 +9,11 @@ import numpy as np
 from dfgraph.core import dims, dtypes
 from dfgraph.core.importer import CONTROL, Edge
 from dfgraph.core.library import LOWERED
+from dfgraph.core.traversal import is_back_edge
 from dfgraph.ops.basic import Const
 from dfgraph.ops.flow.frames import ControlTrigger, Enter, Merge, Switch
 from dfgraph.ops.functional.calls import Branching, StatelessIf
-from dfgraph.transforms.editing import Editor, Node
+from dfgraph.transforms.editing import Editor, Node, edited
 from dfgraph_proto import AttrValue, GraphDef
 
 
@@ -21,14 +22,16 @@ def remove_dead_branches(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
 
     A `Switch` and its `Merge` become identities, and an `If` or `Case` a call of one function.
     """
-    graph = Editor(graph_def, keep)
+    return edited(graph_def, keep, remove_dead_branches_in)
+
+
+def remove_dead_branches_in(graph: Editor) -> None:
     resolver = _Resolver(graph)
     for node in graph.sweep():
         resolver.visit(node)
     for name, index in graph.kept_edges():
         if resolver.is_dead((name, index)):
             raise ValueError(f"{name!r} is in a branch that is never taken, so it has no value.")
-    return graph.to_graph_def()
 
 
 class _Resolver:
@@ -84,7 +87,7 @@ class _Resolver:
         graph = self.graph
         live = [index for index, edge in enumerate(node.inputs) if not self.is_dead(edge)]
         edges = [node.inputs[index] for index in live]
-        if all(map(graph.is_back_edge, edges)):
+        if all(is_back_edge(graph.nodes[name].op) for name, _ in edges):
             self.dead.add((node.name, CONTROL))
         elif len(live) == 1 and not node.controls:
             dtype = graph.dtype((node.name, 0) if graph.may_be_ref(edges[0]) else edges[0])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dfgraph.core import dims, errors
-from dfgraph.core.arrays import as_array
+from dfgraph.core.arrays import as_array, unequal_elements
 from dfgraph.core.callees import with_callees
 from dfgraph.core.importer import parse_edge
 from dfgraph.core.tensor import Operation, Tensor
@@ -135,15 +135,11 @@ def _difference(expected: Any, found: Any) -> float:
     want, got = as_array(expected), as_array(found)
     if (want.shape, want.dtype) != (got.shape, got.dtype):
         return np.inf
-    if want.dtype.kind in "Obiu":
-        return 0.0 if np.array_equal(want, got) else np.inf
-    wide = np.complex128 if want.dtype.kind == "c" else np.float64
-    want, got = want.astype(wide), got.astype(wide)
-    finite = np.isfinite(want) & np.isfinite(got)
-    if not np.array_equal(want[~finite], got[~finite], equal_nan=True):
+    if not (gaps := unequal_elements(want, got)[2]).size:
+        return 0.0
+    if want.dtype.kind in "iu" or not np.isfinite(gaps).all():
         return np.inf
-    gap = np.abs(want[finite] - got[finite]).max(initial=0)
-    return float(gap / (np.abs(want[finite]).max(initial=0) or 1))
+    return float(gaps.max()) / (float(np.abs(want[np.isfinite(want)]).max()) or 1)
 
 
 def _random_source(session: Session, output: str, fed: Sequence[str]) -> str | None:

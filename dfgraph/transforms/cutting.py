@@ -12,6 +12,7 @@ from dfgraph.core import dims, dtypes
 from dfgraph.core.arrays import to_array
 from dfgraph.core.importer import Edge
 from dfgraph.core.tensor import Tensor
+from dfgraph.core.traversal import reachable
 from dfgraph.ops.basic import Placeholder
 from dfgraph.ops.flow.frames import Enter, Exit
 from dfgraph.transforms.editing import (
@@ -72,19 +73,19 @@ def _placeholder(tensor: Tensor) -> _Source:
 def pipeline_ends(graph_def: GraphDef, inputs: Iterable[str], keep: Iterable[str]) -> list[str]:
     """Return what the kept nodes take from queues and iterators, when `inputs` are fed."""
     graph = Editor(graph_def, keep)
-    looped = _in_loops(graph)
-    ends, seen, waiting = set(), set(map(graph.edge, listed(inputs))), graph.kept_edges()
-    while waiting:
-        if (edge := waiting.pop()) in seen:
-            continue
-        seen.add(edge)
+    looped, fed = _in_loops(graph), set(map(graph.edge, listed(inputs)))
+
+    def is_end(edge: Edge) -> bool:
+        return bool(_PIPELINE_END.fullmatch(graph.nodes[edge[0]].op)) and edge[0] not in looped
+
+    def needs(edge: Edge) -> list[Edge]:
+        if edge in fed or is_end(edge):
+            return []
         node = graph.nodes[edge[0]]
-        if _PIPELINE_END.fullmatch(node.op) and node.name not in looped:
-            ends.add(edge)
-        else:
-            waiting += node.inputs
-            awaited = [graph.nodes[name] for name in node.controls]
-            waiting += [(each.name, 0) for each in awaited if not _PIPELINE_END.fullmatch(each.op)]
+        awaited = [x for x in node.controls if not _PIPELINE_END.fullmatch(graph.nodes[x].op)]
+        return node.inputs + [(name, 0) for name in awaited]
+
+    ends = filter(is_end, reachable(graph.kept_edges(), needs).keys() - fed)
     return [f"{name}:{index}" for name, index in sorted(ends)]
 
 

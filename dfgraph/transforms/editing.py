@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,11 +12,13 @@ from dfgraph.core.dtypes import DType
 from dfgraph.core.errors import OpError
 from dfgraph.core.graph import Graph
 from dfgraph.core.importer import CONTROL, Edge, Importer, parse_edge
-from dfgraph.core.library import Call, Library, LibraryCall, functions_of
+from dfgraph.core.library import Call, Library, LibraryCall, has_effect
 from dfgraph.core.registry import Op
+from dfgraph.core.spelling import did_you_mean
+from dfgraph.core.traversal import downstream_of, in_order, is_back_edge, reachable
+from dfgraph.core.unsupported import spec_of
 from dfgraph.ops.basic import Const
-from dfgraph.ops.flow.frames import FlowOp, Merge, NextIteration, Switch
-from dfgraph.runtime.ir import in_order
+from dfgraph.ops.flow.frames import FlowOp, Merge, Switch
 from dfgraph_proto import AttrValue, GraphDef, NodeDef
 from dfgraph_proto.nodes import possible_callees, rename_leaders
 from dfgraph_proto.tensors import Array, encode_tensor
@@ -65,7 +66,7 @@ class Node:
         """The op type with its attributes, unless the type is unknown."""
         try:
             if cls := registry.find(self.op):
-                return cls.from_node_def(self.stored, self.library.producer)
+                return spec_of(cls, self.stored, self.library.producer)
             return LibraryCall(self.stored, self.library) if self.op in self.library else None
         except (TypeError, ValueError) as error:
             raise ValueError(f"{error} for {self.name!r} (op: {self.op!r}).") from None
@@ -80,9 +81,14 @@ class Node:
 
     @property
     def mutates(self) -> bool:
-        if isinstance(self.spec, Call):
-            return any(self.library.traits(each.name).mutates for each in functions_of(self.spec))
-        return self.spec is None or self.spec.mutates
+        return self.spec is None or self._as_called(self.spec).mutates
+
+    @property
+    def has_effect(self) -> bool:
+        return self.spec is None or has_effect(self._as_called(self.spec))
+
+    def _as_called(self, spec: Op) -> Op:
+        return spec.within(self.library) if isinstance(spec, Call) else spec
 
     @property
     def sources(self) -> list[str]:
@@ -102,14 +108,14 @@ class Node:
     def wait_for(self, names: Iterable[str]) -> None:
         self.controls = list(dict.fromkeys([*self.controls, *names]))
 
-    def write(self, message: NodeDef, spell: Callable[[Edge], str] = spelled) -> None:
+    def write(self, message: NodeDef) -> None:
         message.CopyFrom(self.stored)
         message.name = self.name
-        message.input[:] = [*map(spell, self.inputs), *(f"^{each}" for each in self.controls)]
+        message.input[:] = [*map(spelled, self.inputs), *(f"^{each}" for each in self.controls)]
 
 
 class Editor:
-    """One pass over a graph. What `keep` names, by default all, keeps its name and its value.
+    """A graph that passes edit. What `keep` names, by default all, keeps its name and its value.
 
     Whatever the kept nodes stop needing is dropped.
     """
@@ -232,41 +238,46 @@ class Editor:
 
     def after_control_flow(self) -> set[str]:
         """Return the nodes that come after a branch, a loop or an update, or are one."""
-        found: set[str] = set()
-        for node in self.sweep():
-            if isinstance(node.spec, FlowOp) or node.mutates or not found.isdisjoint(node.sources):
-                found.add(node.name)
-        return found
+        nodes = {node.name: node for node in self.sweep()}
+        starts = [x.name for x in nodes.values() if isinstance(x.spec, FlowOp) or x.mutates]
+        return downstream_of(starts, nodes, lambda name: nodes[name].sources)
+
+    def apply(self, edit: Pass) -> bool:
+        """Run a pass, drop the nodes that it left unneeded, and say whether it changed anything."""
+        before = self._compacted()
+        edit(self)
+        return self._compacted() != before
+
+    def _compacted(self) -> list[tuple[object, ...]]:
+        self.nodes = {node.name: node for node in self.needed()}
+        return [(x.name, x.stored, *x.inputs, *x.controls) for x in self.nodes.values()]
 
     def needed(self) -> list[Node]:
         """Return the nodes that the kept ones depend on."""
-        seen, waiting = set(self.kept), list(self.kept)
-        while waiting:
-            node = self._rewired(self.nodes[waiting.pop()])
-            for name in node.sources:
-                if name not in self.nodes:
-                    raise ValueError(f"Node {node.name!r}: Unknown input node {name!r}.")
-                if name not in seen:
-                    seen.add(name)
-                    waiting.append(name)
+
+        def sources_of(name: str) -> list[str]:
+            sources = self._rewired(self.nodes[name]).sources
+            for source in sources:
+                if source not in self.nodes:
+                    raise ValueError(f"Node {name!r}: Unknown input node {source!r}.")
+            return sources
+
+        seen = reachable(self.kept, sources_of)
         self.redirects.clear()
         return [node for name, node in self.nodes.items() if name in seen]
 
     def sweep(self) -> Iterator[Node]:
-        """Yield each needed node after its sources, bar those from a loop's previous turn."""
+        """Yield each needed node after its sources, bar those from a loop's previous iteration."""
         try:
             ordered = list(in_order(self.needed(), self._predecessors))
         except OpError as error:
             raise ValueError(error.message) from None
         return map(self._rewired, ordered)
 
-    def is_back_edge(self, edge: Edge) -> bool:
-        return isinstance(self.nodes[edge[0]].spec, NextIteration)
-
     def _predecessors(self, node: Node) -> list[Node]:
         sources = [self.nodes[name] for name in node.sources]
         if isinstance(node.spec, Merge):
-            return [each for each in sources if not isinstance(each.spec, NextIteration)]
+            return [each for each in sources if not is_back_edge(each.op)]
         return sources
 
     def _rewired(self, node: Node) -> Node:
@@ -289,10 +300,17 @@ class Editor:
         return result
 
 
+Pass = Callable[[Editor], None]
+
+
+def edited(graph_def: GraphDef, keep: Iterable[str], edit: Pass) -> GraphDef:
+    """Return a copy of the graph after one pass."""
+    edit(graph := Editor(graph_def, keep))
+    return graph.to_graph_def()
+
+
 def no_such_node(name: str, names: Collection[str]) -> ValueError:
-    near = difflib.get_close_matches(name, names)
-    hint = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
-    return ValueError(f"The graph has no node named {name!r}.{hint}")
+    return ValueError(f"The graph has no node named {name!r}.{did_you_mean(name, names)}")
 
 
 def imported(graph_def: GraphDef) -> Graph:
@@ -311,14 +329,13 @@ def _header_of(graph_def: GraphDef) -> GraphDef:
 def _drop_uncalled(graph_def: GraphDef, library: Library) -> None:
     stored = graph_def.library
     gradients = {each.function_name: each.gradient_func for each in stored.gradient}
-    called: set[str] = set()
-    waiting = list(graph_def.node)
-    while waiting:
-        names = possible_callees(waiting.pop())
-        for name in (*names, *(gradients[each] for each in names if each in gradients)):
-            if name not in called and name in library:
-                called.add(name)
-                waiting += library[name].node_def
+
+    def callees(nodes: Iterable[NodeDef]) -> list[str]:
+        names = [name for node in nodes for name in possible_callees(node)]
+        names += [gradients[each] for each in names if each in gradients]
+        return [name for name in names if name in library]
+
+    called = reachable(callees(graph_def.node), lambda name: callees(library[name].node_def))
     functions = [each for each in stored.function if each.signature.name in called]
     pairs = [each for each in stored.gradient if each.function_name in called]
     graph_def.library.CopyFrom(type(stored)(function=functions, gradient=pairs))

@@ -6,12 +6,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from dfgraph.core import dims
-from dfgraph.core.errors import OpError
+from dfgraph.core.evaluation import try_evaluate
 from dfgraph.core.importer import Edge
 from dfgraph.core.static import constant_value
 from dfgraph.core.tensor import Operation
-from dfgraph.transforms.editing import Editor, Node, constant_attrs, imported
+from dfgraph.transforms.editing import Editor, Node, constant_attrs, edited, imported
 from dfgraph_proto import GraphDef
 from dfgraph_proto.tensors import Array
 
@@ -24,7 +23,10 @@ def fold_constants(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
 
     What would grow the file stays an op, such as a large `Fill` or the `Dequantize` of weights.
     """
-    graph = Editor(graph_def, keep)
+    return edited(graph_def, keep, fold_constants_in)
+
+
+def fold_constants_in(graph: Editor) -> None:
     operations = imported(_without_recorded_shapes(graph.to_graph_def())).operations
     after_control_flow, uses = graph.after_control_flow(), graph.uses()
     for node in graph.sweep():
@@ -38,7 +40,6 @@ def fold_constants(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
             _make_constants(graph, node, operation, values)
         elif node.name not in after_control_flow and (values := _inferred(operation)) is not None:
             _make_constants(graph, node, operation, values)
-    return graph.to_graph_def()
 
 
 def _without_recorded_shapes(graph_def: GraphDef) -> GraphDef:
@@ -59,19 +60,10 @@ def _computed(
     if known.keys() != set(node.inputs):
         return None
     allowed = _GROWTH_BYTES + (0 if is_shared else sum(each.nbytes for each in known.values()))
-    outputs, spec = operation.outputs, operation.spec
-    if sum((dims.product(each.dims) or 0) * each.dtype.size for each in outputs) > allowed:
+    inputs, outputs = [known[edge] for edge in node.inputs], operation.outputs
+    if (results := try_evaluate(operation.spec, inputs, outputs, allowed, in_bytes=True)) is None:
         return None
-    try:
-        with np.errstate(all="ignore"):
-            result = spec.shared_kernel(*(known[edge] for edge in node.inputs))
-    except (ArithmeticError, IndexError, MemoryError, OpError, RuntimeError, TypeError, ValueError):
-        return None  # A run reports it, unless the node is in a branch that is not taken.
-    results = result if spec.signature.returns_list else [result]
-    values = [
-        np.asarray(value, each.dtype.numpy) for value, each in zip(results, outputs, strict=True)
-    ]
-    return values if sum(each.nbytes for each in values) <= allowed else None
+    return [np.asarray(x, each.dtype.numpy) for x, each in zip(results, outputs, strict=True)]
 
 
 def _inferred(operation: Operation) -> list[Array] | None:

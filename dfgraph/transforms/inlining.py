@@ -8,11 +8,11 @@ from functools import cache
 from dfgraph.core.attributes import Function
 from dfgraph.core.function_defs import FlatFunction, flatten, inline
 from dfgraph.core.importer import parse_edge
-from dfgraph.core.library import LOWERED, LibraryCall
+from dfgraph.core.library import LibraryCall, runs_every_effect
 from dfgraph.core.registry import Op
 from dfgraph.ops.functional.calls import PartitionedCall
-from dfgraph.transforms.editing import Editor, Node, spelled
-from dfgraph_proto import AttrValue, GraphDef
+from dfgraph.transforms.editing import Editor, Node, edited, spelled
+from dfgraph_proto import GraphDef
 from dfgraph_proto.limits import limits
 
 
@@ -21,14 +21,16 @@ def inline_functions(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
 
     `If`, `Case` and `While` keep their functions, and so does a call of one with unknown op types.
     """
-    graph = Editor(graph_def, keep)
+    return edited(graph_def, keep, inline_functions_in)
 
+
+def inline_functions_in(graph: Editor) -> None:
     @cache
     def body_of(function: Function) -> FlatFunction:
         graph.library.traits(function.name)  # Refuses recursion.
         return flatten(graph.library, function)
 
-    size, changed = 0, bool(graph_def.library.function)
+    size, changed = 0, bool(graph.header.library.function)
     while changed:  # Once for each level of nesting.
         after_control_flow, changed = graph.after_control_flow(), False
         for node in graph.sweep():
@@ -42,7 +44,6 @@ def inline_functions(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
                 is_gated = not after_control_flow.isdisjoint(node.sources)
                 _inline(graph, node, body_of(function), is_gated)
                 changed = True
-    return graph.to_graph_def()
 
 
 def _callee(spec: Op | None) -> Function | None:
@@ -65,7 +66,9 @@ def _inline(graph: Editor, call: Node, flat: FlatFunction, is_gated: bool) -> No
     for stored in body.nodes:
         stored.device = stored.device or call.stored.device
     nodes = list(map(graph.adopt, body.nodes))
-    effects = [*body.control_results, *_unlisted_effects(call, nodes)]
+    effects = body.control_results
+    if runs_every_effect(call.op, call.stored, (each.op for each in nodes)):
+        effects += [each.name for each in nodes if each.has_effect]
     if len(effects) > 1:
         effects = [graph.add(f"{call.name}/end", "NoOp", (), effects)[0]]
     results = [
@@ -74,15 +77,3 @@ def _inline(graph: Editor, call: Node, flat: FlatFunction, is_gated: bool) -> No
     ]
     call.controls = [] if results else [*waits, *effects]
     graph.replace(call, results, types)
-
-
-def _unlisted_effects(call: Node, body: list[Node]) -> list[str]:
-    """A plain call runs every effect of its function, and not only its control results."""
-    lowered = call.stored.attr.get(LOWERED, AttrValue()).b
-    if lowered or isinstance(call.spec, PartitionedCall) or any(x.op == "Enter" for x in body):
-        return []
-    return [
-        node.name
-        for node in body
-        if node.mutates or (node.spec and node.spec.stateful and not node.spec.output_dtypes)
-    ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 
 from dfgraph.core.importer import parse_edge
+from dfgraph.core.traversal import reachable
 from dfgraph.transforms.editing import no_such_node
 from dfgraph_proto import GraphDef, NodeDef
 from dfgraph_proto.nodes import copy_of, leaders_of
@@ -18,16 +19,11 @@ def prune(graph_def: GraphDef, outputs: Iterable[str]) -> GraphDef:
     if isinstance(outputs, str):
         raise TypeError("outputs must be a list of names.")
     nodes = {node.name: node for node in graph_def.node}
-    waiting = [parse_edge(name)[0] for name in outputs]
-    for name in waiting:
+    names = [parse_edge(name)[0] for name in outputs]
+    for name in names:
         if name not in nodes:
             raise no_such_node(name, nodes)
-    needed: set[str] = set()
-    while waiting:
-        name = waiting.pop()
-        if name in nodes and name not in needed:
-            needed.add(name)
-            waiting += _needs(nodes[name])
+    needed = reachable(names, lambda name: _needs(nodes[name]) if name in nodes else ())
     return _with_nodes(graph_def, needed.__contains__)
 
 

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from dfgraph.core import dtypes
-from dfgraph.transforms.editing import Editor, Node, constant_attrs
+from dfgraph.core.traversal import is_back_edge
+from dfgraph.transforms.editing import Editor, Node, constant_attrs, edited
 from dfgraph_proto import GraphDef
 
 CARRIERS = ("Identity", "Switch", "Enter", "Merge", "NextIteration", "Exit")
@@ -23,7 +24,10 @@ def repair_ref_ops(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
     `RefSwitch` and its kin take values. An assignment gives its result and stores nothing, which
     earns a warning. Any other update of a constant raises `ValueError`.
     """
-    graph = Editor(graph_def, keep)
+    return edited(graph_def, keep, repair_ref_ops_in)
+
+
+def repair_ref_ops_in(graph: Editor) -> None:
     updates = []
     for node in graph.sweep():
         if not lacks_its_variable(graph, node) or read_as_value(graph, node):
@@ -42,9 +46,8 @@ def repair_ref_ops(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
         warnings.warn(
             f"The outputs need updates of frozen variables ({updates[0]!r}{more}). "
             "These now give their results and store nothing.",
-            stacklevel=2,
+            stacklevel=4,
         )
-    return graph.to_graph_def()
 
 
 def lacks_its_variable(graph: Editor, node: Node) -> bool:
@@ -52,7 +55,7 @@ def lacks_its_variable(graph: Editor, node: Node) -> bool:
     if node.spec is None:
         return False
     return any(
-        expected.is_ref and not (graph.may_be_ref(edge) or graph.is_back_edge(edge))
+        expected.is_ref and not (graph.may_be_ref(edge) or is_back_edge(graph.nodes[edge[0]].op))
         for expected, edge in zip(node.spec.input_dtypes, node.inputs, strict=False)
     )
 

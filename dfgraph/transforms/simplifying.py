@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable
 
 from dfgraph.core.importer import CONTROL
 from dfgraph.ops.flow.frames import Merge, Switch
-from dfgraph.transforms.editing import Editor, Node
+from dfgraph.transforms.editing import Editor, Node, edited
 from dfgraph_proto import GraphDef, NodeDef
 
 _IDENTITIES = ("Identity", "Snapshot", "StopGradient", "PreventGradient")
@@ -19,7 +19,10 @@ def drop_identities(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
 
     `StopGradient` counts as an identity, so the result is for inference.
     """
-    graph = Editor(graph_def, keep)
+    return edited(graph_def, keep, drop_identities_in)
+
+
+def drop_identities_in(graph: Editor) -> None:
     idle: set[str] = set()  # Nodes that always run and do nothing, so that waiting is pointless.
     for node in graph.sweep():
         # A Merge runs on any one input, so an input implies no wait.
@@ -30,7 +33,6 @@ def drop_identities(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
         if _only_forwards(graph, node):
             graph.redirects[node.name, 0] = node.inputs[0]
             graph.redirects[node.name, CONTROL] = node.inputs[0]
-    return graph.to_graph_def()
 
 
 def _only_forwards(graph: Editor, node: Node) -> bool:
@@ -43,7 +45,10 @@ def _only_forwards(graph: Editor, node: Node) -> bool:
 
 def merge_duplicates(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
     """Return the graph with one node for all that compute the same from the same inputs."""
-    graph = Editor(graph_def, keep)
+    return edited(graph_def, keep, merge_duplicates_in)
+
+
+def merge_duplicates_in(graph: Editor) -> None:
     first: dict[Hashable, str] = {}
     for node in graph.sweep():
         if node.spec is None or not node.is_pure or any(map(graph.may_be_ref, node.inputs)):
@@ -52,7 +57,6 @@ def merge_duplicates(graph_def: GraphDef, keep: Iterable[str]) -> GraphDef:
         if (original := first.setdefault(key, node.name)) != node.name:
             for index in (CONTROL, *range(len(node.spec.output_dtypes))):
                 graph.redirects[node.name, index] = (original, index)
-    return graph.to_graph_def()
 
 
 def _digest(node: NodeDef) -> bytes:
