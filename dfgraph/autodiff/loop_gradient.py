@@ -1,4 +1,4 @@
-"""The loop that undoes a loop: it turns as often, and sees the forward values last to first."""
+"""The backward loop of a `while_loop`, which visits the forward iterations in reverse order."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from dfgraph.ops.kit import Operation, Tensor, apply, dtypes
 
 
 class Recorder:
-    """Adds to a finished loop a count of its turns, and a stack for each value to keep."""
+    """Adds to the forward loop a count of its iterations, and a stack for each value to keep."""
 
     def __init__(self, any_exit: Operation, places: Places, outer: Recorder | None) -> None:
         any_switch = any_exit.inputs[0].op
@@ -26,17 +26,17 @@ class Recorder:
         with self._after():
             start = identity(entry.inputs[0]).op
         is_nested = len(places.of(entry.outputs[0]).frames) > 1
-        self._each_time = outer.turn if outer else start if is_nested else None
+        self._each_time = outer.iteration if outer else start if is_nested else None
         with self._after(start):
             zero = constant(0, name="f_count")
         with self._after():
             first = enter(zero, self.frame_name, False, self.parallel_iterations)
             merged = apply(Merge, [first, first])
             done, again = switch(merged, any_switch.inputs[1])
-            self.turn: Operation = identity(again).op
+            self.iteration: Operation = identity(again).op
             self.count = apply(Exit, done, name="f_count")
-        with self._after(self.turn):
-            self._increment = apply("Add", self.turn.outputs[0], 1).op
+        with self._after(self.iteration):
+            self._increment = apply("Add", self.iteration.outputs[0], 1).op
             merged.op.rewire([first, apply(NextIteration, self._increment.outputs[0])])
         self.count.op.flow_context = self.around
 
@@ -53,13 +53,13 @@ class Recorder:
         return final
 
     def keep(self, value: Tensor) -> Tensor:
-        """Push `value` in every turn, and return the stack."""
+        """Push `value` in every iteration, and return the stack."""
         with self._after(self._each_time):
             stack = apply(StackV2, -1, elem_type=value.dtype, name="f_acc")
         stack.op.flow_context = self.around
         with self._after():
             inside = enter(stack, self.frame_name, True, self.parallel_iterations)
-        with self._after(self.turn):
+        with self._after(self.iteration):
             if isinstance(value.op.spec, StackV2):
                 # TensorFlow drops the pushes of a stack whose pops it cannot trace, unless the
                 # handle goes through an op that it does not look past.
@@ -69,7 +69,7 @@ class Recorder:
         return stack
 
     def _always_there(self, value: Tensor) -> Tensor:
-        """Return `value`, or a filler in the turns that do not take its branch."""
+        """Return `value`, or a filler in the iterations that do not take its branch."""
         for predicate, side in reversed(self.places.of(value).branches):
             if value.dtype.is_handle:
                 raise NotImplementedError(
@@ -84,7 +84,7 @@ class Recorder:
 
 
 class Replay(Loop):
-    """The backward loop. A forward tensor that a gradient uses in here has its turn's value."""
+    """The backward loop. In here, a forward tensor has its value from the matching iteration."""
 
     def __init__(self, recorder: Recorder) -> None:
         super().__init__(recorder.graph, recorder.parallel_iterations)

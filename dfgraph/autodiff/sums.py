@@ -21,7 +21,7 @@ class Sums:
             self._terms.setdefault(tensor, []).append(term)
 
     def total(self, tensor: Tensor) -> Gradient | None:
-        """Return the sum for `tensor`, all of whose consumers must have had their turn."""
+        """Return the sum for `tensor`, all of whose consumers must have added their terms."""
         terms = self._terms.get(tensor)
         if terms is None:
             return None

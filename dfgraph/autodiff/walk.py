@@ -1,4 +1,4 @@
-"""The backward walk. A whole loop is one step of it, and is walked in turn."""
+"""The backward walk. A whole loop is one step of it, with a walk of its own for the body."""
 
 from __future__ import annotations
 
@@ -161,7 +161,7 @@ def _following(loop_switch: Operation) -> Tensor:
 
 
 def _accumulate(loop: Replay, invariant: Tensor, term: Gradient) -> Gradient:
-    """Return the sum of `term` over all turns: the gradient of what every turn reads."""
+    """Return the sum of `term` over all iterations: the gradient of what each one reads."""
     zeros = zero_gradient(invariant, term.dtype)
     if isinstance(term, Tensor):
         total = loop.fork(loop.begin(zeros, zeros.dims))

@@ -1,1 +1,5 @@
-"""Graphs, tensors, types and the op registry. Knows no one op, and nothing of running or files."""
+"""Graphs, tensors, types, functions and the op registry, and the threads that kernels share.
+
+It defines no op type and runs no graph. It names the few op types that give a graph its structure,
+such as `Const`, `Placeholder` and those of loops.
+"""

@@ -28,7 +28,7 @@ UNAUTHENTICATED = 16
 
 
 class OpError(Exception):
-    """An operation failed. `op` is the `Operation`, where one is to blame."""
+    """An operation failed. `op` is the `Operation`, if one is at fault."""
 
     code: ClassVar[int] = UNKNOWN
 

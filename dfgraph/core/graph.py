@@ -50,6 +50,8 @@ class Graph(Scopes, Collections):
         """How often the edges of an existing operation were changed."""
         self.refinements = 0
         """How often `set_shape` added to what is known of a tensor."""
+        self.kept_alive: list[object] = []
+        """What nodes name only by a token, such as a `py_func`'s function."""
         self._consumers: dict[Tensor, list[Operation]] = {}
         self._consumers_as_of = (0, 0)
 

@@ -32,7 +32,7 @@ class Divergence:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RunComparison:
     """How two runs differ. `compared` counts the values that both computed under one name.
 
     `outputs` says how each result differs, or has None where it agrees.
@@ -47,6 +47,9 @@ class Comparison:
         return self.first is None and not any(self.outputs.values())
 
 
+Comparison = RunComparison
+
+
 def compare_runs(
     a: SignatureRunner,
     b: SignatureRunner,
@@ -55,10 +58,10 @@ def compare_runs(
     init: Sequence[str] = (),
     rtol: float = RTOL,
     atol: float = ATOL,
-) -> Comparison:
+) -> RunComparison:
     """Run two loaded models as their `run` does, and compare the tensors that share a name.
 
-    A tensor in a loop is compared turn by turn. All that `a` computes is held until `b` has run.
+    A tensor in a loop is compared in each iteration. What `a` computes is held until `b` has run.
     """
     kept: defaultdict[str, deque[Array]] = defaultdict(deque)
     compared, first = 0, None
@@ -81,7 +84,7 @@ def compare_runs(
         else f"only the {'first' if name in old else 'second'} model gives it"
         for name in old | new
     }
-    return Comparison(compared, first, outputs)
+    return RunComparison(compared, first, outputs)
 
 
 def _run_tapped(model: SignatureRunner, on_tensor: _OnTensor, *request: Any) -> dict[str, Array]:

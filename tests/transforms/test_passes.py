@@ -4,11 +4,14 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from google.protobuf import text_format
 
 import dfgraph as tf
 from dfgraph import transforms
 from dfgraph.core.building import apply_op
 from dfgraph.core.function_builder import trace
+from dfgraph.transforms.editing import Editor
+from dfgraph.transforms.folding import fold_constants_in
 from dfgraph_proto.limits import LimitError
 
 
@@ -229,3 +232,45 @@ def test_deep_graphs_need_no_recursion(x):
         x = tf.identity(-x)
     tf.identity(x, name="y")
     assert ops(transforms.optimize(current(), ["y"]))["Identity"] == 1
+
+
+@pytest.mark.parametrize("in_function", [False, True])
+def test_a_node_that_only_tensorflow_runs_is_kept(in_function):
+    z = tf.placeholder(tf.float32, [2], name="z")
+    if in_function:
+        traced = trace(lambda v: apply_op("ClipByValue", v, v, v).outputs, [(z.dtype, (2,))], "f")
+        apply_op("PartitionedCall", [z], f=traced.function, Tout=[tf.float32], name="y")
+    else:
+        apply_op("ClipByValue", tf.identity(z), z, z, name="y")
+    as_complex = text_format.Parse(
+        str(current()).replace("DT_FLOAT", "DT_COMPLEX64"), tf.GraphDef()
+    )
+    optimized = transforms.optimize(transforms.freeze(as_complex, {}), ["y"])
+    assert ops(optimized)["ClipByValue"] == 1
+    with pytest.raises(tf.errors.UnimplementedError, match="ClipByValue"):
+        run(optimized, feeds={"z:0": [1j, 2]})
+
+
+def test_a_pass_says_whether_it_changed_anything(x):
+    tf.multiply(x, tf.constant(1.0) + 2, name="y")
+    graph = Editor(current(), ["y"])
+    assert [graph.apply(fold_constants_in) for _ in range(2)] == [True, False]
+
+
+def test_a_predicate_that_another_branch_decides_is_resolved(x):
+    inner = tf.cond(tf.constant(True), lambda: tf.constant(2) < 1, lambda: x[0, 0] > 0)
+    tf.identity(tf.cond(inner, lambda: tf.exp(x), lambda: -x), name="y")
+    assert ops(transforms.resolve(current(), ["y"])).keys() == {"Placeholder", "Neg", "Identity"}
+
+
+def test_an_output_that_differs_by_chance_is_skipped_and_another_is_refused():
+    def session(addend):
+        with tf.Graph().as_default():
+            tf.random_uniform([4], seed=addend, name="noise")
+            tf.add(tf.constant([4.0, np.nan]), addend, name="y")
+            return tf.Session()
+
+    skipped = transforms.compare_outputs(session(1), session(2), [], ["noise:0"], {}).skipped
+    assert "random op" in skipped["noise:0"]
+    with pytest.raises(ValueError, match=r"by 0\.2 of its largest value"):
+        transforms.compare_outputs(session(1), session(2), [], ["y:0"], {})

@@ -287,7 +287,7 @@ class Splitting(Op):
 
     def splitter(self) -> Kernel:
         """Return a function from a value, an axis and sizes to the pieces."""
-        keys = lru_cache(256)(self._keys)  # A loop splits the same shape in every turn.
+        keys = lru_cache(256)(self._keys)  # A loop splits the same shape in every iteration.
         return lambda value, axis, sizes: [
             value[key] for key in keys(value.shape, one_int(axis, "the axis"), sizes)
         ]

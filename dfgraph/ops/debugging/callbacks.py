@@ -61,7 +61,7 @@ class _Callback:
     def keep_with(self, graph: Graph) -> None:
         while isinstance(graph, TracingGraph):
             graph = graph.outer
-        vars(graph).setdefault("_callbacks", []).append(self)
+        graph.kept_alive.append(self)
 
 
 _callbacks: WeakValueDictionary[str, _Callback] = WeakValueDictionary()

@@ -111,7 +111,7 @@ class RefEnter(Enter):
 
 
 def enter(data: Tensor, frame_name: str, is_constant: bool, parallel_iterations: int) -> Tensor:
-    """Return `data` within a loop: in its first turn, or if `is_constant` in every turn."""
+    """Return `data` within a loop: in its first iteration, or if `is_constant` in every one."""
     return apply(
         RefEnter if data.dtype.is_ref else Enter,
         data,

@@ -39,8 +39,8 @@ def while_loop(
 ) -> Any:
     """Replace `loop_vars` by `body(*loop_vars)` for as long as `cond(*loop_vars)` holds.
 
-    A variable keeps its static shape unless `shape_invariants` gives a looser one. Turns run one
-    after another in host memory, so `parallel_iterations` only matters to an exported graph.
+    A variable keeps its static shape unless `shape_invariants` gives a looser one. Iterations run
+    one after another in host memory, so `parallel_iterations` only matters to an exported graph.
     """
     if not (callable(cond) and callable(body)):
         raise TypeError("cond and body must be callable.")
@@ -59,8 +59,8 @@ def while_loop(
             dims.with_rank(limit.dims, 0, "maximum_iterations")
             _, final = _build(
                 loop,
-                lambda turn, values: apply("LogicalAnd", turn < limit, cond(*values)),
-                lambda turn, values: [turn + 1, _as_sequence(body(*values), values)],
+                lambda count, values: apply("LogicalAnd", count < limit, cond(*values)),
+                lambda count, values: [count + 1, _as_sequence(body(*values), values)],
                 [constant(0, limit.dtype, name="iteration_counter"), initial],
                 [(), *invariants],
             )

@@ -1,4 +1,4 @@
-"""A branch or a loop while it is being built. Each leads what comes from outside into itself."""
+"""A branch or a loop while it is built. It routes outer tensors through `Switch` or `Enter`."""
 
 from __future__ import annotations
 
@@ -162,6 +162,6 @@ class Loop(Region):
         return variable
 
     def close(self, variable: LoopVariable, following: Tensor) -> None:
-        """Give a variable its value for the next turn."""
+        """Give a variable its value for the next iteration."""
         with self.inside():
             variable.merge.rewire([variable.merge.inputs[0], apply(NextIteration, following)])

@@ -52,10 +52,10 @@ class _Rows:
     ) -> Any:
         """Replace `state` by `step(index, state)` for each row but the first `skip`."""
 
-        def body(turn: Tensor, current: Any) -> list[Any]:
-            return [turn + 1, step(self.count - 1 - turn if reverse else turn, current)]
+        def body(index: Tensor, current: Any) -> list[Any]:
+            return [index + 1, step(self.count - 1 - index if reverse else index, current)]
 
-        return while_loop(lambda turn, _: turn < self.count, body, [skip, state], **options)[1]
+        return while_loop(lambda index, _: index < self.count, body, [skip, state], **options)[1]
 
     def start(self, initializer: Any, reverse: bool) -> tuple[Any, int]:
         """Return the first value of an accumulator, and how many rows it has used."""

@@ -1,4 +1,4 @@
-"""Rectifiers and their smooth relatives, each with the op that computes its gradient."""
+"""ReLU and its smooth relatives, each with the op that computes its gradient."""
 
 from __future__ import annotations
 

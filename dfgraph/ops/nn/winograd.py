@@ -23,11 +23,14 @@ from dfgraph.ops.nn.windows import Ints, Windows, allocate
 
 BLOCK = 2
 
-_POINTS = (0, 1, -1, 2, -0.5)  # The first of these, and infinity.
+_POINTS = (0, 1, -1, 2, -0.5)  # A filter of n taps uses the first n of these, and infinity.
 _LEAST_DEPTH: dict[Ints, int] = {(3, 3): 32, (5, 5): 16}  # Channels that repay the transforms.
-_LEAST_PIXELS = {True: 128, False: 1536}  # That repay the larger filter, by whether it is fixed.
+# Output pixels, by whether the filter is constant. With fewer, making and reading the transformed
+# filter, which is larger, costs more than the saved products.
+_LEAST_PIXELS = {True: 128, False: 1536}
 _PATCHES_PER_TILE = 128
-_SAFE_SQUARES = 1e-18, 1e18  # Of a filter that neither underflows nor overflows at the points.
+# With its sum of squares in this range, a filter neither underflows nor overflows at the points.
+_SAFE_SQUARES = 1e-18, 1e18
 _WEIGHTS_PER_ZERO = 4096  # Fewer zeros than this are there by chance.
 
 

@@ -52,7 +52,7 @@ _LIST_OUTPUTS = (
 _LENGTHS = "feature_list_dense_lengths:Nfeature_list_dense*int64"
 
 
-class Layout(NamedTuple):
+class FeatureLayout(NamedTuple):
     """The types and shapes of the features that are asked for."""
 
     sparse_types: Sequence[DType]
@@ -172,8 +172,8 @@ class ExampleParsing(Parsing):
     dense_shapes: tuple[Dims, ...]
 
     @property
-    def layout(self) -> Layout:
-        return Layout(self.sparse_types, self.Tdense, self.dense_shapes)
+    def layout(self) -> FeatureLayout:
+        return FeatureLayout(self.sparse_types, self.Tdense, self.dense_shapes)
 
     def keys(self, inputs: Sequence[Array]) -> Sequence[str]:
         """Return the keys, given the inputs between the messages and the defaults."""
@@ -215,7 +215,7 @@ class ParseExampleV2(ExampleParsing):
     ragged_split_types: tuple[DType, ...] = one_of(dtypes.INDEX)
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> FeatureLayout:
         return super().layout._replace(
             ragged_types=self.ragged_value_types, split_types=self.ragged_split_types
         )
@@ -258,11 +258,13 @@ class SequenceParsing(Parsing):
 
     with_lengths: ClassVar[bool] = True
 
-    def layouts(self) -> tuple[Layout, Layout]:
+    def layouts(self) -> tuple[FeatureLayout, FeatureLayout]:
         """Return the layouts of the context and of the feature lists."""
         return (
-            Layout(self.context_sparse_types, self.Tcontext_dense, self.context_dense_shapes),
-            Layout(
+            FeatureLayout(
+                self.context_sparse_types, self.Tcontext_dense, self.context_dense_shapes
+            ),
+            FeatureLayout(
                 self.feature_list_sparse_types,
                 self.feature_list_dense_types,
                 self.feature_list_dense_shapes,
@@ -363,7 +365,7 @@ class ParseSequenceExampleV2(SequenceParsing):
     feature_list_ragged_value_types: tuple[DType, ...] = one_of(FEATURE_TYPES, ())
     feature_list_ragged_split_types: tuple[DType, ...] = one_of(dtypes.INDEX, ())
 
-    def layouts(self) -> tuple[Layout, Layout]:
+    def layouts(self) -> tuple[FeatureLayout, FeatureLayout]:
         context, lists = super().layouts()
         return (
             context._replace(
