@@ -29,8 +29,8 @@ from dfgraph.ops.saving.checkpoints import RestoreV2
 from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph.runtime.ir import prune
 from dfgraph.runtime.node_errors import cause_of, error_at_node
-from dfgraph.runtime.plan import Plan
-from dfgraph.runtime.state import NodeContext, SessionState
+from dfgraph.runtime.plan import NodeContext, Plan
+from dfgraph.runtime.state import SessionState
 from dfgraph.transforms.tables import LOADERS, STATIC_TABLES
 from dfgraph_proto import ConfigProto, OptimizerOptions
 from dfgraph_proto.paths import as_remote
