@@ -52,7 +52,7 @@ class ModelBuilder:
             name=name,
             use_resource=False,
         )
-        self._values[variable.op.name] = _immutable(value)
+        self._values[variable.op.name] = _immutable(value, dtype)
         return variable
 
     def unknown(
@@ -97,9 +97,8 @@ class ModelBuilder:
         return StoredModel(files[0], form, graph_def, meta_graph, None, files, False, self._values)
 
 
-def _immutable(value: Array) -> Array:
+def _immutable(value: Array, dtype: DType) -> Array:
     """Return an array over `bytes`, which a session shares until it updates the variable."""
     if value.dtype.hasobject:
         return value
-    native = value.astype(value.dtype.newbyteorder("="), copy=False)
-    return np.ndarray(value.shape, native.dtype, native.tobytes())
+    return np.ndarray(value.shape, dtype.numpy, np.asarray(value, dtype.numpy).tobytes())
