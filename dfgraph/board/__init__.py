@@ -17,7 +17,7 @@ from dfgraph.core.graph import Graph
 from dfgraph.formats import StoredModel, locating, logs, read_model
 from dfgraph.formats.checkpoint_state import checkpoint_exists
 from dfgraph.formats.loading import Tags
-from dfgraph.formats.readers import EVENT_FILE, LOG_DIRECTORY, Reader, find_reader
+from dfgraph.formats.readers import LOG_DIRECTORY, find_reader
 from dfgraph.formats.signatures import default_signature
 from dfgraph.inspection.drawing import Drawing, arranged, as_it_is
 from dfgraph.inspection.grouping import wide_scopes
@@ -69,12 +69,12 @@ def view(
     sources = [source] if isinstance(source, Graph | StoredModel | str | os.PathLike) else [*source]
     with ExitStack() as stack:
         logdirs, changes = [], []
-        for each in sources:
+        for number, each in enumerate(sources, 1):
             path = None if isinstance(each, Graph | StoredModel) else as_path(each)
             if not (logdir := path and not (tags or signature) and _as_log(path)):
                 drawing = _drawing(each, tags, signature, group)
                 top = stack.enter_context(tempfile.TemporaryDirectory(prefix="dfgraph-"))
-                logdir = Path(top, path.resolve().name if path else "graph")
+                logdir = Path(top, _run_name(path) if path else f"graph_{number}")
                 SummaryWriter(logdir, drawing.graph_def).close()
                 changes += drawing.changes
             logdirs.append(logdir)

@@ -1,7 +1,7 @@
 """The graphs in an event file or a log directory, and the choice among them.
 
-A run's own graph goes by the run's name, and a named or traced one by `run/tag`. Errors here are
-predicates, to which the caller adds the name of the log.
+A run's own graph goes by the run's name, and a named or traced one by `run/tag`. An error's
+message goes on from the log's name, which the caller adds.
 """
 
 from __future__ import annotations
@@ -17,9 +17,6 @@ from dfgraph.formats.parsing import Parsed, parse
 from dfgraph_proto import GraphDef
 from dfgraph_writer import summary_iterator
 from dfgraph_writer.reader import event_files
-
-HEADER_BYTES = 64
-"""How much of a file `is_event_file` needs."""
 
 _MOST_LISTED = 12
 _DECODERS: dict[str, Callable[[bytes], GraphDef]] = {  # By plugin, the likeliest to be meant first.
@@ -41,11 +38,6 @@ class _Logged(NamedTuple):
     @property
     def name(self) -> str:
         return self.run if not self.tag else self.tag if self.run == "." else "/".join(self[:2])
-
-
-def is_event_file(head: bytes) -> bool:
-    """Whether a file starts with a short record that gives an event file's version."""
-    return head[2:8] == bytes(6) and b"brain.Event:" in head[:HEADER_BYTES]
 
 
 def has_graph(path: Path) -> bool:

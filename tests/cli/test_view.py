@@ -150,6 +150,15 @@ def test_a_remote_log_is_followed(tmp_path):
         assert await_steps(running.url, "second", 1) == [0]
 
 
+def test_the_python_loader_shows_a_chosen_graph_of_an_event_file(model):
+    with SummaryWriter("run") as writer:
+        writer.add_graph(model, name="encoder")
+    (file,) = event_files(Path("run"))
+    with board.view(file, 0, "encoder", flags=["--load_fast=false"]) as running:
+        await_json(running.url, "data/plugin/graphs/info")
+        assert b'"layer/doubled"' in get(running.url, "data/plugin/graphs/graph?run=.")
+
+
 def test_the_dashboard_to_open_has_data(model):
     found = []
     for index, log in enumerate(
