@@ -37,13 +37,13 @@ class NumericsChecker(ObservedSession):
                 raise ValueError(f"The variable {result.name!r} has {faults}")
             for index, array in output_arrays(node, result).items():
                 if faults := _faults(array):
-                    _blame(node, inputs, f"'{node.source.name}:{index}' has {faults}", array)
+                    _report(node, inputs, f"'{node.source.name}:{index}' has {faults}", array)
             return result
 
         return super().observe(node, kernel if isinstance(node.spec, Call) else check)
 
 
-def _blame(node: PlanNode, inputs: Sequence[Any], finding: str, output: Any) -> None:
+def _report(node: PlanNode, inputs: Sequence[Any], finding: str, output: Any) -> None:
     if not np.isnan(output).any() and any(map(_faults, inputs)):
         return  # An infinity that got this far came from a constant.
     for tensor, value in zip(node.source.inputs, inputs, strict=True):

@@ -19,7 +19,7 @@ from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
 from dfgraph.runtime.schedule import Frame, Unit
 from dfgraph.runtime.source import Name, Source
 
-_TURNS_PER_CHECK = 16
+_ITERATIONS_PER_CHECK = 16
 _PLAIN = (dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64, dtypes.bool)
 # On NumPy scalars, such as a loop's counter, an operator is many times quicker than its ufunc.
 _OPERATORS: dict[Kernel, str] = {
@@ -78,11 +78,11 @@ def generate(
     return _Generator(ir, kernel_for, check).generate(top)
 
 
-def _turns(check: Callable[[], None]) -> Iterator[None]:
-    """Go on for ever. Iterating costs a turn less than a call would."""
+def _iterations(check: Callable[[], None]) -> Iterator[None]:
+    """Go on for ever. Taking an item is cheaper than calling `check` in each iteration."""
     while True:
         check()
-        yield from repeat(None, _TURNS_PER_CHECK)
+        yield from repeat(None, _ITERATIONS_PER_CHECK)
 
 
 class _Generator:
@@ -90,7 +90,7 @@ class _Generator:
         self, ir: PlanGraph, kernel_for: Callable[[PlanNode], Kernel], check: Kernel
     ) -> None:
         self.check = check
-        self.turns = partial(_turns, check)
+        self.iterations = partial(_iterations, check)
         self.ir = ir
         self.kernel_for = kernel_for
         self.source = Source()
@@ -296,10 +296,10 @@ class _Generator:
         exits = [node for node in nodes if isinstance(node.spec, Exit)]
         self.exited.update({node: self.flags.define("False") for node in exits})
         outer_tests, self.tested = self.tested, {}
-        with source.loop(condition(guard), source.share(self.turns), loop.enters[0]):
+        with source.loop(condition(guard), source.share(self.iterations), loop.enters[0]):
             self.emit_frame(loop)
             again = self.flags.all_of(self.guards.get(later, ALWAYS) for _, later in carried)
-            self.emit_next_turn(carried, again)
+            self.emit_next_iteration(carried, again)
         self.tested = outer_tests
         for node in exits:
             # A loop that `while_loop` did not build may end without a value for some exit.
@@ -309,7 +309,7 @@ class _Generator:
                 if alive := guard if is_sure else self.exited[node]:
                     self.guards[edge] = alive
 
-    def emit_next_turn(self, carried: list[tuple[PlanNode, Value]], again: Guard) -> None:
+    def emit_next_iteration(self, carried: list[tuple[PlanNode, Value]], again: Guard) -> None:
         if not carried:
             self.source.add("break")
             return
@@ -326,7 +326,7 @@ class _Generator:
 
 
 def _loop_edges(merge: PlanNode) -> tuple[Value, Value] | None:
-    """For a Merge that heads a loop, return its value in the first turn and that in later ones."""
+    """For a Merge that heads a loop, return its value in the first iteration and in later ones."""
     later = [x for x in merge.inputs if x.node and isinstance(x.node.spec, NextIteration)]
     first = [x for x in merge.inputs if x not in later]
     return (first[0], later[0]) if first and later else None

@@ -3,25 +3,34 @@
 from __future__ import annotations
 
 import copy
-import heapq
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import TypeVar
+from typing import Protocol
 
-from dfgraph.core import errors
+from dfgraph.core import dims, errors
 from dfgraph.core.callees import with_callees
 from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
-from dfgraph.core.registry import Kernel, Op, UnknownOp
+from dfgraph.core.registry import Kernel, Op, UnknownOp, Unsupported
 from dfgraph.core.tensor import Operation, Tensor
-from dfgraph.core.unsupported import Unsupported
+from dfgraph.core.traversal import downstream_of, in_order
 from dfgraph.ops.basic import Const
 from dfgraph.ops.flow.frames import Merge, NextIteration
 from dfgraph.runtime.node_errors import error_at_node
 from dfgraph_proto.tensors import Array
 
-_Unit = TypeVar("_Unit")
+
+class Device(Protocol):
+    """A GPU of some back end. It is hashable."""
+
+    @property
+    def index(self) -> int: ...
+
+    def describe(self) -> str: ...
+
+    def has_capability(self, least: tuple[int, int]) -> bool:
+        """Whether this is a CUDA card of at least some compute capability."""
 
 
 class Value:
@@ -42,7 +51,17 @@ class Value:
 class PlanNode:
     """One op to run. `source` is the operation that errors name."""
 
-    __slots__ = ("spec", "source", "inputs", "control", "outputs", "kernel")
+    __slots__ = (
+        "spec",
+        "source",
+        "inputs",
+        "control",
+        "outputs",
+        "kernel",
+        "backend",
+        "device",
+        "runs_last",
+    )
 
     def __init__(self, source: Operation) -> None:
         self.spec: Op = source.spec
@@ -52,6 +71,17 @@ class PlanNode:
         self.outputs = [Value(self, tensor.dtype, tensor.dims) for tensor in source.outputs]
         self.kernel: Kernel | None = None
         """Set by a pass to run in place of the spec's own kernel."""
+        self.backend = ""
+        """The name of the back end that has claimed the node, if one has."""
+        self.device: Device | None = None
+        """The GPU that the node, or the functions that it calls, run on."""
+        self.runs_last = False
+        """Whether to put the node off for as long as an update of state."""
+
+    @property
+    def type(self) -> str:
+        """The op type that the node computes now. That of its `source` may be another."""
+        return self.spec.signature.type
 
     @property
     def is_constant(self) -> bool:
@@ -59,7 +89,7 @@ class PlanNode:
         return bool(self.outputs) and self.outputs[0].constant is not None
 
     def predecessors(self) -> list[PlanNode]:
-        """Return the nodes that come before this one within one turn of a loop."""
+        """Return the nodes that come before this one within one iteration of a loop."""
         nodes = [value.node for value in self.inputs if value.node is not None]
         if isinstance(self.spec, Merge):
             nodes = [node for node in nodes if not isinstance(node.spec, NextIteration)]
@@ -74,6 +104,28 @@ class PlanGraph:
     feeds: list[Value]
     fetches: list[Value]
     targets: list[PlanNode]
+
+    def __str__(self) -> str:
+        made = [value for node in self.nodes for value in node.outputs]
+        labels = {value: f"%{index}" for index, value in enumerate([*self.feeds, *made])}
+
+        def declared(values: Iterable[Value]) -> str:
+            return ", ".join(f"{labels[x]}: {x.dtype.name}{dims.show(x.dims)}" for x in values)
+
+        def used(values: Iterable[Value], awaited: Iterable[PlanNode]) -> str:
+            return ", ".join(
+                [*map(labels.__getitem__, values), *(f"^{x.source.name}" for x in awaited)]
+            )
+
+        lines = [f"feed {declared(self.feeds)}"] if self.feeds else []
+        for node in self.nodes:
+            results = f"{declared(node.outputs)} = " if node.outputs else ""
+            call = (
+                f"{'Const' if node.is_constant else node.type}({used(node.inputs, node.control)})"
+            )
+            claim = f", by {node.backend}" if node.backend else ""
+            lines.append(f"{results}{call}  # {node.source.name}{claim}")
+        return "\n".join([*lines, f"fetch {used(self.fetches, self.targets)}"])
 
     def copy(self) -> PlanGraph:
         """Return a plan graph that passes may edit without changing this one."""
@@ -95,6 +147,11 @@ class PlanGraph:
             for value in node.inputs:
                 users.setdefault(value, []).append(node)
         return users
+
+    def after_updates(self) -> set[PlanNode]:
+        """Return the nodes that change state, and all that wait for one."""
+        updates = [node for node in self.nodes if node.spec.mutates]
+        return downstream_of(updates, self.nodes, PlanNode.predecessors)
 
     def awaited(self) -> set[PlanNode]:
         """Return the nodes that a control edge or the caller waits for."""
@@ -168,26 +225,3 @@ def _refuse_unknown(operations: Sequence[Operation]) -> None:
             f"This run needs op types that dfgraph does not support: {listed}. "
             "Feed their outputs, or fetch something that does not depend on them.",
         )
-
-
-def in_order(
-    units: Sequence[_Unit], predecessors: Callable[[_Unit], Iterable[_Unit]]
-) -> Iterator[_Unit]:
-    """Yield each unit after its predecessors; of those that are ready, the earliest in `units`."""
-    position = {unit: index for index, unit in enumerate(units)}
-    waiting = [0] * len(units)
-    followers: list[list[int]] = [[] for _ in units]
-    for index, unit in enumerate(units):
-        for before in predecessors(unit):
-            waiting[index] += 1
-            followers[position[before]].append(index)
-    ready = [index for index, count in enumerate(waiting) if not count]
-    while ready:
-        index = heapq.heappop(ready)
-        yield units[index]
-        for follower in followers[index]:
-            waiting[follower] -= 1
-            if not waiting[follower]:
-                heapq.heappush(ready, follower)
-    if any(waiting):
-        raise errors.InvalidArgumentError.of("The graph has a cycle that is not a valid loop.")

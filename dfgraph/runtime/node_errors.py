@@ -30,6 +30,11 @@ def error_at_node(
     return errors.error_class(error)(node_def, culprit, "\n".join(lines))
 
 
+def cause_to_show(error: Exception) -> BaseException | None:
+    """Return what to raise a node's error from. An expected failure's traceback is only noise."""
+    return error.__cause__ if isinstance(error, errors.OpError | ValueError) else error
+
+
 def cause_of(error: Exception) -> str:
     """Return what went wrong, without the lines that say where, to quote within a sentence."""
     return str(error).partition("\n")[0].rstrip(".")

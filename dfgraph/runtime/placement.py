@@ -1,19 +1,15 @@
-"""Where each node runs. PyTorch is imported only to look for GPUs, or to use one."""
+"""Which devices there are, and which of them each node asks for."""
 
 from __future__ import annotations
 
-import importlib.util
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from dfgraph.core.devices import DeviceSpec
-from dfgraph.runtime.ir import PlanGraph, PlanNode
+from dfgraph.runtime.backend import Request, Stage, all_backends, attached
+from dfgraph.runtime.ir import Device, PlanGraph
 from dfgraph.runtime.node_errors import error_at_node
 from dfgraph_proto import ConfigProto
-
-if TYPE_CHECKING:
-    from dfgraph.backends.torch.devices import Device
 
 _TASK = "/job:localhost/replica:0/task:0"
 CPU = f"{_TASK}/device:CPU:0"
@@ -40,17 +36,11 @@ class DeviceAttributes(NamedTuple):
     physical_device_desc: str = ""
 
 
-def _has_torch() -> bool:
-    return importlib.util.find_spec("torch") is not None
-
-
 def visible_gpus(config: ConfigProto) -> list[Device]:
     allowed = config.device_count.get("GPU")
-    if allowed == 0 or not _has_torch():
+    if allowed == 0:  # Looking for GPUs would import their engine.
         return []
-    from dfgraph.backends.torch.devices import visible_devices
-
-    return visible_devices(config.gpu_options.visible_device_list, settings.emulated_gpus)[:allowed]
+    return [gpu for backend in all_backends() for gpu in backend.gpus(config)][:allowed]
 
 
 def _cpu_count(config: ConfigProto) -> int:
@@ -80,10 +70,8 @@ def find_device(name: str, config: ConfigProto) -> Device | None:
             return None
     known = " and ".join([CPU, *map(_name_of, gpus)])
     problem = f"Cannot assign a device: {name} was asked for, but there is only {known}."
-    if wants_gpu and not _has_torch():
-        problem += ' GPUs need PyTorch: run `pip install ".[gpu]"` in a clone of dfgraph.'
-    elif wants_gpu and not gpus and config.device_count.get("GPU") != 0:
-        problem += " PyTorch finds no CUDA device."
+    if wants_gpu and not gpus and config.device_count.get("GPU") != 0:
+        problem = " ".join([problem, *filter(None, (x.why_no_gpus() for x in all_backends()))])
     raise ValueError(problem)
 
 
@@ -95,7 +83,7 @@ def _nearest_device(name: str, config: ConfigProto) -> Device | None:
 
 
 def place(ir: PlanGraph, config: ConfigProto, default: Device | None = None) -> None:
-    """Check the devices that the nodes name, and rewrite those that are to run on a GPU.
+    """Check the devices that the nodes name, and let back ends claim those for their GPUs.
 
     `default` is the GPU for nodes that name no device, if it is not that of the `settings`.
     """
@@ -113,10 +101,14 @@ def place(ir: PlanGraph, config: ConfigProto, default: Device | None = None) -> 
                 advice = "Pass ConfigProto(allow_soft_placement=True) to run on the CPU."
                 raise error_at_node(ValueError(f"{error} {advice}"), node.source) from None
     operations = {node: node.source for node in ir.nodes} if config.log_device_placement else {}
-    found: Mapping[PlanNode, Device] = {}
-    if default is not None or any(named.values()):
-        from dfgraph.backends.torch import lowering
-
-        found = lowering.lower(ir, config, named, default)
+    for backend in attached(ir, Request(config, named, default), Stage.PLACEMENT):
+        backend.claim(ir)
     for node, operation in operations.items():
-        print(f"{operation.name}: ({operation.type}): {_name_of(found.get(node))}")
+        print(f"{operation.name}: ({operation.type}): {_name_of(node.device)}")
+
+
+def place_body(body: PlanGraph, config: ConfigProto, device: Device) -> None:
+    """Put what can run there on the GPU of a function's caller. Its ends stay on the host."""
+    soft = ConfigProto(allow_soft_placement=True)
+    soft.MergeFrom(config)
+    place(body, soft, device)

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from dfgraph.core.errors import OpError
 from dfgraph.core.tasks import Task
+from dfgraph.core.traversal import in_order
 from dfgraph.ops.flow.frames import Enter, Exit
 from dfgraph.runtime import waiting
-from dfgraph.runtime.ir import PlanGraph, PlanNode, in_order
+from dfgraph.runtime.ir import PlanGraph, PlanNode
 from dfgraph.runtime.node_errors import error_at_node
 from dfgraph_proto.limits import LimitError, limits
 
@@ -52,11 +53,11 @@ def schedule(ir: PlanGraph) -> Frame:
         top.units += ir.nodes
         return top
     frames = [top]
-    home: dict[PlanNode, Frame] = {}
+    frame_of: dict[PlanNode, Frame] = {}
     seen_from: dict[PlanNode, Frame] = {}  # The frame that a node's outputs are in.
     for node in ir.nodes:
         try:
-            frame = home[node] = _frame_of(node, seen_from, top)
+            frame = frame_of[node] = _frame_of_inputs(node, seen_from, top)
             seen_from[node] = _cross(node, frame, frames)
         except (LimitError, OpError, ValueError) as error:
             raise error_at_node(error, node.source) from None
@@ -74,13 +75,13 @@ def schedule(ir: PlanGraph) -> Frame:
         if isinstance(unit, Frame):
             return list(unit.enters)
         return [
-            home[before] if isinstance(before.spec, Exit) else before
+            frame_of[before] if isinstance(before.spec, Exit) else before
             for before in unit.predecessors()
             if not isinstance(before.spec, Enter)
         ]
 
     for frame in reversed(frames):
-        by_urgency = sorted(frame.units, key=_mutates)
+        by_urgency = sorted(frame.units, key=_is_put_off)
         frame.units = list(in_order(by_urgency, predecessors))
         if not may_wait.isdisjoint(frame.units):
             may_wait.add(frame)
@@ -88,11 +89,11 @@ def schedule(ir: PlanGraph) -> Frame:
     return top
 
 
-def _mutates(unit: Unit) -> bool:
-    return unit.mutates if isinstance(unit, Frame) else unit.spec.mutates
+def _is_put_off(unit: Unit) -> bool:
+    return unit.mutates if isinstance(unit, Frame) else unit.spec.mutates or unit.runs_last
 
 
-def _frame_of(node: PlanNode, seen_from: dict[PlanNode, Frame], top: Frame) -> Frame:
+def _frame_of_inputs(node: PlanNode, seen_from: dict[PlanNode, Frame], top: Frame) -> Frame:
     frames = {seen_from[before] for before in node.predecessors()}
     if len(frames) > 1:
         raise ValueError("The inputs come from different while loops, or from in and outside one.")

@@ -52,7 +52,7 @@ class Source:
         self.lines: list[Line] = []
         self.line_at: dict[int, Line] = {}
         self._shared: dict[int, Name] = {}
-        # For each open loop, the names from outside it that every turn needs.
+        # For each open loop, the names from outside it that every iteration needs.
         self._outliving: list[set[Name]] = []
         self._tasks: tuple[int, ...] = ()
         self._task_count = 0
@@ -96,9 +96,9 @@ class Source:
         self.lines.append(Line(template, writes, reads, condition, depth, node, self._tasks))
 
     @contextmanager
-    def loop(self, condition: str, turns: Name, node: PlanNode) -> Iterator[None]:
+    def loop(self, condition: str, iterations: Name, node: PlanNode) -> Iterator[None]:
         """Put the statements added in a block into a loop, which they must break out of."""
-        self.add(f"for _ in %s() if {condition or True} else ():", reads=[turns], node=node)
+        self.add(f"for _ in %s() if {condition or True} else ():", reads=[iterations], node=node)
         self._outliving.append(set())
         yield
         outliving = self._outliving.pop()
@@ -116,11 +116,11 @@ class Source:
         yield f"t{self._task_count}"
         self._tasks = outer
 
-    def compile(self) -> Callable[..., Any]:
-        """Return the function. `line_at` then maps its line numbers to statements."""
-        exec(compile("\n".join(self._text()), "<dfgraph plan>", "exec"), self.globals)
-        function: Callable[..., Any] = self.globals.pop("run")
-        return function
+    def compile(self) -> tuple[str, Callable[..., Any]]:
+        """Return the text and the function. `line_at` then maps line numbers to statements."""
+        text = "\n".join(self._text())
+        exec(compile(text, "<dfgraph plan>", "exec"), self.globals)
+        return text, self.globals.pop("run")
 
     def _text(self) -> list[str]:
         dying: dict[int, list[Name]] = {}
@@ -141,7 +141,7 @@ class Source:
             for name in line.writes:
                 if not name.text:
                     # Taking a dying input's name frees that input at no cost. An exit from a loop
-                    # must last through later turns, so it cannot share with the loop's own names.
+                    # must last through later iterations, so it cannot share the loop's names.
                     reusable = (freed or free) if name.depth == line.depth else None
                     name.text = reusable.pop() if reusable else f"v{(count := count + 1)}"
                     if name.task == _SEVERAL:

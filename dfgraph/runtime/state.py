@@ -4,22 +4,16 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 from dfgraph.core import errors, forks, signals, tasks
-from dfgraph.core.attributes import Function
-from dfgraph.core.library import library_of
 from dfgraph.core.tensor import Operation
-from dfgraph.runtime.ir import PlanGraph
 from dfgraph_proto import ConfigProto, OptimizerOptions
-from dfgraph_proto.paths import as_path, is_allowed
+from dfgraph_proto.paths import as_path
 
 _State = TypeVar("_State")
-
-Placer = Callable[[PlanGraph], None]
-"""Puts the body of a function on the device of its caller. Equal placers share plans."""
 
 
 class _Deadline(threading.local):
@@ -50,6 +44,7 @@ class SessionState(Store):
 
     def __init__(self, config: ConfigProto) -> None:
         super().__init__()
+        self.config = config
         self.rewrites = allows_rewrites(config)
         self.threads = max(config.intra_op_parallelism_threads, 0)
         """How many threads one kernel may use; 0 leaves it to the environment."""
@@ -87,37 +82,4 @@ class SessionState(Store):
             raise errors.PermissionDeniedError.of(
                 f"The model wants to {action} the file {str(target)!r}{why}. "
                 "If you trust it, pass allow_files=True to dfgraph.load, or --allow-files to dfg."
-            )
-
-
-class NodeContext:
-    """The `Context` of one node in one session."""
-
-    def __init__(self, session: SessionState, node: Operation, place: Placer | None = None) -> None:
-        self.session = session
-        self.node = node
-        self._place = place
-        self._functions: dict[Function, Callable[..., Sequence[Any]]] = {}
-
-    def state(self, create: Callable[[], _State], shared_name: object = None) -> _State:
-        return self.session.get(shared_name or self.node, create)
-
-    def function(self, function: Function) -> Callable[..., Sequence[Any]]:
-        from dfgraph.runtime.functions import compile_function  # Plans need this module.
-
-        if function not in self._functions:
-            compiled = compile_function(function, self.node, self.session, self._place)
-            self._functions[function] = compiled
-        return self._functions[function]
-
-    def check_running(self) -> None:
-        self.session.check_running()
-
-    def check_file(self, path: str | bytes, writing: bool = False) -> None:
-        self.session.check_file(path, writing)
-        is_imported = self.node.stored is not None and library_of(self.node.graph).has_imports
-        if is_imported and not is_allowed(path):
-            raise errors.PermissionDeniedError.of(
-                f"An imported graph wants to open {str(as_path(path))!r}. "
-                "If you trust it, pass that URL or its folder to dfgraph.gfile.allow_urls."
             )

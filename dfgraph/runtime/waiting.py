@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 def waits(node: PlanNode) -> bool:
     """Whether a node, or one in a function that it calls, may wait for another op."""
-    if isinstance(node.source.spec, Call):
+    if isinstance(node.spec, Call):
         return any(getattr(each.spec, "waits", False) for each in with_callees([node.source]))
-    return getattr(node.source.spec, "waits", False)
+    return getattr(node.spec, "waits", False)
 
 
 def cut(
@@ -54,11 +54,11 @@ def cut(
         for each in needed:
             followers[each].append(index)
         first = group[0]
-        is_one_op = isinstance(first, PlanNode) and not isinstance(first.source.spec, Call)
+        is_one_op = isinstance(first, PlanNode) and not isinstance(first.spec, Call)
         tasks.append((Task(len(needed), followers[index], is_one_op and first in waiting), group))
     return tasks
 
 
 def _has_effect(node: PlanNode) -> bool:
-    spec = node.source.spec
+    spec = node.spec
     return isinstance(spec, Call) or (spec.stateful and bool(node.inputs))

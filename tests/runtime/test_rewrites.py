@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import dfgraph as tf
 from dfgraph.core import workers
 from dfgraph.ops.nn import banded, winograd
+from dfgraph.runtime.backend import passes_with
 from dfgraph.runtime.ir import prune
-from dfgraph.runtime.passes import PASSES
 from tests.ops.harness import floats
 from tests.runtime.rewriting import (
     TRAINED_CONVOLUTIONS,
@@ -27,9 +27,9 @@ from tests.runtime.rewriting import (
 
 def nodes_left(fetches, feeds):
     ir = prune(list(feeds), fetches, [])
-    for rewrite in PASSES:
+    for rewrite in passes_with([]):
         rewrite(ir)
-    return [node.spec.signature.type for node in ir.nodes if not node.is_constant]
+    return [node.type for node in ir.nodes if not node.is_constant]
 
 
 @pytest.mark.parametrize("sides", [(30, 27), (13, 14), (5, 6)])
@@ -129,7 +129,7 @@ def test_threads_share_a_dense_layer(rows, flip):
 
 
 @pytest.mark.parametrize("size", [1, 3])
-def test_a_team_has_the_threads_asked_for_and_gives_blas_back(size):
+def test_a_thread_scope_has_the_threads_asked_for_and_gives_blas_back(size):
     before, meeting, seen = threadpoolctl.threadpool_info(), threading.Barrier(size), set()
 
     def task(_):

@@ -40,7 +40,7 @@ _DEPTH_AT_ONCE = 2048
 _LEAST_PRODUCTS = 1 << 20
 
 
-class Layout(NamedTuple):
+class MatrixLayout(NamedTuple):
     """A stack of matrices: element (n, i, j) lies at `starts[n] + rows[i] + columns[j]`."""
 
     starts: Array
@@ -48,23 +48,23 @@ class Layout(NamedTuple):
     columns: Array
 
     @staticmethod
-    def of(x: Array, stack_axes: int) -> tuple[Array, Layout]:
+    def of(x: Array, stack_axes: int) -> tuple[Array, MatrixLayout]:
         """Return the elements and layout of `x`. A transposed array is not copied."""
         stored = sorted(range(x.ndim), key=x.strides.__getitem__, reverse=True)
         data, order = x.transpose(stored), tuple(map(stored.index, range(x.ndim)))
-        return data, Layout.plain(data.shape, stack_axes, x.ndim - stack_axes - 1, order)
+        return data, MatrixLayout.plain(data.shape, stack_axes, x.ndim - stack_axes - 1, order)
 
     @staticmethod
     @lru_cache(maxsize=256)
-    def plain(shape: Shape, stack_axes: int, row_axes: int, order: Shape = ()) -> Layout:
+    def plain(shape: Shape, stack_axes: int, row_axes: int, order: Shape = ()) -> MatrixLayout:
         """Describe a contiguous array, whose axes in `order` are those of stack, row and column."""
         steps = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
         axes = [(shape[axis], steps[axis]) for axis in order or range(len(shape))]
         runs = axes[:stack_axes], axes[stack_axes:][:row_axes], axes[stack_axes + row_axes :]
-        return Layout(*[_offsets(*run) for run in runs])
+        return MatrixLayout(*[_offsets(*run) for run in runs])
 
     @staticmethod
-    def of_patches(image: Shape, windows: Windows, stack_axes: int = 0) -> Layout:
+    def of_patches(image: Shape, windows: Windows, stack_axes: int = 0) -> MatrixLayout:
         """Describe a row for each patch, in a batch of this shape once it is padded."""
         (down, across), (height, width), depth = windows.axes, windows.padded_sizes, image[-1]
         line = width * depth
@@ -72,14 +72,14 @@ class Layout(NamedTuple):
         taps = (down.taps, down.dilation * line), (across.taps, across.dilation * depth)
         axes = (image[0], height * line), *pixels
         starts, rows = _offsets(*axes[:stack_axes]), _offsets(*axes[stack_axes:])
-        return Layout(starts, rows, _offsets(*taps, (depth, 1)))
+        return MatrixLayout(starts, rows, _offsets(*taps, (depth, 1)))
 
     @property
     def shape(self) -> tuple[int, int, int]:
         return len(self.starts), len(self.rows), len(self.columns)
 
-    def transposed(self, really: bool = True) -> Layout:
-        return Layout(self.starts, self.columns, self.rows) if really else self
+    def transposed(self, really: bool = True) -> MatrixLayout:
+        return MatrixLayout(self.starts, self.columns, self.rows) if really else self
 
 
 @lru_cache(maxsize=256)
@@ -118,7 +118,7 @@ def finish(sums: Any, out: Array, at: int, column: int, count: int, epilogue: Ep
 
 
 @compiled
-def _pack_rows(item: int, _: int, b: Array, layout: Layout, packed: Array) -> None:
+def _pack_rows(item: int, _: int, b: Array, layout: MatrixLayout, packed: Array) -> None:
     starts, rows, columns = layout
     matrix, block = divmod(item, runs_of(_PACKED_ROWS, len(rows)))
     panels = runs_of(WIDTH, len(columns))
@@ -135,15 +135,15 @@ def _pack_rows(item: int, _: int, b: Array, layout: Layout, packed: Array) -> No
 
 
 @compiled
-def _pack(board: Array, count: int, *arguments: Any) -> None:
-    spin_pool.share(board, count, spin_pool.addresses(_pack_rows, arguments))
+def _pack(slot: Array, count: int, *arguments: Any) -> None:
+    spin_pool.share(slot, count, spin_pool.addresses(_pack_rows, arguments))
 
 
-def pack(b: Array, layout: Layout) -> Array:
+def pack(b: Array, layout: MatrixLayout) -> Array:
     """Return matrices in panels of `WIDTH` columns. Their columns' offsets must increase."""
     matrices, rows, columns = layout.shape
     packed = output((matrices, runs_of(WIDTH, columns), rows, WIDTH))
-    _pack(spin_pool.board(), matrices * runs_of(_PACKED_ROWS, rows), flat(b), layout, packed)
+    _pack(spin_pool.task_slot(), matrices * runs_of(_PACKED_ROWS, rows), flat(b), layout, packed)
     return packed
 
 
@@ -168,7 +168,7 @@ def multiply_block(
     item: int,
     _: int,
     a: Array,
-    layout: Layout,
+    layout: MatrixLayout,
     packed: Array,
     out: Array,
     cut: Any,
@@ -202,8 +202,8 @@ def multiply_block(
 
 
 @compiled
-def _multiply(board: Array, count: int, *arguments: Any) -> None:
-    spin_pool.share(board, count, spin_pool.addresses(multiply_block, arguments))
+def _multiply(slot: Array, count: int, *arguments: Any) -> None:
+    spin_pool.share(slot, count, spin_pool.addresses(multiply_block, arguments))
 
 
 @lru_cache(maxsize=1024)
@@ -221,24 +221,28 @@ def _cut(matrices: int, rows: int, depth: int, width: int, threads: int) -> tupl
     return count, (width, block_strips * STRIP, block_panels)
 
 
-def multiply(a: Array, layout: Layout, packed: Array, out: Array, epilogue: Epilogue) -> Array:
+def multiply(
+    a: Array, layout: MatrixLayout, packed: Array, out: Array, epilogue: Epilogue
+) -> Array:
     """Fill the flat array `out` with the products of `a` and packed matrices."""
     matrices, rows, depth = layout.shape
     count, cut = _cut(matrices, rows, depth, len(out) // (matrices * rows), workers.thread_count())
-    _multiply(spin_pool.board(), count, flat(a), layout, packed, out, cut, epilogue)
+    _multiply(spin_pool.task_slot(), count, flat(a), layout, packed, out, cut, epilogue)
     return out
 
 
-def product(a: Array, left: Layout, b: Array, right: Layout, epilogue: Epilogue) -> Array:
+def product(
+    a: Array, left: MatrixLayout, b: Array, right: MatrixLayout, epilogue: Epilogue
+) -> Array:
     """Return the products of two stacks, flat. A long sum is packed and added up part by part."""
     (matrices, rows, depth), width = left.shape, len(right.columns)
     out = output((matrices, rows, width))
     parts = workers.cut(depth, runs_of(_DEPTH_AT_ONCE, depth))
     for part in parts:
-        packed = pack(b, Layout(right.starts, right.rows[part], right.columns))
+        packed = pack(b, MatrixLayout(right.starts, right.rows[part], right.columns))
         now = epilogue if part.stop == depth else Epilogue()
         now = now._replace(earlier=flat(out)) if part.start else now
-        multiply(a, Layout(left.starts, left.rows, left.columns[part]), packed, out, now)
+        multiply(a, MatrixLayout(left.starts, left.rows, left.columns[part]), packed, out, now)
     return out
 
 

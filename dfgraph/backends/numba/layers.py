@@ -6,20 +6,20 @@ import math
 from collections.abc import Callable
 
 from dfgraph.backends.numba import gemm, sliding, winograd
-from dfgraph.backends.numba.gemm import Epilogue, Layout
+from dfgraph.backends.numba.gemm import Epilogue, MatrixLayout
 from dfgraph.backends.numba.native import NOTHING, Shape, by_shapes, flat, output
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.ops.math.products import MatMul
 from dfgraph.ops.nn.depthwise import Depthwise
 from dfgraph.ops.nn.winograd import suits
-from dfgraph.runtime.passes.layer_kernels import Layer, usual_fit
+from dfgraph.runtime.passes.layer_kernels import FusedLayer, usual_fit
 from dfgraph.runtime.passes.weights import FixedWeights, Weights, allow_winograd, as_stored, in_form
 from dfgraph_proto.tensors import Array
 
 Linear = Callable[[Array, Weights, Epilogue], Array]
 
 
-def layer_kernel(layer: Layer, plain: Kernel) -> Kernel:
+def layer_kernel(layer: FusedLayer, plain: Kernel) -> Kernel:
     """Return a kernel with the inputs of `plain`, which gets the shapes that do not suit it."""
     fixed, vectors = layer.fixed, (layer.bias, layer.scale, layer.shift)
     bias, scale, shift = (NOTHING if each is None else flat(each) for each in vectors)
@@ -54,8 +54,8 @@ def _linear(head: Op, image: Shape, filter: Shape, is_fixed: bool) -> tuple[Shap
     if isinstance(head, MatMul):
         if len(image) != 2 or len(filter) != 2:
             return None
-        left = Layout.plain(image, 0, 1).transposed(head.transpose_a)
-        right = Layout.plain(filter, 0, 1).transposed(head.transpose_b)
+        left = MatrixLayout.plain(image, 0, 1).transposed(head.transpose_a)
+        right = MatrixLayout.plain(filter, 0, 1).transposed(head.transpose_b)
         multiply = _multiplier(left, right)
         return multiply and ((len(left.rows), len(right.columns)), multiply)
     if (fit := usual_fit(head, image, filter)) is None:
@@ -67,8 +67,8 @@ def _linear(head: Op, image: Shape, filter: Shape, is_fixed: bool) -> tuple[Shap
             return sliding.depthwise(x, as_stored(weights), windows, epilogue)
 
         return shape, slide
-    left = Layout.of_patches(image, windows)
-    multiply = _multiplier(left, Layout.plain(filter, 0, 3))
+    left = MatrixLayout.of_patches(image, windows)
+    multiply = _multiplier(left, MatrixLayout.plain(filter, 0, 3))
     if multiply is None:
         return None
     suits_winograd = suits(image[0], filter, windows, is_fixed)
@@ -82,7 +82,7 @@ def _linear(head: Op, image: Shape, filter: Shape, is_fixed: bool) -> tuple[Shap
     return shape, convolve
 
 
-def _multiplier(left: Layout, right: Layout) -> Linear | None:
+def _multiplier(left: MatrixLayout, right: MatrixLayout) -> Linear | None:
     _, rows, depth = left.shape
     width = len(right.columns)
     if depth != len(right.rows) or not gemm.repays(1, rows, depth, width):

@@ -1,33 +1,37 @@
-"""The passes of a compiled plan: the usual ones, with compiled kernels before NumPy's chains."""
+"""Giving compiled kernels to the float32 nodes of a plan graph."""
 
 from __future__ import annotations
 
 from dfgraph.backends.numba.layers import layer_kernel
 from dfgraph.backends.numba.overrides import compiled_kernel
-from dfgraph.backends.numba.programs import fuse_rows
+from dfgraph.backends.numba.programs import compile_chain, row_chains
 from dfgraph.core import dtypes
-from dfgraph.runtime.ir import PlanGraph
-from dfgraph.runtime.passes import BEFORE_CHAINS
-from dfgraph.runtime.passes.chains import fuse_chains
+from dfgraph.core.registry import Kernel
+from dfgraph.runtime.ir import PlanGraph, PlanNode
 from dfgraph.runtime.passes.fusing import Fused
-from dfgraph.runtime.passes.layer_kernels import Layer
+from dfgraph.runtime.passes.layer_kernels import FusedLayer
 from dfgraph.runtime.passes.layers import is_linear
+from dfgraph.runtime.regions import claim_regions
 
 
-def compile_nodes(ir: PlanGraph) -> None:
-    """Give compiled kernels to the float32 layers, and to the ops that have a variant."""
+def lower(ir: PlanGraph, backend: str) -> None:
     for node in ir.nodes:
-        spec = node.spec
-        if isinstance(spec, Fused):
-            if spec.layer and node.kernel and node.outputs[0].dtype is dtypes.float32:
-                node.kernel = layer_kernel(spec.layer, node.kernel)
-        elif not node.is_constant and getattr(spec, "T", None) is dtypes.float32:
-            if is_linear(node):
-                node.kernel = layer_kernel(Layer(spec), spec.shared_kernel)
-            elif kernel := compiled_kernel(spec):
-                node.kernel = kernel
-                if spec.cost_per_element:  # It shares out its own work, so no chain should take it.
-                    node.spec = Fused(None)
+        if not node.backend and not node.is_constant and (kernel := _kernel_for(node)):
+            node.kernel, node.backend = kernel, backend
+    claim_regions(ir, backend, row_chains(ir), compile_chain)
 
 
-PASSES = (*BEFORE_CHAINS, compile_nodes, fuse_rows, fuse_chains)
+def _kernel_for(node: PlanNode) -> Kernel | None:
+    spec = node.spec
+    if isinstance(spec, Fused):
+        is_float32 = node.outputs[0].dtype is dtypes.float32
+        return (
+            layer_kernel(spec.layer, node.kernel)
+            if spec.layer and node.kernel and is_float32
+            else None
+        )
+    if getattr(spec, "T", None) is not dtypes.float32:
+        return None
+    if is_linear(node):
+        return layer_kernel(FusedLayer(spec), spec.shared_kernel)
+    return compiled_kernel(spec)

@@ -20,6 +20,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
+from dfgraph.core import forks
 from dfgraph.core.registry import Kernel
 from dfgraph.ops.nn.windows import allocate
 from dfgraph_proto.tensors import Array
@@ -41,6 +42,13 @@ def compiled(loop: _Loop) -> _Loop:
     native = numba.njit(nogil=True, error_model="numpy", _nrt=False)(loop)
     with contextlib.suppress(RuntimeError):  # No folder is writable, so each process compiles.
         native.enable_caching()
+    compile_for = native.compile
+
+    def compile_unforked(signature: Any) -> Any:
+        with forks.postponed:  # A child would wait for ever for the compiler's lock.
+            return compile_for(signature)
+
+    native.compile = compile_unforked
     return native  # type: ignore[no-any-return]
 
 

@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from dfgraph.backends.numba import gemm, sliding, spin_pool, winograd
-from dfgraph.backends.numba.gemm import Epilogue, Layout
+from dfgraph.backends.numba.gemm import Epilogue, MatrixLayout
 from dfgraph.backends.numba.native import FLOAT, OFFSET, Shape, by_shapes, compiled, flat, runs_of
 from dfgraph.backends.numba.vectors import WIDTH, load, sqrt, store
 from dfgraph.core.registry import Kernel, Op
@@ -35,7 +35,7 @@ class _BatchProduct(BatchProduct):
             def multiply(a: Array, b: Array) -> Array:
                 a = a.swapaxes(-1, -2) if self.adj_x else a
                 b = b.swapaxes(-1, -2) if self.adj_y else b
-                operands = *Layout.of(a, stack), *Layout.of(b, stack)
+                operands = *MatrixLayout.of(a, stack), *MatrixLayout.of(b, stack)
                 return gemm.product(*operands, Epilogue()).reshape(shape)
 
             return multiply if gemm.repays(*size) else None
@@ -45,16 +45,16 @@ class _BatchProduct(BatchProduct):
 
 class _ConvolutionGradient(Convolution):
     def to_input(self, depth: int, filter: Array, g: Array, windows: Windows) -> Array:
-        back, turned = windows.reversed, im2col.turned(filter)
+        back, flipped = windows.reversed, im2col.turned(filter)
         shape = (len(g), *windows.sizes, depth)
         size = (1, math.prod(shape[:-1]), filter.size // depth, depth)
         if back is None or filter.shape[2] != depth or not gemm.repays(*size):
             return super().to_input(depth, filter, g, windows)
-        if suits_training(g, turned, back):
-            return winograd.convolve(g, winograd.pack(turned), back, depth, Epilogue())
-        starts, pixels, taps = Layout.of_patches(g.shape, back)
-        left = Layout(starts, pixels, flat(taps.reshape(-1, g.shape[-1])[::-1], OFFSET))
-        right = Layout.plain(filter.shape, 0, 3, order=(0, 1, 3, 2))
+        if suits_training(g, flipped, back):
+            return winograd.convolve(g, winograd.pack(flipped), back, depth, Epilogue())
+        starts, pixels, taps = MatrixLayout.of_patches(g.shape, back)
+        left = MatrixLayout(starts, pixels, flat(taps.reshape(-1, g.shape[-1])[::-1], OFFSET))
+        right = MatrixLayout.plain(filter.shape, 0, 3, order=(0, 1, 3, 2))
         return gemm.product(back.pad(g), left, filter, right, Epilogue()).reshape(shape)
 
     def to_filter(self, x: Array, shape: Ints, g: Array, windows: Windows) -> Array:
@@ -63,8 +63,8 @@ class _ConvolutionGradient(Convolution):
             return super().to_filter(x, shape, g, windows)
         # A small filter is too little to divide among threads, so each image gets its own.
         apart = int(math.prod(shape) * 8 < g[0].size)
-        left = Layout.of_patches(x.shape, windows, apart).transposed()
-        right = Layout.plain(g.shape, apart, 3 - apart)
+        left = MatrixLayout.of_patches(x.shape, windows, apart).transposed()
+        right = MatrixLayout.plain(g.shape, apart, 3 - apart)
         sums = gemm.product(windows.pad(x), left, g, right, Epilogue()).reshape(-1, *shape)
         return np.asarray(sums.sum(0) if apart else sums[0])
 
@@ -96,8 +96,8 @@ def _adam_item(
 
 
 @compiled
-def _adam(board: Array, count: int, *arguments: Any) -> None:
-    spin_pool.share(board, count, spin_pool.addresses(_adam_item, arguments))
+def _adam(slot: Array, count: int, *arguments: Any) -> None:
+    spin_pool.share(slot, count, spin_pool.addresses(_adam_item, arguments))
 
 
 class _Adam(Rule):
@@ -108,7 +108,9 @@ class _Adam(Rule):
             return super().update_whole(arrays, factors)
         var, m, v, grad = arrays
         count = runs_of(_UPDATED_BY_ITEM, len(var))
-        return _adam(spin_pool.board(), count, var, m, v, flat(grad), tuple(map(float, factors)))
+        return _adam(
+            spin_pool.task_slot(), count, var, m, v, flat(grad), tuple(map(float, factors))
+        )
 
 
 _VARIANTS: dict[str, type[Op]] = {

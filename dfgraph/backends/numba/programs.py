@@ -13,10 +13,12 @@ from dfgraph.core.registry import Kernel
 from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
 from dfgraph.runtime.passes.chains import Chain, chains_among, has_input_of
 from dfgraph.runtime.passes.fusing import Fuser
+from dfgraph.runtime.passes.patterns import scalar_of
+from dfgraph.runtime.regions import Region
 
 _LEAST_ELEMENTS = 1 << 14
 _LEAST_PASSES = 2
-_MOST_STEPS = 64  # Each number has a register, and all should stay in cache.
+_MOST_NODES = 64  # Each number has a register, and all should stay in cache.
 
 
 class _Term:
@@ -85,16 +87,12 @@ _POWERS: dict[float, _Formula] = {2: lambda x, _: x * x, 3: lambda x, _: x * x *
 _REDUCTIONS = {"Max": Code.ROW_MAX, "Mean": Code.ROW_MEAN, "Sum": Code.ROW_SUM}
 
 
-def _number(value: Value) -> float | None:
-    return None if value.constant is None or value.constant.ndim else float(value.constant)
-
-
 def _formula(node: PlanNode) -> _Formula | None:
-    kind = node.spec.signature.type
+    kind = node.type
     if node.is_constant or not node.outputs or node.outputs[0].dtype is not dtypes.float32:
         return None
     if kind == "Pow":
-        return _POWERS.get(_number(node.inputs[1]) or 0)
+        return _POWERS.get(scalar_of(node.inputs[1]) or 0)
     if kind in _REDUCTIONS:
         shape, axes = node.inputs[0].dims, node.inputs[1].constant
         is_last = shape and axes is not None and axes.ravel().tolist() in ([-1], [len(shape) - 1])
@@ -103,29 +101,30 @@ def _formula(node: PlanNode) -> _Formula | None:
     return _FORMULAS.get(kind)
 
 
-def fuse_rows(ir: PlanGraph) -> None:
-    """Join the nodes that have a formula and whose results stay among them."""
-    formulas = {node: formula for node in ir.nodes if (formula := _formula(node))}
-    fuser = Fuser(ir)
-    for nodes in chains_among(list(formulas), fuser):
-        is_large = any(has_input_of(_LEAST_ELEMENTS, node) for node in nodes)
-        passes = sum(node.spec.cost_per_element or 1 for node in nodes)
-        if is_large and passes >= _LEAST_PASSES and len(nodes) <= _MOST_STEPS:
-            chain = Chain(nodes)
-            if kernel := _kernel(chain, {node: formulas[node] for node in nodes}):
-                fuser.join(nodes, chain.inputs, kernel)
-    fuser.finish()
+def row_chains(ir: PlanGraph) -> list[list[PlanNode]]:
+    """Return the groups of nodes that have a formula, give one result, and are worth a program."""
+    members = [node for node in ir.nodes if not node.backend and _formula(node)]
+    return list(filter(_repays, chains_among(members, Fuser(ir))))
 
 
-def _kernel(chain: Chain, formulas: dict[PlanNode, _Formula]) -> Kernel | None:
-    floats = [value for value in chain.inputs if value.dtype.base_dtype is dtypes.float32]
-    arrays = [value for value in floats if _number(value) is None]
+def _repays(nodes: Sequence[PlanNode]) -> bool:
+    is_large = any(has_input_of(_LEAST_ELEMENTS, node) for node in nodes)
+    passes = sum(node.spec.cost_per_element or 1 for node in nodes)
+    return is_large and passes >= _LEAST_PASSES and len(nodes) <= _MOST_NODES
+
+
+def compile_chain(region: Region) -> Kernel | None:
+    """Return the kernel for one of `row_chains`, unless it has too many inputs."""
+    chain = Chain(region.nodes)
+    formulas = {node: formula for node in region.nodes if (formula := _formula(node))}
+    floats = [value for value in region.inputs if value.dtype.base_dtype is dtypes.float32]
+    arrays = [value for value in floats if scalar_of(value) is None]
     if len(arrays) > rows.MOST_INPUTS:
         return None
     program = _program(floats, arrays, formulas)
-    positions = [chain.inputs.index(value) for value in arrays]
+    positions = [region.inputs.index(value) for value in arrays]
     # A reduction was chosen by its static rank, which a feed may belie.
-    ranks = {len(node.inputs[0].dims or ()) for node in formulas if node.source.type in _REDUCTIONS}
+    ranks = {len(node.inputs[0].dims or ()) for node in formulas if node.type in _REDUCTIONS}
 
     def specialise(*shapes: Shape) -> Kernel | None:
         if max(map(math.prod, shapes)) < _LEAST_ELEMENTS or ranks - {max(map(len, shapes))}:
@@ -133,7 +132,9 @@ def _kernel(chain: Chain, formulas: dict[PlanNode, _Formula]) -> Kernel | None:
         run = rows.program_kernel(program, [shapes[at] for at in positions])
         return run and (lambda *inputs: run(*[inputs[at] for at in positions]))
 
-    return by_shapes(specialise, chain.kernel)
+    kernel = by_shapes(specialise, chain.kernel)
+    # A chain that is only waited for has no output.
+    return (lambda *inputs: [kernel(*inputs)]) if region.outputs else None
 
 
 def _program(
@@ -144,7 +145,7 @@ def _program(
     for node, formula in formulas.items():
         terms[node.outputs[0]] = formula(*[terms[x] for x in node.inputs if x in terms])
     numbers: dict[_Operand, float] = {
-        terms[value]: number for value in floats if (number := _number(value)) is not None
+        terms[value]: number for value in floats if (number := scalar_of(value)) is not None
     }
     numbers |= {x: x for _, _, *operands in script for x in operands if isinstance(x, float)}
     values = [*map(terms.get, arrays), *numbers, *(result for result, *_ in script)]

@@ -170,8 +170,8 @@ def _run_rows(
 
 
 @compiled
-def _run(board: Array, count: int, *arguments: Any) -> None:
-    spin_pool.share(board, count, spin_pool.addresses(_run_rows, arguments))
+def _run(slot: Array, count: int, *arguments: Any) -> None:
+    spin_pool.share(slot, count, spin_pool.addresses(_run_rows, arguments))
 
 
 def _with_registers(inputs: int, instructions: Sequence[tuple[Code, int, int]]) -> Array:
@@ -222,7 +222,7 @@ def program_kernel(program: Program, shapes: Sequence[Shape]) -> Kernel | None:
     def kernel(*inputs: Array) -> Array:
         scratch = output((workers.thread_count(), own_size)).reshape(-1, own_size)
         arrays, out = (*map(flat, inputs), *unused), output(shape)
-        _run(spin_pool.board(), count, arrays, (strides, numbers, lines), scratch, out, sizes)
+        _run(spin_pool.task_slot(), count, arrays, (strides, numbers, lines), scratch, out, sizes)
         return out.reshape(shape)
 
     return kernel

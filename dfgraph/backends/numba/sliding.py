@@ -120,18 +120,18 @@ def _unpool_image(
 
 
 @compiled
-def _convolve(board: Array, count: int, *arguments: Any) -> None:
-    spin_pool.share(board, count, spin_pool.addresses(_convolve_line, arguments))
+def _convolve(slot: Array, count: int, *arguments: Any) -> None:
+    spin_pool.share(slot, count, spin_pool.addresses(_convolve_line, arguments))
 
 
 @compiled
-def _pool(board: Array, count: int, *arguments: Any) -> None:
-    spin_pool.share(board, count, spin_pool.addresses(_pool_line, arguments))
+def _pool(slot: Array, count: int, *arguments: Any) -> None:
+    spin_pool.share(slot, count, spin_pool.addresses(_pool_line, arguments))
 
 
 @compiled
-def _unpool(board: Array, count: int, *arguments: Any) -> None:
-    spin_pool.share(board, count, spin_pool.addresses(_unpool_image, arguments))
+def _unpool(slot: Array, count: int, *arguments: Any) -> None:
+    spin_pool.share(slot, count, spin_pool.addresses(_unpool_image, arguments))
 
 
 def _axes(windows: Windows) -> tuple[Axis, ...]:
@@ -144,7 +144,14 @@ def depthwise(x: Array, weights: Array, windows: Windows, epilogue: Epilogue) ->
     shape = (len(x), *windows.steps, x.shape[-1])
     out, lines = output(shape), shape[0] * shape[1]
     _convolve(
-        spin_pool.board(), lines, flat(x), flat(weights), out, _axes(windows), shape[-1], epilogue
+        spin_pool.task_slot(),
+        lines,
+        flat(x),
+        flat(weights),
+        out,
+        _axes(windows),
+        shape[-1],
+        epilogue,
     )
     return out.reshape(shape)
 
@@ -152,11 +159,11 @@ def depthwise(x: Array, weights: Array, windows: Windows, epilogue: Epilogue) ->
 def max_pool(x: Array, windows: Windows) -> Array:
     shape = (len(x), *windows.steps, x.shape[-1])
     out = output(shape)
-    _pool(spin_pool.board(), shape[0] * shape[1], flat(x), out, _axes(windows), shape[-1])
+    _pool(spin_pool.task_slot(), shape[0] * shape[1], flat(x), out, _axes(windows), shape[-1])
     return out.reshape(shape)
 
 
 def max_pool_gradient(x: Array, g: Array, windows: Windows) -> Array:
     out = output(x.shape)
-    _unpool(spin_pool.board(), len(x), flat(x), flat(g), out, _axes(windows), x.shape[-1])
+    _unpool(spin_pool.task_slot(), len(x), flat(x), flat(g), out, _axes(windows), x.shape[-1])
     return out.reshape(x.shape)

@@ -1,8 +1,8 @@
 """Sharing a compiled loop among the worker threads, without the GIL and without waking them.
 
-Waking a thread takes as long as a small layer. So between loops the helpers watch a board for a
-moment, and only then go back to sleep. Numba's own thread pools would abort the process if two
-sessions ran at once, or after a fork.
+Waking a thread takes as long as a small layer. So between loops the helpers watch a task slot, an
+array that holds one loop to share, and go back to sleep only after a moment. Numba's own thread
+pools would abort the process if two sessions ran at once, or after a fork.
 """
 
 from __future__ import annotations
@@ -21,27 +21,27 @@ from dfgraph.backends.numba.native import call_llvm, compiled, instruction
 from dfgraph.core import workers
 from dfgraph_proto.tensors import Array
 
-# The places on a board. Those that are written at different times have a cache line each.
-_UNCLAIMED, _TASK, _ARGUMENTS, _LAST_TAKEN, _DONE, _BOARD_SIZE = 0, 1, 2, 8, 16, 32
-_PATIENCE = 1 << 15  # Looks at an empty board: about a millisecond.
+# The fields of a slot. Those that are written at different times have a cache line each.
+_UNCLAIMED, _TASK, _ARGUMENTS, _LAST_TAKEN, _DONE, _SLOT_SIZE = 0, 1, 2, 8, 16, 32
+_PATIENCE = 1 << 15  # Polls of an empty slot: about a millisecond.
 _WORD = ir.IntType(64)
 _ENTRY = ir.FunctionType(ir.VoidType(), [_WORD, _WORD, _WORD])  # Item, thread and arguments.
 
 
 @instruction(types.int64)
-def _read(builder: Any, board: Any, at: Any) -> Any:
-    return builder.load_atomic(builder.gep(board, [at]), "acquire", 8)
+def _read(builder: Any, slot: Any, at: Any) -> Any:
+    return builder.load_atomic(builder.gep(slot, [at]), "acquire", 8)
 
 
 @instruction(types.int64)
-def _add(builder: Any, board: Any, at: Any, amount: Any) -> Any:
+def _add(builder: Any, slot: Any, at: Any, amount: Any) -> Any:
     """Return the value from before."""
-    return builder.atomic_rmw("add", builder.gep(board, [at]), amount, "seq_cst")
+    return builder.atomic_rmw("add", builder.gep(slot, [at]), amount, "seq_cst")
 
 
 @instruction(types.boolean)
-def _replace(builder: Any, board: Any, at: Any, old: Any, new: Any) -> Any:
-    return builder.extract_value(builder.cmpxchg(builder.gep(board, [at]), old, new, "seq_cst"), 1)
+def _replace(builder: Any, slot: Any, at: Any, old: Any, new: Any) -> Any:
+    return builder.extract_value(builder.cmpxchg(builder.gep(slot, [at]), old, new, "seq_cst"), 1)
 
 
 @instruction(types.void)
@@ -85,39 +85,39 @@ addresses: Callable[..., tuple[int, int]] = intrinsic(_addresses)
 
 
 @compiled
-def _claim(board: Array) -> bool:
-    """Try to get the right to one item. Until that is done, the board keeps its task."""
+def _claim(slot: Array) -> bool:
+    """Try to get the right to one item. Until that is done, the slot keeps its task."""
     while True:
-        unclaimed: int = _read(board, _UNCLAIMED)
-        if not unclaimed or _replace(board, _UNCLAIMED, unclaimed, unclaimed - 1):
+        unclaimed: int = _read(slot, _UNCLAIMED)
+        if not unclaimed or _replace(slot, _UNCLAIMED, unclaimed, unclaimed - 1):
             return unclaimed > 0
 
 
 @compiled
-def share(board: Array, count: int, task: tuple[int, int]) -> None:
+def share(slot: Array, count: int, task: tuple[int, int]) -> None:
     """Call a task, given by its `addresses`, as `task(item, thread, *arguments)` for each item.
 
     This thread takes items from the front and helpers from the back, so each tends to find the
     rows of the layer before in its own cache.
     """
-    board[_TASK], board[_ARGUMENTS] = task
-    board[_LAST_TAKEN], board[_DONE] = count, 0
-    _add(board, _UNCLAIMED, count)
+    slot[_TASK], slot[_ARGUMENTS] = task
+    slot[_LAST_TAKEN], slot[_DONE] = count, 0
+    _add(slot, _UNCLAIMED, count)
     item = 0
-    while _claim(board):
+    while _claim(slot):
         _call(task[0], item, 0, task[1])
         item += 1
-    while item + _read(board, _DONE) < count:
+    while item + _read(slot, _DONE) < count:
         _pause()
 
 
 @compiled
-def _help(board: Array, thread: int, requests: Array) -> None:
+def _help(slot: Array, thread: int, requests: Array) -> None:
     idle, seen = 0, _read(requests, 0)
     while idle < _PATIENCE and _read(requests, 0) == seen:
-        if _claim(board):
-            _call(board[_TASK], _add(board, _LAST_TAKEN, -1) - 1, thread, board[_ARGUMENTS])
-            _add(board, _DONE, 1)
+        if _claim(slot):
+            _call(slot[_TASK], _add(slot, _LAST_TAKEN, -1) - 1, thread, slot[_ARGUMENTS])
+            _add(slot, _DONE, 1)
             idle = 0
         else:
             _pause()
@@ -125,22 +125,22 @@ def _help(board: Array, thread: int, requests: Array) -> None:
 
 
 class _SpinPool:
-    """The board of one running thread, and the helpers that are not watching it."""
+    """The slot of one running thread, and the helpers that are not watching it."""
 
     def __init__(self, size: int) -> None:
-        self.board = np.zeros(_BOARD_SIZE, np.int64)
+        self.slot = np.zeros(_SLOT_SIZE, np.int64)
         self.absent = list(range(1, size))
 
     def serve(self, thread: int) -> None:
         try:
-            _help(self.board, thread, workers.requests)
+            _help(self.slot, thread, workers.requests)
         finally:
             self.absent.append(thread)
 
 
-def board() -> Array:
-    """Return this thread's board, and call its team there."""
-    crew = workers.kept_in_thread_scope(_SpinPool)
-    while crew.absent:
-        workers.start(partial(crew.serve, crew.absent.pop()))
-    return crew.board
+def task_slot() -> Array:
+    """Return this thread's task slot, and have its helpers watch it."""
+    pool = workers.kept_in_thread_scope(_SpinPool)
+    while pool.absent:
+        workers.start(partial(pool.serve, pool.absent.pop()))
+    return pool.slot

@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from dfgraph.backends.numba import gemm, spin_pool
-from dfgraph.backends.numba.gemm import STRIP, Epilogue, Layout, finish, multiply_block
+from dfgraph.backends.numba.gemm import STRIP, Epilogue, MatrixLayout, finish, multiply_block
 from dfgraph.backends.numba.native import FLOAT, compiled, flat, inlined, output, runs_of
 from dfgraph.backends.numba.sliding import inside
 from dfgraph.backends.numba.vectors import WIDTH, load, splat, store
@@ -87,7 +87,13 @@ def _to_pixels(sums: Array, first: int, group: int, square: Array, result: Any) 
 
 @compiled
 def _convolve_group(
-    item: int, thread: int, image: Any, layout: Layout, packed: Array, result: Any, scratch: Any
+    item: int,
+    thread: int,
+    image: Any,
+    layout: MatrixLayout,
+    packed: Array,
+    result: Any,
+    scratch: Any,
 ) -> None:
     square, values, sums = scratch[0][thread], scratch[1][thread], scratch[2][thread]
     group, channels = len(layout.rows), result[1][3]
@@ -101,8 +107,8 @@ def _convolve_group(
 
 
 @compiled
-def _convolve(board: Array, count: int, *arguments: Any) -> None:
-    spin_pool.share(board, count, spin_pool.addresses(_convolve_group, arguments))
+def _convolve(slot: Array, count: int, *arguments: Any) -> None:
+    spin_pool.share(slot, count, spin_pool.addresses(_convolve_group, arguments))
 
 
 @cache
@@ -113,10 +119,10 @@ def _matrices(taps: int) -> list[Any]:
 
 
 @lru_cache(maxsize=256)
-def _layout(room: Ints, depth: int) -> Layout:
+def _layout(room: Ints, depth: int) -> MatrixLayout:
     """Describe a group at the points as matrices with a row for each patch."""
-    starts, rows, columns = Layout.plain(room, 1, 1, order=(0, 2, 1, 3))
-    return Layout(starts, rows, columns[:depth])
+    starts, rows, columns = MatrixLayout.plain(room, 1, 1, order=(0, 2, 1, 3))
+    return MatrixLayout(starts, rows, columns[:depth])
 
 
 def _scratch(*shapes: Ints) -> tuple[Array, ...]:
@@ -128,7 +134,7 @@ def _scratch(*shapes: Ints) -> tuple[Array, ...]:
 def pack(filter: Array) -> Array:
     """Return a filter as `convolve` takes it."""
     weights = winograd.filter_at_points(filter)
-    return gemm.pack(weights, Layout.plain(weights.shape, 1, 1))
+    return gemm.pack(weights, MatrixLayout.plain(weights.shape, 1, 1))
 
 
 def convolve(x: Array, packed: Array, windows: Windows, channels: int, epilogue: Epilogue) -> Array:
@@ -145,5 +151,5 @@ def convolve(x: Array, packed: Array, windows: Windows, channels: int, epilogue:
         (out, shape, for_results, epilogue),
         _scratch(room, (room[0], group, channels)),
     )
-    _convolve(spin_pool.board(), runs_of(group, count), image, layout, packed, result, scratch)
+    _convolve(spin_pool.task_slot(), runs_of(group, count), image, layout, packed, result, scratch)
     return out.reshape(shape)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from dfgraph.backends.torch.devices import Device
 from dfgraph.backends.torch.table import allowed, kernel
-from dfgraph.backends.torch.variables import cell_of, read_variable
+from dfgraph.backends.torch.variables import read_variable, storage_of
 from dfgraph.core import dims
 from dfgraph.core.registry import Kernel
 from dfgraph.ops.array.arguments import int_vector, one_int
@@ -112,7 +112,7 @@ def scatter(spec: Any, device: Device) -> Kernel:
         return table
 
     def run(variable: Any, indices: Array, updates: Tensor) -> Any:
-        storage = cell_of(variable)
+        storage = storage_of(variable)
         with storage.lock:
             table = storage.tensor(to_update=True)
             spec.check(tuple(table.shape), indices.shape, tuple(updates.shape))

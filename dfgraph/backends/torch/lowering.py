@@ -2,88 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable, Mapping
+from typing import cast
 
 import numpy as np
 
-from dfgraph.backends.torch import variables
+# Each of these modules adds its kernels to the table.
+from dfgraph.backends.torch import (  # noqa: F401
+    arrays,
+    elementwise,
+    indexing,
+    layers,
+    optimizers,
+    reductions,
+    variables,
+    windows,
+)
 from dfgraph.backends.torch.devices import Device, download
 from dfgraph.backends.torch.fusions import fuse
+from dfgraph.backends.torch.host_ops import stays_on_host
 from dfgraph.backends.torch.table import KERNELS, explained
-from dfgraph.core import dims, dtypes
+from dfgraph.core import dtypes
 from dfgraph.core.errors import OpError
-from dfgraph.core.registry import Context, Kernel, Op, Signature
+from dfgraph.core.library import Call
+from dfgraph.core.registry import Op, OpSignature
+from dfgraph.core.traversal import is_back_edge
 from dfgraph.ops.array.measuring import Measure
-from dfgraph.ops.basic import Const, IdentityN, Placeholder
+from dfgraph.ops.basic import Const, IdentityN
 from dfgraph.ops.flow.frames import Enter, FlowOp, LoopCond, Merge, NextIteration, Switch
 from dfgraph.ops.state.storage import IsVariableInitialized, Storage, VariableShape
+from dfgraph.runtime.backend import Request
 from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
 from dfgraph.runtime.node_errors import error_at_node
-from dfgraph.runtime.passes.simplify import bypass_identities, drop_unused, fold_constants
-from dfgraph.runtime.placement import place
-from dfgraph.runtime.state import NodeContext, allows_rewrites
-from dfgraph_proto import ConfigProto
+from dfgraph.runtime.passes.simplify import bypass_identities, drop_unused, evaluated, fold
+from dfgraph.runtime.state import allows_rewrites
 
-_COPY = Signature("Copy", "", "output:float32", {})
-_FOLDED_ELEMENTS = 1 << 18
 _MEASURES = (Measure, IsVariableInitialized, VariableShape)
-_CALL_FAMILIES = ("dfgraph.core.library", "dfgraph.ops.functional")
-# Programs put these under `tf.device("/gpu:0")` as a matter of course, so they need no soft
-# placement to run on the host. Random numbers are drawn there to keep their seeded streams.
-_HOST_FAMILIES = _CALL_FAMILIES + tuple(
-    f"dfgraph.ops.{family}"
-    for family in ("array.ranges", "debugging", "flow", "lists", "random", "saving")
-)
 
 
-def lower(
-    ir: PlanGraph, config: ConfigProto, named: Mapping[str, Device | None], default: Device | None
-) -> dict[PlanNode, Device]:
-    """Move nodes to GPUs, and return the GPU of each that has one.
-
-    `named` gives the GPU, or None for the CPU, of each name that has a device type in it.
-    """
-    for device in filter(None, {default, *named.values()}):
-        device.cap_memory(config.gpu_options.per_process_gpu_memory_fraction)
+def lower(ir: PlanGraph, request: Request, backend: str) -> None:
+    """Claim the nodes that run on GPUs or touch values there, and give them their kernels."""
     with np.errstate(all="ignore"):
-        return _Lowering(ir, config, named, default).run()
+        _Lowering(ir, request, backend).run()
 
 
-class Placed(Op):
-    """The spec of a node that this pass has settled. It hides the op from the CPU's rewrites."""
+class Copy(Op):
+    """The spec of a node that copies its first input to, from or between devices."""
 
-    stateful = True
+    signature = OpSignature("Copy", "", "output:float32", {})
+    allocates_outputs = True
 
-    def __init__(
-        self, signature: Signature, mutates: bool, bind: Callable[[Context], Kernel] | None = None
-    ) -> None:
-        vars(self).update(
-            signature=signature, mutates=mutates, allocates_outputs=signature is _COPY
-        )
-        self._bind = bind
-
-    def bind(self, context: Context) -> Kernel:
-        assert self._bind is not None, "a node with a kernel of its own is never bound"
-        return self._bind(context)
-
-
-@dataclass(frozen=True)
-class _BodyPlacer:
-    """Places the functions that a node calls. Their arguments and results are on the host."""
-
-    config: bytes
-    device: Device
-
-    def __call__(self, body: PlanGraph) -> None:
-        config = ConfigProto.FromString(self.config)
-        config.allow_soft_placement = True
-        place(body, config, self.device)
-
-    def bind(self, spec: Op, context: Context) -> Kernel:
-        assert isinstance(context, NodeContext)
-        return spec.bind(NodeContext(context.session, context.node, self))
+    def __init__(self) -> None:
+        pass  # It has no attributes, and takes values of any type.
 
 
 def _is_bulk(values: Iterable[Value]) -> bool:
@@ -92,33 +62,30 @@ def _is_bulk(values: Iterable[Value]) -> bool:
 
 
 class _Lowering:
-    def __init__(
-        self,
-        ir: PlanGraph,
-        config: ConfigProto,
-        named: Mapping[str, Device | None],
-        default: Device | None,
-    ) -> None:
-        self.ir, self.config, self.named, self.default = ir, config, named, default
-        self.rewrites = allows_rewrites(config)
+    def __init__(self, ir: PlanGraph, request: Request, backend: str) -> None:
+        self.ir, self.config, self.backend = ir, request.config, backend
+        self.named = cast("Mapping[str, Device | None]", request.named)
+        self.default = cast("Device | None", request.default)
+        self.rewrites = allows_rewrites(self.config)
         self.nodes: list[PlanNode] = []
         self.placed: dict[PlanNode, Device] = {}
         self.at: dict[Value, Device] = {}  # Of tensors and refs. All other values are on the host.
         self.variable_at: dict[Value, Device] = {}  # Of the variable behind a handle.
         self.unread: set[Value] = set()  # Variables, which are read only when they are used.
-        self.after_update: set[PlanNode | None] = set()
+        self.after_update: set[PlanNode] = set()
         self.copies: dict[tuple[object, ...], Value] = {}
         self.merge_at: dict[PlanNode, Device | None] = {}
         merges = [node for node in ir.nodes if isinstance(node.spec, Merge)]
         self.merge_of = {value: node for node in merges for value in node.inputs}
 
-    def run(self) -> dict[PlanNode, Device]:
+    def run(self) -> None:
         ir = self.ir
+        for device in filter(None, {self.default, *self.named.values()}):
+            device.cap_memory(self.config.gpu_options.per_process_gpu_memory_fraction)
         if self.rewrites:
             bypass_identities(ir)
+        self.after_update = ir.after_updates()
         for node in ir.nodes:
-            if node.spec.mutates or not self.after_update.isdisjoint(node.predecessors()):
-                self.after_update.add(node)
             try:
                 if node.spec.is_identity or isinstance(node.spec, FlowOp | IdentityN):
                     self.route(node)
@@ -135,7 +102,6 @@ class _Lowering:
         drop_unused(ir)
         if self.rewrites:
             fuse(ir, self.placed)
-        return self.placed
 
     def choose(self, node: PlanNode, inputs: list[Value]) -> Device | None:
         """Return the device that a node asks for, or if it names none, that of its inputs."""
@@ -145,7 +111,8 @@ class _Lowering:
 
     def settle(self, node: PlanNode, device: Device | None, outputs: Iterable[Value]) -> None:
         if device is not None:
-            self.placed[node] = device
+            self.placed[node] = node.device = device
+            node.backend = self.backend
             self.at.update(dict.fromkeys(outputs, device))
 
     def store(self, node: PlanNode) -> None:
@@ -153,8 +120,8 @@ class _Lowering:
         assert isinstance(spec, Storage)
         device = self.named.get(node.source.device, self.default)
         if device is not None and _is_bulk([Value(None, spec.dtype, spec.declared_dims)]):
-            node.spec = Placed(spec.signature, False, partial(variables.bind, spec, device))
-            self.placed[node] = device
+            node.spec = variables.DeviceVariable(spec, device)
+            self.settle(node, device, ())
             (self.at if output.dtype.is_ref else self.variable_at)[output] = device
 
     def route(self, node: PlanNode) -> None:
@@ -170,7 +137,7 @@ class _Lowering:
         if isinstance(spec, Switch | LoopCond):
             inputs[-1] = self.moved(inputs[-1], None, node)
         elif isinstance(spec, Enter | NextIteration):
-            # What every turn of a loop needs is copied once, before the loop.
+            # What every iteration of a loop needs is copied once, before the loop.
             if merge := self.merge_of.get(node.outputs[0]):
                 inputs[0] = self.moved(inputs[0], self.meeting_place(merge, inputs), node)
             elif inputs[0] not in self.unread and (device := self.choose(node, inputs)):
@@ -191,17 +158,17 @@ class _Lowering:
 
     def compute_on_device(self, node: PlanNode) -> bool:
         """Give a node its device kernel, if it has one and belongs on a GPU."""
-        spec, entry = node.spec, KERNELS.get(node.source.type)
+        spec, entry = node.spec, KERNELS.get(node.type)
         if entry is None:
             return False
         on_host = entry.on_host(spec)
-        homes = {
+        devices = {
             self.at.get(value) or self.variable_at.get(value)
             for value, dtype in zip(node.inputs, spec.input_dtypes, strict=True)
             if dtype.is_ref or dtype is dtypes.resource
         }
-        if homes and (homes != {None} or spec.mutates):  # An op goes to its variables.
-            device = homes.pop() if len(homes) == 1 else None
+        if devices and (devices != {None} or spec.mutates):  # An op goes to its variables.
+            device = devices.pop() if len(devices) == 1 else None
         elif isinstance(spec, _MEASURES):
             device = next(filter(None, map(self.at.get, node.inputs)), None)
         else:
@@ -219,41 +186,39 @@ class _Lowering:
             places = zip(node.inputs, on_host, strict=True)
             node.inputs = [self.moved(x, None if stays else device, node) for x, stays in places]
             self.settle(node, device, node.outputs)
-            if self.rewrites and not spec.stateful:
-                _fold_on_device(node)
-        if not any(dtype.is_ref for dtype in spec.input_dtypes):  # The generator must see refs.
-            node.spec = Placed(spec.signature, spec.mutates)
+            if self.rewrites and (tensors := evaluated(node)) is not None:
+                for value, tensor in zip(node.outputs, tensors, strict=True):
+                    value.constant = tensor
         return True
 
     def compute_on_host(self, node: PlanNode) -> None:
         spec, device = node.spec, self.named.get(node.source.device, self.default)
-        if node.source.type not in KERNELS:
+        if node.type not in KERNELS:
             self.require_soft_placement(node)
         pairs = list(zip(node.inputs, spec.input_dtypes, strict=True))
         refs = [value for value, dtype in pairs if dtype.is_ref]
         node.inputs = [x if dtype.is_ref else self.moved(x, None, node) for x, dtype in pairs]
         if any(value in self.at for value in refs):
-            node.kernel = variables.through_host(spec.shared_kernel)
+            node.kernel, node.backend = variables.through_host(spec.shared_kernel), self.backend
             if refs[0] in self.at:
                 self.at.update({x: self.at[refs[0]] for x in node.outputs if x.dtype.is_ref})
-        elif device and spec.__module__.startswith(_CALL_FAMILIES):
-            placer = _BodyPlacer(self.config.SerializeToString(), device)
-            node.spec = Placed(spec.signature, spec.mutates, partial(placer.bind, spec))
+        elif device and isinstance(spec, Call):
+            node.device = device  # For its functions. Their arguments and results are on the host.
         elif self.rewrites:
-            fold_constants(PlanGraph([node], [], [], []))
+            fold(node)
 
     def require_soft_placement(self, node: PlanNode) -> None:
         """Raise if a node that cannot run on the GPU that it names may not run on the host."""
         spec = node.spec
         if self.config.allow_soft_placement or not self.named.get(node.source.device):
             return
-        if isinstance(spec, Const | Placeholder) or spec.__module__.startswith(_HOST_FAMILIES):
+        if stays_on_host(spec):
             return
         types = {dtype.base_dtype for dtype in (*spec.input_dtypes, *spec.output_dtypes)}
         if not types.isdisjoint({*dtypes.INEXACT, dtypes.string}):
             raise ValueError(
                 f"Cannot assign a device: {node.source.device} was asked for, but "
-                f"{node.source.type} has no GPU kernel for this node's types and attributes. "
+                f"{node.type} has no GPU kernel for this node's types and attributes. "
                 "Pass ConfigProto(allow_soft_placement=True) to run it on the CPU."
             )
 
@@ -268,7 +233,7 @@ class _Lowering:
             waits = [each for each in user.inputs if each.node in self.after_update]
         key = (value, device, *control, *waits)
         if key not in self.copies:
-            copy = self.add_copy(user, value, device, is_last=False)
+            copy = self.add_copy(user, value, device)
             copy.inputs += waits
             copy.control += control
             if not self.after_update.isdisjoint(copy.predecessors()):
@@ -280,15 +245,15 @@ class _Lowering:
         """A download waits for the device, so those of fetches come after all other work."""
         if value.node is None or value not in self.at:
             return value
-        return self.add_copy(value.node, value, None, is_last=True).outputs[0]
+        copy = self.add_copy(value.node, value, None)
+        copy.runs_last = True
+        return copy.outputs[0]
 
-    def add_copy(
-        self, user: PlanNode, value: Value, device: Device | None, is_last: bool
-    ) -> PlanNode:
+    def add_copy(self, user: PlanNode, value: Value, device: Device | None) -> PlanNode:
         copy = PlanNode(user.source)
         result = Value(copy, value.dtype.base_dtype, value.dims)
-        # Nodes that claim to change state are put off for as long as possible.
-        copy.spec, copy.inputs, copy.outputs = Placed(_COPY, is_last), [value], [result]
+        copy.spec, copy.backend = Copy(), self.backend
+        copy.inputs, copy.outputs = [value], [result]
         if device is None:
             copy.kernel = explained(lambda tensor, *_: download(tensor))
         elif value in self.at:
@@ -298,7 +263,7 @@ class _Lowering:
             if value.constant is not None:
                 result.constant = explained(device.constant)(value.constant)
                 if value.node is not None and isinstance(value.node.spec, Const):
-                    self.placed.setdefault(value.node, device)
+                    value.node.device = value.node.device or device
         if device is not None:
             self.at[result] = device
         self.nodes.append(copy)
@@ -306,21 +271,4 @@ class _Lowering:
 
 
 def _is_back_edge(value: Value) -> bool:
-    return value.node is not None and isinstance(value.node.spec, NextIteration)
-
-
-def _fold_on_device(node: PlanNode) -> None:
-    """Compute now, on its device, a node whose inputs are constant and whose result is small."""
-    inputs = [value.constant for value in node.inputs]
-    if node.kernel is None or any(each is None for each in inputs):
-        return
-    most = max(_FOLDED_ELEMENTS, sum(dims.product(value.dims) or 0 for value in node.inputs))
-    if any((dims.product(value.dims) or most + 1) > most for value in node.outputs):
-        return
-    try:
-        result = node.kernel(*inputs)
-    except (IndexError, MemoryError, OpError, ValueError):
-        return  # The run reports it, unless the node is in a branch that is not taken.
-    results = result if node.spec.signature.returns_list else [result]
-    for value, tensor in zip(node.outputs, results, strict=True):
-        value.constant = tensor
+    return value.node is not None and is_back_edge(value.node.type)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from dfgraph.backends.torch.devices import Device
 from dfgraph.backends.torch.table import kernel
-from dfgraph.backends.torch.variables import cell_of
+from dfgraph.backends.torch.variables import storage_of
 from dfgraph.core.registry import Kernel, op_types
 from dfgraph.ops.array.gathering import check_indices
 from dfgraph.ops.state import training
@@ -44,7 +44,7 @@ def _build(update: Update, spec: Rule, device: Device) -> Kernel:
         return values
 
     def apply(*inputs: Any) -> Any:
-        storages = list(map(cell_of, inputs[:count]))
+        storages = list(map(storage_of, inputs[:count]))
         with ExitStack() as locks:
             # In the order of the host's kernels, so that two updates cannot wait for each other.
             for lock in sorted([storage.lock for storage in storages], key=id):

@@ -12,15 +12,15 @@ from torch import Tensor
 from dfgraph.backends.torch.devices import TYPES, Device, download
 from dfgraph.backends.torch.table import kernel, plain
 from dfgraph.core.dims import Dims
-from dfgraph.core.registry import Context, Kernel
+from dfgraph.core.registry import Context, Kernel, Op
 from dfgraph.ops.state.assignment import check_same_shape
 from dfgraph.ops.state.storage import Storage
 from dfgraph.ops.state.variable_storage import VariableStorage
 from dfgraph_proto.tensors import Array
 
 
-class DeviceCell(VariableStorage):
-    """A cell whose value is on a device, on the host or on both. It is copied only on demand.
+class DeviceStorage(VariableStorage):
+    """A storage whose value is on a device, on the host or on both. It is copied only on demand.
 
     To host kernels it is a `VariableStorage` like any other, so every op on variables works on it.
     """
@@ -71,17 +71,17 @@ class DeviceRef:
 
     __slots__ = ("storage", "read")
 
-    def __init__(self, storage: DeviceCell) -> None:
+    def __init__(self, storage: DeviceStorage) -> None:
         self.storage, self.read = storage, storage.tensor
 
 
-def cell_of(variable: Any) -> Any:
-    """Return the cell behind a ref. A handle is its cell already."""
+def storage_of(variable: Any) -> Any:
+    """Return the storage behind a ref. A handle is its storage already."""
     return variable.storage if isinstance(variable, DeviceRef) else variable
 
 
 class _OnDevice:
-    """The `Context` of a variable's op, in which the cell that it makes is put on a device."""
+    """The `Context` of a variable's op, in which the storage that it makes is put on a device."""
 
     def __init__(self, context: Context, device: Device) -> None:
         self.node, self._context, self._device = context.node, context, device
@@ -89,33 +89,41 @@ class _OnDevice:
     def state(
         self, create: Callable[[], VariableStorage], shared_name: object = None
     ) -> VariableStorage:
-        return self._context.state(lambda: DeviceCell(create(), self._device), shared_name)
+        return self._context.state(lambda: DeviceStorage(create(), self._device), shared_name)
 
 
-def bind(spec: Storage, device: Device, context: Context) -> Kernel:
-    """Return the kernel of a variable's op."""
-    storage = spec.bind(_OnDevice(context, device))()  # type: ignore[arg-type]
-    if not isinstance(storage, DeviceCell) or storage.device != device:
-        raise ValueError(
-            f"The session already holds the variable {storage.name} on another device."
-        )
-    variable = storage if storage.is_resource else DeviceRef(storage)
-    return lambda: variable
+class DeviceVariable(Op):
+    """The spec of a variable's node once it is placed on a device. No graph holds one."""
+
+    stateful = True
+
+    def __init__(self, spec: Storage, device: Device) -> None:
+        vars(self).update(signature=spec.signature, input_dtypes=())
+        self._spec, self._device = spec, device
+
+    def bind(self, context: Context) -> Kernel:
+        storage = self._spec.bind(_OnDevice(context, self._device))()  # type: ignore[arg-type]
+        if not isinstance(storage, DeviceStorage) or storage.device != self._device:
+            raise ValueError(
+                f"The session already holds the variable {storage.name} on another device."
+            )
+        variable = storage if storage.is_resource else DeviceRef(storage)
+        return lambda: variable
 
 
 def through_host(host_kernel: Kernel) -> Kernel:
     """Return a host kernel in a form that takes refs on devices, and gives its first one back."""
 
     def run(*inputs: Any) -> Any:
-        result = host_kernel(*map(cell_of, inputs))
-        return inputs[0] if result is cell_of(inputs[0]) else result
+        result = host_kernel(*map(storage_of, inputs))
+        return inputs[0] if result is storage_of(inputs[0]) else result
 
     return run
 
 
 def _held_dims(variable: Any) -> Dims:
-    storage = cell_of(variable)
-    if isinstance(storage, DeviceCell):
+    storage = storage_of(variable)
+    if isinstance(storage, DeviceStorage):
         return storage.held_dims
     return None if storage.value is None else tuple(storage.value.shape)
 
@@ -138,7 +146,9 @@ def read_variable(spec: Any, device: Device) -> Kernel:
     def read(storage: VariableStorage) -> Tensor:
         # A handle that came through a function's argument may be of a variable anywhere.
         value = (
-            storage.tensor() if isinstance(storage, DeviceCell) else device.upload(storage.read())
+            storage.tensor()
+            if isinstance(storage, DeviceStorage)
+            else device.upload(storage.read())
         )
         if value.dtype is not expected:
             raise ValueError(f"the variable holds {value.dtype}, not {spec.dtype.name}")
@@ -150,7 +160,7 @@ def read_variable(spec: Any, device: Device) -> Kernel:
 @kernel("Assign", "AssignVariableOp")
 def assign(spec: Any, device: Device) -> Kernel:
     def overwrite(variable: Any, value: Tensor) -> Any:
-        storage = cell_of(variable)
+        storage = storage_of(variable)
         with storage.lock:
             if spec.validate_shape:
                 held = storage.held_dims
@@ -166,7 +176,7 @@ def accumulate(spec: Any, device: Device) -> Kernel:
     combine = torch.add if spec.combine is np.add else torch.sub
 
     def update(variable: Any, value: Tensor) -> Any:
-        storage = cell_of(variable)
+        storage = storage_of(variable)
         with storage.lock:
             current = storage.tensor(to_update=True)
             check_same_shape(tuple(current.shape), tuple(value.shape))

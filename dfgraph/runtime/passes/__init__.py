@@ -1,4 +1,7 @@
-"""Passes that make a plan graph cheaper to run. They match op patterns, and keep the results."""
+"""Passes make a plan graph cheaper to run, and do not change its results beyond rounding.
+
+They leave alone the nodes that a back end has claimed. `backend.passes_with` gives the whole order.
+"""
 
 from __future__ import annotations
 
@@ -15,14 +18,10 @@ from dfgraph.runtime.passes.simplify import (
     fold_constants,
 )
 
+__all__ = ["LAYER_PASSES", "SIMPLIFYING_PASSES", "Pass", "fuse_chains"]
+
 Pass = Callable[[PlanGraph], None]
 
-BEFORE_CHAINS: tuple[Pass, ...] = (
-    bypass_identities,
-    fold_constants,
-    drop_unused,
-    expand_powers,
-    fuse_layers,
-    transform_convolutions,
-)
-PASSES = (*BEFORE_CHAINS, fuse_chains)
+SIMPLIFYING_PASSES: tuple[Pass, ...] = (bypass_identities, fold_constants, drop_unused)
+"""These serve every back end, for they give no node a kernel."""
+LAYER_PASSES: tuple[Pass, ...] = (expand_powers, fuse_layers, transform_convolutions)

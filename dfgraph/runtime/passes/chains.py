@@ -10,8 +10,8 @@ import numpy as np
 
 from dfgraph.core import dtypes, workers
 from dfgraph.core.errors import OpError
+from dfgraph.runtime.interpreter import interpreter
 from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
-from dfgraph.runtime.node_errors import error_at_node
 from dfgraph.runtime.passes.fusing import Fuser
 from dfgraph_proto.tensors import Array
 
@@ -46,8 +46,8 @@ def chains_among(members: Sequence[PlanNode], fuser: Fuser) -> list[list[PlanNod
 
 
 def _is_large(node: PlanNode) -> bool:
-    is_float = not node.is_constant and node.outputs[0].dtype in dtypes.FLOAT
-    return is_float and has_input_of(_TILE_ELEMENTS, node)
+    is_free = not (node.is_constant or node.backend)
+    return is_free and node.outputs[0].dtype in dtypes.FLOAT and has_input_of(_TILE_ELEMENTS, node)
 
 
 def has_input_of(elements: int, node: PlanNode) -> bool:
@@ -58,39 +58,18 @@ def has_input_of(elements: int, node: PlanNode) -> bool:
 
 
 class Chain:
-    """Nodes as a list of calls, whose arguments are the inputs and the results so far."""
+    """Nodes of which only the last gives a result, with a kernel that runs them tile by tile."""
 
     def __init__(self, nodes: Sequence[PlanNode]) -> None:
-        made = [node.outputs[0] for node in nodes]
+        made = {node.outputs[0] for node in nodes}
         taken = dict.fromkeys(value for node in nodes for value in node.inputs)
         self.inputs: list[Value] = [value for value in taken if value not in made]
-        slots = {value: index for index, value in enumerate(self.inputs + made)}
-        last_reader = {value: node for node in nodes for value in node.inputs}
         self._specs = [node.spec for node in nodes]
-        self._dtype = made[-1].dtype.numpy
-        self._calls = [
-            (
-                node.kernel or node.spec.shared_kernel,
-                [slots[value] for value in node.inputs],
-                [slots[value] for value in node.inputs if last_reader[value] is node],
-                node.source,
-            )
-            for node in nodes
-        ]
+        self._dtype = nodes[-1].outputs[0].dtype.numpy
+        self._run = interpreter(nodes, self.inputs, nodes[-1].outputs[:1])
 
     def _whole(self, inputs: Sequence[Any]) -> Array:
-        values = list(inputs)
-        for kernel, arguments, finished, source in self._calls:
-            operands = [values[index] for index in arguments]
-            try:
-                values.append(kernel(*operands))
-            except (OpError, ValueError) as error:
-                if source is self._calls[-1][-1]:
-                    raise
-                raise error_at_node(error, source, operands) from None
-            for index in finished:
-                values[index] = None
-        result: Array = values[-1]
+        result: Array = self._run(*inputs)[0]
         return result
 
     def kernel(self, *inputs: Array) -> Array:
@@ -104,7 +83,7 @@ class Chain:
         count, back = largest.shape[axis], axis - rank
         sizes = [each.shape[back] if each.ndim >= -back else 1 for each in inputs]
         if not {1, count}.issuperset(sizes):
-            return self._whole(inputs)  # Which says what is wrong.
+            return self._whole(inputs)  # The op that cannot broadcast them raises.
         rest = (slice(None),) * (rank - axis - 1)
         outs: dict[None, Array] = {}
 
@@ -117,10 +96,10 @@ class Chain:
                 outs.setdefault(None, np.empty(shape, self._dtype))
             outs[None][part] = tile
 
-        shares = workers.threads_for(largest.size)
-        rounds = math.ceil(largest.size / _TILE_ELEMENTS / shares)
+        threads = workers.threads_for(largest.size)
+        rounds = math.ceil(largest.size / _TILE_ELEMENTS / threads)
         try:
-            workers.parallel_for(compute, workers.cut(count, shares * rounds))
+            workers.parallel_for(compute, workers.cut(count, threads * rounds))
         except (OpError, ValueError):
             return self._whole(inputs)  # Fails too, and names the real shapes.
         return outs[None]

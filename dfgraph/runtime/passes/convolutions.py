@@ -31,16 +31,18 @@ class ByWinograd(Convolution):
         return super().forward(x, filter, windows)
 
     def to_input(self, depth: int, filter: Array, g: Array, windows: Windows) -> Array:
-        back, turned = windows.reversed, im2col.turned(filter)
-        if back and depth == filter.shape[2] and suits_training(g, turned, back):
-            return winograd.convolve(g, winograd.filter_at_points(turned), back)
+        back, flipped = windows.reversed, im2col.turned(filter)
+        if back and depth == filter.shape[2] and suits_training(g, flipped, back):
+            return winograd.convolve(g, winograd.filter_at_points(flipped), back)
         return super().to_input(depth, filter, g, windows)
 
 
 def transform_convolutions(ir: PlanGraph) -> None:
     """Let the convolutions that are not part of a layer choose Winograd's method."""
     for node in ir.nodes:
-        is_convolution = node.spec.signature.type in _KINDS and not node.is_constant
+        is_convolution = node.spec.signature.type in _KINDS and not (
+            node.is_constant or node.backend
+        )
         if is_convolution and node.outputs[0].dtype in (dtypes.float32, dtypes.float64):
             with contextlib.suppress(NotImplementedError):  # Its own kernel will say so, by name.
                 node.kernel = node.spec.kernel_with(ByWinograd)

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from dfgraph.core.registry import Kernel, Op, Signature
+from dfgraph.core.registry import Kernel, Op, OpSignature
 from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
-from dfgraph.runtime.passes.layer_kernels import Layer
+from dfgraph.runtime.passes.layer_kernels import FusedLayer
 
 
 class Fused(Op):
     """The spec of a node that does the work of several. No graph holds one."""
 
-    signature = Signature("Fused", "", "output:float32", {})
+    signature = OpSignature("Fused", "", "output:float32", {})
     allocates_outputs = parallel = True
 
-    def __init__(self, layer: Layer | None) -> None:
+    def __init__(self, layer: FusedLayer | None) -> None:
         self.layer = layer
 
 
@@ -28,10 +28,7 @@ class Fuser:
         self.awaited = ir.awaited()
         self.fetched = set(ir.fetches)
         self.absorbed: set[PlanNode] = set()
-        self.after_update: set[PlanNode] = set()
-        for node in ir.nodes:
-            if node.spec.mutates or not self.after_update.isdisjoint(node.predecessors()):
-                self.after_update.add(node)
+        self.after_update = ir.after_updates()
 
     def can_defer(self, node: PlanNode, until: PlanNode) -> bool:
         """Whether only its first output ties `node` down, so that it may run as part of `until`."""
@@ -52,7 +49,7 @@ class Fuser:
         nodes: Sequence[PlanNode],
         inputs: Sequence[Value],
         kernel: Kernel,
-        layer: Layer | None = None,
+        layer: FusedLayer | None = None,
     ) -> None:
         """Make the last of `nodes` do the work of all."""
         *earlier, last = nodes

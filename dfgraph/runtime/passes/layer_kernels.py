@@ -29,7 +29,7 @@ Route = tuple[Shape, Linear]
 """For inputs of one shape: the result's shape, and what computes it."""
 
 
-class Layer(NamedTuple):
+class FusedLayer(NamedTuple):
     """`clip((head(x, weights) + bias) * scale + shift + addends, *bounds)`, in that order."""
 
     head: Op
@@ -40,7 +40,7 @@ class Layer(NamedTuple):
     bounds: Bounds | None = None
 
 
-def layer_kernel(layer: Layer) -> Kernel:
+def layer_kernel(layer: FusedLayer) -> Kernel:
     """Return a kernel of the input, the weights unless they are fixed, and any addends."""
     head, fixed, bias, scale, shift, bounds = layer
     plain, routes = head.shared_kernel, _router(head, fixed is not None)

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
-from dfgraph.core import dims, dtypes
-from dfgraph.core.errors import OpError
+from dfgraph.core import dtypes
+from dfgraph.core.evaluation import try_evaluate
 from dfgraph.core.registry import Kernel
 from dfgraph.ops.flow.frames import FlowOp
 from dfgraph.ops.math.exponential import POW
@@ -46,31 +50,26 @@ def fold_constants(ir: PlanGraph) -> None:
             if value.constant is None:
                 break
         else:
-            if node.inputs and node.outputs and not node.spec.stateful:
-                _fold(node)
+            if node.inputs and not node.backend:
+                fold(node)
 
 
-def _fold(node: PlanNode) -> None:
-    arrays = [value.constant for value in node.inputs if value.constant is not None]
-    allowed = max(_FOLDED_ELEMENTS, sum(array.size for array in arrays))
-    if any(
-        each.dtype.is_handle or (dims.product(each.dims) or 0) > allowed for each in node.outputs
-    ):
+def evaluated(node: PlanNode) -> Sequence[Any] | None:
+    """Return the outputs of a pure node whose inputs are constant, if a plan may keep them."""
+    inputs = [value.constant for value in node.inputs if value.constant is not None]
+    if node.spec.stateful or not (node.outputs and 0 < len(inputs) == len(node.inputs)):
+        return None
+    budget = max(_FOLDED_ELEMENTS, sum(math.prod(each.shape) for each in inputs))
+    return try_evaluate(node.spec, inputs, node.outputs, budget, kernel=node.kernel)
+
+
+def fold(node: PlanNode) -> None:
+    """Make a node a constant, if it can be computed now."""
+    if (results := evaluated(node)) is None:
         return
-    try:
-        result = (node.kernel or node.spec.shared_kernel)(*arrays)
-    except (ArithmeticError, IndexError, MemoryError, OpError, RuntimeError, TypeError, ValueError):
-        return  # The run reports it, unless the node is in a branch that is not taken.
-    results = result if node.spec.signature.returns_list else [result]
-    folded = [
-        np.asarray(array, value.dtype.numpy).view()
-        for value, array in zip(node.outputs, results, strict=True)
-    ]
-    if any(array.size > allowed for array in folded):
-        return
-    for value, array in zip(node.outputs, folded, strict=True):
-        array.setflags(write=False)
-        value.constant = array
+    for value, result in zip(node.outputs, results, strict=True):
+        value.constant = np.asarray(result, value.dtype.numpy).view()
+        value.constant.setflags(write=False)
     # The result still belongs to the branch or loop that its inputs were in.
     node.control += [each.node for each in node.inputs if each.node and each.node.control]
     node.inputs = []
@@ -93,7 +92,7 @@ def drop_unused(ir: PlanGraph) -> None:
 def expand_powers(ir: PlanGraph) -> None:
     """Multiply in place of raising to a small whole power, which is many times slower."""
     for node in ir.nodes:
-        if type(node.spec) is POW and node.inputs and node.outputs[0].dtype in _WIDE_FLOATS:
+        if type(node.spec) is POW and node.inputs and not node.backend:
             exponent = node.inputs[1].constant
-            if exponent is not None and not exponent.ndim:
+            if exponent is not None and not exponent.ndim and node.outputs[0].dtype in _WIDE_FLOATS:
                 node.kernel = _POWERS.get(exponent.item())

@@ -34,8 +34,8 @@ def loops(monkeypatch):
     monkeypatch.setenv("DFGRAPH_FAST", "always")
     monkeypatch.setattr(gemm, "_LEAST_PRODUCTS", 0)
     monkeypatch.setattr(programs, "_LEAST_ELEMENTS", 0)
-    calls, board = [], spin_pool.board
-    monkeypatch.setattr(spin_pool, "board", lambda: calls.append(1) or board())
+    calls, task_slot = [], spin_pool.task_slot
+    monkeypatch.setattr(spin_pool, "task_slot", lambda: calls.append(1) or task_slot())
     return calls
 
 

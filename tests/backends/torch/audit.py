@@ -31,7 +31,7 @@ def _giving_tensors(node):
     return run
 
 
-def _belongs_on(device, node, placed):
+def _belongs_on(device, node):
     spec, entry = node.source.spec, KERNELS.get(node.source.type)
     if isinstance(spec, Storage):
         return spec.dtype in dtypes.FLOAT and spec.declared_dims != ()
@@ -39,17 +39,16 @@ def _belongs_on(device, node, placed):
         return False
     if spec.mutates:  # An update goes to its variables, wherever they are.
         variables = node.inputs[: getattr(spec, "variable_count", 1)]
-        return all(each.node in placed for each in variables)
+        return all(each.node and each.node.device for each in variables)
     return any(map(_is_bulk, node.inputs + node.outputs))
 
 
-def audited(ir, config, named, default):
+def audited(ir, request, backend):
     """Stands in for `lowering.lower` while a default device is set."""
     originals = list(ir.nodes)
-    placed = _lower(ir, config, named, default)
+    _lower(ir, request, backend)
     for node in set(originals).intersection(ir.nodes):
-        if node in placed and node.kernel is not None and node.outputs:
+        if node.device and node.kernel is not None and node.outputs:
             node.kernel = _giving_tensors(node)
-        elif node not in placed and node.source.device not in named:
-            assert not _belongs_on(default, node, placed), f"{node.source!r} ran on the host"
-    return placed
+        elif not node.device and node.source.device not in request.named:
+            assert not _belongs_on(request.default, node), f"{node.source!r} ran on the host"

@@ -46,14 +46,14 @@ def test_every_kernel_is_run_and_keeps_to_its_device(torch, first_calls):
 
     from dfgraph.backends.torch.devices import Device
     from dfgraph.backends.torch.table import KERNELS
-    from dfgraph.backends.torch.variables import DeviceCell, cell_of
+    from dfgraph.backends.torch.variables import DeviceStorage, storage_of
 
     meta = Device(0, torch.device("meta"))
 
     def without_data(value):
-        cell = cell_of(value)
-        if isinstance(cell, DeviceCell):
-            blank = DeviceCell(cell, meta)
+        storage = storage_of(value)
+        if isinstance(storage, DeviceStorage):
+            blank = DeviceStorage(storage, meta)
             blank.tensor()
             return blank
         return value.to("meta") if isinstance(value, torch.Tensor) else value

@@ -119,7 +119,7 @@ def test_plans_share_the_device_copy_of_a_constant(traffic):
     assert traffic == [("up", (2, 3))] + [("up", (1, 2)), ("down", (1, 3))] * 3
 
 
-def test_a_loop_copies_nothing_while_it_turns(traffic):
+def test_a_loop_copies_nothing_between_iterations(traffic):
     with tf.device("/gpu:0"):
         x = tf.placeholder(tf.float32, [3])
         _, y = tf.while_loop(lambda i, _: i < 5, lambda i, y: (i + 1, y + x), [0, x])
@@ -168,9 +168,9 @@ def test_host_ops_read_and_change_a_variable_on_the_device(traffic, tmp_path, us
     np.testing.assert_array_equal(session.run(double), 4 * X)
 
 
-@pytest.mark.parametrize(("home", "reader"), [("/gpu:0", "/cpu:0"), ("/cpu:0", "/gpu:0")])
-def test_a_reader_on_another_device_sees_the_update_that_it_waits_for(gpu, home, reader):
-    with tf.device(home):
+@pytest.mark.parametrize(("holder", "reader"), [("/gpu:0", "/cpu:0"), ("/cpu:0", "/gpu:0")])
+def test_a_reader_on_another_device_sees_the_update_that_it_waits_for(gpu, holder, reader):
+    with tf.device(holder):
         v = tf.Variable([1.0])
     with tf.device(reader):
         before = v * 1.0
