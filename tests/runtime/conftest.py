@@ -1,0 +1,1 @@
+from tests.runtime.checking import checked_passes  # noqa: F401
