@@ -11,7 +11,7 @@ from dfgraph.core import dtypes, registry
 from dfgraph.core.attributes import Function
 from dfgraph.core.dtypes import DType
 from dfgraph.core.library import Library, argument_types, bound_attrs
-from dfgraph.core.unsupported import stored_attrs
+from dfgraph.core.unrunnable_nodes import stored_attrs
 from dfgraph_proto import AttrValue, FunctionDef, NodeDef, OpDef
 
 

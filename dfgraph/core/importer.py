@@ -29,7 +29,7 @@ from dfgraph.core.library import (
 from dfgraph.core.registry import Op, UnknownOp, Unsupported
 from dfgraph.core.tensor import Operation, Tensor, TensorLike
 from dfgraph.core.traversal import is_back_edge
-from dfgraph.core.unsupported import fails_only_when_run, spec_of
+from dfgraph.core.unrunnable_nodes import fails_only_when_run, spec_of
 from dfgraph_proto import AttrValue, GraphDef, NodeDef, VersionDef
 from dfgraph_proto.limits import limits
 from dfgraph_proto.nodes import rename_leaders

@@ -107,9 +107,6 @@ class OpSignature:
         self.by_input_kinds: dict[tuple[Any, ...], Op] = {}
 
 
-Signature = OpSignature
-
-
 class Op:
     """An op type. Annotated fields are its attributes, and an instance (a "spec") sets them all.
 

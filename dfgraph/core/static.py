@@ -10,7 +10,7 @@ import numpy as np
 from dfgraph.core import dims as dim_math
 from dfgraph.core.arrays import as_array
 from dfgraph.core.dims import Dim, Dims
-from dfgraph.core.evaluation import try_evaluate
+from dfgraph.core.evaluation import try_kernel
 from dfgraph.core.tensor import Tensor
 from dfgraph_proto.tensors import Array
 
@@ -128,5 +128,5 @@ def _evaluate(tensor: Tensor, depth: int) -> Any:
         elif value is None or _has_gaps(value, each):
             return None
         values.append(value)
-    results = try_evaluate(spec, values, operation.outputs, _MAX_ELEMENTS * len(operation.outputs))
+    results = try_kernel(spec, values)
     return None if results is None else results[tensor.value_index]

@@ -16,7 +16,7 @@ from dfgraph.core.library import Call, Library, LibraryCall, has_effect
 from dfgraph.core.registry import Op
 from dfgraph.core.spelling import did_you_mean
 from dfgraph.core.traversal import downstream_of, in_order, is_back_edge, reachable
-from dfgraph.core.unsupported import spec_of
+from dfgraph.core.unrunnable_nodes import spec_of
 from dfgraph.ops.basic import Const
 from dfgraph.ops.flow.frames import FlowOp, Merge, Switch
 from dfgraph_proto import AttrValue, GraphDef, NodeDef

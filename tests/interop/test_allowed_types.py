@@ -2,7 +2,7 @@ SCRIPT = """
 from tensorflow.python.framework import op_def_registry
 import dfgraph
 from dfgraph.core import registry
-from dfgraph.core.unsupported import spec_of
+from dfgraph.core.unrunnable_nodes import spec_of
 
 dfgraph.Session  # Registers every op.
 compared = 0
