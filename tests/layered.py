@@ -8,7 +8,8 @@ FLOATS = {"list": {"type": [tf.float32.as_datatype_enum]}}
 
 
 def node(name, op, *inputs, **attrs):
-    return NodeDef(name=name, op=op, input=inputs, attr=attrs or {"T": FLOAT})
+    attrs = {key: tf.AttrValue(**value) for key, value in (attrs or {"T": FLOAT}).items()}
+    return NodeDef(name=name, op=op, input=inputs, attr=attrs)
 
 
 def shape(*sizes):

@@ -106,7 +106,12 @@ def serve(
 
 def _until_exit(stack: ExitStack) -> ExitStack:
     kept, process = stack.pop_all(), os.getpid()
-    atexit.register(lambda: process == os.getpid() and kept.close())
+
+    @atexit.register
+    def close() -> None:
+        if process == os.getpid():  # A forked child leaves it running.
+            kept.close()
+
     return kept
 
 

@@ -133,7 +133,7 @@ def _ends(graph: Graph, signature: Signature | None) -> tuple[dict[str, Tensor],
 
 
 def _by_label(ends: Mapping[str, Any]) -> dict[str, Tensor]:
-    labelled = {}
+    labelled: dict[str, Any] = {}
     for key, value in ends.items():
         parts = nest.flatten(value.components() if isinstance(value, Composite) else value)
         label = re.sub(r"[:^]", "_", key)  # These have a meaning in the name of an edge.

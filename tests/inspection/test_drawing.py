@@ -132,7 +132,7 @@ def test_branches_open_into_scopes():
     layered.define(graph_def, "no", [layered.node("cond/Neg", "Neg", "a")], "cond/Neg:y:0")
     attrs = {"Tin": layered.FLOATS, "Tout": layered.FLOATS, "Tcond": layered.FLOAT}
     attrs |= {"then_branch": {"func": {"name": "yes"}}, "else_branch": {"func": {"name": "no"}}}
-    graph_def.node.add(name="cond", op="StatelessIf", input=["x", "x"], attr=attrs)
+    graph_def.node.append(layered.node("cond", "StatelessIf", "x", "x", **attrs))
     tf.import_graph_def(graph_def, name="")
     drawn = arranged(tf.get_default_graph()).graph_def
     assert edges(drawn)["cond"] == ["x", "cond/else_branch/Neg", "cond/then_branch/Tanh"]
