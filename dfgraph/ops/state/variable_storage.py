@@ -27,7 +27,8 @@ def _copied(value: Array) -> Array:
 
 def _is_immutable(value: Array) -> bool:
     """Whether `value` lies in a `bytes`, in the layout that kernels expect of a variable."""
-    if type(value.base) is not bytes:
+    base: object = value.base
+    if type(base) is not bytes:
         return False
     return not value.flags.writeable and value.flags.c_contiguous and value.flags.aligned
 
