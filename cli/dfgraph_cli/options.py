@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from dfgraph.board import DEFAULT_PORT
-from dfgraph_proto.paths import SchemeError, as_path
+from dfgraph_proto.errors import SchemeError
+from dfgraph_proto.paths import as_path
 from dfgraph_proto.text import printable
 
 

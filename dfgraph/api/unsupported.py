@@ -62,9 +62,6 @@ LEFT_OUT = {
     "tf.contrib.legacy_seq2seq.attention_decoder": _ATTENTION,
     "tf.contrib.legacy_seq2seq.embedding_attention_decoder": _ATTENTION,
     "tf.contrib.legacy_seq2seq.embedding_attention_seq2seq": _ATTENTION,
-    "tf.nn.seq2seq.attention_decoder": _ATTENTION,
-    "tf.nn.seq2seq.embedding_attention_decoder": _ATTENTION,
-    "tf.nn.seq2seq.embedding_attention_seq2seq": _ATTENTION,
 }
 
 

@@ -22,9 +22,10 @@ from dfgraph.core.tensor import Tensor
 from dfgraph.inference.model import SignatureRunner
 from dfgraph.ops.image import png
 from dfgraph.ops.image.channels import check_size
+from dfgraph_proto.errors import SchemeError
 from dfgraph_proto.files import read_rest, read_whole
 from dfgraph_proto.limits import limits
-from dfgraph_proto.paths import SchemeError, local_path
+from dfgraph_proto.paths import local_path
 from dfgraph_proto.tensors import Array
 
 _IMAGE_MODES = {1: "L", 3: "RGB", 4: "RGBA"}

@@ -65,7 +65,7 @@ _PACKAGES: dict[str, dict[str, tuple[str, ...]]] = {
         "losses": ("dfgraph.api.losses",),
         "metrics": ("dfgraph.api.metrics",),
         "rnn_cell rnn_cell_impl": ("dfgraph.api.rnn",),
-        "seq2seq": ("dfgraph.api.nn.seq2seq",),
+        "seq2seq": ("dfgraph.api.contrib.legacy_seq2seq",),
     },
     "python.platform": {
         "app": ("dfgraph.api.app",),

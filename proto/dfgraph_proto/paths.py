@@ -8,6 +8,8 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dfgraph_proto.errors import SchemeError
+
 if TYPE_CHECKING:
     from dfgraph_proto.remote import RemotePath
 
@@ -19,13 +21,6 @@ _CHAIN = re.compile(r"::[\w+.-]+://")
 _CHECKPOINT_PART = r"(\.index|\.data-\d+-of-\d+|-[\d?]{5}-of-[\d?]{5}|_temp(_[0-9a-f]{32})?)$"
 
 _allowed: set[str] = set()
-
-
-class SchemeError(OSError, NotImplementedError):
-    """A URL names a file system that nothing serves."""
-
-    def __str__(self) -> str:
-        return f"{self.filename}: {self.strerror}"
 
 
 def is_url(path: str) -> bool:

@@ -21,7 +21,7 @@ from datetime import datetime
 from pathlib import Path, PosixPath, WindowsPath
 from typing import TYPE_CHECKING, Any, Self
 
-from dfgraph_proto.paths import SchemeError
+from dfgraph_proto.errors import SchemeError
 
 if TYPE_CHECKING:
     _Path = Path

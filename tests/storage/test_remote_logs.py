@@ -15,7 +15,8 @@ import pytest
 
 from dfgraph_proto import GraphDef
 from dfgraph_proto.copies import following, local_copy
-from dfgraph_proto.paths import SchemeError, as_path
+from dfgraph_proto.errors import SchemeError
+from dfgraph_proto.paths import as_path
 from dfgraph_writer import GlobalSummaryWriter, SummaryWriter, outbox
 from dfgraph_writer.points import read_points
 from dfgraph_writer.reader import event_files, find_runs

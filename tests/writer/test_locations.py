@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import dfgraph as tf
-from dfgraph_proto.paths import SchemeError
+from dfgraph_proto.errors import SchemeError
 from dfgraph_writer import SummaryWriter, read_events, summary_iterator
 from dfgraph_writer.points import read_points
 from dfgraph_writer.reader import event_files, find_runs

@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 
 from dfgraph_proto import Event, storage
 from dfgraph_proto.files import StrPath, make_parent, replacing
-from dfgraph_proto.paths import as_path, as_remote
+from dfgraph_proto.paths import as_path
 from dfgraph_proto.records import frame_record
 
 _Result = TypeVar("_Result")
@@ -37,7 +37,9 @@ _held_open: weakref.WeakSet[EventFile] = weakref.WeakSet()
 _timers: dict[float, _Timer] = {}  # By how long they wait.
 
 
-def event_file(directory: StrPath, suffix: str, flush_secs: float) -> EventFile:
+def event_file(
+    directory: StrPath, suffix: str, flush_secs: float, create: Callable[[str, str], EventFile]
+) -> EventFile:
     """Return the file that this process's writers share in a directory.
 
     Of several files, TensorBoard's Python loader would follow only the newest.
@@ -46,17 +48,9 @@ def event_file(directory: StrPath, suffix: str, flush_secs: float) -> EventFile:
     with _lock:
         file = _event_files.get(key)
         if file is None:
-            file = _event_files[key] = _new_file(*key)
+            file = _event_files[key] = create(*key)
         file.flush_secs = min(file.flush_secs, flush_secs)
         return file
-
-
-def _new_file(directory: str, suffix: str) -> EventFile:
-    if remote := as_remote(directory):
-        from dfgraph_writer.remote_file import RemoteEventFile
-
-        return RemoteEventFile(remote, suffix)
-    return EventFile(directory, suffix)
 
 
 class EventFile:

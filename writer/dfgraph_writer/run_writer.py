@@ -12,6 +12,7 @@ from dfgraph_proto import Event, MetaGraphDef, RunMetadata, SessionLog, Summary,
 from dfgraph_proto.files import StrPath
 from dfgraph_proto.paths import as_path, path_text
 from dfgraph_proto.storage import abspath
+from dfgraph_proto.paths import as_remote
 from dfgraph_writer.event_file import EventFile, NoFile, event_file, host_name
 from dfgraph_writer.graphs import encode_graph, is_graph, named_graph
 from dfgraph_writer.resuming import purge, restart, step_after_last_graph
@@ -239,7 +240,7 @@ class RunWriter:
     def _run_in(self, folder: str) -> Run:
         if folder not in self._runs:
             suffix, secs = self.filename_suffix, self.flush_secs
-            file = event_file(folder, suffix, secs) if self.write_to_disk else NoFile()
+            file = event_file(folder, suffix, secs) if self.write_to_disk else NoFile(, _new_file)
             file.close()  # The file of an earlier writer may have been deleted since.
             self._runs.setdefault(folder, Run(folder, file, {}))  # Another thread may be quicker.
         return self._runs[folder]
@@ -293,3 +294,11 @@ class RunWriter:
 
 def _default_logdir(comment: str) -> str:
     return os.path.join("runs", f"{time.strftime('%b%d_%H-%M-%S')}_{host_name()}{comment}")
+
+
+def _new_file(directory: str, suffix: str) -> EventFile:
+    if remote := as_remote(directory):
+        from dfgraph_writer.remote_file import RemoteEventFile
+
+        return RemoteEventFile(remote, suffix)
+    return EventFile(directory, suffix)

@@ -108,7 +108,7 @@ depthwise_conv2d_backprop_input = depthwise_conv2d_native_backprop_input
 lrn = local_response_normalization
 
 if TYPE_CHECKING:
-    from dfgraph.api.nn import seq2seq
+    from dfgraph.api.contrib import legacy_seq2seq as seq2seq
     from dfgraph.api.rnn import (
         bidirectional_dynamic_rnn,
         bidirectional_rnn,
@@ -227,9 +227,9 @@ __all__ = [
     "zero_fraction",
 ]
 
-# Recurrent networks are layers, which are built on this package, so they load on first use.
+# Recurrent networks and `seq2seq` are built on this package, so they load on first use.
 declare_namespace(
     __name__,
     lazy={name: f"dfgraph.api.rnn:{name}" for name in __all__ if name not in globals()}
-    | {"seq2seq": "dfgraph.api.nn.seq2seq"},
+    | {"seq2seq": "dfgraph.api.contrib.legacy_seq2seq"},
 )
