@@ -10,9 +10,8 @@ from typing import Any, NamedTuple, NoReturn, Self
 
 from dfgraph_proto import Event, MetaGraphDef, RunMetadata, SessionLog, Summary, TaggedRunMetadata
 from dfgraph_proto.files import StrPath
-from dfgraph_proto.paths import as_path, path_text
+from dfgraph_proto.paths import as_path, as_remote, path_text
 from dfgraph_proto.storage import abspath
-from dfgraph_proto.paths import as_remote
 from dfgraph_writer.event_file import EventFile, NoFile, event_file, host_name
 from dfgraph_writer.graphs import encode_graph, is_graph, named_graph
 from dfgraph_writer.resuming import purge, restart, step_after_last_graph
@@ -240,7 +239,7 @@ class RunWriter:
     def _run_in(self, folder: str) -> Run:
         if folder not in self._runs:
             suffix, secs = self.filename_suffix, self.flush_secs
-            file = event_file(folder, suffix, secs) if self.write_to_disk else NoFile(, _new_file)
+            file = event_file(folder, suffix, secs, _new_file) if self.write_to_disk else NoFile()
             file.close()  # The file of an earlier writer may have been deleted since.
             self._runs.setdefault(folder, Run(folder, file, {}))  # Another thread may be quicker.
         return self._runs[folder]
