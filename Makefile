@@ -44,7 +44,7 @@ floors: $(UV)  ## Run the TESTS, or all, with the oldest releases that we allow,
 	$(UV) pip install --quiet --python .venv-floors --resolution lowest-direct \
 		--requirements pyproject.toml $(addprefix --extra ,$(EXTRAS))
 	$(UV) pip install --quiet --python .venv-floors hypothesis pytest 'setuptools<81' --editable .
-	.venv-floors/bin/pytest -q $(TESTS)
+	.venv-floors/bin/python -m pytest -q -p tests.old_click $(TESTS)
 
 interop: .venv/installed-dev .venv-tensorflow/installed  ## Have real TensorFlow use what we write.
 	TENSORFLOW_PYTHON=$(abspath $(TF_BIN))/python $(BIN)/pytest -q tests/interop

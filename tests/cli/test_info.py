@@ -78,7 +78,12 @@ def test_saved_model(dfg):
 @pytest.mark.parametrize("option", ["", "--tree", "--node y"])
 def test_names_stay_text(dfg, option):
     name = "\x1b[2J[bold]/x"
-    odd = {"name": "y", "op": "Odd", "input": [name], "attr": {"note": {"s": name.encode()}}}
+    odd = {
+        "name": "y",
+        "op": "Odd",
+        "input": [name],
+        "attr": {"note": tf.AttrValue(s=name.encode())},
+    }
     save_graph(tf.GraphDef(node=[{"name": name, "op": "\x1b[2J[bold]"}, odd]), "odd.pb")
     shown = dfg(f"info odd.pb {option}").stdout
     assert "\\x1b[2J[bold]" in shown

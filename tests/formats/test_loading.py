@@ -134,7 +134,11 @@ def test_a_url_is_read_and_is_named_in_errors(graph_def):
 def test_drawing_of_another_framework_has_the_ends_that_it_marks(read):
     nodes = [
         {"name": "x", "op": "IO Node"},
-        {"name": "stray", "op": "prim::Constant", "attr": {"Tout": {"list": {"type": [1]}}}},
+        {
+            "name": "stray",
+            "op": "prim::Constant",
+            "attr": {"Tout": tf.AttrValue(list={"type": [1]})},
+        },
         {"name": "relu", "op": "aten::relu", "input": ["x"]},
         {"name": "out", "op": "IO Node", "input": ["relu"]},
     ]

@@ -41,15 +41,21 @@ def capped(code):
     return done.stdout
 
 
+def node_def(node):
+    attrs = {key: tf.AttrValue(**value) for key, value in node.get("attr", {}).items()}
+    return tf.NodeDef(**node | {"attr": attrs})
+
+
 def write(*nodes, functions=()):
-    graph_def = tf.GraphDef(node=nodes, library={"function": functions})
+    graph_def = tf.GraphDef(node=map(node_def, nodes), library={"function": functions})
     Path("m").write_bytes(graph_def.SerializeToString())
 
 
 def function(name, nodes, **signature):
     ends = {"input_arg": [{"name": "x", **FLOAT}], "output_arg": [{"name": "y", **FLOAT}]}
     signature |= {"name": name, **ends}
-    return {"signature": signature, "node_def": nodes, "ret": {"y": f"{nodes[-1]['name']}:y:0"}}
+    returned = {"y": f"{nodes[-1]['name']}:y:0"}
+    return {"signature": signature, "node_def": list(map(node_def, nodes)), "ret": returned}
 
 
 def call(op, name="y", x="x", **attrs):
@@ -181,7 +187,7 @@ def deep_calls():
 
 
 def doubling_attributes():
-    twice = {"func": NameAttrList(attr={name: {"placeholder": "a"} for name in "bc"})}
+    twice = {"func": NameAttrList(attr={name: tf.AttrValue(placeholder="a") for name in "bc"})}
     declared = [{"name": "a", "type": "func"}]
     levels = [function(f"f{i}", [call(f"f{i + 1}", a=twice)], attr=declared) for i in range(40)]
     levels.append(function("f40", [call("Sin", T=FLOAT)]))

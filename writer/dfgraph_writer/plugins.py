@@ -169,10 +169,14 @@ def hparams(chosen: Hparams) -> list[Summary.Value]:
 
     No experiment is described: one run's description would fix the columns of all the others.
     """
+    from google.protobuf.struct_pb2 import Value
     from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 
     fields: dict[type, str] = {bool: "bool_value", float: "number_value"}
-    typed = {name: {fields.get(type(x), "string_value"): x} for name, x in chosen.items()}
+    typed = {}
+    for name, x in chosen.items():
+        typed[name] = Value()
+        setattr(typed[name], fields.get(type(x), "string_value"), x)
     records = {
         "session_start_info": {"hparams": typed, "start_time_secs": time.time()},
         "session_end_info": {"status": "STATUS_SUCCESS", "end_time_secs": time.time()},

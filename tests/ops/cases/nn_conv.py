@@ -29,8 +29,9 @@ def imported(tf, op_type, tensors, producer=27, count=1, **attrs):
     graph_def = tf.GraphDef(versions={"producer": producer})
     inputs = {f"input_{index}": tensor for index, tensor in enumerate(tensors)}
     for name in inputs:
-        graph_def.node.add(name=name, op="Placeholder", attr={"dtype": {"type": 1}})
-    graph_def.node.add(name="node", op=op_type, input=inputs, attr={"T": {"type": 1}, **attrs})
+        graph_def.node.add(name=name, op="Placeholder", attr={"dtype": tf.AttrValue(type=1)})
+    attrs = {key: tf.AttrValue(**value) for key, value in {"T": {"type": 1}, **attrs}.items()}
+    graph_def.node.add(name="node", op=op_type, input=inputs, attr=attrs)
     return tf.import_graph_def(graph_def, inputs, [f"node:{index}" for index in range(count)])
 
 

@@ -14,23 +14,25 @@ def feature(values):
     return {kind: {"value": values}}
 
 
-def features(**values):
-    return {"feature": {key: feature(each) for key, each in values.items()}}
+def features(tf, **values):
+    return {"feature": {key: tf.train.Feature(**feature(each)) for key, each in values.items()}}
 
 
 def examples(tf):
     rows = [
-        features(n=[1, 2], x=[0.5, 1.5, 2.5, 3.5], s=[b"a\0"], i=[3, 0]),
-        features(n=[3, 4], x=[7.0, 8.0], i=[1, 2]),
+        features(tf, n=[1, 2], x=[0.5, 1.5, 2.5, 3.5], s=[b"a\0"], i=[3, 0]),
+        features(tf, n=[3, 4], x=[7.0, 8.0], i=[1, 2]),
     ]
     return tf.constant([tf.train.Example(features=row).SerializeToString() for row in rows])
 
 
 def sequences(tf):
     def message(label, **lists):
-        steps = {key: {"feature": list(map(feature, each))} for key, each in lists.items()}
+        steps = {
+            key: tf.train.FeatureList(feature=map(feature, each)) for key, each in lists.items()
+        }
         example = tf.train.SequenceExample(
-            context=features(n=label), feature_lists={"feature_list": steps}
+            context=features(tf, n=label), feature_lists={"feature_list": steps}
         )
         return example.SerializeToString()
 
