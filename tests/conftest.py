@@ -2,6 +2,8 @@ import pytest
 
 import dfgraph as tf
 
+pytest_plugins = ["tests.ops.tally"]
+
 
 @pytest.fixture(autouse=True)
 def fresh_default_graph():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import dfgraph as tf
-from dfgraph import rnn
+from dfgraph.api import rnn
 from dfgraph.core import nest
 from tests.ops.harness import floats
 

@@ -1,13 +1,12 @@
-"""Every op case against TensorFlow's recorded answer, and every op type against the cases."""
+"""Every op case against TensorFlow's recorded answer. tally.py sees that every op type runs."""
 
 import builtins
-import importlib
 
 import pytest
 
 import dfgraph as tf
-from dfgraph.core import registry
 from tests.ops import harness
+from tests.ops.tally import claims_of_other_files
 
 ALL = [(family, case) for family in harness.families() for case in harness.cases_of(family)]
 NO_REWRITES = tf.ConfigProto(graph_options={"optimizer_options": {"opt_level": "L0"}})
@@ -52,20 +51,6 @@ def test_fails_as_tensorflow_does(family, case):
         harness.run(tf, *harness.build(tf, case))
 
 
-def test_every_op_type_has_a_case():
-    covered = {
-        operation.type
-        for _, case in ALL
-        if not case.raises
-        for operation in harness.build(tf, case)[0].get_operations()
-    }
-    assert sorted(registry.op_types().keys() - covered - covered_by_other_tests()) == []
-
-
-def covered_by_other_tests():
-    """A cases module lists, with the test's path, the op types that no recorded case can run."""
-    modules = [importlib.import_module(f"tests.ops.cases.{name}") for name in harness.families()]
-    claims = [item for module in modules for item in getattr(module, "TESTED_IN", {}).items()]
-    for op_type, path in claims:
-        assert op_type in (harness.HERE.parent / path).read_text(encoding="utf-8"), (op_type, path)
-    return {op_type for op_type, _ in claims}
+def test_the_files_that_answer_for_other_op_types_exist():
+    paths = set(claims_of_other_files().values())
+    assert [path for path in paths if not (harness.HERE.parent / path).is_file()] == []

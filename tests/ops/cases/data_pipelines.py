@@ -251,5 +251,5 @@ TESTED_IN = dict.fromkeys(
         ),
         *("BatchDataset", "PaddedBatchDataset"),
     ],
-    "inputs/test_data.py",
+    "api/test_data.py",
 )

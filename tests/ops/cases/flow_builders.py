@@ -3,10 +3,10 @@ import numpy as np
 from tests.ops.harness import Steps, case, floats, ints
 
 TESTED_IN = dict.fromkeys(
-    ["Stack", "StackPush", "StackPop", "StackClose", "RefMerge", "RefExit", "RefNextIteration"],
+    ["Stack", "StackPush", "StackPop", "RefMerge", "RefExit", "RefNextIteration"],
     "runtime/test_frames.py",
 )
-TESTED_IN["PlaceholderV2"] = TESTED_IN["_SwitchN"] = "runtime/test_frames.py"
+TESTED_IN |= {"_SwitchN": "runtime/test_frames.py", "StackClose": "ops/test_closing.py"}
 
 
 def with_gradients(function):

@@ -115,5 +115,8 @@ CASES = [
     case("no_turn", loop("StatelessWhile"), np.int32(300)),
     case("effects", effects, np.int32(4)),
     case("streams", streams, np.int32([3])),
-    case("fake", lambda tf: tf.size(tf.raw_ops.FakeParam(dtype=tf.float32, shape=[2, 3]))),
+    case(
+        "fake",
+        lambda tf: tf.raw_ops.Size(input=tf.raw_ops.FakeParam(dtype=tf.float32, shape=[2, 3])),
+    ),
 ]

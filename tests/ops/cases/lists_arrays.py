@@ -76,3 +76,4 @@ CASES = [
 VERBS = ["", "Close", "Concat", "Gather", "Grad", "Read", "Scatter", "Size", "Split", "Write"]
 OLDER = ["Pack", "Unpack", *VERBS, *(f"{verb}V2" for verb in VERBS)]
 TESTED_IN = {f"TensorArray{suffix}": "ops/test_lists.py" for suffix in OLDER}
+TESTED_IN |= dict.fromkeys(["TensorArrayClose", "TensorArrayCloseV2"], "ops/test_closing.py")

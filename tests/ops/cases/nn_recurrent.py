@@ -62,4 +62,4 @@ CASES = [
     ),
 ]
 
-TESTED_IN = {"GatherTree": "nn/test_nn.py"}
+TESTED_IN = {"GatherTree": "api/test_nn.py"}

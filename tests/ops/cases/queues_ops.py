@@ -162,5 +162,5 @@ TESTED_IN = dict.fromkeys(
         *("TextLineDataset", "TFRecordDataset"),
         *("FixedLengthRecordDataset", "FixedLengthRecordDatasetV2"),
     ],
-    "inputs/test_files.py",
+    "ops/test_files.py",
 )
