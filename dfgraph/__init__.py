@@ -9,6 +9,7 @@ from dfgraph.api.toplevel.gradients import *
 from dfgraph.api.toplevel.graphs import *
 from dfgraph.api.toplevel.switches import *
 from dfgraph.api.toplevel.variables import *
+from dfgraph.core.version import VERSION as VERSION
 from dfgraph.ops.array import *
 from dfgraph.ops.audio import *
 from dfgraph.ops.basic import *
@@ -34,6 +35,6 @@ from dfgraph.ops.summary import *
 if _typing.TYPE_CHECKING:
     from dfgraph.api.namespaces import *
 
-__version__ = VERSION = "1.0.0"
+__version__ = VERSION
 
 _importing.declare_top_level()

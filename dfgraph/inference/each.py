@@ -15,7 +15,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import dfgraph
+from dfgraph.core.version import VERSION
 from dfgraph.formats.endpoints import find_element
 from dfgraph.inference.batch import run_all
 from dfgraph.inference.feeds import fed_tensor, feed_file, read_feeds
@@ -132,7 +132,7 @@ class Job:
             anchored.append((name, f"@{path.absolute()}" if path else text))
             literals.append((name, None if path else text))
             files += [path] if path else []
-        loading = (dfgraph.__version__, recipe.digest, recipe.options, recipe.signature)
+        loading = (VERSION, recipe.digest, recipe.options, recipe.signature)
         digest = digest_of(files, loading, recipe.allow_files, varying, literals, fetches, init)
         return cls(recipe, anchored, fetches, init, digest)
 

@@ -1,0 +1,3 @@
+"""The version of dfgraph, which the build reads from here too."""
+
+VERSION = "1.0.0"
