@@ -17,7 +17,7 @@ from dfgraph_writer.plugins import tensor_value
 from dfgraph_writer.points import read_points
 from dfgraph_writer.rewriting import Selection, merge_logs
 
-MANY = 12_000  # Enough for several chunks. Only those after the first use templates.
+MANY = 12_000  # Enough for several chunks of a file.
 
 
 def scalar(step, number=1, tag="x", time=1):
@@ -97,7 +97,7 @@ def test_templates_agree_with_protobuf(tmp_path_factory, drawn):
             made = [form(tag, number * scale) for form, tag, number in values]
             yield Event(wall_time=time, step=step, summary={"value": made})
 
-    log = write(tmp_path_factory.mktemp("log"), events(1), events(-1), events(0.5))
+    log = write(tmp_path_factory.mktemp("log"), [*events(1), *events(-1)], events(0.5))
     expected = [(x.tag, x.step, x.wall_time, x.value) for x in read_points(log, plugins="scalars")]
     found = scalar_table(log)[["tag", "step", "wall_time", "value"]].to_numpy().tolist()
     np.testing.assert_equal(found, expected)

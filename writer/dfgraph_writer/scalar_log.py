@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable
-from itertools import islice, repeat
+from itertools import filterfalse, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -116,15 +116,20 @@ class _RunReader:
 
     def _add_records(self, records: list[bytes]) -> None:
         cut = cut_scalars(records)
-        # A tensor's plugin may be named by an earlier event, so new templates wait their turn.
-        tags = np.fromiter(map(self._templates.get, cut.templates, repeat(_UNKNOWN)), np.int32)
+        tags = self._tags_of(cut.templates)
+        new = {cut.templates[at]: at for at in np.flatnonzero(tags == _UNKNOWN)[::-1].tolist()}
+        if new:
+            for template in new:
+                self._learn(template, {})
+            tags = self._tags_of(cut.templates)
+            tags[list(new.values())] = _UNKNOWN  # The first of each may name its tag's plugin.
         is_left = np.ones(len(records), bool)
         is_left[cut.indices[tags != _UNKNOWN]] = False
         (left,) = np.nonzero(is_left)
         events = [(self._position + at, Event.FromString(records[at])) for at in left.tolist()]
         parsed = self._points_in(events)
-        for template in {cut.templates[at] for at in np.flatnonzero(tags == _UNKNOWN).tolist()}:
-            self._learn(template)
+        for template in filterfalse(self._templates.__contains__, new):
+            self._learn(template, self._plugins)  # Those whose plugin only an earlier event names.
         points = np.zeros(len(tags), _POINT)
         points["tag"], points["position"] = tags, cut.indices + self._position
         points["step"], points["wall_time"] = cut.steps, cut.wall_times
@@ -135,10 +140,13 @@ class _RunReader:
         self.parts.append(points)
         self._position += len(records)
 
-    def _learn(self, template: bytes) -> None:
+    def _tags_of(self, templates: list[bytes]) -> NDArray[np.int32]:
+        return np.fromiter(map(self._templates.get, templates, repeat(_UNKNOWN)), np.int32)
+
+    def _learn(self, template: bytes, plugins: dict[str, str]) -> None:
         try:
             value = value_in(template)
-            number = number_in(value) if plugin_of(value, self._plugins) == "scalars" else None
+            number = number_in(value) if plugin_of(value, plugins) == "scalars" else None
         except (DecodeError, ValueError):
             return
         if isinstance(number, np.float32) and number == STAND_IN:

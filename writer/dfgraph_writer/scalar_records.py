@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dfgraph_proto import Event, Summary
+from dfgraph_proto import Event, Summary, types
 
 # The keys of the fields of an Event, a Summary and a Summary.Value.
 _WALL_TIME, _STEP, _SUMMARY = 0x09, 0x10, 0x2A
@@ -51,7 +51,7 @@ def cut_scalars(records: list[bytes]) -> Cut:
     tag_size, text = _varints(data, tag + 1)
     field = text + tag_size
     is_simple = is_key(field, _SIMPLE_VALUE)
-    # A tensor's number is its last field.
+    # A tensor's type is its first field, and its number the last.
     number = np.where(is_simple, field + 1, field + data.take(field + 1, mode="clip") - 2)
     (found,) = np.nonzero(
         (sizes <= _LONGEST_RECORD)
@@ -60,7 +60,7 @@ def cut_scalars(records: list[bytes]) -> Cut:
         & is_key(value, _VALUE)
         & is_key(tag, _TAG)
         & (tag + value_size == ends)
-        & (is_simple | is_key(field, _TENSOR))
+        & (is_simple | is_key(field, _TENSOR) & is_key(field + 3, types.DT_FLOAT))
         & (text <= number)
         & (number <= ends - 4)
     )
