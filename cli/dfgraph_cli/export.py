@@ -3,97 +3,85 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Mapping
 from contextlib import redirect_stdout
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
-from dfgraph.exporting import export_graph
-from dfgraph_cli import options, printing
+from dfgraph.exporting.options import Exported
+from dfgraph.exporting.writers import WRITERS, export_graph
+from dfgraph_cli import exports, options, printing
 from dfgraph_cli.overviews import printing_beside, written_size
 from dfgraph_cli.progress import progress
 from dfgraph_cli.reporting import Command
 
 
-@click.command(cls=Command, short_help="Save a script's or a model's graph as a GraphDef.")
+@click.command(cls=Command, short_help="Save a model as a GraphDef, ONNX, a SavedModel or weights.")
 @click.argument("source")
-@options.graph_output
 @click.option(
-    "--outputs",
-    metavar="A,B",
-    multiple=True,
-    callback=options.split_names,
-    help="Keep only what these nodes need.",
+    "-o",
+    "--output",
+    metavar="OUT",
+    required=True,
+    type=options.PATH,
+    help="What to write: .pb, .pbtxt, .json, .onnx, .npz, .safetensors or DIR/saved_model.pb.",
 )
+@click.option("--format", type=click.Choice(list(WRITERS)), help="By default, OUT's name gives it.")
 @click.option("--freeze", is_flag=True, help="Turn variables and tables into constants.")
-@options.strip_default_attrs
-@options.strip_devices
-@options.signature
-@options.tags
-@options.allow_files
+@click.option("--opset", type=click.IntRange(min=1), help="The version of ONNX's operator set.")
+@click.option("--channels-first", is_flag=True, help="Give an ONNX file NCHW inputs.")
+@click.option("--optimizer-slots", is_flag=True, help="Keep the optimizer's state among weights.")
 @options.logdir
-@options.as_json
-def export(
-    source: str,
-    output: Path,
-    outputs: list[str],
-    freeze: bool,
-    strip_default_attrs: bool,
-    strip_devices: bool,
-    signature: str | None,
-    tags: str | None,
-    allow_files: bool,
-    logdir: Path | None,
-    as_json: bool,
-) -> None:
-    """Save the graph of SOURCE, a Python script or a model.
+@exports.shared_options
+def export(source: str, output: Path, as_json: bool, **given: Any) -> None:
+    """Save SOURCE, a Python script or a model, in the format that OUT's name gives.
 
     A script is run, and its default graph is saved. `script.py:name` picks a Graph in it, or a
-    function that builds one.
+    function that builds one. Nothing is written if the result's outputs differ from the source's.
 
     \b
     Example:
       dfg export model.py -o model.pb
-      dfg export model.pb -o model.pbtxt --outputs logits
       dfg export checkpoints/ -o frozen.pb --outputs logits --freeze
+      dfg export model.h5 -o model.onnx
+      dfg export frozen.pb -o serve/1/saved_model.pb
+      dfg export checkpoints/ -o weights.safetensors
     """
     # What a script prints is no result of this command.
     with progress(f"Reading {source}") as stage, redirect_stdout(sys.stderr):
-        graph_def, kept = export_graph(
-            source,
-            output,
-            outputs,
-            logdir,
-            freeze,
-            signature,
-            tags,
-            allow_files,
-            strip_default_attrs,
-            strip_devices,
-            progress=stage,
-        )
-    if logdir:
-        printing.note(f"Logged the graph in {logdir}")
+        exported = export_graph(source, output, progress=stage, **exports.checked(given, output))
+    if given["logdir"]:
+        printing.note(f"Logged the graph in {given['logdir']}")
+    exports.warn_of_skipped(exported.comparison)
+    size = sum(written_size(each, exported.graph_def) for each in exported.files)
     with printing_beside(output):
-        _say(
-            output,
-            len(graph_def.node),
-            written_size(output, graph_def),
-            kept,
-            bool(outputs),
-            as_json,
-        )
+        if as_json:
+            printing.say_json({"path": str(output), "bytes": size, **_as_json(exported)})
+            return
+        exports.say_comparison(exported.comparison)
+        contents = printing.count(*exported.contents)
+        printing.say(f"Wrote {output}: {contents}, {printing.file_size(size)}")
+        _say_ends("Inputs", exported.inputs, bool(given["inputs"]))
+        _say_ends("Outputs", exported.outputs, bool(given["outputs"]))
+        exports.say_states(exported.states)
 
 
-def _say(
-    output: Path, nodes: int, size: int, kept: dict[str, str], named: bool, as_json: bool
-) -> None:
-    if as_json:
-        printing.say_json({"path": str(output), "nodes": nodes, "bytes": size, "outputs": kept})
-        return
-    printing.say(f"Wrote {output}: {printing.count(nodes, 'node')}, {printing.file_size(size)}")
-    rows = [[name] if key in (name, name[:-2]) else [key, name] for key, name in kept.items()]
-    if any(row[1:] for row in rows):  # A GraphDef has no signatures, so say what the keys mean.
-        printing.say_table("Outputs", [[key, name] for key, name in kept.items()])
-    elif rows and not named:
-        printing.say_table("Outputs", rows)
+def _as_json(exported: Exported) -> dict[str, object]:
+    count, noun = exported.contents
+    return {
+        f"{noun}s": count,
+        "inputs": exported.inputs,
+        "outputs": exported.outputs,
+        "states": exported.states,
+        "comparison": exported.comparison and asdict(exported.comparison),
+    }
+
+
+def _say_ends(title: str, ends: Mapping[str, str], were_typed: bool) -> None:
+    if any(key not in (name, name[:-2]) for key, name in ends.items()):
+        printing.say_table(title, [[key, name] for key, name in ends.items()])
+    elif ends and not were_typed:
+        printing.say_table(title, [[name] for name in ends.values()])

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
-from dfgraph import formats, inference
-from dfgraph.exporting import stripped
-from dfgraph.optimizing import Census, Optimized, optimize_model
-from dfgraph.transforms.comparing import TOLERANCE, Comparison
-from dfgraph_cli import options, printing
+from dfgraph import formats
+from dfgraph.exporting.options import Options
+from dfgraph.exporting.sources import Source
+from dfgraph.optimizing import Census, Optimized, optimize_source
+from dfgraph_cli import exports, options, printing
 from dfgraph_cli.overviews import printing_beside, tensor_row, written_size
 from dfgraph_cli.progress import progress
 from dfgraph_cli.reporting import Command
@@ -20,59 +21,8 @@ from dfgraph_cli.reporting import Command
 @click.command(cls=Command, short_help="Cut, freeze and simplify a model for inference.")
 @options.model
 @options.graph_output
-@click.option(
-    "--inputs",
-    metavar="A,B",
-    multiple=True,
-    callback=options.split_names,
-    help="Tensors to feed. Each becomes a placeholder, and what computed it is dropped.",
-)
-@click.option(
-    "--outputs",
-    metavar="A,B",
-    multiple=True,
-    callback=options.split_names,
-    help="Tensors to fetch; by default, the signature's or the likely outputs.",
-)
-@click.option(
-    "--bind",
-    "bindings",
-    metavar="NAME=VALUE",
-    multiple=True,
-    callback=options.split_feeds,
-    help="Fix a placeholder at a value, such as phase_train=false. Repeatable.",
-)
-@options.feed
-@click.option(
-    "--tolerance",
-    type=click.FloatRange(min=0),
-    default=TOLERANCE,
-    show_default=True,
-    help="How far an output may move, as a share of its largest value.",
-)
-@click.option("--no-check", is_flag=True, help="Do not compare outputs with the original's.")
-@options.strip_default_attrs
-@options.strip_devices
-@options.signature
-@options.tags
-@options.allow_files
-@options.as_json
-def optimize(
-    path: Path,
-    output: Path,
-    inputs: list[str],
-    outputs: list[str],
-    bindings: options.Feeds,
-    feeds: options.Feeds,
-    tolerance: float,
-    no_check: bool,
-    strip_default_attrs: bool,
-    strip_devices: bool,
-    signature: str | None,
-    tags: str | None,
-    allow_files: bool,
-    as_json: bool,
-) -> None:
+@exports.shared_options
+def optimize(path: Path, output: Path, as_json: bool, **given: Any) -> None:
     """Write a small frozen graph that computes the outputs of MODEL.
 
     It inlines functions, folds constants, dead branches and batch norms, drops identities, merges
@@ -87,26 +37,14 @@ def optimize(
     """
     formats.Encoding.for_path(output)
     with progress(f"Reading {path}") as stage:
-        stored = formats.read_model(path, tags)
-        files = filter(None, [inference.feed_file(text) for _, text in (*bindings, *feeds)])
-        formats.check_output(output, [path, *stored.files, *files])
-        with inference.Model(stored, signature, allow_files) as model:
-            result = optimize_model(
-                stored,
-                model,
-                inputs,
-                outputs,
-                bound=inference.read_feeds(model, bindings),
-                feeds=inference.read_feeds(model, feeds),
-                tolerance=None if no_check else tolerance,
-                allow_files=allow_files,
-                progress=stage,
-            )
+        chosen = Options(progress=stage, **exports.checked(given, output))
+        stored = formats.read_model(path, chosen.tags)
+        formats.check_output(output, [path, *stored.files])
+        result = optimize_source(Source.of(stored, chosen))
         stage(f"Writing {output}")
-        graph_def = stripped(result.graph_def, strip_default_attrs, strip_devices)
-        formats.save_graph(graph_def, output)
-    sizes = stored.size, written_size(output, graph_def)
-    _warn_of_skipped(result.comparison)
+        formats.save_graph(result.graph_def, output)
+    sizes = stored.size, written_size(output, result.graph_def)
+    exports.warn_of_skipped(result.comparison)
     with printing_beside(output):
         if as_json:
             printing.say_json({"path": str(output), **_as_json(result, sizes)})
@@ -120,6 +58,7 @@ def _as_json(result: Optimized, sizes: tuple[int, int]) -> dict[str, object]:
         "after": asdict(result.after) | {"bytes": sizes[1]},
         "inputs": list(map(asdict, result.inputs)),
         "outputs": list(map(asdict, result.outputs)),
+        "states": result.states,
         "comparison": result.comparison and asdict(result.comparison),
     }
 
@@ -134,22 +73,12 @@ def _say(result: Optimized, sizes: tuple[int, int], output: Path) -> None:
     for title, tensors in (("Inputs", result.inputs), ("Outputs", result.outputs)):
         keyed = any(each.key not in (each.name, each.name.removesuffix(":0")) for each in tensors)
         printing.say_table(title, [[each.key] * keyed + tensor_row(each) for each in tensors])
+    exports.say_states(result.states)
     printing.say()
-    if (comparison := result.comparison) and comparison.differences:
-        given = "made-up inputs" if comparison.generated else "the given inputs"
-        compared = printing.count(len(comparison.differences), "output")
-        largest = max(comparison.differences.values())
-        printing.say(f"Compared {compared} on {given}: the largest difference is {largest:.2g}.")
+    exports.say_comparison(result.comparison)
     printing.say(f"Wrote {output}")
 
 
 def _summary(census: Census, size: int) -> str:
     functions = f", {printing.count(census.functions, 'function')}" if census.functions else ""
     return f"{printing.count(census.nodes, 'node')}{functions}, {printing.file_size(size)}"
-
-
-def _warn_of_skipped(comparison: Comparison | None) -> None:
-    skipped = {} if comparison is None else comparison.skipped
-    for reason in dict.fromkeys(skipped.values()):
-        names = ", ".join(name for name in skipped if skipped[name] == reason)
-        printing.note(f"Warning: Could not compare {names}: {reason}.")

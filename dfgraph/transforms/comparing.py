@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from dfgraph.core import dims, errors
 from dfgraph.core.arrays import as_array, unequal_elements
 from dfgraph.core.callees import with_callees
+from dfgraph.core.graph import Graph
 from dfgraph.core.importer import parse_edge
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.core.traversal import upstream_of
 from dfgraph.runtime.node_errors import cause_of
-from dfgraph.runtime.session import Session
 from dfgraph_proto import RunOptions
 from dfgraph_proto.tensors import Array
 
@@ -25,6 +25,15 @@ _MOST_GUESSED_ELEMENTS = 1 << 26
 _GUESS_TIMEOUT_MS = 60_000  # A made-up input can keep a loop going for ever.
 
 _Feeds = dict[str, Any]
+
+
+class Runnable(Protocol):
+    """A session, or what stands in for one. It raises `NotImplementedError` if it cannot run."""
+
+    @property
+    def graph(self) -> Graph: ...
+
+    def run(self, fetches: Any, feeds: Any, options: Any = None, /) -> Any: ...
 
 
 @dataclass
@@ -38,8 +47,8 @@ class Comparison:
 
 
 def compare_outputs(
-    original: Session,
-    changed: Session,
+    original: Runnable,
+    changed: Runnable,
     inputs: Sequence[str],
     outputs: Sequence[str],
     feeds: Mapping[str, Any],
@@ -51,7 +60,9 @@ def compare_outputs(
     All names are of tensors. Only `original` is fed the values in `bound`. Raises `ValueError` if
     an output differs by more than `tolerance`.
     """
-    missing = [original.graph.get_tensor_by_name(name) for name in inputs if name not in feeds]
+    present = changed.graph.operations  # Its inputs may have been given other shapes.
+    graphs = {x: changed.graph if parse_edge(x)[0] in present else original.graph for x in inputs}
+    missing = [graphs[name].get_tensor_by_name(name) for name in inputs if name not in feeds]
     comparison = Comparison([each.name for each in missing])
     # A lone number may be a share to keep, where 1 turns dropout off, or a loop's rate of decay.
     number = 1.0 if any(map(_is_random, changed.graph.get_operations())) else 0.5
@@ -65,10 +76,12 @@ def compare_outputs(
     given = {
         name: value
         for name, value in given.items()
-        if parse_edge(name)[0] in changed.graph.operations and name not in (bound or ())
+        if parse_edge(name)[0] in present and name not in (bound or ())
     }
     try:
         found = changed.run(list(outputs), given)
+    except NotImplementedError as error:
+        return Comparison(comparison.generated, {}, dict.fromkeys(outputs, str(error)))
     except errors.OpError as error:
         raise ValueError(
             f"The new graph fails where the original runs: {cause_of(error)}."
@@ -91,7 +104,7 @@ def compare_outputs(
 
 
 def _reference(
-    session: Session, outputs: Sequence[str], feeds: Mapping[str, Any], guesses: Iterable[_Feeds]
+    session: Runnable, outputs: Sequence[str], feeds: Mapping[str, Any], guesses: Iterable[_Feeds]
 ) -> tuple[list[Any], _Feeds]:
     """Return the outputs for the first guess at the missing inputs that runs, and that guess."""
     failures = []
@@ -142,7 +155,7 @@ def _difference(expected: Any, found: Any) -> float:
     return float(gaps.max()) / (float(np.abs(want[np.isfinite(want)]).max()) or 1)
 
 
-def _random_source(session: Session, output: str, fed: Sequence[str]) -> str | None:
+def _random_source(session: Runnable, output: str, fed: Sequence[str]) -> str | None:
     find = session.graph.get_tensor_by_name
     result, given = find(output), set(map(find, fed))
     operations = with_callees(upstream_of([] if result in given else [result.op], given))

@@ -73,7 +73,7 @@ def test_outputs_prune_the_file_and_the_log(dfg, model):
     ("arguments", "cause"),
     [
         ("-o ./model.pb", "also an input"),
-        ("-o out.onnx", ".pb, .pbtxt or .json"),
+        ("-o out.docx", ".pb, .pbtxt or .json"),
         ("-o out.pb --outputs layer/double", "Did you mean 'layer/doubled'"),
     ],
 )

@@ -1,0 +1,145 @@
+"""From any source to a graph with named inputs and outputs. All writers of graphs start here."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from dfgraph import transforms
+from dfgraph.core import nest
+from dfgraph.core.composites import Composite
+from dfgraph.core.graph import Graph
+from dfgraph.exporting.sources import Source
+from dfgraph.formats.endpoints import find_element
+from dfgraph.formats.saveables import VARIABLE_TYPES
+from dfgraph.formats.signatures import Signature
+from dfgraph.formats.stripped_constants import left_out_names, refuse_left_out
+from dfgraph.transforms.capturing import empty_tables
+from dfgraph.transforms.editing import imported
+from dfgraph_proto import GraphDef
+from dfgraph_proto.nodes import copy_of
+
+
+@dataclass
+class Prepared:
+    """A part of a source's graph. `inputs` and `outputs` go from keys to tensors' names.
+
+    A key is the signature's, or a name as it was typed, or else a tensor's name without `:0`.
+    """
+
+    source: Source
+    graph_def: GraphDef
+    inputs: dict[str, str]
+    outputs: dict[str, str]
+    bound: dict[str, Any] = field(default_factory=dict)
+    states: dict[str, str] = field(default_factory=dict)
+    """For the key of each input that is state, the key of the output with its next value."""
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The validated graph, with static shapes."""
+        return imported(copy_of(self.graph_def))
+
+    @property
+    def keep(self) -> list[str]:
+        return [*self.outputs.values(), *self.inputs.values()]
+
+
+def prepare(source: Source, simplify: bool = True, fits_protobuf: bool = True) -> Prepared:
+    """Return the source cut to its ends and frozen, and simplified as by `dfg optimize`.
+
+    With `fits_protobuf`, variables that no GraphDef could hold are refused before they are loaded.
+    """
+    prepared = cut(source, at_pipelines=simplify)
+    freeze(prepared, simplify, fits_protobuf)
+    return prepared
+
+
+def cut(source: Source, at_pipelines: bool) -> Prepared:
+    """Return the nodes between the inputs and the outputs, with the bindings and shapes given."""
+    options, graph = source.options, source.ends.graph
+    options.progress("Cutting")
+    bound = source.by_tensor(options.bound)
+    outputs = choose_outputs(source.ends, options.outputs)
+    if options.inputs:
+        inputs = tensor_names({name: source.names.input(name) for name in options.inputs})
+    else:
+        declared = _declared_inputs(source.ends, options.outputs)
+        inputs = {key: name for key, name in declared.items() if name not in bound}
+    if twice := bound.keys() & {*inputs.values(), *source.by_tensor(options.feeds)}:
+        raise ValueError(f"{min(twice)!r} is bound, so it cannot also be an input or be fed.")
+    keep = [*outputs.values(), *inputs.values()]
+    graph_def = transforms.bind(source.graph_def, bound, keep)
+    cuts = [x for x in inputs.values() if options.inputs or not is_placeholder(graph, x)]
+    cuts += transforms.pipeline_ends(graph_def, cuts, keep) if at_pipelines else []
+    graph_def = transforms.cut(graph_def, cuts, keep)
+    refuse_left_out(left_out_names(graph_def), "export")
+    placeholders = (f"{x.name}:0" for x in graph_def.node if x.op.startswith("Placeholder"))
+    for name in [*cuts, *(x for x in placeholders if is_placeholder(graph, x))]:
+        if name not in inputs.values():
+            key = name.removesuffix(":0")
+            inputs[name if key in inputs else key] = name
+    return Prepared(source, graph_def, inputs, outputs, bound)
+
+
+def freeze(prepared: Prepared, simplify: bool, fits_protobuf: bool = True) -> None:
+    """Leave the graph with no calls, variables or empty tables."""
+    source, keep = prepared.source, prepared.keep
+    progress = source.options.progress
+    if simplify or prepared.bound:  # Dead branches go first: those for training update variables.
+        graph_def = transforms.resolve(prepared.graph_def, keep, progress)
+    else:
+        graph_def = transforms.inline_functions(prepared.graph_def, keep)
+    progress("Freezing")
+    source.needs_values = True
+    if empty_tables(graph_def):
+        graph_def = transforms.freeze_tables(graph_def, source.session)
+    if source.has_values or not simplify:
+        graph_def = transforms.freeze_variables(graph_def, source.session)
+    if simplify:
+        prepared.graph_def = transforms.optimize(graph_def, keep, progress)
+    else:
+        prepared.graph_def = transforms.repair_ref_ops(graph_def, keep)
+
+
+def variable_names(graph_def: GraphDef) -> list[str]:
+    return [node.name for node in graph_def.node if node.op in VARIABLE_TYPES]
+
+
+def choose_outputs(ends: Signature, given: Sequence[str]) -> dict[str, str]:
+    """Return the tensors' names for the outputs that a user gives, or else for all."""
+    declared = {} if ends.declared is None else ends.outputs
+    chosen = {
+        key: declared[key] if key in declared else find_element(ends.graph, key) for key in given
+    }
+    return tensor_names(chosen or ends.default_outputs())
+
+
+def _declared_inputs(ends: Signature, outputs: Sequence[str]) -> dict[str, str]:
+    """Return the tensors' names for a signature's inputs, if `outputs` are all that signature's."""
+    is_in_use = ends.declared is not None and ends.outputs.keys() >= set(outputs)
+    return tensor_names(ends.inputs) if is_in_use else {}
+
+
+def tensor_names(elements: Mapping[str, Any]) -> dict[str, str]:
+    """Return the name of each element. A sparse one gives three, under numbered keys."""
+    names: dict[str, str] = {}
+    for key, each in elements.items():
+        if isinstance(each, Composite):
+            parts = enumerate(nest.flatten(each.components()))
+            names |= {f"{key}/{index}": part.name for index, part in parts}
+        else:
+            names[key] = each.name
+    return names
+
+
+def type_of(graph: Graph, tensor: str) -> str:
+    """Return the op type that gives a tensor, or "" if the graph lacks it."""
+    operation = graph.operations.get(tensor.rpartition(":")[0])
+    return "" if operation is None else operation.type
+
+
+def is_placeholder(graph: Graph, tensor: str) -> bool:
+    return type_of(graph, tensor).startswith("Placeholder")
