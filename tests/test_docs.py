@@ -36,14 +36,24 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
             run_console(block)
 
 
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
 def test_links_lead_somewhere():
     links = [
-        page.parent / target
+        (page.parent / target if target else page, anchor)
         for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+        for target, anchor in re.findall(
+            r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")
+        )
     ]
     assert links
-    assert [link for link in links if not link.exists()] == []
+    assert [page for page, _ in links if not page.exists()] == []
+    assert [
+        (page, anchor) for page, anchor in links if anchor and anchor not in anchors(page)
+    ] == []
 
 
 def test_the_generated_pages_are_current():

@@ -32,6 +32,7 @@ MANUAL = {
     "dfgraph.inspection.details": "detail",
     "dfgraph.inspection.differences": "diff_models",
     "dfgraph.inspection.numerics": "NumericsChecker",
+    "dfgraph.inspection.plans": "plan_of",
     "dfgraph.inspection.profiling": "Profiler",
     "dfgraph.ops.kit": "Dims DType Kernel Op Tensor TensorLike apply one_of op",
     "dfgraph.optimizing": "optimize_model",
@@ -41,7 +42,8 @@ MANUAL = {
         fold_batch_norms fold_constants freeze freeze_tables freeze_variables inline_functions
         merge_duplicates optimize pipeline_ends prune remove_dead_branches repair_ref_ops resolve
         strip_default_attributes strip_devices""",
-    "dfgraph_writer": "Damage GlobalSummaryWriter SummaryWriter install read_events",
+    "dfgraph_writer": """Damage GlobalSummaryWriter SummaryWriter install read_events run_table
+        scalar_table""",
     "dfgraph_writer.points": "read_points",
 }
 
