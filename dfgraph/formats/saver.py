@@ -290,8 +290,8 @@ class Saver:
         return list(self._saved_at)
 
     def set_last_checkpoints(self, last_checkpoints: Sequence[str]) -> None:
-        """Say which checkpoints exist. They count as too old to be preserved."""
-        self._saved_at = dict.fromkeys(last_checkpoints, 0.0)
+        """Say which checkpoints exist. Their age is unknown, so they are never deleted."""
+        self._saved_at = dict.fromkeys(last_checkpoints, np.inf)
 
     def set_last_checkpoints_with_time(
         self, last_checkpoints_with_time: Sequence[tuple[str, float]]

@@ -157,9 +157,16 @@ class Session:
         finally:
             deadline.at = outer
 
-    def make_callable(self, fetches: Any, feed_list: Sequence[Any] = ()) -> Callable[..., Any]:
-        """Return a function that runs `fetches` with its arguments fed to `feed_list`."""
-        return lambda *values: self.run(fetches, dict(zip(feed_list or (), values, strict=True)))
+    def make_callable(
+        self, fetches: Any, feed_list: Sequence[Any] = (), accept_options: bool = False
+    ) -> Callable[..., Any]:
+        """Return a function that runs `fetches` with its arguments fed to `feed_list`.
+
+        It takes the keywords `options` and `run_metadata` whatever `accept_options` says.
+        """
+        return lambda *values, **keywords: self.run(
+            fetches, dict(zip(feed_list or (), values, strict=True)), **keywords
+        )
 
     def list_devices(self) -> list[DeviceAttributes]:
         """Return the devices that nodes can be placed on."""

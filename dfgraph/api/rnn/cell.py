@@ -43,7 +43,13 @@ class RNNCell(Layer):
         """Return `zero_state`, for the batch size and type of `inputs` if they are given."""
         if inputs is not None:
             inputs = convert_to_tensor(inputs, name="inputs")
-            batch_size, dtype = size_along(inputs, 0), inputs.dtype
+            given = None if batch_size is None else constant_int(convert_to_tensor(batch_size))
+            batch_size = size_along(inputs, 0)
+            if isinstance(batch_size, int) and given not in (None, batch_size):
+                raise ValueError(f"batch_size is {given}, but the inputs have {batch_size} rows.")
+            if dtype is not None and inputs.dtype != dtype:
+                raise ValueError(f"dtype is {dtype!r}, but the inputs are {inputs.dtype!r}.")
+            dtype = inputs.dtype
         if batch_size is None or dtype is None:
             raise ValueError("get_initial_state needs either inputs, or batch_size and dtype.")
         return self.zero_state(batch_size, dtype)
