@@ -15,6 +15,7 @@ from dfgraph.formats import check_output
 from dfgraph_cli import event_tables, options, printing
 from dfgraph_cli.printing import count, note, say
 from dfgraph_cli.reporting import Command
+from dfgraph_cli.tables import write_rows
 from dfgraph_proto.records import CorruptRecordError
 from dfgraph_writer.layouts import Table, long_table, runs_table, wide_table
 from dfgraph_writer.points import Point, Series, list_series, read_points
@@ -149,7 +150,7 @@ def export(
     on_purged = None if keep_purged else job.on_purged
     points = read_points(log, tags, plugins or "scalars", runs, job.on_damage, on_purged)
     rows = event_tables.point_rows(points, folder, as_json)
-    job.report(event_tables.write_rows(rows, output, as_json), "point")
+    job.report(write_rows(rows, output, as_json), "point")
 
 
 @events.command("runs", cls=Command, short_help="Give a row for each run: settings and results.")
@@ -213,7 +214,7 @@ class _Export:
             written = event_tables.write_parquet(table, self._output)
         else:
             rows = event_tables.table_rows(table, self._as_json)
-            written = event_tables.write_rows(rows, self._output, self._as_json)
+            written = write_rows(rows, self._output, self._as_json)
         self.report(written, noun)
 
     def report(self, written: int, noun: str) -> None:

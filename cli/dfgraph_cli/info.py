@@ -105,6 +105,12 @@ def _say_details(details: Details) -> None:
         overviews.say_ends(name, ends.inputs, ends.outputs)
     if not details.signatures:
         overviews.say_ends(None, details.inputs, details.outputs)
+    for name, features in details.features.items():
+        rows = [
+            [key, each.dtype, printing.shape(each.shape), "required" if each.required else ""]
+            for key, each in features.items()
+        ]
+        say_table(f"Features of the Examples in {name}", rows, most=len(rows))
     say_table("Ops", overviews.count_rows(details.ops))
     overviews.say_gaps(details)
     say_table("Variables", list(map(_stored_row, details.variables)))

@@ -49,14 +49,14 @@ feed = click.option(
     metavar="NAME=VALUE",
     multiple=True,
     callback=split_feeds,
-    help="Give a tensor a value: a JSON literal, @file.npy or an image file. Repeatable.",
+    help="Give a tensor a value: JSON, @file.npy or an image file. Repeatable.",
 )
 each = click.option(
     "--each",
     metavar="NAME=PATTERN",
     multiple=True,
     callback=split_feeds,
-    help="Run once per file that matches, in parallel, into the folder OUT. Repeatable.",
+    help="Run once per file that matches, in parallel, into OUT. Repeatable.",
 )
 cluster = click.option(
     "--cluster", metavar="ADDRESS", help="A Dask scheduler for --each; by default, local processes."

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import io
 import json
+import math
 import sys
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import click
@@ -13,6 +15,7 @@ import numpy as np
 
 from dfgraph.core.arrays import as_array
 from dfgraph.inference import split_composites, to_json_value
+from dfgraph.inference.labels import Ranking
 from dfgraph_proto.text import printable
 
 
@@ -46,7 +49,11 @@ def say_table(title: str, rows: Sequence[Sequence[str]], most: int = 20) -> None
 
 def say_results(results: Mapping[str, Any]) -> None:
     """Print fetched values under their names. Long arrays are abridged."""
-    for name, value in split_composites(results).items():
+    rankings = {name: value for name, value in results.items() if isinstance(value, Ranking)}
+    for name, ranking in rankings.items():
+        _say_ranking(name, ranking)
+    others = {name: value for name, value in results.items() if name not in rankings}
+    for name, value in split_composites(others).items():
         if value is None:
             say(f"{name}  ran")
             continue
@@ -54,6 +61,16 @@ def say_results(results: Mapping[str, Any]) -> None:
         say(f"{name}  {'string' if array.dtype.hasobject else array.dtype}  {shape(array.shape)}")
         for line in np.array2string(array, max_line_width=100, threshold=200).splitlines():
             say(line)
+
+
+def _say_ranking(name: str, ranking: Ranking, most: int = 20) -> None:
+    batch = ranking.classes.shape[:-1]
+    for index in islice(np.ndindex(batch), most):
+        say(f"{name}{list(index) if math.prod(batch) > 1 else ''}")
+        for number, label, score in zip(*(part[index] for part in ranking), strict=True):
+            say(f"  {float(score):<10.4g}  {number:>4}  {label.decode()}")
+    if math.prod(batch) > most:
+        say(f"and {math.prod(batch) - most:,} more; --json lists all")
 
 
 def json_results(results: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from dfgraph_cli.wildcards import expand_paths
 from dfgraph_proto.text import printable
 
 _DEBUG = "dfg.debug"
+_HEAD, _TAIL = 340, 160  # A message starts with its cause, and ends with its remedy.
 
 
 def _remember_debug(context: click.Context, parameter: click.Parameter, value: bool) -> None:
@@ -37,23 +38,39 @@ class Command(click.Command):
         debug_option(self)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, expand_paths(self, ctx, args))
+        try:
+            return super().parse_args(ctx, expand_paths(self, ctx, args))
+        except click.UsageError as error:
+            vars(error)["message"] = _abridged(error.message)
+            raise
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+                warnings.showwarning = lambda said, *_, **__: note(_abridged(f"Warning: {said}"))
                 return super().invoke(ctx)
         except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
             raise
         except Exception as error:
             if ctx.meta.get(_DEBUG):
                 raise
-            raise click.ClickException(printable(explain(error))) from None
+            raise click.ClickException(explain(error)) from None
 
 
 def explain(error: Exception) -> str:
-    """Return the cause of an error, and a remedy, as one line."""
+    """Return the cause of an error, and a remedy, as one short line."""
+    return _abridged(_cause_and_remedy(error))
+
+
+def _abridged(message: str) -> str:
+    """Names come from files, so any message may have any length."""
+    text = printable(message)
+    if len(text) <= _HEAD + _TAIL:
+        return text
+    return f"{text[:_HEAD]} ... {text[-_TAIL:]}"
+
+
+def _cause_and_remedy(error: Exception) -> str:
     if isinstance(error, errors.OpError):
         # A stored node was "made" by the loader, which is of no interest.
         lines = [line.strip() for line in error.message.splitlines()]

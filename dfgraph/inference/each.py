@@ -1,4 +1,4 @@
-"""Running a model on every file that a pattern matches, with a file of results for each."""
+"""Running a model on every file that a pattern matches."""
 
 from __future__ import annotations
 
@@ -15,10 +15,13 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from dfgraph.core.spelling import listed
 from dfgraph.core.version import VERSION
 from dfgraph.formats.endpoints import find_element
 from dfgraph.inference.batch import run_all
 from dfgraph.inference.feeds import fed_tensor, feed_file, read_feeds
+from dfgraph.inference.images import UNCHANGED, Normalization
+from dfgraph.inference.labels import Top
 from dfgraph.inference.model import Recipe
 from dfgraph.inference.results import save_results
 from dfgraph.inference.stamps import Stamp, digest_of, read_stamp
@@ -31,45 +34,60 @@ _catching = threading.Lock()  # The threads of a worker share one hook for warni
 
 
 class Item(NamedTuple):
-    """One run. `source` is the first of its input files, after which `output` is named."""
+    """One run. `source` is the first of its input files, and `output` gets its results."""
 
     source: Path
     files: Sequence[tuple[str, Path]]
     output: Path
 
 
+class Outcome(NamedTuple):
+    """What a worker sends back: results, a digest of what they were made from, and its warnings."""
+
+    results: dict[str, Any]
+    digest: str
+    notes: list[str]
+
+
+def table_items(patterns: Feeds, table: Path) -> list[Item]:
+    """Return a run for each match of a pattern. Those of several pair up in sorted order."""
+    names = [name for name, _ in patterns]
+    matches = [_matches(_expanded(pattern)) for _, pattern in patterns]
+    if len(set(map(len, matches))) > 1:
+        counts = listed(f"{len(x)} for {name!r}" for name, x in zip(names, matches, strict=True))
+        raise ValueError(f"The patterns must match equally many files, but match {counts}.")
+    # A worker has its own working directory.
+    return [
+        Item(paths[0], list(zip(names, map(Path.absolute, paths), strict=True)), table)
+        for paths in zip(*matches, strict=True)
+    ]
+
+
 def list_items(patterns: Feeds, folder: Path, spared: Sequence[Path] = ()) -> list[Item]:
-    """Return a run for each match of a pattern. Several patterns' matches pair up in sorted order.
+    """Like `table_items`, but each run has a file of its own in `folder`.
 
     An output has its input's path below the pattern's fixed folders, so new inputs rename none.
     It may be no input, no other input's result, and none of the files in `spared`.
     """
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file, but the results need a folder.")
-    names = [name for name, _ in patterns]
-    expanded = [Path(local_path(pattern)).expanduser() for _, pattern in patterns]
-    matches = list(map(_matches, expanded))
-    if len(set(map(len, matches))) > 1:
-        counts = ", ".join(f"{len(x)} for {name!r}" for name, x in zip(names, matches, strict=True))
-        raise ValueError(f"The patterns must match equally many files, but match {counts}.")
-    root = Path(*takewhile(lambda part: glob.escape(part) == part, expanded[0].parent.parts))
-    inputs = {_identity(path) for paths in (*matches, spared) for path in paths}
+    matched, fixed = table_items(patterns, folder), _expanded(patterns[0][1]).parent.parts
+    root = Path(*takewhile(lambda part: glob.escape(part) == part, fixed))
+    inputs = set(map(_identity, [*spared, *(path for x in matched for _, path in x.files)]))
     items: dict[str, Item] = {}
-    for paths in zip(*matches, strict=True):
-        output = folder / paths[0].relative_to(root).with_suffix(".npz")
+    for item in matched:
+        output = folder / item.source.relative_to(root).with_suffix(".npz")
         place = _identity(output)
         if place in items:
-            raise ValueError(f"{items[place].source} and {paths[0]} would both give {output}.")
+            raise ValueError(f"{items[place].source} and {item.source} would both give {output}.")
         if place in inputs:
             raise ValueError(f"The output {output} is also an input. Choose another folder.")
-        if (earlier := _source_of(output)) and not earlier.samefile(paths[0]):
+        if (earlier := _source_of(output)) and not earlier.samefile(item.source):
             raise ValueError(
-                f"{output} is the result of {earlier}, and {paths[0]} would replace it. "
+                f"{output} is the result of {earlier}, and {item.source} would replace it. "
                 "Choose another folder."
             )
-        # A worker has its own working directory.
-        files = [(name, path.absolute()) for name, path in zip(names, paths, strict=True)]
-        items[place] = Item(paths[0], files, output)
+        items[place] = item._replace(output=output)
     return list(items.values())
 
 
@@ -92,6 +110,10 @@ def _seen_from(folder: Path, path: Path) -> str:
     return os.path.relpath(end, start) if start.drive == end.drive else str(end)
 
 
+def _expanded(pattern: str) -> Path:
+    return Path(local_path(pattern)).expanduser()
+
+
 def _matches(pattern: Path) -> list[Path]:
     found = sorted(filter(Path.is_file, map(Path, glob.glob(str(pattern), recursive=True))))
     if not found:
@@ -107,6 +129,8 @@ class Job:
     feeds: Feeds
     fetches: Sequence[str]
     init: Sequence[str]
+    normalization: Normalization
+    top: Top | None
     digest: str
 
     @classmethod
@@ -117,6 +141,8 @@ class Job:
         feeds: Feeds = (),
         fetches: Sequence[str] = (),
         init: Sequence[str] = (),
+        normalization: Normalization = UNCHANGED,
+        top: Top | None = None,
     ) -> Self:
         """Check the names first: a mistaken one would fail every item, once the workers are up."""
         recipe = recipe.pinned()
@@ -133,8 +159,9 @@ class Job:
             literals.append((name, None if path else text))
             files += [path] if path else []
         loading = (VERSION, recipe.digest, recipe.options, recipe.signature)
-        digest = digest_of(files, loading, recipe.allow_files, varying, literals, fetches, init)
-        return cls(recipe, anchored, fetches, init, digest)
+        running = (recipe.allow_files, varying, literals, fetches, init, normalization, top)
+        digest = digest_of(files, loading, running)
+        return cls(recipe, anchored, fetches, init, normalization, top, digest)
 
     def is_done(self, item: Item) -> bool:
         """Whether the item's output is what running it now would give."""
@@ -151,29 +178,36 @@ class Job:
 
         Workers read the inputs, but this process writes, so one that dies leaves nothing behind.
         """
-        with closing(run_all(self._compute, items, client, progress=True)) as outcomes:
-            for position, outcome in outcomes:
-                item = items[position]
+        with closing(self.outcomes(items, client)) as outcomes:
+            for item, outcome in outcomes:
                 if isinstance(outcome, Exception):
                     yield item, outcome
                     continue
-                results, digest, notes = outcome
-                for note in notes:
-                    warnings.warn(note, stacklevel=2)
-                stamp = Stamp(_seen_from(item.output.parent, item.source), digest)
+                stamp = Stamp(_seen_from(item.output.parent, item.source), outcome.digest)
                 try:
-                    save_results(results, item.output, stamp.encode())
+                    save_results(outcome.results, item.output, stamp.encode())
                 except ValueError as error:
                     yield item, error
+
+    def outcomes(
+        self, items: Sequence[Item], client: Any = None
+    ) -> Generator[tuple[Item, Outcome | Exception]]:
+        """Yield every item with what running it gave, as the workers finish."""
+        with closing(run_all(self._compute, items, client, progress=True)) as outcomes:
+            for position, outcome in outcomes:
+                for note in () if isinstance(outcome, Exception) else outcome.notes:
+                    warnings.warn(note, stacklevel=2)
+                yield items[position], outcome
 
     def _digest_of(self, item: Item) -> str:
         return digest_of([path for _, path in item.files], self.digest)
 
-    def _compute(self, item: Item) -> tuple[dict[str, Any], str, list[str]]:
+    def _compute(self, item: Item) -> Outcome:
         model = self.recipe.load()
         digest = self._digest_of(item)  # First, so that an input which changes now is run again.
         own = [(name, f"@{path}") for name, path in item.files]
         with _catching, warnings.catch_warnings(record=True) as caught:
-            values = read_feeds(model, [*own, *self.feeds])
+            values = read_feeds(model, [*own, *self.feeds], self.normalization)
         results = model.run(self.fetches, values, self.init)
-        return results, digest, [str(each.message) for each in caught]
+        results = self.top.rank(results) if self.top else results
+        return Outcome(results, digest, [str(each.message) for each in caught])

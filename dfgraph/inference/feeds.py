@@ -1,14 +1,12 @@
-"""Values to feed, from what a user types: JSON literals, NumPy files and images."""
+"""Values to feed, from what a user types: JSON literals, NumPy files, images and Examples."""
 
 from __future__ import annotations
 
-import io
 import json
 import math
 import os
+import re
 import reprlib
-import struct
-import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -19,27 +17,35 @@ import numpy as np
 
 from dfgraph.core import dtypes
 from dfgraph.core.tensor import Tensor
+from dfgraph.inference.examples import features_of, serialize
+from dfgraph.inference.images import UNCHANGED, Normalization, read_image
 from dfgraph.inference.model import SignatureRunner
-from dfgraph.ops.image import png
-from dfgraph.ops.image.channels import check_size
 from dfgraph_proto.errors import SchemeError
 from dfgraph_proto.files import read_rest, read_whole
 from dfgraph_proto.limits import limits
 from dfgraph_proto.paths import local_path
 from dfgraph_proto.tensors import Array
-
-_IMAGE_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
-_SHOWN_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"eXIf", b"IDAT", b"IEND")
+from dfgraph_proto.text import decode_text
 
 
-def read_feeds(model: SignatureRunner, texts: Iterable[tuple[str, str]]) -> dict[str, Any]:
+def read_feeds(
+    model: SignatureRunner,
+    texts: Iterable[tuple[str, str]],
+    normalization: Normalization = UNCHANGED,
+) -> dict[str, Any]:
     """Return values by tensor name, given pairs of a name and a text for `read_feed`."""
-    feeds = {}
+    given: dict[Tensor, str] = {}
     for name, text in texts:
         tensor = fed_tensor(model, name)
-        if tensor.name in feeds:
+        if tensor in given:
             raise ValueError(f"{tensor.name!r} is fed twice. Give it one value.")
-        feeds[tensor.name] = read_feed(text, tensor)
+        given[tensor] = text
+    feeds = {tensor.name: read_feed(text, tensor, normalization) for tensor, text in given.items()}
+    if normalization != UNCHANGED and not any(map(_is_image, given.values(), given)):
+        raise ValueError(
+            "--scale, --mean, --std and --bgr change the pixels of an image file, "
+            "but none is fed to a tensor of numbers."
+        )
     return feeds
 
 
@@ -67,13 +73,18 @@ def feed_file(text: str, tensor: Tensor | None = None) -> Path | None:
     return Path(text) if os.path.isfile(text) else None
 
 
-def read_feed(text: str, tensor: Tensor) -> Any:
+def read_feed(text: str, tensor: Tensor, normalization: Normalization = UNCHANGED) -> Any:
     """Return the value for `tensor` that `text` gives: a JSON literal, a `.npy` file or an image.
 
     A string tensor takes any other file's bytes as they are, and any other text as it is.
+    One that is parsed as Examples also takes their features, as JSON objects.
     """
-    if path := feed_file(text, tensor):
-        return _read_file(path, tensor)
+    path = feed_file(text, tensor)
+    is_json = path.suffix.lower() in (".json", ".jsonl") if path else re.match(r"[\s\[]*\{", text)
+    if is_json and features_of(tensor):
+        return _examples(path or text, tensor)
+    if path:
+        return _read_file(path, tensor, normalization)
     if tensor.dtype.base_dtype is dtypes.string:
         return _strings(text, tensor)
     try:
@@ -122,14 +133,41 @@ def _one_string(data: bytes, tensor: Tensor) -> Array:
     return np.array(data, object).reshape((1,) * (tensor.rank or 0))
 
 
-def _read_file(path: Path, tensor: Tensor) -> Any:
+def _examples(source: Path | str, tensor: Tensor) -> Array:
+    """Serialize an object of features, a list of them, or a file with one on each line."""
+    try:
+        text = source if isinstance(source, str) else decode_text(read_whole(source))
+        has_lines = isinstance(source, Path) and source.suffix.lower() == ".jsonl"
+        lines = filter(str.strip, text.split("\n"))
+        value = list(map(_parse, lines)) if has_lines else _parse(text)
+    except (RecursionError, ValueError) as error:
+        raise ValueError(
+            f"The examples for {tensor.name!r} are no JSON ({error}). "
+            'Write them as in [{"age": 30, "city": "Oslo"}].'
+        ) from None
+    features = features_of(tensor)
+    examples = value if isinstance(value, list) else [value]
+    serialized = np.array([serialize(each, features) for each in examples], object)
+    if tensor.rank == 0 and len(examples) == 1:
+        return serialized.reshape(())
+    return serialized.reshape(len(examples), *(1,) * ((tensor.rank or 1) - 1))
+
+
+def _is_image(text: str, tensor: Tensor) -> bool:
+    if tensor.dtype.base_dtype is dtypes.string or not (path := feed_file(text, tensor)):
+        return False
+    with path.open("rb") as file:
+        return not file.peek().startswith(np.lib.format.MAGIC_PREFIX)
+
+
+def _read_file(path: Path, tensor: Tensor, normalization: Normalization) -> Any:
     is_string = tensor.dtype.base_dtype is dtypes.string
     with path.open("rb") as file:
         is_array = file.peek().startswith(np.lib.format.MAGIC_PREFIX)
         if is_string and not is_array:  # A pipe can be read only once.
             return _one_string(read_rest(file, str(path)), tensor)
     if not is_array:
-        return _read_image(path, tensor)
+        return _checked(read_image(path, tensor, normalization), tensor)
     try:  # Mapped, so that the size which its header claims is checked before it is allocated.
         mapped = np.load(path, mmap_mode="r", allow_pickle=False)
     except Exception as error:  # The header is Python source, and fails in as many ways.
@@ -172,62 +210,3 @@ def _is_beyond(integers: np.dtype[Any], number: float) -> bool:
         return bool(np.array(number, integers).item() != number)
     except (OverflowError, ValueError):
         return True
-
-
-def _open_image(path: Path) -> Any:
-    """Return an image that is not decoded yet. Pillow would refuse a PNG for its text chunks."""
-    from PIL import Image, PngImagePlugin
-
-    data = read_whole(path)
-    if not data.startswith(png.SIGNATURE):
-        return Image.open(io.BytesIO(data))
-    kept, at = [png.SIGNATURE], len(png.SIGNATURE)
-    while at + 8 <= len(data):
-        size, kind = struct.unpack_from(">I4s", data, at)
-        if kind in _SHOWN_CHUNKS:
-            kept.append(data[at : at + size + 12])
-        at += size + 12
-    return PngImagePlugin.PngImageFile(io.BytesIO(b"".join(kept)))
-
-
-def _read_image(path: Path, tensor: Tensor) -> Array:
-    """Return unscaled pixels, with the channels, layout, size and rank that `tensor` asks for."""
-    from PIL import Image, ImageOps, UnidentifiedImageError
-
-    dims = (None, None, None, 3) if tensor.dims is None else tensor.dims
-    if len(dims) not in (2, 3, 4):
-        raise ValueError(f"Cannot feed an image to {tensor.name!r}, of shape {tensor.shape}.")
-    height, width, channels = (*dims, 1) if len(dims) == 2 else dims[-3:]
-    channels_first = channels not in _IMAGE_MODES and height in _IMAGE_MODES
-    if channels_first:
-        channels, height, width = height, width, channels
-    if (channels or 3) not in _IMAGE_MODES or (len(dims) == 2 and height is None and width):
-        raise ValueError(
-            f"Cannot lay out an image for {tensor.name!r}, of shape {tensor.shape}. "
-            f"Feed a .npy file of that shape; {path} is not a valid one."
-        )
-    try:
-        with _open_image(path) as stored:
-            check_size(stored.width * stored.height, len(stored.getbands()))
-            image = ImageOps.exif_transpose(stored)
-        # Converting to 8 bits would clip a deeper image, so it stays grey and is repeated instead.
-        is_deep = image.mode.startswith(("I", "F"))
-        image = image.convert("F" if is_deep else _IMAGE_MODES[channels or 3])
-    except UnidentifiedImageError:
-        raise ValueError(f"{path} is neither a .npy file nor an image.") from None
-    except Exception as error:  # Each of Pillow's decoders has its own.
-        raise ValueError(f"Cannot read the image {path}: {error}") from None
-    size = (width or image.width, height or image.height)
-    limits.check("tensor_bytes", 4 * size[0] * size[1] * (channels or 3), f"{tensor.name!r}")
-    if size != image.size:
-        warnings.warn(
-            f"{path} is resized from {image.width}x{image.height} to {size[0]}x{size[1]}, "
-            f"to fit {tensor.name!r}.",
-            stacklevel=2,
-        )
-        image = image.resize(size, Image.Resampling.BILINEAR)
-    pixels = np.asarray(image)
-    if len(dims) > 2:
-        pixels = np.broadcast_to(np.atleast_3d(pixels), (size[1], size[0], channels or 3))
-        pixels = pixels.transpose(2, 0, 1) if channels_first else pixels
-    return _checked(pixels[np.newaxis] if len(dims) == 4 else pixels, tensor)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dfgraph.core.arrays import as_array
+from dfgraph.inference.labels import Ranking
 from dfgraph_proto.files import StrPath, make_parent, replacing
 from dfgraph_proto.paths import as_path
 from dfgraph_proto.tensors import Array
@@ -21,6 +22,8 @@ def to_json_value(value: Any) -> Any:
     """
     if value is None:
         return None
+    if isinstance(value, Ranking):
+        return _records(*map(to_json_value, value))
     if isinstance(value, tuple):  # The parts of a sparse or ragged tensor.
         return list(map(to_json_value, value))
     array = _portable(value)
@@ -36,6 +39,12 @@ def to_json_value(value: Any) -> Any:
     spelled[np.isposinf(array)] = "Infinity"
     spelled[np.isneginf(array)] = "-Infinity"
     return spelled.tolist()
+
+
+def _records(classes: Any, labels: Any, scores: Any) -> Any:
+    if isinstance(classes, list):
+        return list(map(_records, classes, labels, scores))
+    return {"class": classes, "label": labels, "score": scores}
 
 
 def split_composites(results: Mapping[str, Any]) -> dict[str, Any]:

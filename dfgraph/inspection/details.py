@@ -17,6 +17,7 @@ from dfgraph.formats.endpoints import find_element
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.formats.signatures import default_signature, signatures
 from dfgraph.formats.stripped_constants import is_left_out
+from dfgraph.inference.examples import Feature, features_of
 from dfgraph.inspection import totals
 from dfgraph.inspection.obstacles import find_obstacles
 from dfgraph.inspection.overview import Overview, TensorFacts, describe
@@ -50,10 +51,11 @@ class Details(Overview):
     """What `dfg info` reports. `parameters`, `flops` and `obstacles` concern the outputs alone.
 
     `open_nodes` counts the nodes whose FLOPs take an unknown size for 1. `obstacles` say what keeps
-    dfgraph from running the model.
+    dfgraph from running the model. `features` are those of the inputs that take Examples.
     """
 
     signature_ends: dict[str, Ends]
+    features: dict[str, dict[str, Feature]]
     ops: dict[str, int]
     parameters: int
     flops: int
@@ -81,6 +83,11 @@ def detail(model: StoredModel, signature: str | None = None, depth: int = 3) -> 
         signature_ends={
             name: Ends(TensorFacts.of(each.inputs), TensorFacts.of(each.outputs))
             for name, each in signatures(model).items()
+        },
+        features={
+            key: features
+            for key, tensor in default_signature(model, signature).inputs.items()
+            if (features := features_of(tensor))
         },
         ops=dict(ops.most_common()),
         parameters=root.parameters,

@@ -13,6 +13,7 @@ from dfgraph.core.callees import with_callees
 from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
 from dfgraph.core.registry import Kernel, Op, UnknownOp, Unsupported
+from dfgraph.core.spelling import listed
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.core.traversal import downstream_of, in_order
 from dfgraph.ops.basic import Const
@@ -218,10 +219,10 @@ def _refuse_unknown(operations: Sequence[Operation]) -> None:
             raise errors.UnimplementedError(each.node_def, each, f"{message}: {each.spec.reason}")
     if unknown:
         examples = {each.type: each.name for each in reversed(unknown)}
-        listed = ", ".join(f"{kind} (node {name!r})" for kind, name in sorted(examples.items()))
+        kinds = listed(f"{kind} (node {name!r})" for kind, name in sorted(examples.items()))
         raise errors.UnimplementedError(
             unknown[0].node_def,
             unknown[0],
-            f"This run needs op types that dfgraph does not support: {listed}. "
+            f"This run needs op types that dfgraph does not support: {kinds}. "
             "Feed their outputs, or fetch something that does not depend on them.",
         )

@@ -178,3 +178,12 @@ def test_logdir_without_a_profile(dfg, model):
 def test_check_numerics(dfg, model):
     said = dfg("run model.pb --feed 'x=[[1, 3e38]]' --check-numerics", 1).stderr
     assert "'layer/doubled:0' has 1 infinite of 2 values" in said
+
+
+def test_errors_stay_short(dfg):
+    nodes = [{"name": f"n{each}", "op": f"Custom{each}"} for each in range(300)]
+    last = {"name": "y", "op": "NoOp", "input": [f"^{each['name']}" for each in nodes]}
+    Path("many.json").write_text(json.dumps({"node": [*nodes, last]}))
+    assert "and 294 more. Feed their outputs" in dfg("run many.json --fetch y", 1).stderr
+    assert len(dfg(f"run many.json --fetch {'z' * 5000}", 1).stderr) < 600
+    assert len(dfg(f"run many.json --feed {'z' * 5000}", 2).stderr) < 700
