@@ -7,7 +7,7 @@ import cramjam
 import numpy as np
 import pytest
 
-from dfgraph_proto import types
+from dfgraph_proto import BundleHeaderProto, types
 from dfgraph_proto.checkpoints import (
     CorruptCheckpointError,
     Saved,
@@ -152,3 +152,12 @@ def test_snappy_blocks_and_abridged_keys(tmp_path):
     file.write(handles.ljust(40, b"\0") + bytes.fromhex("57fb808b247547db"))
     (tmp_path / "t").write_bytes(file.getvalue())
     assert table.Table.open(tmp_path / "t").read_all() == {b"abc": b"X", b"abd": b"Y"}
+
+
+@pytest.mark.parametrize("fields", [{"endianness": "BIG"}, {"version": {"min_consumer": 2}}])
+def test_a_bundle_that_would_be_misread_is_refused(prefix, fields):
+    with open(f"{prefix}.index", "wb") as file:
+        header = BundleHeaderProto(num_shards=1, **fields)
+        table.write_table(file, {b"": header.SerializeToString()})
+    with pytest.raises(NotImplementedError, match="big-endian or of a later format"):
+        list(open_checkpoint(prefix).tensors)

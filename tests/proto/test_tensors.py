@@ -4,7 +4,14 @@ import pytest
 from dfgraph_proto import TensorProto, types
 from dfgraph_proto.files import replacing
 from dfgraph_proto.limits import LimitError
-from dfgraph_proto.tensors import decode_tensor, encode_shape, encode_tensor, numpy_dtype
+from dfgraph_proto.tensors import (
+    decode_tensor,
+    encode_shape,
+    encode_tensor,
+    encode_varint,
+    numpy_dtype,
+    read_varint,
+)
 
 NUMERIC = "FLOAT DOUBLE HALF BFLOAT16 INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64"
 
@@ -52,3 +59,11 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         file.write(b"new")
         raise KeyError
     assert [(each.name, each.read_bytes()) for each in tmp_path.iterdir()] == [("kept", b"old")]
+
+
+@pytest.mark.parametrize(
+    ("value", "encoded"), [(0, "00"), (127, "7f"), (128, "8001"), (16384, "808001")]
+)
+def test_varints_where_they_gain_a_byte(value, encoded):
+    assert encode_varint(value).hex() == encoded
+    assert read_varint(bytes.fromhex(encoded), 0) == (value, len(encoded) // 2)

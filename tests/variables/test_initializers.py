@@ -58,6 +58,12 @@ def test_zeros_initializer_takes_a_shape_as_in_0x():
     assert drawn(tf.zeros_initializer([2])).tolist() == [0, 0]
 
 
+@pytest.mark.parametrize("shape", [[2, 3], [3, 2], [2, 2, 5]])
+def test_orthogonal_along_the_shorter_side(shape):
+    matrix = drawn(init.orthogonal(2.0), shape).reshape(-1, shape[-1])
+    np.testing.assert_allclose(np.linalg.svd(matrix, compute_uv=False), 2, rtol=1e-5)
+
+
 def test_orthogonal_needs_a_matrix():
     with pytest.raises(ValueError, match="at least rank 2"):
         init.orthogonal()([3])
