@@ -9,7 +9,7 @@ from dfgraph.ops.basic import Const, Identity, constant, identity
 from dfgraph.ops.flow.frames import Enter, Exit, Merge, NextIteration, Switch, enter, switch
 from dfgraph.ops.flow.regions import Loop, Verbatim
 from dfgraph.ops.flow.stacks import StackPopV2, StackPushV2, StackV2
-from dfgraph.ops.kit import Operation, Tensor, apply, dtypes
+from dfgraph.ops.kit import DType, Operation, Tensor, apply, dtypes
 
 
 class Recorder:
@@ -71,16 +71,19 @@ class Recorder:
     def _always_there(self, value: Tensor) -> Tensor:
         """Return `value`, or a filler in the iterations that do not take its branch."""
         for predicate, side in reversed(self.places.of(value).branches):
-            if value.dtype.is_handle:
+            if value.dtype is dtypes.resource:
                 raise NotImplementedError(
                     f"Cannot differentiate through {value.name!r}: "
                     "it is a handle made in a branch within a loop."
                 )
-            filler = constant(
-                {dtypes.string: "", dtypes.bool: False}.get(value.dtype, 0), value.dtype
-            )
-            value = apply(Merge, [value, switch(filler, predicate)[1 - side]])
+            value = apply(Merge, [value, switch(_filler(value.dtype), predicate)[1 - side]])
         return value
+
+
+def _filler(dtype: DType) -> Tensor:
+    if dtype is dtypes.variant:
+        return apply("OptionalNone")
+    return constant({dtypes.string: "", dtypes.bool: False}.get(dtype, 0), dtype)
 
 
 class Replay(Loop):
@@ -103,12 +106,14 @@ class Replay(Loop):
         if place.frames[-1:] != (self.recorder.frame_name,):
             return super().capture(tensor)
         spec, inputs = tensor.op.spec, tensor.op.inputs
+        is_variable = tensor.dtype is dtypes.resource and tensor.contents is not None
+        is_alias = place.branches and not tensor.op.control_inputs
         with self.inside():
             if isinstance(spec, Enter) and spec.is_constant:
                 return self.visible(inputs[0])
             if isinstance(spec, Switch) and place.branches:
                 return switch(self.visible(inputs[0]), inputs[1])[tensor.value_index]
-            if isinstance(spec, Identity) and not tensor.op.control_inputs and place.branches:
+            if isinstance(spec, Identity) and (is_variable or is_alias):
                 return self.visible(inputs[0])
             value = apply(Const, **spec.attrs) if isinstance(spec, Const) else self._pop(tensor)
             for predicate, side in place.branches:

@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from dfgraph.autodiff import stored
 from dfgraph.core import nest, registry
 from dfgraph.core.collections import GraphKeys
 from dfgraph.core.graph import Graph, get_default_graph
@@ -59,16 +60,22 @@ def NotDifferentiable(op_type: str) -> None:
 
 def override_name(operation: Operation) -> str | None:
     """Return the name that `gradient_override_map` gave an operation's gradient."""
-    stored = operation.stored
-    if stored is None or "_gradient_op_type" not in stored.attr:
+    node = operation.stored
+    if node is None or "_gradient_op_type" not in node.attr:
         return None
-    name: str = stored.attr["_gradient_op_type"].s.decode()
+    name: str = node.attr["_gradient_op_type"].s.decode()
     return name
 
 
 def registered_gradient(operation: Operation) -> GradientFunction | None:
     name = override_name(operation) or operation.type
-    return _REGISTERED.get(name) or operation.custom_gradient
+    if found := _REGISTERED.get(name) or operation.custom_gradient:
+        return found
+    if stored.gradient_function_of(operation):
+        return stored.call_gradient_function
+    if name.startswith("CustomGradient-") and stored.is_swish(operation):
+        return stored.pass_through
+    return None
 
 
 def _has_own_gradient(op_type: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 from dfgraph.autodiff.frames import Places, entry_of, is_loop_switch
 from dfgraph.autodiff.loop_gradient import Recorder, Replay
+from dfgraph.autodiff.lowering import Lowered, can_lower, lower
 from dfgraph.autodiff.overrides import override_name, registered_gradient
 from dfgraph.autodiff.sums import Gradient, Sums
 from dfgraph.core import nest, registry
@@ -40,8 +41,12 @@ class Walk:
     def __init__(self, ys: Sequence[Tensor], xs: Sequence[Tensor], stops: Collection[Tensor]):
         self.stops = stops
         self.xs = xs
-        self.between = _between(ys, xs, stops)
         self.places = Places()
+        self.between = _between(ys, xs, stops)
+        while calls := list(filter(can_lower, self.between)):  # Once for each level of nesting.
+            for call in calls:
+                lower(call, self.places)
+            self.between = _between(ys, xs, stops)
         self.frame_of_exit: dict[Operation, _Frame] = {}
         frames: dict[str, _Frame] = {}
         for operation in self.between:
@@ -182,24 +187,26 @@ def _between(
     ys: Sequence[Tensor], xs: Sequence[Tensor], stops: Collection[Tensor]
 ) -> dict[Operation, None]:
     """Return the operations that depend on `xs` and that `ys` depend on, in a fixed order."""
-    consumers: dict[Tensor, list[Operation]] = {}
-    seen: set[Operation] = set()
+    consumers: dict[Tensor, list[Sequence[Tensor]]] = {}  # The outputs of each.
+    seen: set[Tensor] = set()
     stack = list(ys)
     while stack:
         tensor = stack.pop()
-        if tensor.op not in seen and tensor not in stops:
-            seen.add(tensor.op)
-            for each in filter(is_differentiable, tensor.op.inputs):
-                consumers.setdefault(each, []).append(tensor.op)
+        if tensor not in seen and tensor not in stops:
+            inputs, outputs = tensor.op.inputs, tensor.op.outputs
+            if isinstance(tensor.op.spec, Lowered):
+                inputs, outputs = [inputs[tensor.value_index]], [tensor]
+            seen.update(outputs)
+            for each in filter(is_differentiable, inputs):
+                consumers.setdefault(each, []).append(outputs)
                 stack.append(each)
     # No edge shows what a popped value depends on, so a gradient that gets there must fail.
-    between = dict.fromkeys(each for each in seen if isinstance(each.spec, StackPopV2))
-    stack = [*xs, *(each.outputs[0] for each in between)]
+    popped = [each for each in seen if isinstance(each.op.spec, StackPopV2)]
+    between, stack = dict.fromkeys(each.op for each in popped), [*xs, *popped]
     while stack:
-        for operation in consumers.pop(stack.pop(), ()):
-            if operation not in between:
-                between[operation] = None
-                stack += operation.outputs
+        for outputs in consumers.pop(stack.pop(), ()):
+            between[outputs[0].op] = None
+            stack += outputs
     return between
 
 
@@ -232,6 +239,8 @@ def _gradients_of(operation: Operation, grads: list[Any]) -> Sequence[Any]:
 def _spec_named(op_type: str, operation: Operation) -> registry.Op:
     """Return a spec of another op type, whose gradient `operation` is to borrow."""
     cls = registry.find(op_type)
+    if op_type.startswith("CustomGradient-"):
+        raise LookupError(f"The custom gradient of the imported {operation.name!r} is unsupported.")
     if cls is None:
         raise LookupError(f"No gradient named {op_type!r} is registered for {operation.name!r}.")
     attrs = operation.spec.attrs

@@ -153,7 +153,10 @@ class TensorList(Variant):
         if (self.element_dtype, self.length) != (other.element_dtype, other.length):
             raise ValueError(f"cannot add {self} and {other}")
         shape = dims.merge(self.element_dims, other.element_dims)
-        return TensorList.of(self.element_dtype, shape, map(_sum, self.items(), other.items()))
+        # The gradient of reading one element is a list with one element set.
+        items = self.by_index()
+        items |= {index: _sum(items.get(index), item) for index, item in other.by_index().items()}
+        return TensorList(self.element_dtype, shape, self.length, items)
 
     def __str__(self) -> str:
         return f"a list of {self.length} {self.element_dtype.name} tensors"
