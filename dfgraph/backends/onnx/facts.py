@@ -1,0 +1,67 @@
+"""What the builder must know of ONNX's ops: the types and shapes of their results."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from dfgraph.backends.onnx import engine
+from dfgraph.backends.onnx.graph import OnnxNode, Refusal
+from dfgraph.core import dims, dtypes
+from dfgraph.core.dims import Dims
+from dfgraph.core.dtypes import DType
+
+_TESTS = "Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual"
+ELEMENTWISE = frozenset(
+    f"""Abs Acos Acosh Add And Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot BitwiseOr
+    BitwiseXor Cast Ceil Clip Cos Cosh Div Elu Erf Exp Floor Gelu HardSigmoid HardSwish Identity
+    LeakyRelu Log Max Min Mod Mul Neg Not Or Pow Reciprocal Relu Round Selu Sigmoid Sign Sin Sinh
+    Softplus Softsign Sqrt Sub Sum Tan Tanh Where Xor {_TESTS}""".split()
+)
+RANDOM = frozenset(
+    {"Bernoulli", "Multinomial"}
+    | {f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")}
+)
+_COUNTS = ("ArgMax", "ArgMin", "NonMaxSuppression", "NonZero", "SequenceLength", "Shape", "Size")
+_RESULT_TYPES = dict.fromkeys([*_TESTS.split(), "RegexFullMatch"], dtypes.bool) | dict.fromkeys(
+    _COUNTS, dtypes.int64
+)
+# Each type's values all fit in those that follow it.
+_WIDER = {
+    dtypes.bool: (dtypes.uint8, dtypes.int32, dtypes.int64, dtypes.float32),
+    dtypes.int8: (dtypes.int32, dtypes.int64, dtypes.float32),
+    dtypes.uint8: (dtypes.int32, dtypes.int64, dtypes.float32),
+    dtypes.int16: (dtypes.int32, dtypes.int64, dtypes.float32),
+    dtypes.uint16: (dtypes.int32, dtypes.int64, dtypes.float32),
+    dtypes.int32: (dtypes.int64, dtypes.float64),
+    dtypes.uint32: (dtypes.int64, dtypes.float64),
+    dtypes.bfloat16: (dtypes.float32,),
+}
+
+
+def main_position(op_type: str) -> int:
+    """Return which input has the type that an op computes in."""
+    return {"Where": 1, "OneHot": 2}.get(op_type, 0)
+
+
+def result_dtype(op_type: str, main: DType) -> DType:
+    return _RESULT_TYPES.get(op_type, main)
+
+
+def result_dims(node: OnnxNode) -> Dims:
+    if node.type not in ELEMENTWISE:
+        return None
+    return reduce(dims.broadcast, [each.dims for each in node.inputs if each])
+
+
+def working_dtype(op_type: str, dtype: DType) -> DType:
+    """Return `dtype`, or a wider one if stock ONNX Runtime could not run the op on it."""
+    if dtype is dtypes.float32 or op_type in ("Cast", "OneHot"):
+        return dtype
+    if (supported := engine.kernel_types().get(op_type)) is None:
+        return dtype
+    if dtype is dtypes.float16 and dtypes.float32 in supported:  # It widens these by itself.
+        return dtype
+    for each in (dtype, *_WIDER.get(dtype, ())):
+        if each in supported:
+            return each
+    raise Refusal(f"ONNX Runtime has no {op_type} for {dtype.name}")

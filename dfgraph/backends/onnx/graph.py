@@ -1,0 +1,128 @@
+"""An ONNX graph under construction, free of protobuf. Values get names only when it is written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from dfgraph.core import dtypes
+from dfgraph.core.dims import Dims
+from dfgraph.core.dtypes import DType
+from dfgraph_proto.tensors import Array
+
+OPSET = 20
+"""The version of the standard ops that rows are written in."""
+ML_OPSET = 4
+ML_DOMAIN = "ai.onnx.ml"
+
+_TYPE_NUMBERS = {
+    dtypes.float32: 1,
+    dtypes.uint8: 2,
+    dtypes.int8: 3,
+    dtypes.uint16: 4,
+    dtypes.int16: 5,
+    dtypes.int32: 6,
+    dtypes.int64: 7,
+    dtypes.string: 8,
+    dtypes.bool: 9,
+    dtypes.float16: 10,
+    dtypes.float64: 11,
+    dtypes.uint32: 12,
+    dtypes.uint64: 13,
+    dtypes.bfloat16: 16,
+}
+
+
+class Refusal(NotImplementedError):
+    """ONNX cannot express a node as it is. The message says what stands in the way."""
+
+
+def type_number(dtype: DType) -> int:
+    """Return ONNX's `TensorProto.DataType` for a type."""
+    if dtype not in _TYPE_NUMBERS:
+        raise Refusal(f"it has values of type {dtype.name}")
+    return _TYPE_NUMBERS[dtype]
+
+
+def stored_dtype(dtype: DType) -> DType:
+    """Return the type of the wire that carries a tensor: plain integers, or pairs of floats."""
+    dtype = dtype.base_dtype
+    return dtypes.as_dtype(dtype.numpy) if dtype.is_quantized else dtype.real_dtype
+
+
+@dataclass(eq=False, slots=True)
+class Wire:
+    """A value in an ONNX graph: an input, a constant, or an output of a node."""
+
+    dtype: DType
+    dims: Dims = None
+    constant: Array | None = None
+    node: OnnxNode | None = None
+    name: str = ""
+    """A hint. Only the inputs and outputs of a model are sure to get theirs."""
+    is_sequence: bool = False
+    held: Any = None
+    """What a handle stands for, such as the entries of a table. It is never written."""
+
+    @property
+    def rank(self) -> int:
+        if self.dims is None:
+            raise Refusal("the rank of an input is unknown")
+        return len(self.dims)
+
+    def known(self, what: str) -> Any:
+        """Return a constant as a Python number or list."""
+        if self.constant is None:
+            raise Refusal(f"{what} must be constant")
+        return self.constant.tolist()
+
+    def size(self, axis: int) -> int:
+        """Return the static size of an axis."""
+        if self.dims is None or (size := self.dims[axis]) is None:
+            raise Refusal(f"the size of axis {axis} of an input is unknown")
+        return size
+
+    def made_by(self, *op_types: str) -> OnnxNode | None:
+        return self.node if self.node and self.node.type in op_types else None
+
+
+@dataclass(eq=False, slots=True)
+class OnnxNode:
+    type: str
+    inputs: list[Any]
+    """Wires, with None for an optional input that is left out."""
+    attrs: dict[str, Any]
+    name: str = ""
+    outputs: list[Wire] = field(default_factory=list)
+
+    def subgraphs(self) -> list[OnnxGraph]:
+        return [each for each in self.attrs.values() if isinstance(each, OnnxGraph)]
+
+
+@dataclass(eq=False)
+class OnnxGraph:
+    """Nodes in order. Those of a subgraph may take the wires of the graphs around it."""
+
+    inputs: list[Wire] = field(default_factory=list)
+    nodes: list[OnnxNode] = field(default_factory=list)
+    outputs: list[Wire] = field(default_factory=list)
+
+    def walk(self) -> Iterator[OnnxNode]:
+        """Yield every node, those of subgraphs too."""
+        for node in self.nodes:
+            yield node
+            for each in node.subgraphs():
+                yield from each.walk()
+
+    def drop_unused(self) -> set[Wire]:
+        """Remove the nodes that no output needs, and return the wires that are still taken."""
+        needed, kept = set(self.outputs), []
+        for node in reversed(self.nodes):
+            if not needed.isdisjoint(node.outputs):
+                kept.append(node)
+                needed.update(filter(None, node.inputs))
+                for each in node.subgraphs():
+                    needed |= each.drop_unused()
+        self.nodes = kept[::-1]
+        return needed

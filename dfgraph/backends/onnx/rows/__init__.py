@@ -1,0 +1,12 @@
+"""The rows of the table, a module for each family of ops. Importing this fills the table."""
+
+from dfgraph.backends.onnx.rows import (  # noqa: F401
+    activations,
+    basic,
+    convolutions,
+    elementwise,
+    normalization,
+    pooling,
+    products,
+    reshaping,
+)

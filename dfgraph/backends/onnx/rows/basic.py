@@ -1,0 +1,21 @@
+"""Ops that pass their inputs on. ONNX cannot fail a run or print, so checks pass too."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from dfgraph.backends.onnx.rows.kit import Node, OnnxBuilder, Wire, translates
+
+
+@translates(
+    *("Identity", "Snapshot", "StopGradient", "PreventGradient", "EnsureShape"),
+    *("PlaceholderWithDefault", "CheckNumerics", "CheckNumericsV2", "Print"),
+    takes_complex=True,
+)
+def identity(out: OnnxBuilder, node: Node, x: Wire, *_: Wire) -> Wire:
+    return x
+
+
+@translates("IdentityN", takes_complex=True)
+def identities(out: OnnxBuilder, node: Node, *inputs: Wire) -> Sequence[Wire]:
+    return inputs
