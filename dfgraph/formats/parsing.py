@@ -141,17 +141,22 @@ class _TensorFlowNames:
         return pool.FindMessageTypeByName(re.sub(r"^tensorflow\.", "tensorboard.", name))
 
 
-def _parse_json(text: str) -> Parsed:
-    from google.protobuf import json_format
-
+def load_json(text: str) -> Any:
+    """Return the value of a model's JSON, with floats that protobuf will take."""
     try:
-        fields = json.loads(text, object_hook=_exact_float_limits)
+        return json.loads(text, object_hook=_exact_float_limits)
     except json.JSONDecodeError as error:
         if error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated"):
             raise ValueError(f"is truncated: its JSON ends mid-way. {_AGAIN}") from None
         raise ValueError(f"is not valid JSON: {error}.") from None
     except _BAD_VALUE as error:
         raise ValueError(f"is not valid JSON: {brief(error)}.") from None
+
+
+def _parse_json(text: str) -> Parsed:
+    from google.protobuf import json_format
+
+    fields = load_json(text)
     if not isinstance(fields, dict) or not fields.keys() & {"node", "graphDef", "graph_def"}:
         raise ValueError('is JSON, but no GraphDef: that is an object with a list of "node".')
     message = GraphDef() if "node" in fields else MetaGraphDef()
