@@ -126,7 +126,9 @@ def check_variant(family, case, variant):
         except Refusal as refusal:
             if variant is as_built:
                 print(f"refused {case.name}: {refusal}")
-    if any(each.spec.stateful for each in operations if each.type != "Placeholder"):
+    if any(x.spec.stateful for x in operations if x.type != "Placeholder") or any(
+        each.dtype.is_handle for x in operations for each in x.outputs
+    ):
         return used
     # Rows that are behind a refused op answer to NumPy, whose results TensorFlow's vouch for.
     hidden = {x.type: x for x in operations if x.type in table.ROWS.keys() - used and x.outputs}
