@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from dfgraph.formats import read_model
+from dfgraph.formats.loading import read_model, read_model_or_values
 from dfgraph.inference import Model, read_feeds
 from dfgraph.inspection.differences import Difference, diff_models
 from dfgraph.inspection.divergence import ATOL, RTOL, Comparison, compare_runs
@@ -67,7 +67,8 @@ def diff(
     tolerance = {key: x for key, x in {"rtol": rtol, "atol": atol}.items() if x is not None}
     comparison = None
     with progress(f"Comparing {a} and {b}") as stage:
-        old, new = read_model(a, tags), read_model(b, tags)
+        read = read_model if feeds or fetches or init else read_model_or_values
+        old, new = read(a, tags), read(b, tags)
         differences = diff_models(old, new, **tolerance)
         if feeds or fetches or init:
             stage("Running both")
@@ -84,16 +85,17 @@ def diff(
         ran = {"run": asdict(comparison)} if comparison else {}
         printing.say_json({"same": same, "differences": list(map(asdict, differences))} | ran)
     else:
-        _say_differences(a, b, differences)
+        compared = "nodes, attributes and weights" if old.has_graph and new.has_graph else "weights"
+        _say_differences(a, b, differences, compared)
         if comparison:
             _say_comparison(comparison)
     if not same:
         click.get_current_context().exit(1)
 
 
-def _say_differences(a: Path, b: Path, differences: Sequence[Difference]) -> None:
+def _say_differences(a: Path, b: Path, differences: Sequence[Difference], compared: str) -> None:
     if not differences:
-        say(f"{a} and {b} have the same nodes, attributes and weights.")
+        say(f"{a} and {b} have the same {compared}.")
         return
     say(f"{a} and {b} have {count(len(differences), 'difference')}.")
     titles = {"removed": f"Only in {a}", "added": f"Only in {b}", "changed": "Changed"}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from dfgraph.formats import read_model
+from dfgraph.formats.loading import read_model, read_model_or_values
 from dfgraph.inspection.details import Details, Stored, detail, with_input_shapes
 from dfgraph.inspection.neighbours import NodeFacts, describe_node
 from dfgraph.inspection.totals import Scope
@@ -75,7 +75,8 @@ def info(
     if node is not None and tree:
         raise click.UsageError("Choose --node or --tree.")
     with progress(f"Reading {path}"):
-        model = read_model(path, tags)
+        read = read_model if node or tree or shapes else read_model_or_values
+        model = read(path, tags)
         model = with_input_shapes(model, shapes, signature) if shapes else model
         facts = (
             detail(model, signature, depth) if node is None else describe_node(model.graph, node)
@@ -84,6 +85,10 @@ def info(
         printing.say_json(asdict(facts))
     elif isinstance(facts, NodeFacts):
         _say_node(facts)
+    elif not model.has_graph:
+        size, rows = printing.file_size(facts.bytes), list(map(_stored_row, facts.variables))
+        say(f"{path}: {facts.format}, {size}, {count(facts.parameters, 'parameter')}")
+        say_table("Variables", rows, most=len(rows))
     else:
         overviews.say_heading(path, facts)
         _say_totals(facts)
@@ -98,6 +103,8 @@ def _say_totals(details: Details) -> None:
         if details.obstacles
         else "dfgraph can run it."
     )
+    writer = f", written by release {details.writer}" if details.writer else ""
+    say(f"GraphDef producer version {details.producer}{writer}")
 
 
 def _say_details(details: Details) -> None:

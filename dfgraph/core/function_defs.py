@@ -64,6 +64,8 @@ def inline(
     for original in flat.nodes:
         nodes.append(node := NodeDef())
         node.CopyFrom(original)
+        if node.attr.get("use_node_name_sharing", AttrValue()).b:  # It must stay the same table.
+            node.attr["shared_name"].s = node.attr["shared_name"].s or node.name.encode()
         node.name = prefix + node.name
         edges = [f"^{prefix}{each[1:]}" if each[0] == "^" else prefix + each for each in node.input]
         node.input[:] = edges or waits

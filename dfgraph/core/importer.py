@@ -44,6 +44,7 @@ Edge = tuple[str, int]
 _ENTERS = ("Enter", "RefEnter")
 _EXITS = ("Exit", "RefExit")
 _CONSUMER_VERSION = 2474  # That of TensorFlow 2.22, the newest whose graphs are known to work.
+_HALF_FROZEN = "freezing left a constant in place of its variable. `dfg optimize` mends that."
 _MAX_OUTPUTS = 1 << 16
 _MAX_SIZE = (1 << 63) - 1
 # Calls that differ in their shapes can multiply at each level, so only so many are followed.
@@ -318,7 +319,10 @@ class Importer:
             else:
                 pending.append((len(inputs), edge))
                 inputs.append(self._stand_in(spec))
-        self._check_types(name, spec, inputs)
+        if any(map(_is_half_frozen, inputs, spec.input_dtypes)):
+            spec = Unsupported(spec.signature, spec.attrs, _HALF_FROZEN)
+        else:
+            self._check_types(name, spec, inputs)
         if isinstance(spec, Call):
             with suppress(OpError, ValueError):  # A bad function fails only the runs that need it.
                 spec = spec.within(self.library)
@@ -456,6 +460,10 @@ class _FunctionImporter(Importer):
             argument.dims = dim_math.merge(argument.dims, given.dims)
             argument.contents = given.contents
         return operation
+
+
+def _is_half_frozen(given: Tensor, expected: DType) -> bool:
+    return expected is dtypes.resource and given.dtype is not expected and given.op.type == "Const"
 
 
 def _check_versions(versions: VersionDef) -> None:

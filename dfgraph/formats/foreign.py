@@ -12,6 +12,10 @@ ONNX = f"is an ONNX model, not a TensorFlow graph. {_GET_GRAPH}"
 
 _SIGNATURES = (
     (
+        rb"(?s)version https://git-lfs.*\nsize (\d{1,18})\b",
+        "is a Git LFS pointer to a model of {:,} bytes. Fetch the model with `git lfs pull`.",
+    ),
+    (
         rb"version https://git-lfs",
         "is a Git LFS pointer, not the model itself. Fetch the model with `git lfs pull`.",
     ),
@@ -32,7 +36,6 @@ _SIGNATURES = (
         rb"(?s)([^\n].{0,4})?\0\0[^\0].{0,3}\n.{1,4}\n",
         "is a V1 checkpoint that is truncated or compressed. Copy, download or unpack it again.",
     ),
-    (rb"(?s)....TFL3", f"is a TensorFlow Lite (TFLite) model, not a GraphDef. {_GET_GRAPH}"),
     (
         rb"\x89HDF\r\n",
         "is an HDF5 file, as Keras writes, and holds no graph. Export a graph from Keras.",
@@ -62,5 +65,5 @@ _SIGNATURES = (
 def refuse_foreign(data: bytes) -> None:
     """Raise a `ValueError` that says what `data` is, if it starts as some other format does."""
     for pattern, verdict in _SIGNATURES:
-        if re.match(pattern, data[:_HEAD]):
-            raise ValueError(verdict)
+        if found := re.match(pattern, data[:_HEAD]):
+            raise ValueError(verdict.format(int(found[1])) if "{" in verdict else verdict)

@@ -3,40 +3,93 @@
 from __future__ import annotations
 
 import io
+import warnings
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from dfgraph.formats import locating
-from dfgraph.formats.loading import NO_TAGS, StoredModel, Tags, naming
+from dfgraph.core.errors import OpError
+from dfgraph.formats import locating, objects, saved_functions
+from dfgraph.formats.loading import NO_GRAPH, NO_TAGS, StoredModel, Tags, naming
 from dfgraph.formats.parsing import Parsed, parse, screen, starts_as_text
-from dfgraph_proto import MetaGraphDef, storage
-from dfgraph_proto.files import open_file, read_rest, read_stream
-from dfgraph_proto.limits import limits
+from dfgraph_proto import GraphDef, MetaGraphDef, storage
+from dfgraph_proto.copies import local_copy
+from dfgraph_proto.files import StrPath, open_file, read_rest, read_stream
+from dfgraph_proto.limits import LimitError, limits
 
 _GZIP = b"\x1f\x8b"
 _CHUNK_BYTES = 1 << 20
 
 
-def read_graph(path: Path, tags: Tags | None = None, checkpoint: str | None = None) -> StoredModel:
-    """Read a GraphDef, a meta graph or a SavedModel's file, and find its variables' values."""
+def read_graph(path: Path, tags: Tags | None = None, weights: StrPath | None = None) -> StoredModel:
+    """Read a GraphDef, a meta graph or a SavedModel's file, and find its variables' values.
+
+    `weights` names a checkpoint to take them from instead.
+    """
+    return _read(path, tags, None if weights is None else _checkpoint_at(local_copy(weights)))
+
+
+def read_checkpoint(prefix: Path, tags: Tags | None = None) -> StoredModel:
+    if path := locating.graph_of(prefix):
+        return _read(path, tags, str(prefix))
+    if tags:
+        raise ValueError(NO_TAGS)
+    files = locating.files_of(str(prefix))
+    return StoredModel(prefix, NO_GRAPH, GraphDef(), MetaGraphDef(), str(prefix), files, False)
+
+
+def _checkpoint_at(path: Path) -> str:
+    with naming(path):
+        if path.is_dir():
+            found = locating.checkpoint_in(path)
+        else:
+            found = locating.checkpoint_beside(path) or locating.checkpoint_of(path, b"")
+        if not found:
+            raise ValueError("is no checkpoint. Name its prefix, its .index file or its folder.")
+    return str(found)
+
+
+def _read(path: Path, tags: Tags | None, checkpoint: str | None) -> StoredModel:
     graph_def, form, meta_graphs, is_saved_model = read_file(path)
     meta_graph = meta_graphs[0] if meta_graphs else MetaGraphDef()
     if is_saved_model:
         meta_graph = select_meta_graph(meta_graphs, tags)
-        graph_def, checkpoint = meta_graph.graph_def, locating.variables_beside(path)
+        graph_def, checkpoint = meta_graph.graph_def, checkpoint or locating.variables_beside(path)
+        if meta_graph.object_graph_def.nodes:
+            _follow_objects(meta_graph, checkpoint)
     elif tags:
         raise ValueError(NO_TAGS)
     elif meta_graphs:
         checkpoint = checkpoint or locating.checkpoint_beside(path)
         form = "checkpoint" if checkpoint else form
+    elif checkpoint:
+        form = f"{form} with a checkpoint"
+        _find_saver(graph_def, meta_graph)
     files = [path, *locating.files_of(checkpoint)]
     return StoredModel(path, form, graph_def, meta_graph, checkpoint, files, is_saved_model)
 
 
-def read_checkpoint(prefix: Path, tags: Tags | None = None) -> StoredModel:
-    return read_graph(locating.graph_of(prefix), tags, str(prefix))
+def _follow_objects(meta_graph: MetaGraphDef, checkpoint: str | None) -> None:
+    objects.join_copies(meta_graph)
+    try:
+        saved_functions.add_signatures(meta_graph, checkpoint)
+    except LimitError:
+        raise
+    except (LookupError, OpError, ValueError) as error:  # Its own signatures may still be sound.
+        warnings.warn(f"The model's saved functions cannot be read: {error}", stacklevel=2)
+
+
+def _find_saver(graph_def: GraphDef, meta_graph: MetaGraphDef) -> None:
+    """Only a saver knows the keys of partitioned variables and of tables. Others go by name."""
+    names = {node.name for node in graph_def.node}
+    has_tables = any(node.op.startswith("Mutable") for node in graph_def.node)
+    if {"save/Const", "save/restore_all"} <= names and (
+        has_tables or any(name.endswith("/part_0") for name in names)
+    ):
+        saver = meta_graph.saver_def
+        saver.filename_tensor_name, saver.restore_op_name = "save/Const:0", "save/restore_all"
+        saver.save_tensor_name = "save/Const:0"
 
 
 def read_log(path: Path, tags: Tags | None = None) -> StoredModel:

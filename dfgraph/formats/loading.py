@@ -25,6 +25,7 @@ from dfgraph_proto.tensors import Array
 from dfgraph_proto.weights import split_weights
 
 NO_TAGS = "is no SavedModel or log, so it has no tags. Leave them out."
+NO_GRAPH = "checkpoint with no graph"
 
 Tags = Collection[str] | str
 """The tags of a meta graph in a SavedModel, listed or with commas; or a logged graph's name."""
@@ -60,6 +61,11 @@ class StoredModel:
             for key, items in found.items():
                 graph.get_collection_ref(key).extend(items)
         return graph
+
+    @property
+    def has_graph(self) -> bool:
+        """Whether it is more than a checkpoint's values."""
+        return self.form != NO_GRAPH
 
     @property
     def has_values(self) -> bool:
@@ -104,6 +110,17 @@ def read_model(path: StrPath, tags: Tags | None = None, **options: Any) -> Store
     `readers.READERS` lists the forms, and the options that each takes. `tags` picks one graph of a
     SavedModel or a log. Any other file raises a `ValueError` that says what it is.
     """
+    model = read_model_or_values(path, tags, **options)
+    if not model.has_graph:
+        raise ValueError(
+            f"{path} is a {NO_GRAPH}: {model.path.name}.meta is missing. Name a graph, and give "
+            "the checkpoint as its --weights. `dfg info` and `dfg diff` take it as it is."
+        )
+    return model
+
+
+def read_model_or_values(path: StrPath, tags: Tags | None = None, **options: Any) -> StoredModel:
+    """Read what `read_model` does, or a checkpoint with no graph, whose `graph_def` is empty."""
     from dfgraph.formats.readers import find_reader  # Loaded on first use, with the codecs.
 
     options |= {} if tags is None else {"tags": tags}

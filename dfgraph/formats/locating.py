@@ -11,6 +11,7 @@ from dfgraph_proto.checkpoints import checkpoint_files, index_path, is_table
 from dfgraph_proto.text import decode_text
 
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+_TRAINING_GRAPHS = ("graph.pbtxt", "graph.pb")
 _BUNDLE_FILE = r"\.(index|data-\d{5}-of-\d{5})$"
 _V1_SHARD = r"-\d{5}(?=-of-\d{5}$)"
 _STATE_FILE = r"\s*model_checkpoint_path\s*:"
@@ -49,8 +50,8 @@ def checkpoint_in(folder: Path) -> Path | None:
     return Path(checkpoint_beside(found[-1]) or found[-1].with_suffix("")) if found else None
 
 
-def graph_of(prefix: Path) -> Path:
-    """Return the file with the graph of a checkpoint."""
+def graph_of(prefix: Path) -> Path | None:
+    """Return the file with the graph of a checkpoint, if it has one."""
     own, folder = Path(meta_graph_path(str(prefix))), prefix.parent
     if own.is_file():
         return own
@@ -59,10 +60,7 @@ def graph_of(prefix: Path) -> Path:
     # Training often writes the graph with its first checkpoint only.
     if others := [each for each in folder.glob("*.meta") if _series(each) == _series(own)]:
         return max(others, key=_step)
-    raise ValueError(
-        f"is a checkpoint with no graph: {own.name} is missing. "
-        "Copy that too, or read the values alone with dfgraph.train.load_checkpoint."
-    )
+    return next((folder / name for name in _TRAINING_GRAPHS if (folder / name).is_file()), None)
 
 
 def newest_version(folder: Path) -> Path | None:
@@ -112,7 +110,7 @@ def own_files(source: Path, checkpoint: str | None, is_saved_model: bool) -> lis
     shards = files_of(checkpoint)
     if len(shards) == 1 and str(shards[0]) == checkpoint and not is_table(checkpoint):
         shards = []  # Any file that is named like the graph passes for a V1 checkpoint.
-    beside = home / "variables" if is_saved_model else home
+    beside = home / "variables" if is_saved_model else Path(checkpoint or source).parent.resolve()
     for shard in shards:
         target = shard.resolve()
         if target.parent == beside and (target.suffix == shard.suffix or is_table(target)):

@@ -44,15 +44,16 @@ _LOG = "dfgraph.formats.graph_files:read_log"
 EVENT_FILE = Reader(starts_with(rb"..\0{6}.{0,44}brain\.Event:"), _LOG, ["tags"])
 LOG_DIRECTORY = Reader(in_folder(lambda folder: folder), _LOG, ["tags"])
 READERS = [
-    Reader(in_folder(locating.saved_model_file), _GRAPH, ["tags"]),
+    Reader(in_folder(locating.saved_model_file), _GRAPH, ["tags", "weights"]),
     Reader(in_folder(locating.checkpoint_in), _CHECKPOINT, ["tags"]),
     Reader(in_folder(locating.newest_version), _GRAPH, ["tags"]),
     Reader(locating.checkpoint_of, _CHECKPOINT, ["tags"]),
     EVENT_FILE,
+    Reader(starts_with(rb"....TFL3"), "dfgraph.converters.tflite.reader:read_tflite"),
     # These two take any folder and any file, since a protocol buffer has no mark of its own.
     # The second says what a file is instead (foreign.py), or why it cannot be opened.
     LOG_DIRECTORY,
-    Reader(lambda path, head: path, _GRAPH, ["tags"]),
+    Reader(lambda path, head: path, _GRAPH, ["tags", "weights"]),
 ]
 
 

@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 from dfgraph.core import errors
 from dfgraph.core.importer import parse_edge
 from dfgraph.formats.loading import StoredModel
+from dfgraph.formats.restoring import run_what_can
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.runtime.session import Session
 from dfgraph_proto import AssetFileDef, GraphDef, MetaGraphDef, NodeDef
@@ -87,7 +88,7 @@ def start(
     scope: str = "",
 ) -> None:
     """Restore the variables and run the init op of a meta graph that is imported under `scope`."""
-    feeds = {scope + name: path for name, path in assets.items()}
+    feeds: dict[str, bytes] = {scope + name: path for name, path in assets.items()}
     has_variables = any(node.op in VARIABLE_TYPES for node in meta_graph.graph_def.node)
     if meta_graph.HasField("saver_def") and has_variables and not checkpoint:
         raise errors.NotFoundError.of(
@@ -96,9 +97,10 @@ def start(
     if checkpoint and meta_graph.HasField("saver_def"):
         saver = meta_graph.saver_def
         restore = session.graph.as_operation(scope + saver.restore_op_name)
-        session.run(restore, feeds | {scope + saver.filename_tensor_name: os.fsencode(checkpoint)})
+        source = {scope + saver.filename_tensor_name: os.fsencode(checkpoint)}
+        run_what_can(session, restore, feeds | source)
     if name := init_op_name(meta_graph):
-        session.run(session.graph.as_operation(scope + name), feeds)
+        run_what_can(session, session.graph.as_operation(scope + name), feeds)
 
 
 def refuse_writing(meta_graph: MetaGraphDef) -> None:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.core.traversal import reachable, upstream_of
-from dfgraph.formats import endpoints
+from dfgraph.formats import endpoints, saved_functions
 from dfgraph.formats.loading import StoredModel
 from dfgraph.formats.saved_models import INIT_OP_SIGNATURE_KEY, TRAIN_OP_SIGNATURE_KEY
 from dfgraph.formats.tensor_infos import get_tensor_from_tensor_info
@@ -18,6 +18,9 @@ from dfgraph_proto import SignatureDef, TensorInfo
 
 _DEFAULT = "serving_default"
 _MOST_LISTED = 12
+
+KEY_ORDER = "signature_order/{name}/{role}"
+"""The collection that lists a signature's "inputs" or "outputs" in order, which a map does not."""
 
 
 @dataclass
@@ -28,18 +31,19 @@ class Signature:
     name: str | None = None
     declared: SignatureDef | None = None
     why_no_outputs: str = "The graph has no likely output. Name a tensor to fetch."
+    collections: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
     def inputs(self) -> dict[str, Any]:
         if self.declared is None:
             return _by_name(endpoints.inputs(self.graph))
-        return self._resolve(self.declared.inputs)
+        return self._resolve("inputs", self.declared.inputs)
 
     @cached_property
     def outputs(self) -> dict[str, Any]:
         if self.declared is None:
             return _by_name(self._guess.outputs)
-        return self._resolve(self.declared.outputs)
+        return self._resolve("outputs", self.declared.outputs)
 
     @cached_property
     def _guess(self) -> endpoints.Guess:
@@ -104,11 +108,11 @@ class Signature:
             if not (isinstance(each, Tensor) and each.op.type == "PlaceholderWithDefault")
         ] or list(needed)
 
-    def _resolve(self, infos: Mapping[str, TensorInfo]) -> dict[str, Any]:
+    def _resolve(self, role: str, infos: Mapping[str, TensorInfo]) -> dict[str, Any]:
+        order = self.collections.get(KEY_ORDER.format(name=self.name, role=role))
+        keys = [each.decode() for each in order.bytes_list.value] if order else sorted(infos)
         try:
-            return {
-                key: get_tensor_from_tensor_info(infos[key], self.graph) for key in sorted(infos)
-            }
+            return {key: get_tensor_from_tensor_info(infos[key], self.graph) for key in keys}
         except KeyError as error:
             raise ValueError(f"The signature {self.name!r} is broken: {error.args[0]}") from None
 
@@ -130,7 +134,7 @@ def _by_name(tensors: Iterable[Tensor]) -> dict[str, Any]:
 def signatures(model: StoredModel) -> dict[str, Signature]:
     """Return the signatures that a model declares."""
     return {
-        name: Signature(model.graph, name, declared)
+        name: Signature(model.graph, name, declared, collections=model.meta_graph.collection_def)
         for name, declared in sorted(model.meta_graph.signature_def.items())
         if name not in (INIT_OP_SIGNATURE_KEY, TRAIN_OP_SIGNATURE_KEY)
     }
@@ -139,7 +143,8 @@ def signatures(model: StoredModel) -> dict[str, Signature]:
 def default_signature(model: StoredModel, name: str | None = None) -> Signature:
     """Return the signature of this name, or else `serving_default`, or else the only one.
 
-    A model with none gets an inferred one. One with several to choose from gets an empty one.
+    A model with none gets its object's `__call__` or only function, or else an inferred one. One
+    with several to choose from gets an empty one.
     """
     declared = signatures(model)
     choices = " or ".join(map(repr, declared))
@@ -148,8 +153,12 @@ def default_signature(model: StoredModel, name: str | None = None) -> Signature:
             remedy = f"Choose {choices}." if declared else "It declares none; name tensors instead."
             raise ValueError(f"The model has no signature {name!r}. {remedy}")
         return declared[name]
-    if _DEFAULT in declared or len(declared) == 1:
-        return declared.get(_DEFAULT) or next(iter(declared.values()))
+    stored = model.meta_graph.signature_def
+    own = [key for key in declared if stored[key].method_name != saved_functions.METHOD]
+    if (candidates := own or list(declared))[1:]:
+        candidates = [key for key in (_DEFAULT, saved_functions.CALL) if key in candidates]
+    if candidates:
+        return declared[candidates[0]]
     if not declared:
         return Signature(model.graph)
     why = f"The model has no default signature. Choose {choices}, or name a tensor to fetch."

@@ -6,7 +6,7 @@ import threading
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,16 +18,17 @@ from dfgraph.core.tensor import Tensor
 from dfgraph.formats import StoredModel, read_model, saved_models
 from dfgraph.formats.endpoints import find_element
 from dfgraph.formats.loading import Tags
-from dfgraph.formats.saveables import VARIABLE_TYPES
+from dfgraph.formats.objects import variable_nodes
+from dfgraph.formats.restoring import restore, restore_directly
 from dfgraph.formats.signatures import Signature, default_signature, signatures
 from dfgraph.formats.stripped_constants import refuse_left_out
 from dfgraph.inference.batch import map_model
 from dfgraph.inference.stamps import digest_of
-from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph.runtime.node_errors import cause_of
 from dfgraph.runtime.placement import find_device
 from dfgraph.runtime.session import Session
 from dfgraph.transforms.capturing import value_of
+from dfgraph.transforms.half_frozen import with_freezing_finished
 from dfgraph_proto import ConfigProto
 from dfgraph_proto.files import StrPath
 
@@ -169,6 +170,7 @@ class Model(SignatureRunner):
         refuse_left_out(stored.left_out, "run")
         if stored.is_saved_model:
             stored = saved_models.with_lasting_tables(stored)
+        stored = with_freezing_finished(stored)
         session = _session_on(device, stored.graph)
         if not allow_files:
             session.restrict_files(stored.own_files)
@@ -177,13 +179,15 @@ class Model(SignatureRunner):
             key: SignatureRunner(session, each) for key, each in signatures(stored).items()
         }
         self._recipe = Recipe.of(stored, signature, allow_files)
+        self._variables = cache(partial(variable_nodes, stored.meta_graph, stored.checkpoint))
         self._is_on_gpu = is_gpu(device)
         if stored.is_saved_model:
             assets = saved_models.asset_paths(stored.meta_graph, stored.path.parent)
+            restore_directly(session, stored)
             saved_models.start(session, stored.meta_graph, stored.checkpoint, assets)
         else:
             if stored.checkpoint:
-                self._restore(stored, stored.checkpoint)
+                restore(session, stored)
             elif stored.values:
                 self._set_variables(stored.values)
             self._fill_tables(stored)
@@ -200,20 +204,6 @@ class Model(SignatureRunner):
             raise ValueError("map runs on CPUs. Call this model, or load it without a device.")
         return map_model(self._recipe.pinned(), inputs, client, progress)
 
-    def _restore(self, stored: StoredModel, checkpoint: str) -> None:
-        """Use the graph's own saver, or else match its variables to the checkpoint by name."""
-        from dfgraph.formats.saver import Saver
-
-        if stored.meta_graph.HasField("saver_def"):
-            saver = Saver(saver_def=stored.meta_graph.saver_def)
-        else:
-            is_saved = CheckpointReader(checkpoint).has_tensor
-            nodes = [each for each in self.graph.get_operations() if each.type in VARIABLE_TYPES]
-            saver = Saver(
-                [each.outputs[0] for each in nodes if is_saved(each.name)], allow_empty=True
-            )
-        saver.restore(self.session, checkpoint)
-
     def _set_variables(self, values: Mapping[str, Any]) -> None:
         variables = self.graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
         feeds = {x.initial_value: values[x.op.name] for x in variables if x.op.name in values}
@@ -228,6 +218,12 @@ class Model(SignatureRunner):
             except errors.OpError as error:
                 cause = cause_of(error)
                 warnings.warn(f"The table of {name!r} stays empty: {cause}.", stacklevel=2)
+
+    def _find(self, name: str, known: Mapping[str, Any]) -> Any:
+        """A variable also goes by the name that `dfg info` lists it under."""
+        if name not in known and name not in self.graph.operations and ":" not in name:
+            name = self._variables().get(name, name)
+        return super()._find(name, known)
 
     def close(self) -> None:
         """Free the model's variables."""
@@ -286,7 +282,9 @@ def _written_at(files: Iterable[Path]) -> tuple[tuple[int, int], ...]:
 
 @lru_cache(maxsize=2)
 def _load(recipe: Recipe) -> Model:
-    stored = replace(read_model(recipe.path, **recipe.options), checkpoint=recipe.checkpoint)
+    # The folder may have a later checkpoint by now, and a GraphDef does not say which is its own.
+    pinned = {"weights": recipe.checkpoint} if recipe.checkpoint else {}
+    stored = read_model(recipe.path, **{**recipe.options, **pinned})
     model = Model(stored, recipe.signature, recipe.allow_files)
     if recipe.digest and digest_of(recipe.files) != recipe.digest:
         raise ValueError(f"{recipe.path} is no longer the model that this job began with.")

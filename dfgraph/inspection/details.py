@@ -5,23 +5,28 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
 from dfgraph.core import dims, dtypes
 from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
+from dfgraph.core.errors import OpError
 from dfgraph.core.tensor import Operation
 from dfgraph.formats import StoredModel
 from dfgraph.formats.endpoints import find_element
+from dfgraph.formats.objects import variable_nodes
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.formats.signatures import default_signature, signatures
 from dfgraph.formats.stripped_constants import is_left_out
+from dfgraph.formats.weights import weights
 from dfgraph.inference.examples import Feature, features_of
 from dfgraph.inspection import totals
 from dfgraph.inspection.obstacles import find_obstacles
 from dfgraph.inspection.overview import Overview, TensorFacts, describe
 from dfgraph.inspection.totals import Scope, Totals
+from dfgraph.transforms.half_frozen import with_freezing_finished
 from dfgraph_proto.nodes import all_nodes, copy_of
 from dfgraph_proto.tensors import decode_shape, encode_shape
 
@@ -52,6 +57,7 @@ class Details(Overview):
 
     `open_nodes` counts the nodes whose FLOPs take an unknown size for 1. `obstacles` say what keeps
     dfgraph from running the model. `features` are those of the inputs that take Examples.
+    `writer` is the release that a meta graph says wrote it.
     """
 
     signature_ends: dict[str, Ends]
@@ -61,6 +67,7 @@ class Details(Overview):
     flops: int
     open_nodes: int
     variables: list[Stored]
+    writer: str
     largest_constants: list[Stored]
     tree: list[Scope]
     runnable: bool
@@ -69,6 +76,7 @@ class Details(Overview):
 
 def detail(model: StoredModel, signature: str | None = None, depth: int = 3) -> Details:
     """Return the facts of `describe` and more, with a tree of scopes `depth` levels deep."""
+    model = with_freezing_finished(model)
     overview, graph = describe(model, signature), model.graph
     outputs = _output_nodes(model, signature)
     by_node = totals.node_totals(graph, outputs)
@@ -90,10 +98,11 @@ def detail(model: StoredModel, signature: str | None = None, depth: int = 3) -> 
             if (features := features_of(tensor))
         },
         ops=dict(ops.most_common()),
-        parameters=root.parameters,
+        parameters=root.parameters if model.has_graph else _parameters_in(model),
         flops=root.flops,
         open_nodes=root.open_nodes,
-        variables=[_stored_in(each) for each in by_node if each.type in VARIABLE_TYPES],
+        variables=_variables(model, by_node),
+        writer=model.meta_graph.meta_info_def.tensorflow_version,
         largest_constants=constants[:_LARGEST_CONSTANTS],
         tree=root.scopes,
         runnable=not obstacles,
@@ -146,6 +155,22 @@ def _stored(name: str, dtype: DType, shape: Dims) -> Stored:
 
 def _stored_in(operation: Operation) -> Stored:
     return _stored(operation.name, *totals.held_by(operation))
+
+
+def _variables(model: StoredModel, by_node: Mapping[Operation, Totals]) -> list[Stored]:
+    if not model.has_graph:
+        return [_stored(name, each.dtype, each.shape) for name, each in weights(model).items()]
+    nodes = {x.name: x for x in model.graph.get_operations() if x.type in VARIABLE_TYPES}
+    with suppress(OpError, ValueError):  # A damaged checkpoint is among the obstacles.
+        if named := variable_nodes(model.meta_graph, model.checkpoint):
+            # Those that the outputs need go before the optimizer's.
+            ranked = sorted(named, key=lambda name: not by_node[nodes[named[name]]].parameters)
+            nodes = {name: nodes[named[name]] for name in ranked}
+    return [_stored(name, *totals.held_by(each)) for name, each in nodes.items()]
+
+
+def _parameters_in(model: StoredModel) -> int:
+    return sum(math.prod(x.shape) for x in weights(model).values() if x.dtype.is_floating)
 
 
 def _constants(model: StoredModel) -> Iterator[Stored]:

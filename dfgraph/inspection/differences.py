@@ -13,8 +13,8 @@ import numpy as np
 from dfgraph.core import dtypes, registry
 from dfgraph.core.attributes import REQUIRED
 from dfgraph.formats import StoredModel
+from dfgraph.formats.weights import Weight, weights
 from dfgraph.inspection.values import mismatch, show_attribute
-from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph_proto import AttrValue, FunctionDef, GraphDef, NodeDef, SignatureDef
 from dfgraph_proto.nodes import LEFT_OUT
 from dfgraph_proto.tensors import decode_tensor
@@ -22,7 +22,6 @@ from dfgraph_proto.tensors import decode_tensor
 _Item = TypeVar("_Item")
 # What a writer notes about a node, and a run never reads.
 _NOTES = ("_output_shapes", LEFT_OUT)
-_OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
 
 
 @dataclass(frozen=True)
@@ -41,14 +40,20 @@ class Difference:
 def diff_models(
     a: StoredModel, b: StoredModel, rtol: float = 0.0, atol: float = 0.0
 ) -> list[Difference]:
-    """Return the differences in two models' graphs, signatures and values of variables."""
+    """Return the differences in two models' graphs, signatures and values of variables.
+
+    If either is a checkpoint with no graph, only the values are compared.
+    """
     if a.left_out or b.left_out:
         warnings.warn("Constants that were left out of a log are not compared.", stacklevel=2)
+    variables = _variables(a, b, partial(mismatch, rtol=rtol, atol=atol))
+    if not (a.has_graph and b.has_graph):
+        return list(variables)
     old, new = (dict(sorted(each.meta_graph.signature_def.items())) for each in (a, b))
     return [
         *diff_graphs(a.graph_def, b.graph_def, rtol, atol),
         *_matched("signature", old, new, _signature_changes),
-        *_variables(a, b, partial(mismatch, rtol=rtol, atol=atol)),
+        *variables,
     ]
 
 
@@ -179,15 +184,13 @@ def _variables(
     a: StoredModel, b: StoredModel, compare: Callable[[Any, Any], str | None]
 ) -> Iterator[Difference]:
     """Values are read a pair at a time, so that neither checkpoint need fit in memory."""
+    old, new = weights(a), weights(b)
+    # Keras numbers its layers anew in each model, so the same objects may have other names.
+    by_key = {each.key: each for each in new.values()}
+    if by_key.keys() == {each.key for each in old.values()}:
+        new = {name: by_key[each.key] for name, each in old.items()}
 
-    def readers(model: StoredModel) -> dict[str, Callable[[], Any]]:
-        if model.checkpoint is None:
-            return {name: partial(model.values.get, name) for name in sorted(model.values)}
-        reader = CheckpointReader(model.checkpoint)
-        names = sorted(reader.get_variable_to_shape_map().keys() - {_OBJECT_GRAPH})
-        return {name: partial(reader.read, name) for name in names}
+    def changes(first: Weight, second: Weight) -> Iterable[str]:
+        return filter(None, [compare(np.asarray(first.read()), np.asarray(second.read()))])
 
-    def changes(old: Callable[[], Any], new: Callable[[], Any]) -> Iterable[str]:
-        return filter(None, [compare(np.asarray(old()), np.asarray(new()))])
-
-    return _matched("variable", readers(a), readers(b), changes)
+    return _matched("variable", old, new, changes)

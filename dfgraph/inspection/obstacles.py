@@ -22,6 +22,7 @@ from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.core.traversal import upstream_of
 from dfgraph.formats import StoredModel, saved_models
 from dfgraph.formats.endpoints import is_pipeline
+from dfgraph.formats.restoring import runnable_parts, variables_by_key
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.formats.signatures import Signature
 from dfgraph.inspection.overview import TensorFacts
@@ -47,6 +48,8 @@ _FILE_OPS = {
 
 def find_obstacles(model: StoredModel, signature: Signature) -> list[str]:
     """Return, in sentences, why a run would fail even if each of its inputs were fed."""
+    if not model.has_graph:
+        return ["It has no graph."]
     if model.left_out:
         return ["Its large constants were left out when it was logged."]
     run = _Rehearsal(model, signature)
@@ -93,17 +96,20 @@ class _Rehearsal:
     @cached_property
     def restorers(self) -> list[Operation]:
         saver = self.model.meta_graph.saver_def
-        return self._nodes([saver.restore_op_name] if self.model.checkpoint else [])
+        return self._runnable([saver.restore_op_name] if self.model.checkpoint else [])
 
     @cached_property
     def initializers(self) -> list[Operation]:
         """Those that loading runs. Outside a SavedModel, only the run's own tables matter."""
         meta_graph = self.model.meta_graph
         if self.model.is_saved_model:
-            return self._nodes([saved_models.init_op_name(meta_graph) or ""])
+            return self._runnable([saved_models.init_op_name(meta_graph) or ""])
         listed = meta_graph.collection_def.get(GraphKeys.TABLE_INITIALIZERS)
         nodes = self._nodes(listed.node_list.value if listed else [])
         return [x for x in nodes if not x.inputs or x.inputs[0].op in self.needed]
+
+    def _runnable(self, groups: Iterable[str]) -> list[Operation]:
+        return [part for each in self._nodes(groups) for part in runnable_parts(each)]
 
     def _nodes(self, names: Iterable[str]) -> list[Operation]:
         try:
@@ -136,8 +142,8 @@ class _Rehearsal:
         reader = CheckpointReader(
             self.model.checkpoint, partial(self.state.check_file, writing=False)
         )
-        for node in self._restored_by_name(reader):
-            _check_fits(reader.read(node.name), node.name, node.outputs[0])
+        for key, node in variables_by_key(self.model).items():
+            _check_fits(reader.read(key), key, node.outputs[0])
         for node in with_callees(upstream_of(self.restorers)):
             if isinstance(node.spec, RestoreV2):
                 names, *slices = map(_texts, node.inputs[1:])
@@ -148,12 +154,6 @@ class _Rehearsal:
                         if user.type == "Assign" and user.spec.attrs["validate_shape"]:
                             _check_fits(value, name, user.inputs[0])
 
-    def _restored_by_name(self, reader: CheckpointReader) -> list[Operation]:
-        if self.restorers or self.model.is_saved_model:
-            return []
-        variables = (each for each in self.graph.get_operations() if each.type in VARIABLE_TYPES)
-        return [each for each in variables if reader.has_tensor(each.name)]
-
     def check_state(self) -> None:
         """Each variable and table that the run reads must be given a value first."""
         filled = set(upstream_of([*self.restorers, *self.initializers]))
@@ -161,8 +161,7 @@ class _Rehearsal:
         filled.update(each.inputs[0].op for each in setters)
         filled.update(each.inputs[0].op for each in self.needed if each.type == "Assign")
         filled.update(self._nodes(self.model.values))
-        if self.model.checkpoint:
-            filled.update(self._restored_by_name(CheckpointReader(self.model.checkpoint)))
+        filled.update(variables_by_key(self.model).values())
         names = {_shared_name(x) for x in filled if x.type in (*VARIABLE_TYPES, *STATIC_TABLES)}
         for node in self.needed:
             if node.type in VARIABLE_TYPES and _shared_name(node) not in names:

@@ -8,6 +8,7 @@ import numpy as np
 
 from dfgraph.core import errors
 from dfgraph.core.building import apply_op
+from dfgraph.core.importer import import_graph_def
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.ops.lookup.kernels import Making
@@ -16,9 +17,10 @@ from dfgraph.runtime.node_errors import cause_of
 from dfgraph.runtime.session import Session
 from dfgraph.transforms.editing import Editor
 from dfgraph.transforms.freezing import freeze
+from dfgraph.transforms.half_frozen import finish_freezing
 from dfgraph.transforms.sizes import check_size
 from dfgraph.transforms.tables import LOADERS, embed_tables
-from dfgraph_proto import GraphDef
+from dfgraph_proto import GraphDef, NodeDef
 from dfgraph_proto.tensors import Array
 
 
@@ -56,7 +58,7 @@ def freeze_variables(graph_def: GraphDef, session: Session) -> GraphDef:
             "Give a checkpoint or a SavedModel that has it."
         ) from None
     check_size(graph_def, {name: value.nbytes for name, value in values.items()})
-    return freeze(graph_def, values) if values else graph_def
+    return freeze(graph_def, values) if values else finish_freezing(graph_def)
 
 
 def freeze_tables(
@@ -64,7 +66,8 @@ def freeze_tables(
 ) -> GraphDef:
     """Return a part of the session's graph with the current contents of its lookup tables."""
     names = empty_tables(graph_def) if names is None else names
-    contents = {name: _contents(session, name) for name in names}
+    nodes = {node.name: node for node in graph_def.node}
+    contents = {name: _contents(session, nodes[name]) for name in names}
     return embed_tables(graph_def, contents) if contents else graph_def
 
 
@@ -77,7 +80,12 @@ def empty_tables(graph_def: GraphDef) -> list[str]:
     return [x.name for x in nodes if isinstance(x.spec, Making) and x.name not in loaded]
 
 
-def _contents(session: Session, name: str) -> tuple[Array, Array]:
+def _contents(session: Session, node: NodeDef) -> tuple[Array, Array]:
+    name = node.name
+    if name not in session.graph.operations:  # It was in a function. Its shared name finds it.
+        with session.graph.as_default():
+            alone = NodeDef(name=name, op=node.op, attr=node.attr)
+            import_graph_def(GraphDef(node=[alone]), name="")
     table = session.graph.get_operation_by_name(name)
     exported = _export(table).outputs
     try:

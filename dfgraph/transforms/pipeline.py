@@ -9,6 +9,7 @@ from dfgraph.transforms.batch_norms import fold_batch_norms_in
 from dfgraph.transforms.branches import remove_dead_branches_in
 from dfgraph.transforms.editing import Editor, Pass
 from dfgraph.transforms.folding import fold_constants_in
+from dfgraph.transforms.half_frozen import finish_freezing
 from dfgraph.transforms.inlining import inline_functions_in
 from dfgraph.transforms.repairing import repair_ref_ops_in
 from dfgraph.transforms.simplifying import drop_identities_in, merge_duplicates_in
@@ -41,7 +42,7 @@ def resolve(graph_def: GraphDef, keep: Iterable[str], progress: Progress = silen
 @collector_paused()
 def optimize(graph_def: GraphDef, keep: Iterable[str], progress: Progress = silently) -> GraphDef:
     """Return a smaller graph for inference, in which the nodes in `keep` give the same values."""
-    _resolve(graph := Editor(graph_def, keep), progress)
+    _resolve(graph := Editor(finish_freezing(graph_def), keep), progress)
     if graph.apply(repair_ref_ops_in):
         _resolve(graph, progress)
     progress("Folding batch norms")

@@ -36,6 +36,7 @@ from tensorboard.compat.proto.saver_pb2 import SaverDef
 from tensorboard.compat.proto.summary_pb2 import Summary, SummaryMetadata
 from tensorboard.compat.proto.tensor_pb2 import TensorProto
 from tensorboard.compat.proto.tensor_shape_pb2 import TensorShapeProto
+from tensorboard.compat.proto.trackable_object_graph_pb2 import TrackableObjectGraph
 from tensorboard.compat.proto.variable_pb2 import SaveSliceInfoDef, VariableDef
 from tensorboard.compat.proto.versions_pb2 import VersionDef
 
@@ -123,6 +124,7 @@ __all__ = [
     "TensorProto",
     "TensorShapeProto",
     "TensorSliceProto",
+    "TrackableObjectGraph",
     "VariableDef",
     "VersionDef",
     "WhileContextDef",

@@ -9,6 +9,7 @@ from dfgraph.core import dtypes
 from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.formats.endpoints.flow import Flow, Nodes, inputs, is_pipeline, kind
+from dfgraph.formats.endpoints.inner import open_calls
 from dfgraph.formats.endpoints.training import Network, is_total
 from dfgraph.ops.nn.batch_norm import FusedBatchNorm
 
@@ -203,7 +204,11 @@ def _gives_result(operation: Operation) -> bool:
 
 
 def find_element(graph: Graph, name: str) -> Tensor | Operation:
-    """Return the tensor that a user means by `name`: `y` is `y:0`, unless `y` has no outputs."""
+    """Return the tensor that a user means by `name`: `y` is `y:0`, unless `y` has no outputs.
+
+    One that lies within a function, as `call/dense/MatMul` does, is brought into the graph.
+    """
+    open_calls(graph, name)
     try:
         element = graph.as_graph_element(name)
     except KeyError as error:

@@ -58,6 +58,10 @@ class CheckpointReader:
     def get_variable_to_dtype_map(self) -> dict[str, DType]:
         return {name: dtypes.from_enum(stored.data_type) for name, stored in self._tensors.items()}
 
+    def checksums(self, name: str) -> tuple[int, ...]:
+        """Return the checksum of each part of a tensor, without reading it. V1 files have none."""
+        return tuple(getattr(place, "crc32c", 0) for place in self._tensors[name].parts.values())
+
     def debug_string(self) -> bytes:
         """Return a line for each tensor, with its name, type and shape."""
         return "".join(
