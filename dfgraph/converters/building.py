@@ -16,9 +16,10 @@ from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Tensor
 from dfgraph.formats import StoredModel
 from dfgraph.formats.collections import export_collections
+from dfgraph.formats.signatures import KEY_ORDER
 from dfgraph.formats.tensor_infos import build_tensor_info
 from dfgraph.variables.variable import Variable
-from dfgraph_proto import MetaGraphDef, SignatureDef
+from dfgraph_proto import MetaGraphDef
 from dfgraph_proto.limits import LimitError
 from dfgraph_proto.tensors import Array
 
@@ -79,21 +80,32 @@ class ModelBuilder:
         outputs: Mapping[str, Tensor],
     ) -> StoredModel:
         """Return the model, with one signature. `files` are all those read, the main one first."""
+        return self.finish_all(files, form, {"serving_default": (inputs, outputs)})
+
+    def finish_all(
+        self,
+        files: Sequence[Path],
+        form: str,
+        signatures: Mapping[str, tuple[Mapping[str, Tensor], Mapping[str, Tensor]]],
+    ) -> StoredModel:
+        """Return the model, with each signature's inputs and outputs in the order given."""
         graph_def = self.graph.as_graph_def(add_shapes=True)
         for node, operation in zip(graph_def.node, self.graph.get_operations(), strict=True):
             if isinstance(operation.spec, registry.UnknownOp):
                 types = [each.dtype.as_datatype_enum for each in operation.outputs]
                 node.attr["Tout"].list.type.extend(types)
-        signature = SignatureDef(
-            inputs={key: build_tensor_info(each) for key, each in inputs.items()},
-            outputs={key: build_tensor_info(each) for key, each in outputs.items()},
-            method_name="tensorflow/serving/predict",
-        )
         keys = tf.GraphKeys.GLOBAL_VARIABLES, tf.GraphKeys.TRAINABLE_VARIABLES
         meta_graph = MetaGraphDef(
-            signature_def={"serving_default": signature},
-            collection_def=export_collections(self.graph, keys, None, lambda name: True),
+            collection_def=export_collections(self.graph, keys, None, lambda name: True)
         )
+        for name, ends in signatures.items():
+            signature = meta_graph.signature_def[name]
+            signature.method_name = "tensorflow/serving/predict"
+            for role, tensors in zip(("inputs", "outputs"), ends, strict=True):
+                order = meta_graph.collection_def[KEY_ORDER.format(name=name, role=role)]
+                order.bytes_list.value.extend(key.encode() for key in tensors)
+                for key, tensor in tensors.items():
+                    getattr(signature, role)[key].CopyFrom(build_tensor_info(tensor))
         return StoredModel(files[0], form, graph_def, meta_graph, None, files, False, self._values)
 
 
