@@ -90,7 +90,7 @@ def optimize_source(source: Source) -> Optimized:
         prepared = prepare(source)
         transforms.check_size(prepared.graph_def)
         comparison = prove(prepared)
-    graph_def = stripped(prepared.graph_def, source.options)
+    graph_def = stripped(prepared.with_keys(), source.options)
     ends = _facts(prepared.graph, prepared.inputs), _facts(prepared.graph, prepared.outputs)
     censuses = Census.of(source.graph_def), Census.of(graph_def)
     return Optimized(graph_def, *ends, *censuses, comparison, prepared.states)

@@ -61,7 +61,10 @@ def export(source: str, output: Path, as_json: bool, **given: Any) -> None:
         if as_json:
             printing.say_json({"path": str(output), "bytes": size, **_as_json(exported)})
             return
-        exports.say_comparison(exported.comparison)
+        if exported.contents[1] != "array":
+            exports.say_comparison(exported.comparison)
+        else:
+            printing.say("Compared the file with the source: every array is equal.")
         contents = printing.count(*exported.contents)
         printing.say(f"Wrote {output}: {contents}, {printing.file_size(size)}")
         _say_ends("Inputs", exported.inputs, bool(given["inputs"]))

@@ -10,7 +10,7 @@ import click
 
 from dfgraph import formats
 from dfgraph.exporting.options import Options
-from dfgraph.exporting.sources import Source
+from dfgraph.exporting.sources import Source, read
 from dfgraph.optimizing import Census, Optimized, optimize_source
 from dfgraph_cli import exports, options, printing
 from dfgraph_cli.overviews import printing_beside, tensor_row, written_size
@@ -38,7 +38,7 @@ def optimize(path: Path, output: Path, as_json: bool, **given: Any) -> None:
     formats.Encoding.for_path(output)
     with progress(f"Reading {path}") as stage:
         chosen = Options(progress=stage, **exports.checked(given, output))
-        stored = formats.read_model(path, chosen.tags)
+        stored = read(path, chosen)
         formats.check_output(output, [path, *stored.files])
         result = optimize_source(Source.of(stored, chosen))
         stage(f"Writing {output}")

@@ -27,7 +27,7 @@ def write(origin: StrPath, path: Path, options: Options) -> Exported:
         if options.freeze or options.moving_averages or is_edited:
             prepared = preparing.prepare(source, simplify=False)
             comparison = prove(prepared)
-            graph_def, outputs, states = prepared.graph_def, prepared.outputs, prepared.states
+            graph_def, outputs, states = prepared.with_keys(), prepared.outputs, prepared.states
         elif options.outputs or options.signature:
             outputs = preparing.choose_outputs(source.ends, options.outputs)
             graph_def = transforms.prune(source.graph_def, outputs.values())

@@ -11,6 +11,7 @@ from dfgraph.formats.loading import Tags
 from dfgraph.transforms.comparing import TOLERANCE, Comparison
 from dfgraph.transforms.pipeline import Progress, silently
 from dfgraph_proto import GraphDef
+from dfgraph_proto.files import StrPath
 
 
 class Typed(str):
@@ -25,6 +26,7 @@ class Options:
     inputs: Sequence[str] = ()
     signature: str | None = None
     tags: Tags | None = None
+    weights: StrPath | None = None
     bound: Mapping[str, Any] = field(default_factory=dict)
     shapes: Mapping[str, Sequence[int | None]] = field(default_factory=dict)
     feeds: Mapping[str, Any] = field(default_factory=dict)

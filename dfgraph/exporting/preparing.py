@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,16 +11,21 @@ from typing import Any
 from dfgraph import transforms
 from dfgraph.core import nest
 from dfgraph.core.composites import Composite
+from dfgraph.core.dims import Dims
 from dfgraph.core.graph import Graph
+from dfgraph.core.library import LOWERED
+from dfgraph.exporting.averages import averages_of
 from dfgraph.exporting.sources import Source
 from dfgraph.formats.endpoints import find_element
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.formats.signatures import Signature
 from dfgraph.formats.stripped_constants import left_out_names, refuse_left_out
-from dfgraph.transforms.capturing import empty_tables
+from dfgraph.transforms.capturing import empty_tables, variable_values
 from dfgraph.transforms.editing import imported
+from dfgraph.transforms.naming import name_outputs
+from dfgraph.transforms.sizes import variable_bytes
 from dfgraph_proto import GraphDef
-from dfgraph_proto.nodes import copy_of
+from dfgraph_proto.nodes import all_nodes, copy_of
 
 
 @dataclass
@@ -36,6 +42,10 @@ class Prepared:
     bound: dict[str, Any] = field(default_factory=dict)
     states: dict[str, str] = field(default_factory=dict)
     """For the key of each input that is state, the key of the output with its next value."""
+    shapes: dict[str, Dims] = field(default_factory=dict)
+    """The new shapes of inputs, by tensor."""
+    optional: set[str] = field(default_factory=set)
+    """The keys of the inputs that have defaults, and that nobody has named."""
 
     @cached_property
     def graph(self) -> Graph:
@@ -44,7 +54,13 @@ class Prepared:
 
     @property
     def keep(self) -> list[str]:
+        """The tensors of all its ends."""
         return [*self.outputs.values(), *self.inputs.values()]
+
+    def with_keys(self) -> GraphDef:
+        """Return the graph with nodes that give the outputs under a signature's keys too."""
+        keyed = {key: x for key, x in self.outputs.items() if key not in (x, x.removesuffix(":0"))}
+        return name_outputs(self.graph_def, keyed, self.keep) if keyed else self.graph_def
 
 
 def prepare(source: Source, simplify: bool = True, fits_protobuf: bool = True) -> Prepared:
@@ -76,32 +92,77 @@ def cut(source: Source, at_pipelines: bool) -> Prepared:
     cuts += transforms.pipeline_ends(graph_def, cuts, keep) if at_pipelines else []
     graph_def = transforms.cut(graph_def, cuts, keep)
     refuse_left_out(left_out_names(graph_def), "export")
+    prepared = Prepared(source, graph_def, inputs, outputs, bound)
     placeholders = (f"{x.name}:0" for x in graph_def.node if x.op.startswith("Placeholder"))
     for name in [*cuts, *(x for x in placeholders if is_placeholder(graph, x))]:
         if name not in inputs.values():
-            key = name.removesuffix(":0")
-            inputs[name if key in inputs else key] = name
-    return Prepared(source, graph_def, inputs, outputs, bound)
+            key = name if name.removesuffix(":0") in inputs else name.removesuffix(":0")
+            inputs[key] = name
+            if type_of(graph, name) == "PlaceholderWithDefault":
+                prepared.optional.add(key)
+    if options.shapes:
+        _change_shapes(prepared)
+    return prepared
+
+
+def _change_shapes(prepared: Prepared) -> None:
+    source = prepared.source
+    prepared.shapes = {x: tuple(new) for x, new in source.by_tensor(source.options.shapes).items()}
+    placeholders = {f"{x.name}:0" for x in prepared.graph_def.node if "Placeholder" in x.op}
+    for name in sorted(prepared.shapes.keys() - placeholders):
+        raise ValueError(
+            f"Cannot change the shape of {name!r}: it is no placeholder that the outputs need. "
+            f"The inputs are {', '.join(prepared.inputs) or 'none'}."
+        )
+    keep = prepared.keep
+    prepared.graph_def = transforms.change_shapes(prepared.graph_def, prepared.shapes, keep)
 
 
 def freeze(prepared: Prepared, simplify: bool, fits_protobuf: bool = True) -> None:
-    """Leave the graph with no calls, variables or empty tables."""
-    source, keep = prepared.source, prepared.keep
-    progress = source.options.progress
+    """Leave the graph with no calls, variables or empty tables. Updates become state."""
+    source = prepared.source
+    source.needs_values, progress = True, source.options.progress
+    keep = prepared.keep
     if simplify or prepared.bound:  # Dead branches go first: those for training update variables.
         graph_def = transforms.resolve(prepared.graph_def, keep, progress)
     else:
         graph_def = transforms.inline_functions(prepared.graph_def, keep)
     progress("Freezing")
-    source.needs_values = True
+    if fits_protobuf and source.has_values:
+        transforms.check_size(graph_def, variable_bytes(graph_def))
     if empty_tables(graph_def):
         graph_def = transforms.freeze_tables(graph_def, source.session)
     if source.has_values or not simplify:
-        graph_def = transforms.freeze_variables(graph_def, source.session)
+        graph_def, states = transforms.expose_state(graph_def, keep)
+        for given, following in states.items():
+            prepared.inputs[given[:-2]], prepared.outputs[following[:-2]] = given, following
+            prepared.states[given[:-2]] = following[:-2]
+            keep += [given, following]
+        _mention_averages(source, variable_names(graph_def))
+        if values := frozen_values(graph_def, source.session):
+            graph_def = transforms.freeze(graph_def, values)
     if simplify:
         prepared.graph_def = transforms.optimize(graph_def, keep, progress)
     else:
         prepared.graph_def = transforms.repair_ref_ops(graph_def, keep)
+    for node in all_nodes(prepared.graph_def):
+        # Converters that load the graph into TensorFlow need a While to stay one.
+        if LOWERED in node.attr and node.op.endswith(("While", "If", "Case")):
+            node.attr[LOWERED].b = False
+
+
+def frozen_values(graph_def: GraphDef, session: Any) -> dict[str, Any]:
+    return variable_values(session, variable_names(graph_def))
+
+
+def _mention_averages(source: Source, weights: list[str]) -> None:
+    unused = set(variable_names(source.graph_def)).difference(weights)
+    if not source.options.moving_averages and averages_of(set(weights), unused):
+        warnings.warn(
+            "The model also has moving averages of its weights, which evaluation mostly uses. "
+            "To take those, pass --moving-averages.",
+            stacklevel=5,
+        )
 
 
 def variable_names(graph_def: GraphDef) -> list[str]:

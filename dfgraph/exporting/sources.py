@@ -12,8 +12,10 @@ from typing import Any
 
 from dfgraph import formats
 from dfgraph.core.graph import Graph
+from dfgraph.exporting.averages import take_averages
 from dfgraph.exporting.options import Options, Typed
 from dfgraph.formats import StoredModel
+from dfgraph.formats.loading import read_model_or_values
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.formats.signatures import Signature, default_signature
 from dfgraph.inference import Model
@@ -55,23 +57,27 @@ class Source:
     @cached_property
     def session(self) -> Session:
         if self.stored is None:
-            return _last_session(self.ends.graph, self.sessions, self.needs_values)
-        if self.sessions:
-            return self.sessions[0]
-        model = Model(self.stored, self.options.signature, self.options.allow_files)
-        return self.closing.enter_context(model).session
+            session = _last_session(self.ends.graph, self.sessions, self.needs_values)
+        elif self.sessions:
+            session = self.sessions[0]
+        else:
+            model = Model(self.stored, self.options.signature, self.options.allow_files)
+            session = self.closing.enter_context(model).session
+        if self.options.moving_averages:
+            take_averages(session, self.stored.checkpoint if self.stored else None)
+        return session
 
     @cached_property
     def names(self) -> SignatureRunner:
         """Finds the tensors that a user names. It has no values."""
         return SignatureRunner(self.session_for(self.ends.graph), self.ends)
 
-    def session_for(self, graph: Graph) -> Session:
-        """Return a session for a graph that is made from this one, with the same rights."""
+    def session_for(self, graph: Graph, is_trusted: bool = False) -> Session:
+        """Return a session for a graph that is made from this one, by default with its rights."""
         config = ConfigProto(allow_soft_placement=True, device_count={"GPU": 0})
         session = Session(graph=graph, config=config)
         self.closing.callback(session.close)
-        if self.stored and not self.options.allow_files:
+        if self.stored and not (is_trusted or self.options.allow_files):
             session.restrict_files(self.stored.own_files)
         return session
 
@@ -86,18 +92,30 @@ class Source:
         return found
 
 
+def read(path: StrPath, options: Options, needs_graph: bool = True) -> StoredModel:
+    """Read a model, or if no graph is needed, also a checkpoint that has none."""
+    given = {} if options.weights is None else {"weights": options.weights}
+    return (formats.read_model if needs_graph else read_model_or_values)(
+        path, options.tags, **given
+    )
+
+
 @contextmanager
-def opened(path: StrPath, output: Path, options: Options) -> Iterator[Source]:
+def opened(
+    path: StrPath, output: Path, options: Options, needs_graph: bool = True
+) -> Iterator[Source]:
     """Read a model, or run `script.py` or `script.py:name`, which `output` must not replace."""
     script = formats.script_of(resolved(path))
     formats.check_output(output, [script[0] if script else path])
     with ExitStack() as stack:
         if script is None:
-            stored = formats.read_model(path, options.tags)
+            stored = read(path, options, needs_graph)
             formats.check_output(output, stored.files)
             source = Source.of(stored, options)
-        elif options.signature or options.tags:
-            raise ValueError(f"{path} is a script, so it has no signatures or tags.")
+        elif options.signature or options.tags or options.weights:
+            raise ValueError(
+                f"{path} is a script, so it has no signatures or tags, and takes no --weights."
+            )
         else:
             sessions = stack.enter_context(keeping_sessions())
             with answering_tensorflow():

@@ -33,10 +33,13 @@ _CUTTING = ("inputs", "bound", "shapes", "feeds")
 _STRIPPING = ("strip_default_attrs", "strip_devices")
 
 WRITERS = {
+    "saved-model": Writer(r"saved_model\.pb(txt)?", "saved_model:write", [*_CUTTING, *_STRIPPING]),
     "graph-def": Writer(
         r".*\.(pb|pbtxt|json)(\.gz)?", "graph_defs:write", [*_CUTTING, *_STRIPPING]
     ),
     "onnx": Writer(r".*\.onnx", "onnx:write", [*_CUTTING, "opset", "channels_first"]),
+    "npz": Writer(r".*\.npz", "weights:write_npz", ["optimizer_slots"]),
+    "safetensors": Writer(r".*\.safetensors", "weights:write_safetensors", ["optimizer_slots"]),
 }
 _FLAGS = {"bound": "bind", "shapes": "shape", "feeds": "feed"}
 

@@ -17,18 +17,22 @@ from dfgraph.transforms.inlining import inline_functions
 from dfgraph.transforms.pipeline import optimize, resolve
 from dfgraph.transforms.pruning import prune, remove_training_nodes
 from dfgraph.transforms.repairing import repair_ref_ops
+from dfgraph.transforms.reshaping import change_shapes
 from dfgraph.transforms.simplifying import drop_identities, merge_duplicates
 from dfgraph.transforms.sizes import check_size
+from dfgraph.transforms.states import expose_state
 from dfgraph.transforms.stripping import strip_default_attributes, strip_devices
 from dfgraph.transforms.tables import embed_tables
 
 __all__ = [
     "bind",
+    "change_shapes",
     "check_size",
     "compare_outputs",
     "cut",
     "drop_identities",
     "embed_tables",
+    "expose_state",
     "fold_batch_norms",
     "fold_constants",
     "freeze",

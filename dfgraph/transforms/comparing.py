@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
 
-from dfgraph.core import dims, errors
+from dfgraph.core import errors
 from dfgraph.core.arrays import as_array, unequal_elements
 from dfgraph.core.callees import with_callees
 from dfgraph.core.graph import Graph
 from dfgraph.core.importer import parse_edge
-from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.core.tensor import Operation
 from dfgraph.core.traversal import upstream_of
 from dfgraph.runtime.node_errors import cause_of
+from dfgraph.transforms.samples import samples
 from dfgraph_proto import RunOptions
-from dfgraph_proto.tensors import Array
 
 TOLERANCE = 1e-4
-_GUESSED_SIZES = (32, 1, 128)  # For unknown dimensions, but the first.
-_MOST_GUESSED_ELEMENTS = 1 << 26
 _GUESS_TIMEOUT_MS = 60_000  # A made-up input can keep a loop going for ever.
 
 _Feeds = dict[str, Any]
@@ -67,7 +65,7 @@ def compare_outputs(
     # A lone number may be a share to keep, where 1 turns dropout off, or a loop's rate of decay.
     number = 1.0 if any(map(_is_random, changed.graph.get_operations())) else 0.5
     try:
-        guesses = _guesses(missing, number)
+        guesses = samples(missing, number)
         expected, given = _reference(original, outputs, {**feeds, **(bound or {})}, guesses)
     except (errors.OpError, MemoryError, ValueError) as error:
         on = "made-up inputs" if missing else "these inputs"
@@ -115,28 +113,6 @@ def _reference(
         except errors.InvalidArgumentError as error:
             failures.append(error)
     raise failures[0]
-
-
-def _guesses(tensors: Sequence[Tensor], number: float) -> Iterator[_Feeds]:
-    is_fixed = all(each.dims is None or None not in each.dims[1:] for each in tensors)
-    for size in _GUESSED_SIZES[: 1 if is_fixed else None]:
-        random = np.random.default_rng(0)
-        yield {each.name: _made_up(each, size, number, random) for each in tensors}
-
-
-def _made_up(tensor: Tensor, size: int, number: float, random: np.random.Generator) -> Array:
-    sizes = enumerate(tensor.dims or ())
-    shape = tuple((size if axis else 2) if known is None else known for axis, known in sizes)
-    if (dims.product(shape) or 0) > _MOST_GUESSED_ELEMENTS:
-        raise ValueError(f"{tensor.name!r} would be too large, at {dims.show(shape)}")
-    dtype = tensor.dtype.numpy
-    if dtype.hasobject:
-        return np.full(shape, b"", object)
-    if not shape:  # A switch is mostly for training, and a count should not be zero.
-        return np.array({"b": False, "i": 1, "u": 1}.get(dtype.kind, number), dtype)
-    if dtype.kind in "biu":  # Small numbers are valid indices and labels.
-        return random.integers(256 if dtype == np.uint8 else 2, size=shape).astype(dtype)
-    return random.random(shape).astype(dtype)
 
 
 def _precision(value: Any) -> float:

@@ -55,8 +55,13 @@ def freeze(graph_def: GraphDef, values: Mapping[str, Array]) -> GraphDef:
             node.stored.device = ""
         elif lacks_its_variable(graph, node):
             read_as_value(graph, node)
-    _Freezer(graph).follow(graph, handles)
+    pass_values(graph, handles)
     return graph.to_graph_def()
+
+
+def pass_values(graph: Editor, handles: dict[Edge, _Variable]) -> None:
+    """Adapt the users of edges that were variables' handles, and now carry their values."""
+    _Freezer(graph).follow(graph, handles)
 
 
 class _Freezer:

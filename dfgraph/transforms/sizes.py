@@ -3,13 +3,26 @@
 from __future__ import annotations
 
 import heapq
+import math
 from collections.abc import Mapping
 
+from dfgraph.core import dtypes
+from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph_proto import GraphDef
 from dfgraph_proto.limits import LimitError, limits
 from dfgraph_proto.nodes import all_nodes
 
 _MOST_NAMED = 5
+
+
+def variable_bytes(graph_def: GraphDef) -> dict[str, int]:
+    """Return the least that each variable's value takes, going by its declared shape."""
+    return {
+        node.name: math.prod(max(size.size, 0) for size in node.attr["shape"].shape.dim)
+        * dtypes.from_enum(node.attr["dtype"].type).numpy.itemsize
+        for node in graph_def.node
+        if node.op in VARIABLE_TYPES
+    }
 
 
 def check_size(graph_def: GraphDef, pending: Mapping[str, int] | None = None) -> None:

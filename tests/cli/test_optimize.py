@@ -42,8 +42,13 @@ def test_a_training_checkpoint_becomes_a_layer(dfg, checkpoint):
     assert tf.load("small.pb")(batch=np.ones((2, 3)))["y"].tolist() == [[4, 2]] * 2
 
 
-def test_an_update_in_a_live_branch_is_refused(dfg, checkpoint):
-    assert "--bind" in dfg("optimize run -o small.pb --outputs y", 1).stderr
+def test_an_update_in_a_live_branch_becomes_state(dfg, checkpoint):
+    report = json.loads(dfg("optimize run -o small.pb --outputs y --json").stdout)
+    assert report["states"] == {"Variable/state": "Variable/next_state"}
+    small = tf.load("small.pb")
+    for training, mean in ((True, [3, 3]), (False, [1, 2])):
+        found = small(batch=np.ones((2, 3)), training=training)
+        assert found["Variable/next_state"].tolist() == mean
 
 
 def test_cutting_with_feeds_and_json(dfg, model):
