@@ -33,7 +33,7 @@ class OnnxBuilder:
         self.graph = OnnxGraph()
         self.rewrites = rewrites or {}
         self.opset = opset
-        self.scope = ""
+        self.prefix = self.scope = ""
         """The name of the node that is being translated."""
         self._added: ChainMap[Hashable, list[Wire]] = ChainMap()
         self._constants: dict[Hashable, Wire] = {}
@@ -152,6 +152,15 @@ class OnnxBuilder:
     def fill(self, shape: Operand, value: Any, dtype: DType) -> Wire:
         """Return a tensor of some shape that holds one number throughout."""
         return self.add("Expand", self.constant(value, dtype), shape)
+
+    @contextmanager
+    def within(self, call: str) -> Iterator[None]:
+        """Put the name of a call before those of the nodes in its function."""
+        outer, self.prefix = (self.prefix, self.scope), f"{call}/"
+        try:
+            yield
+        finally:
+            self.prefix, self.scope = outer
 
     @contextmanager
     def subgraph(self) -> Iterator[OnnxGraph]:

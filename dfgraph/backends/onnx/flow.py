@@ -6,32 +6,259 @@ So each branch, condition and body is found by walking back from the values that
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
 
-from dfgraph.backends.onnx import rows  # noqa: F401  (fills the table)
-from dfgraph.backends.onnx.builder import OnnxBuilder
-from dfgraph.backends.onnx.graph import Refusal, Wire
-from dfgraph.backends.onnx.table import ROWS, translate
-from dfgraph.core.tensor import Tensor
-from dfgraph.runtime.ir import Value, prune
+from dfgraph.backends.onnx.builder import OnnxBuilder, shaped
+from dfgraph.backends.onnx.control import choose, while_loop
+from dfgraph.backends.onnx.graph import Refusal, Wire, stored_dtype
+from dfgraph.backends.onnx.table import ROWS, stored_dims, translate
+from dfgraph.core import dtypes
+from dfgraph.core.static import constant_value
+from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.core.traversal import in_order, reachable
+from dfgraph.ops.flow.frames import Enter, Exit, LoopCond, Merge, NextIteration, Switch
+from dfgraph.runtime.ir import PlanGraph, PlanNode, Value, prune
+from dfgraph.runtime.schedule import Frame, Unit, schedule
+
+Sides = frozenset[tuple[Value, int]]
+"""The branches that something is in: for each, the predicate and the value that it has."""
+Wires = ChainMap[Value, Wire]
+
+_REFUSED = "refused"  # Held by what stands in for the output of a node that was refused.
+
+
+class Obstacle(NamedTuple):
+    """A node that ONNX cannot express. `site` is the node itself, or the call that it is in."""
+
+    site: Operation
+    type: str
+    reason: str
+
+
+class Obstacles(Refusal):
+    """All that stands in the way of a graph's translation."""
+
+    def __init__(self, found: Iterable[Obstacle]) -> None:
+        self.found = list(found)
+        listed = (f"{x.type} ({x.reason})" if x.reason else x.type for x in self.found)
+        super().__init__(", ".join(sorted(set(listed))))
 
 
 def translate_tensors(
     out: OnnxBuilder, given: Mapping[Tensor, Wire], wanted: Sequence[Tensor]
 ) -> list[Wire]:
-    """Add what computes some tensors from others, and return their wires."""
+    """Add what computes some tensors from others, and return their wires. Raises `Obstacles`."""
     ir = prune(list(given), wanted, [])
-    wires = dict(zip(ir.feeds, given.values(), strict=True))
+    translator = _Translator(out, ir)
+    wires = ChainMap(dict(zip(ir.feeds, given.values(), strict=True)))
+    # Tables are filled by nodes that their users only wait for.
+    loaders = [x for x in ir.nodes if x.type in ROWS and x.spec.mutates and not x.outputs]
+    translator.compute(wires, loaders, frozenset())
+    results = translator.wires_of(wires, ir.fetches, frozenset())
+    if translator.obstacles:
+        raise Obstacles(translator.obstacles)
+    return results
 
-    def wire_of(value: Value) -> Wire:
-        if value not in wires:
-            raise Refusal("one of its later outputs is used")
+
+def _origin(value: Value) -> Value:
+    """Return the value that identities and switches pass on."""
+    while (node := value.node) and (node.spec.is_identity or isinstance(node.spec, Switch)):
+        if isinstance(node.spec, Enter | Exit | NextIteration | LoopCond):
+            break
+        value = node.inputs[0]
+    return value
+
+
+def _is_loop_switch(node: PlanNode) -> bool:
+    test = _origin(node.inputs[1]).node
+    return test is not None and isinstance(test.spec, LoopCond)
+
+
+def _is_loop_merge(node: PlanNode) -> bool:
+    makers = (each.node.spec for each in node.inputs if each.node)
+    return isinstance(node.spec, Merge) and any(isinstance(x, NextIteration) for x in makers)
+
+
+class _Translator:
+    def __init__(self, out: OnnxBuilder, ir: PlanGraph) -> None:
+        self.out = out
+        self.obstacles: list[Obstacle] = []
+        self.loop_left_by: dict[PlanNode, Frame] = {}
+        self.sides: dict[Unit | Value, Sides] = {}
+        self.choices: dict[PlanNode, tuple[Value, dict[int, int]]] = {}
+        """For a `Merge` of branches: the predicate, and the input for each of its values."""
+        for node, frame in schedule(ir).walk():
+            self._place(node, frame)
+
+    def _place(self, node: PlanNode, frame: Frame) -> None:
+        """Note which branches a node is in. A loop's nodes are in none of those around it."""
+        edges: list[PlanNode | Value] = [*node.inputs, *node.control]
+        sides = frozenset[tuple[Value, int]]().union(*[self.sides.get(x, ()) for x in edges])
+        if isinstance(node.spec, Enter):
+            loop = frame.loops[node.spec.frame_name]
+            self.sides[loop], sides = sides | self.sides.get(loop, sides), frozenset()
+        elif isinstance(node.spec, Exit):
+            self.loop_left_by[node], sides = frame, self.sides[frame]
+        elif isinstance(node.spec, Merge) and not _is_loop_merge(node):
+            sides = self._join(node)
+        self.sides[node] = sides
+        self.sides.update(dict.fromkeys(node.outputs, sides))
+        if isinstance(node.spec, Switch) and not _is_loop_switch(node):
+            for side, value in enumerate(node.outputs):
+                self.sides[value] = sides | {(_origin(node.inputs[1]), side)}
+
+    def _join(self, merge: PlanNode) -> Sides:
+        """Find the predicate that picks a merge's input, and return the branches that are left."""
+        given = {i: self.sides.get(each, frozenset()) for i, each in enumerate(merge.inputs)}
+        # An input that is on both sides of one predicate never has a value.
+        live = {i: dict(each) for i, each in given.items() if len(dict(each)) == len(each)}
+        sides = {pair for i in live or given for pair in given[i]}
+        for predicate in next(iter(live.values()), ()):
+            inputs = {x[predicate]: i for i, x in live.items() if predicate in x}
+            if len(inputs) == len(live) > 1:
+                self.choices[merge] = predicate, inputs
+                return frozenset(each for each in sides if each[0] is not predicate)
+        return frozenset(sides)
+
+    def unit_of(self, value: Value) -> Unit:
+        assert value.node is not None
+        return self.loop_left_by.get(value.node, value.node)
+
+    def needs(self, unit: Unit) -> list[Value]:
+        if isinstance(unit, Frame):
+            return [each.inputs[0] for each in unit.enters]
+        if unit in self.choices:
+            return [*unit.inputs, self.choices[unit][0]]
+        return unit.inputs
+
+    def wires_of(self, wires: Wires, values: Sequence[Value], sides: Sides) -> list[Wire]:
+        self.compute(wires, [self.unit_of(x) for x in values if x not in wires], sides)
+        return [self.wire(wires, each) for each in values]
+
+    def wire(self, wires: Wires, value: Value) -> Wire:
+        if value not in wires and (node := value.node):
+            reason = f"its output {node.outputs.index(value)} is used"
+            is_partial = self.sides[value] and not any(x in wires for x in node.outputs)
+            self.refuse(
+                node, Refusal("it has a value in only one branch" if is_partial else reason)
+            )
+            wires[value] = _stand_in(value)
         return wires[value]
 
-    for node in ir.nodes:
-        if node.outputs or node.type in ROWS:
-            try:
-                wires |= translate(out, node, list(map(wire_of, node.inputs)))
-            except Refusal as refusal:
-                raise Refusal(f"{node.type} {refusal}") from None
-    return list(map(wire_of, ir.fetches))
+    def compute(self, wires: Wires, roots: Sequence[Unit], sides: Sides) -> None:
+        """Translate `roots` and what they need, within the branches that `sides` names."""
+        before: dict[Unit, list[Unit]] = {}
+
+        def predecessors(unit: Unit) -> list[Unit]:
+            before[unit] = [self.unit_of(each) for each in self.needs(unit) if each not in wires]
+            return before[unit]
+
+        def waits(unit: Unit) -> tuple[bool, int]:
+            # All the merges of one conditional are ready together if they go last.
+            first = unit.enters[0] if isinstance(unit, Frame) else unit
+            return unit in merges, first.source.serial
+
+        units = reachable(roots, predecessors)
+        merges = {
+            x: self.choices[x][0] for x in self.choices if x in units and self.sides[x] <= sides
+        }
+        seen: set[Unit] = set()
+        for unit in in_order(sorted(units, key=waits), before.__getitem__):
+            if isinstance(unit, Frame):
+                if self.sides[unit] <= sides:
+                    self.loop(wires, unit)
+            elif unit in merges:
+                ready = [x for x in merges if merges[x] is merges[unit] and seen >= {*before[x]}]
+                if group := [each for each in ready if each.outputs[0] not in wires]:
+                    self.conditional(wires, group, sides)
+            elif self.sides[unit] <= sides:
+                self.node(wires, unit, sides)
+            seen.add(unit)
+
+    def node(self, wires: Wires, node: PlanNode, sides: Sides) -> None:
+        if isinstance(node.spec, Merge):  # Only one of its inputs can have a value here.
+            live = (x for x in node.inputs if self.sides.get(x, sides) <= sides)
+            wires[node.outputs[0]] = self.wire(wires, next(live, node.inputs[0]))
+            return
+        inputs = [self.wire(wires, each) for each in node.inputs]
+        if isinstance(node.spec, Switch | NextIteration | LoopCond):
+            wires.update(dict.fromkeys(node.outputs, inputs[0]))
+            return
+        try:
+            wires.update(self.known(node) or translate(self.out, node, inputs))
+        except Refusal as refusal:
+            is_consequence = node.type in ROWS and any(x.held is _REFUSED for x in inputs)
+            if not is_consequence or isinstance(refusal, Obstacles):
+                self.refuse(node, refusal)
+            wires.update({each: _stand_in(each) for each in node.outputs})
+
+    def known(self, node: PlanNode) -> dict[Value, Wire]:
+        """Return a node's one output as a constant, if static shapes decide it."""
+        is_size = node.inputs and len(node.outputs) == 1 and node.outputs[0].dtype.is_integer
+        value = constant_value(node.source.outputs[0]) if is_size and self.out.rewrites else None
+        if value is None:
+            return {}
+        return {node.outputs[0]: self.out.constant(value, name=node.source.name)}
+
+    def refuse(self, node: PlanNode, refusal: Refusal) -> None:
+        own = [Obstacle(node.source, node.type, str(refusal))]
+        inner = refusal.found if isinstance(refusal, Obstacles) else own
+        self.obstacles += [each._replace(site=node.source) for each in inner]
+
+    def conditional(self, wires: Wires, merges: Sequence[PlanNode], sides: Sides) -> None:
+        """Add the `If` nodes for some merges that have one predicate."""
+        out, (predicate, inputs) = self.out, self.choices[merges[0]]
+        selector = self.wire(wires, predicate)
+
+        def taken(side: int) -> list[Wire]:
+            positions = [self.choices[each][1][side] for each in merges]
+            values = [each.inputs[i] for each, i in zip(merges, positions, strict=True)]
+            results = self.wires_of(wires.new_child(), values, sides | {(predicate, side)})
+            return [*results, *(out.constant(i, dtypes.int32) for i in positions)]
+
+        out.scope = merges[0].source.name
+        results = choose(out, selector, {side: partial(taken, side) for side in sorted(inputs)})
+        for position, merge in enumerate(merges):
+            wires.update(zip(merge.outputs, results[position :: len(merges)], strict=True))
+            _settle(wires[merge.outputs[0]], merge.outputs[0])
+
+    def loop(self, wires: Wires, frame: Frame) -> None:
+        nodes = [each for each in frame.units if isinstance(each, PlanNode)]
+        entered = {x.outputs[0]: self.wire(wires, x.inputs[0]) for x in frame.enters}
+        merges = [each for each in nodes if _is_loop_merge(each)]
+        # Each merge takes an `Enter` and a `NextIteration`, in either order.
+        pairs = [sorted(each.inputs, key=lambda x: x not in entered) for each in merges]
+        tests = [each.outputs[0] for each in nodes if isinstance(each.spec, LoopCond)]
+        exits = [each for each in nodes if isinstance(each.spec, Exit)]
+        if len(tests) != 1 or any(len(each) != 2 or each[0] not in entered for each in pairs):
+            self.refuse(frame.enters[0], Refusal("its loop is not one that tf.while_loop makes"))
+            wires.update({each.outputs[0]: _stand_in(each.outputs[0]) for each in exits})
+            return
+
+        def given(wanted: Sequence[Value], carried: Sequence[Wire]) -> list[Wire]:
+            now = {
+                x.outputs[0]: _settle(y, x.outputs[0]) for x, y in zip(merges, carried, strict=True)
+            }
+            return self.wires_of(ChainMap(now, entered), wanted, frozenset())
+
+        self.out.scope = frame.enters[0].source.name.rpartition("/")[0]
+        last = while_loop(
+            self.out,
+            [entered[first] for first, _ in pairs],
+            lambda carried: given(tests, carried)[0],
+            partial(given, [following for _, following in pairs]),
+        )
+        for node, wire in zip(exits, given([x.inputs[0] for x in exits], last), strict=True):
+            wires[node.outputs[0]] = wire
+
+
+def _settle(wire: Wire, value: Value) -> Wire:
+    return wire if wire.is_sequence else shaped(wire, stored_dims(value))
+
+
+def _stand_in(value: Value) -> Wire:
+    """Return a wire with which translation can go on, to find what else is in the way."""
+    return Wire(stored_dtype(value.dtype), stored_dims(value), held=_REFUSED)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -96,6 +96,29 @@ class OnnxNode:
     name: str = ""
     outputs: list[Wire] = field(default_factory=list)
 
+    def drop_carried(self, position: int) -> None:
+        """Remove one of the values that go round a `Loop`."""
+        body = self.attrs["body"]
+        del self.inputs[2 + position], self.outputs[position]
+        del body.inputs[2 + position], body.outputs[1 + position]
+
+    def drop_unused_outputs(self, needed: set[Wire]) -> None:
+        """Make an `If` or a `Loop` give no more than is needed, by its next iteration too."""
+        kept = {position for position, each in enumerate(self.outputs) if each in needed}
+        body = self.attrs.get("body")
+        while body:
+            taken = body.needs([body.outputs[0], *(body.outputs[1 + each] for each in kept)])
+            if not (more := {i for i, x in enumerate(body.inputs[2:]) if x in taken} - kept):
+                break
+            kept |= more
+        for position in sorted(set(range(len(self.outputs))) - kept, reverse=True):
+            if body and position < len(self.inputs) - 2:
+                self.drop_carried(position)
+                continue
+            for each in self.subgraphs():
+                del each.outputs[position - len(self.outputs)]
+            del self.outputs[position]
+
     def subgraphs(self) -> list[OnnxGraph]:
         return [each for each in self.attrs.values() if isinstance(each, OnnxGraph)]
 
@@ -115,12 +138,24 @@ class OnnxGraph:
             for each in node.subgraphs():
                 yield from each.walk()
 
+    def needs(self, outputs: Iterable[Wire]) -> set[Wire]:
+        """Return the wires that some outputs may depend on."""
+        needed = set(outputs)
+        for node in reversed(self.nodes):
+            if not needed.isdisjoint(node.outputs):
+                needed.update(filter(None, node.inputs))
+                for each in node.subgraphs():
+                    needed |= each.needs(each.outputs)
+        return needed
+
     def drop_unused(self) -> set[Wire]:
         """Remove the nodes that no output needs, and return the wires that are still taken."""
         needed, kept = set(self.outputs), []
         for node in reversed(self.nodes):
             if not needed.isdisjoint(node.outputs):
                 kept.append(node)
+                if node.type in ("If", "Loop"):
+                    node.drop_unused_outputs(needed)
                 needed.update(filter(None, node.inputs))
                 for each in node.subgraphs():
                     needed |= each.drop_unused()

@@ -10,6 +10,7 @@ from dfgraph.backends.onnx.graph import Refusal, Wire, stored_dtype
 from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
 from dfgraph.core.evaluation import try_evaluate
+from dfgraph.core.tensor import Tensor
 from dfgraph.runtime.ir import PlanNode, Value
 
 _FOLDED_ELEMENTS = 1 << 12  # A model stores no result larger than this and than its own inputs.
@@ -65,14 +66,14 @@ def require(condition: object, obstacle: str) -> None:
         raise Refusal(obstacle)
 
 
-def stored_dims(value: Value) -> Dims:
+def stored_dims(value: Value | Tensor) -> Dims:
     """Return the shape of the wire that carries a tensor."""
     return (*value.dims, 2) if value.dtype.is_complex and value.dims is not None else value.dims
 
 
 def translate(out: OnnxBuilder, node: PlanNode, inputs: Sequence[Wire]) -> dict[Value, Wire]:
     """Add the ONNX nodes for one node, and return the wires of its outputs. Raises `Refusal`."""
-    out.scope = node.source.name
+    out.scope = out.prefix + node.source.name
     if (folded := _folded(node, inputs)) is not None:
         pairs = zip(node.outputs, folded, strict=True)
         return {value: out.constant(x, value.dtype.base_dtype, out.scope) for value, x in pairs}

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import dfgraph as tf
-from dfgraph.backends.onnx import engine, table
+from dfgraph.backends.onnx import engine, rows, table  # noqa: F401
 from dfgraph.backends.onnx.builder import OnnxBuilder
 from dfgraph.backends.onnx.flow import translate_tensors
 from dfgraph.backends.onnx.graph import Refusal, stored_dtype

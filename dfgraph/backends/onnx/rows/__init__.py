@@ -3,8 +3,10 @@
 from dfgraph.backends.onnx.rows import (  # noqa: F401
     activations,
     basic,
+    calls,
     convolutions,
     elementwise,
+    lists,
     normalization,
     pooling,
     products,
