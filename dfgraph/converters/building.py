@@ -94,7 +94,11 @@ class ModelBuilder:
             if isinstance(operation.spec, registry.UnknownOp):
                 types = [each.dtype.as_datatype_enum for each in operation.outputs]
                 node.attr["Tout"].list.type.extend(types)
-        keys = tf.GraphKeys.GLOBAL_VARIABLES, tf.GraphKeys.TRAINABLE_VARIABLES
+        keys = (
+            tf.GraphKeys.GLOBAL_VARIABLES,
+            tf.GraphKeys.TRAINABLE_VARIABLES,
+            tf.GraphKeys.TABLE_INITIALIZERS,
+        )
         meta_graph = MetaGraphDef(
             collection_def=export_collections(self.graph, keys, None, lambda name: True)
         )

@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 
 _HEAD = 1024
-_GET_GRAPH = "Use the TensorFlow graph that it was converted from."
 _UNPACK = "Unpack it, and name the model inside."
 
-ONNX = f"is an ONNX model, not a TensorFlow graph. {_GET_GRAPH}"
+ONNX = "is an ONNX model, not a TensorFlow graph. Use the graph that it was converted from."
 
 _SIGNATURES = (
     (
@@ -36,11 +35,7 @@ _SIGNATURES = (
         rb"(?s)([^\n].{0,4})?\0\0[^\0].{0,3}\n.{1,4}\n",
         "is a V1 checkpoint that is truncated or compressed. Copy, download or unpack it again.",
     ),
-    (
-        rb"\x89HDF\r\n",
-        "is an HDF5 file, as Keras writes, and holds no graph. Export a graph from Keras.",
-    ),
-    (rb"PK\x03\x04", f"is a zip archive (as .keras, .npz and PyTorch files are too). {_UNPACK}"),
+    (rb"PK\x03\x04", f"is a zip archive (as .npz and PyTorch files are too). {_UNPACK}"),
     (rb"(?s).{257}ustar", f"is a tar archive. {_UNPACK}"),
     (rb"BZh[1-9]|\xfd7zXZ|7z\xbc\xaf|\x28\xb5\x2f\xfd|Rar!", f"is compressed. {_UNPACK}"),
     (rb"\x80[\x02-\x05]", "is a Python pickle, not a TensorFlow graph. Name the exported graph."),
@@ -51,10 +46,6 @@ _SIGNATURES = (
     ),
     (rb"GGUF", "is a GGUF model, not a TensorFlow graph. Open it with a GGUF runtime."),
     (rb'(?s).{4}\x00{4}\{"', "is a safetensors file: weights with no graph. Name the graph."),
-    (
-        rb'(?s)\s*\{.*"modelTopology"',
-        f"is a TensorFlow.js model, not a GraphDef. {_GET_GRAPH}",
-    ),
     (
         rb"(import|from) [\w.]+",
         "is a Python script, not a model. `dfg export` runs a script and saves its graph.",

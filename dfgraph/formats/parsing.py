@@ -30,7 +30,15 @@ _CONTROL_CHARACTER = r"[\x00-\x08\x0e-\x1f]"  # Every binary node has one: its o
 _META_GRAPH_FIELD = r"(?m)^\s*(meta_info_def|graph_def)\b"
 _SAVED_MODEL_FIELD = r"(?m)^\s*(saved_model_schema_version|meta_graphs)\b"
 # Protobuf's parsers let these through, for such things as an enum number that needs 33 bits.
-_BAD_VALUE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+_BAD_VALUE = (
+    SystemError,
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
 _FLOAT32_FIELDS = {"f", "floatVal", "float_val", "scomplexVal", "scomplex_val"}
 _FLOAT32_LIMITS = {3.4028235e38: 3.4028234663852886e38, -3.4028235e38: -3.4028234663852886e38}
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from dfgraph.formats import locating
+from dfgraph.formats import locating, tfjs_files
 from dfgraph_proto.files import open_file
 
 Find = Callable[[Path, bytes], Path | None]
@@ -37,12 +37,29 @@ def in_folder(find: Callable[[Path], Path | None]) -> Find:
     return lambda path, head: find(path) if path.is_dir() else None
 
 
+def _keras_archive(path: Path, head: bytes) -> Path | None:
+    """Recognise a `.keras` file by the name of its first member, or else the folder of one."""
+    is_zip = re.match(rb"PK\x03\x04.{26}((metadata|config)\.json|model\.weights)", head, re.DOTALL)
+    is_named = head.startswith(b"PK\x03\x04") and path.suffix == ".keras"
+    is_folder = all((path / name).is_file() for name in ("config.json", "model.weights.h5"))
+    return path if is_zip or is_named or is_folder else None
+
+
 _GRAPH = "dfgraph.formats.graph_files:read_graph"
 _CHECKPOINT = "dfgraph.formats.graph_files:read_checkpoint"
 _LOG = "dfgraph.formats.graph_files:read_log"
 
 EVENT_FILE = Reader(starts_with(rb"..\0{6}.{0,44}brain\.Event:"), _LOG, ["tags"])
 LOG_DIRECTORY = Reader(in_folder(lambda folder: folder), _LOG, ["tags"])
+_KERAS = "dfgraph.converters.keras.files:"
+KERAS_JSON = Reader(
+    # TensorFlow.js wraps the same JSON in its own.
+    starts_with(
+        rb'(?!.*(modelTopology|weightsManifest))(\xef\xbb\xbf)?\s*"?\{.*?"class_name\\?"\s*:'
+    ),
+    f"{_KERAS}read_json",
+    ["custom_layers", "weights"],
+)
 READERS = [
     Reader(in_folder(locating.saved_model_file), _GRAPH, ["tags", "weights"]),
     Reader(in_folder(locating.checkpoint_in), _CHECKPOINT, ["tags"]),
@@ -50,6 +67,10 @@ READERS = [
     Reader(locating.checkpoint_of, _CHECKPOINT, ["tags"]),
     EVENT_FILE,
     Reader(starts_with(rb"....TFL3"), "dfgraph.converters.tflite.reader:read_tflite"),
+    Reader(starts_with(rb"\x89HDF\r\n"), f"{_KERAS}read_h5", ["architecture", "custom_layers"]),
+    Reader(_keras_archive, f"{_KERAS}read_archive", ["custom_layers"]),
+    KERAS_JSON,
+    Reader(tfjs_files.find, "dfgraph.converters.tfjs:read", ["custom_layers"]),
     # These two take any folder and any file, since a protocol buffer has no mark of its own.
     # The second says what a file is instead (foreign.py), or why it cannot be opened.
     LOG_DIRECTORY,

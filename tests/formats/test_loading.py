@@ -67,7 +67,7 @@ def test_loaded_graph_has_the_stored_names_and_is_a_new_graph(graph_def, tmp_pat
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "Git LFS pointer"),
         (b"\n\n<!DOCTYPE html><html></html>", "web page"),
         ("<html>".encode("utf-16"), "web page"),
-        (b"\x1c\0\0\0TFL3\x14\0", "TFLite"),
+        (b"\x1c\0\0\0TFL3\x14\0", "truncated or damaged"),
         (b"\x08\x08\x12\x02pt\x3a\x02\x0a\x00", "ONNX"),
         (b"\x89HDF\r\n\x1a\n\0", "HDF5"),
         (b"PK\x03\x04\0", "zip archive"),
