@@ -14,6 +14,7 @@ from dfgraph.ops.strings.joining import ngrams, reduce_join, unsorted_segment_jo
 from dfgraph.ops.strings.joining import string_join as join
 from dfgraph.ops.strings.numbers import string_to_number as to_number
 from dfgraph.ops.strings.regex import regex_full_match, regex_replace
+from dfgraph.ops.strings.scripts import unicode_script
 from dfgraph.ops.strings.splitting import string_split_v2 as split
 from dfgraph.ops.strings.unicode import unicode_decode, unicode_encode, unicode_transcode
 
@@ -36,6 +37,7 @@ __all__ = [
     "to_number",
     "unicode_decode",
     "unicode_encode",
+    "unicode_script",
     "unicode_transcode",
     "unsorted_segment_join",
     "upper",

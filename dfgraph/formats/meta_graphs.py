@@ -19,8 +19,8 @@ from dfgraph.ops.files.failures import resolved
 from dfgraph.variables.variable import Variable
 from dfgraph_proto import GraphDef, MetaGraphDef, NodeDef, SaverDef
 from dfgraph_proto.files import StrPath
-from dfgraph_proto.paths import as_path
 from dfgraph_proto.nodes import all_nodes, copy_of, rename_leaders
+from dfgraph_proto.paths import as_path
 
 _UNBOUND = "$unbound_inputs_"  # Marks an input from outside the exported scope.
 

@@ -20,6 +20,7 @@ from dfgraph.core.static import constant_int
 from dfgraph.formats import checkpoint_state, meta_graphs, save_ops
 from dfgraph.formats.checkpoint_state import checkpoint_exists, meta_graph_path
 from dfgraph.formats.collections import Rescoping, register_proto_function
+from dfgraph.formats.cudnn_checkpoints import opaque_feeds
 from dfgraph.formats.encodings import Encoding
 from dfgraph.formats.saveables import (
     VarList,
@@ -274,14 +275,16 @@ class Saver:
     def _restore_feeds(self, sess: Session, prefix: str) -> dict[Any, Any]:
         """Name the checkpoint, and where it has the slots of parts."""
         filename = self.as_saver_def().filename_tensor_name
+        tensor, reader = sess.graph.get_tensor_by_name(filename), CheckpointReader(prefix)
         feeds: dict[Any, Any] = {filename: prefix}
-        shapes = CheckpointReader(prefix).get_variable_to_shape_map()
+        feeds |= opaque_feeds(sess, tensor, prefix, reader)
+        shapes = reader.get_variable_to_shape_map()
         saved = self._var_list or sess.graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
         items = saved if isinstance(saved, Mapping) else filter(is_slot_of_part, saved)
         if slots := [(name, each) for name, each in named_items(items) if is_slot_of_part(each)]:
             places = {(name, slice_spec(x)): place_in(shapes, name, x) for name, x in slots}
             if moved := {built: found for built, found in places.items() if built != found}:
-                feeds |= save_ops.redirections(sess.graph.get_tensor_by_name(filename), moved)
+                feeds |= save_ops.redirections(tensor, moved)
         return feeds
 
     @property

@@ -48,6 +48,12 @@ def test_a_value_that_is_fetched_or_shared_ends_a_layer():
     assert nodes_left([y + product], feeds) == ["Fused", "Relu", "AddV2"]
 
 
+def test_a_stateful_node_runs_each_time_though_its_inputs_are_constant():
+    draws = tf.random_uniform([4], seed=1)
+    with tf.Session() as session:
+        assert len({session.run(draws).tobytes() for _ in range(5)}) == 5
+
+
 def test_an_infinite_scale_is_not_folded_into_weights():
     x, feeds = fed(1, 2, 2, 2)
     y = tf.nn.conv2d(x, floats(1, 1, 2, 2), 1, "SAME") * np.inf

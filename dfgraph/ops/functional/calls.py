@@ -74,6 +74,31 @@ class StatefulPartitionedCall(PartitionedCall):
     mutates = True
 
 
+@op(
+    "BatchFunction",
+    inputs="in_tensors:Tin... captured_tensors:Tcaptured...",
+    outputs="out_tensors:Tout...",
+)
+class BatchFunction(Call):
+    """A server joins the requests that reach this into batches. Here each is a batch of its own."""
+
+    f: Function
+    num_batch_threads: int
+    max_batch_size: int
+    batch_timeout_micros: int
+    max_enqueued_batches: int = 10
+    allowed_batch_sizes: tuple[int, ...] = ()
+    container: str = ""
+    shared_name: str = ""
+    batching_queue: str = ""
+
+    stateful = True
+    mutates = True
+
+    def bind(self, context: Context) -> Kernel:
+        return _compiled(context, self.f, self.input_dtypes, self.output_dtypes)
+
+
 class Branching(Call):
     """An op whose first input picks the function that gets the others."""
 

@@ -225,6 +225,25 @@ class ImageProjectiveTransformV2(Op):
 
 
 @op(
+    "ImageProjectiveTransform",
+    inputs="images:dtype transforms:float32",
+    outputs="transformed_images:dtype",
+)
+class ImageProjectiveTransform(Op):
+    """The first form, from `tf.contrib.image`, keeps the size."""
+
+    dtype: DType = one_of(dtypes.REAL)
+    interpolation: str = one_of(("NEAREST", "BILINEAR"))
+
+    def infer_shape(self, images: Tensor, transforms: Tensor) -> Dims:
+        return dims.with_rank(images.dims, 4, "images")
+
+    def kernel(self) -> Kernel:
+        transform = ImageProjectiveTransformV2.of(**self.attrs).shared_kernel
+        return lambda images, rows: transform(images, rows, np.array(images.shape[1:3]))
+
+
+@op(
     "ImageProjectiveTransformV3",
     inputs="images:dtype transforms:float32 output_shape:int32 fill_value:float32",
     outputs="transformed_images:dtype",

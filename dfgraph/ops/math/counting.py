@@ -198,6 +198,27 @@ class Bucketize(Op):
         return lambda input: edges.searchsorted(input, "right").astype(np.int32)
 
 
+@op(
+    "BoostedTreesBucketize",
+    inputs="float_values:num_features*float32 bucket_boundaries:num_features*float32",
+    outputs="buckets:num_features*int32",
+)
+class BoostedTreesBucketize(Op):
+    """TensorFlow Transform's quantile buckets. The last one also takes what is above it."""
+
+    grad = no_gradient
+
+    def infer_shape(self, *inputs: Tensor) -> list[Dims]:
+        return [dims.with_rank(x.dims, 1, "the values") for x in inputs[: len(inputs) // 2]]
+
+    def kernel(self) -> Kernel:
+        count = len(self.output_dtypes)
+        return lambda *inputs: [
+            edges[:-1].searchsorted(values.ravel()).astype(np.int32)
+            for values, edges in zip(inputs[:count], inputs[count:], strict=True)
+        ]
+
+
 def confusion_matrix(
     labels: TensorLike,
     predictions: TensorLike,

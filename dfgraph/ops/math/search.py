@@ -204,6 +204,38 @@ class TopKV2(Top):
         return [reshape(unsorted_segment_sum(g[0], places, count), sizes)]
 
 
+@op("ApproxTopK", inputs="input:T", outputs="values:T indices:int32")
+class ApproxTopK(Op):
+    """The search of retrieval models. It is exact here, which meets any `recall_target`."""
+
+    k: int
+    reduction_dimension: int = -1
+    recall_target: float = 0.95
+    is_max_k: bool = True
+    reduction_input_size_override: int = -1
+    aggregate_to_topk: bool = True
+    T: DType = one_of(dtypes.FLOAT)
+
+    def infer_shape(self, input: Tensor) -> list[Dims]:
+        if input.dims is None or not self.aggregate_to_topk:
+            return [None, None]
+        sizes = list(input.dims)
+        sizes[self.reduction_dimension] = self.k
+        return [tuple(sizes)] * 2
+
+    def kernel(self) -> Kernel:
+        if not self.aggregate_to_topk:
+            raise NotImplementedError("aggregate_to_topk=False is not supported")
+        top, axis = TopK.of(k=self.k, T=self.T).shared_kernel, self.reduction_dimension
+
+        def search(input: Array) -> tuple[Array, Array]:
+            _, places = top((input if self.is_max_k else -input).swapaxes(axis, -1))
+            places = places.swapaxes(axis, -1)
+            return np.take_along_axis(input, places, axis), places
+
+        return search
+
+
 class TopElements(NamedTuple):
     """What `top_k` returns."""
 

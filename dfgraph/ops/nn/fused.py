@@ -120,6 +120,14 @@ class FusedConv2D(Fused):
     dilations: tuple[int, ...] = (1, 1, 1, 1)
 
 
+@op("_FusedDepthwiseConv2dNative", inputs="input:T filter:T args:num_args*T", outputs="output:T")
+class FusedDepthwiseConv2dNative(Fused):
+    strides: tuple[int, ...]
+    padding: str
+    data_format: str = "NHWC"
+    dilations: tuple[int, ...] = (1, 1, 1, 1)
+
+
 class PaddedConvolution(Composed):
     mode: str = one_of(("REFLECT", "SYMMETRIC"))
     strides: tuple[int, ...]

@@ -24,7 +24,7 @@ LSTM_INPUTS = "x:T cs_prev:T h_prev:T w:T wci:T wcf:T wco:T b:T"
 _LSTM_OUTPUTS = "i:T cs:T f:T o:T ci:T co:T h:T"
 
 
-def _sigmoid(x: Array) -> Array:
+def sigmoid(x: Array) -> Array:
     result: Array = np.tanh(x * 0.5) * 0.5 + 0.5
     return result
 
@@ -50,11 +50,11 @@ class BlockLSTMOp(Op):
         i, f, o = gates["i"], gates["f"] + self.attrs.get("forget_bias", 0), gates["o"]
         if self.use_peephole:
             i, f = i + memory * wci, f + memory * wcf
-        i, f, candidate = _sigmoid(i), _sigmoid(f), np.tanh(gates["c"])
+        i, f, candidate = sigmoid(i), sigmoid(f), np.tanh(gates["c"])
         memory = candidate * i + memory * f
         if self.cell_clip > 0:
             np.clip(memory, -self.cell_clip, self.cell_clip, memory)
-        o, squashed = _sigmoid(o + memory * wco if self.use_peephole else o), np.tanh(memory)
+        o, squashed = sigmoid(o + memory * wco if self.use_peephole else o), np.tanh(memory)
         return [i, memory, f, o, candidate, squashed, squashed * o]
 
 
@@ -126,7 +126,7 @@ class GRUBlockCell(Op):
             x: Array, h: Array, w_ru: Array, w_c: Array, b_ru: Array, b_c: Array
         ) -> list[Array]:
             _state_dims(x.shape, h.shape, w_c.shape, 1)
-            reset, keep = np.split(_sigmoid(np.concatenate([x, h], 1) @ w_ru + b_ru), 2, 1)
+            reset, keep = np.split(sigmoid(np.concatenate([x, h], 1) @ w_ru + b_ru), 2, 1)
             candidate = np.tanh(np.concatenate([x, h * reset], 1) @ w_c + b_c)
             return [reset, keep, candidate, keep * (h - candidate) + candidate]
 

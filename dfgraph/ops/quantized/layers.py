@@ -20,6 +20,7 @@ from dfgraph.ops.kit import (
     Tensor,
     TensorLike,
     apply_op,
+    dims,
     dtypes,
     index_type,
     one_of,
@@ -200,3 +201,30 @@ def quantized_concat(
     """Join quantized tensors along an axis, in one range that holds them all."""
     inputs = (concat_dim, values, input_mins, input_maxes)
     return Quantized(*apply_op(QuantizedConcat, *inputs, name=name).outputs)
+
+
+@op(
+    "QuantizedInstanceNorm",
+    inputs="x:T x_min:float32 x_max:float32",
+    outputs="y:T y_min:float32 y_max:float32",
+)
+class QuantizedInstanceNorm(Ranged):
+    T: DType = one_of({dtypes.quint8})
+    output_range_given: bool = False
+    given_y_min: float = 0.0
+    given_y_max: float = 0.0
+    variance_epsilon: float = 1e-5
+    min_separation: float = 1e-3
+
+    def kernel(self) -> Kernel:
+        def normalize(codes: Array, low: Array, high: Array) -> Any:
+            dims.with_rank(codes.shape, 4, "x")
+            x = codes.astype(np.float32) * ((one_float(high) - one_float(low)) / 255)
+            spread = np.sqrt(x.var((1, 2), keepdims=True) + self.variance_epsilon)
+            y = (x - x.mean((1, 2), keepdims=True)) / spread
+            given = np.float32(self.given_y_min), np.float32(self.given_y_max)
+            bottom, top = given if self.output_range_given else (y.min(), y.max())
+            span = Range(bottom, max(top, bottom + self.min_separation), self.T)
+            return span.quantize(y), span.low, span.high
+
+        return normalize

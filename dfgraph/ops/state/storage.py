@@ -47,10 +47,14 @@ class Storage(Op):
     def declared_dims(self) -> Dims:
         return self.shape
 
+    def key(self, node_name: str) -> tuple[DType, DType, str, str]:
+        """Return what the nodes of one variable have in common. The last part is its name."""
+        name = node_name if self.shared_name in ("", _ANONYMOUS) else self.shared_name
+        return self.output_dtypes[0], self.dtype, self.container, name
+
     def bind(self, context: Context) -> Kernel:
-        name = context.node.name if self.shared_name in ("", _ANONYMOUS) else self.shared_name
-        key = (self.output_dtypes[0], self.dtype, self.container, name)
-        storage = context.state(lambda: self._new_cell(name), key)
+        key = self.key(context.node.name)
+        storage = context.state(lambda: self._new_cell(key[-1]), key)
         return lambda: storage
 
     def _new_cell(self, name: str) -> VariableStorage:

@@ -1,6 +1,6 @@
 """Ops on byte strings. `__all__` is what `tf` has at its top level."""
 
-from dfgraph.ops.strings import crosses, unicode  # noqa: F401
+from dfgraph.ops.strings import crosses, scripts, unicode  # noqa: F401
 from dfgraph.ops.strings.elementwise import decode_base64, encode_base64, string_strip, substr
 from dfgraph.ops.strings.formatting import as_string
 from dfgraph.ops.strings.hashing import (
