@@ -13,7 +13,7 @@ from dfgraph.exporting.proving import prove
 from dfgraph.exporting.sources import Source, opened
 from dfgraph.formats.stripped_constants import left_out_names, refuse_left_out
 from dfgraph.runtime.node_errors import cause_of
-from dfgraph.transforms.capturing import empty_tables
+from dfgraph.transforms.capturing import empty_tables, variable_names
 from dfgraph.transforms.tables import STATIC_TABLES
 from dfgraph_proto import GraphDef
 from dfgraph_proto.files import StrPath
@@ -41,7 +41,7 @@ def write(origin: StrPath, path: Path, options: Options) -> Exported:
     graph_def = stripped(graph_def, options)
     transforms.check_size(graph_def)
     formats.save_graph(graph_def, path)
-    if had_values and preparing.variable_names(graph_def):
+    if had_values and variable_names(graph_def):
         warnings.warn(f"{path} lacks the variables' values. Freeze it to keep them.", stacklevel=3)
     contents = len(graph_def.node), "node"
     return Exported([path], contents, graph_def, {}, outputs, states, comparison)

@@ -17,10 +17,9 @@ from dfgraph.core.library import LOWERED
 from dfgraph.exporting.averages import averages_of
 from dfgraph.exporting.sources import Source
 from dfgraph.formats.endpoints import find_element
-from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.formats.signatures import Signature
 from dfgraph.formats.stripped_constants import left_out_names, refuse_left_out
-from dfgraph.transforms.capturing import empty_tables, variable_values
+from dfgraph.transforms.capturing import empty_tables, variable_names
 from dfgraph.transforms.editing import imported
 from dfgraph.transforms.naming import name_outputs
 from dfgraph.transforms.sizes import variable_bytes
@@ -60,6 +59,11 @@ class Prepared:
     def with_keys(self) -> GraphDef:
         """Return the graph with nodes that give the outputs under a signature's keys too."""
         keyed = {key: x for key, x in self.outputs.items() if key not in (x, x.removesuffix(":0"))}
+        if self.states:  # A result that is also the next state must remain an end of the graph.
+            ends = (x for key, x in self.outputs.items() if key not in self.states.values())
+            keyed = {
+                x[:-2]: x for x in ends if x.endswith(":0") and x not in keyed.values()
+            } | keyed
         return name_outputs(self.graph_def, keyed, self.keep) if keyed else self.graph_def
 
 
@@ -87,6 +91,10 @@ def cut(source: Source, at_pipelines: bool) -> Prepared:
     if twice := bound.keys() & {*inputs.values(), *source.by_tensor(options.feeds)}:
         raise ValueError(f"{min(twice)!r} is bound, so it cannot also be an input or be fed.")
     keep = [*outputs.values(), *inputs.values()]
+    if {name.partition(":")[0] for name in (*keep, *bound)} - {
+        x.name for x in source.graph_def.node
+    }:
+        source.graph_def = graph.as_graph_def()  # Finding a name has opened the call around it.
     graph_def = transforms.bind(source.graph_def, bound, keep)
     cuts = [x for x in inputs.values() if options.inputs or not is_placeholder(graph, x)]
     cuts += transforms.pipeline_ends(graph_def, cuts, keep) if at_pipelines else []
@@ -139,8 +147,7 @@ def freeze(prepared: Prepared, simplify: bool, fits_protobuf: bool = True) -> No
             prepared.states[given[:-2]] = following[:-2]
             keep += [given, following]
         _mention_averages(source, variable_names(graph_def))
-        if values := frozen_values(graph_def, source.session):
-            graph_def = transforms.freeze(graph_def, values)
+        graph_def = transforms.freeze_variables(graph_def, source.session, fits_protobuf)
     if simplify:
         prepared.graph_def = transforms.optimize(graph_def, keep, progress)
     else:
@@ -151,10 +158,6 @@ def freeze(prepared: Prepared, simplify: bool, fits_protobuf: bool = True) -> No
             node.attr[LOWERED].b = False
 
 
-def frozen_values(graph_def: GraphDef, session: Any) -> dict[str, Any]:
-    return variable_values(session, variable_names(graph_def))
-
-
 def _mention_averages(source: Source, weights: list[str]) -> None:
     unused = set(variable_names(source.graph_def)).difference(weights)
     if not source.options.moving_averages and averages_of(set(weights), unused):
@@ -163,10 +166,6 @@ def _mention_averages(source: Source, weights: list[str]) -> None:
             "To take those, pass --moving-averages.",
             stacklevel=5,
         )
-
-
-def variable_names(graph_def: GraphDef) -> list[str]:
-    return [node.name for node in graph_def.node if node.op in VARIABLE_TYPES]
 
 
 def choose_outputs(ends: Signature, given: Sequence[str]) -> dict[str, str]:
@@ -185,11 +184,11 @@ def _declared_inputs(ends: Signature, outputs: Sequence[str]) -> dict[str, str]:
 
 
 def tensor_names(elements: Mapping[str, Any]) -> dict[str, str]:
-    """Return the name of each element. A sparse one gives three, under numbered keys."""
+    """Return the name of each element. A sparse or ragged one gives its parts, numbered."""
     names: dict[str, str] = {}
     for key, each in elements.items():
-        if isinstance(each, Composite):
-            parts = enumerate(nest.flatten(each.components()))
+        if isinstance(each, Composite | tuple):
+            parts = enumerate(nest.flatten(each if isinstance(each, tuple) else each.components()))
             names |= {f"{key}/{index}": part.name for index, part in parts}
         else:
             names[key] = each.name

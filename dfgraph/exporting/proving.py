@@ -13,6 +13,7 @@ from dfgraph.core.arrays import to_array
 from dfgraph.core.dims import Dims
 from dfgraph.exporting.preparing import Prepared, is_placeholder, type_of
 from dfgraph.exporting.sources import Source
+from dfgraph.inference.examples import features_of, serialize
 from dfgraph.runtime.session import Session
 from dfgraph.transforms.capturing import variable_values
 from dfgraph.transforms.comparing import Comparison
@@ -42,6 +43,8 @@ def prove(prepared: Prepared, run: Run | None = None) -> Comparison | None:
     required = [x for x in inputs if type_of(prepared.graph, x) != "PlaceholderWithDefault"]
     required += [x for x in prepared.shapes if x not in required and type_of(prepared.graph, x)]
     required += transforms.pipeline_ends(prepared.graph_def, required, prepared.keep)
+    examples = {x: made for x in required if x not in feeds and (made := _examples(prepared, x))}
+    feeds |= examples
     original, result = _Original(prepared), _Result(prepared, run)
     for _ in range(2 if prepared.states else 1):  # A second call shows that the state is read.
         comparison = transforms.compare_outputs(
@@ -49,7 +52,23 @@ def prove(prepared: Prepared, run: Run | None = None) -> Comparison | None:
         )
         if comparison.skipped:
             break
+    comparison.generated += examples
     return comparison
+
+
+def _examples(prepared: Prepared, name: str) -> Any:
+    """Return made-up `tf.Example`s with the features that an input must have, if it must have any."""
+    tensor = prepared.graph.get_tensor_by_name(name) if type_of(prepared.graph, name) else None
+    features = {key: each for key, each in features_of(tensor).items() if each.required}
+    if not (tensor is not None and features):
+        return None
+    filling = {"float32": 0.5, "int64": 1, "string": "a"}
+    example = {
+        key: np.full([size or 1 for size in each.shape or ()], filling[each.dtype], object)
+        for key, each in features.items()
+    }
+    shape = [size or 2 for size in ((None,) if tensor.dims is None else tensor.dims)]
+    return np.full(shape, np.array(serialize(example, features), object), object).tolist()
 
 
 class _Original:

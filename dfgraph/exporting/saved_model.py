@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import shutil
 import tempfile
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -36,7 +38,7 @@ from dfgraph.transforms.resources import use_resources
 from dfgraph.transforms.tables import STATIC_TABLES
 from dfgraph.variables.variable import Variable
 from dfgraph_proto import GraphDef, VariableDef, storage
-from dfgraph_proto.files import StrPath, copy_whole, make_parent, names_in
+from dfgraph_proto.files import StrPath, making_parent, names_in, replacing
 from dfgraph_proto.tensors import Array
 
 _SIGNATURE = "serving_default"
@@ -97,7 +99,7 @@ def _save(
     source.needs_values = True
     tables = capturing.empty_tables(prepared.graph_def)
     graph_def, start, assets = _with_start(prepared.graph_def, source, bool(tables))
-    values = preparing.frozen_values(graph_def, source.session)
+    values = capturing.needed_values(graph_def, source.session)
     if source.stored:
         graph_def = saved_models.with_lasting_tables(
             replace(source.stored, graph_def=graph_def)
@@ -111,12 +113,18 @@ def _save(
             if not (start and table.type in STATIC_TABLES):
                 starts.append(_loader(table, source))
         session = source.session_for(graph, is_trusted=True)
+        trainable = {
+            x.name for x in source.ends.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
+        }
         for name, value in values.items():
-            variable = _declare(graph, name, value)
+            variable = _declare(graph, name, value, f"{name}:0" in trainable)
             session.run(variable.initializer, {variable.initial_value: value})
+        # TensorFlow 2 makes a function of the signature, and that cannot return a ref.
+        results = {key: find(name) for key, name in outputs.items()}
+        results |= {key: identity(x) for key, x in results.items() if x.dtype.is_ref}
         signature = build_signature_def(
             {key: build_tensor_info(find(name)) for key, name in inputs.items()},
-            {key: build_tensor_info(find(name)) for key, name in outputs.items()},
+            {key: build_tensor_info(each) for key, each in results.items()},
             signature_constants.PREDICT_METHOD_NAME,
         )
         builder = SavedModelBuilder(folder)
@@ -140,7 +148,7 @@ def _with_start(
         return graph_def, None, []
     start = saved_models.init_op_name(stored.meta_graph)
     assets = saved_models.asset_paths(stored.meta_graph, stored.path.parent)
-    if not (start and assets and (has_tables or preparing.variable_names(graph_def))):
+    if not (start and assets and (has_tables or capturing.variable_names(graph_def))):
         return graph_def, None, []
     startup = transforms.bind(stored.graph_def, assets, [start])
     merged = GraphDef(versions=graph_def.versions)
@@ -154,7 +162,7 @@ def _with_start(
 def _loader(table: Operation, source: Source) -> Operation:
     """Return an op that gives a table the contents that it has in the source."""
     handle, attrs = table.outputs[0], table.spec.attrs
-    keys, values = capturing._contents(source.session, table.node_def)
+    keys, values = capturing.table_contents(source.session, table.node_def)
     return apply_op(
         "LookupTableImport" if handle.dtype.is_ref else "LookupTableImportV2",
         handle,
@@ -164,7 +172,7 @@ def _loader(table: Operation, source: Source) -> Operation:
     )
 
 
-def _declare(graph: Graph, name: str, value: Array) -> Variable:
+def _declare(graph: Graph, name: str, value: Array, is_trainable: bool) -> Variable:
     """List a node among the variables, as `tf.saved_model.load` needs it to be."""
     node: Tensor = graph.get_tensor_by_name(f"{name}:0")
     with graph.name_scope(f"{name}/"):
@@ -176,20 +184,25 @@ def _declare(graph: Graph, name: str, value: Array) -> Variable:
             initializer_name=add_update(ASSIGN, node, first, None).name,
             snapshot_name=read.name,
             is_resource=not node.dtype.is_ref,
-            trainable=False,
+            trainable=is_trainable,
         )
     graph.add_to_collection(GraphKeys.GLOBAL_VARIABLES, variable := Variable.from_proto(described))
+    if is_trainable:
+        graph.add_to_collection(GraphKeys.TRAINABLE_VARIABLES, variable)
     return variable
 
 
 def _install(scratch: Path, folder: Path) -> list[Path]:
-    """Copy a SavedModel's files. Its graph comes last, since a server waits for that."""
-    files = sorted(filter(Path.is_file, scratch.rglob("*")), key=lambda x: (x.parent == scratch, x))
+    """Copy all of a SavedModel's files or none. Its graph appears last: a server waits for that."""
+    files = sorted(filter(Path.is_file, scratch.rglob("*")), key=lambda x: (x.parent != scratch, x))
     targets = [folder / each.relative_to(scratch) for each in files]
     stale = [x for part, names in _STALE.items() for x in names_in(folder / part, names)]
-    for file, target in zip(files, targets, strict=True):
-        make_parent(target)
-        copy_whole(file, target)
+    with ExitStack() as pending:  # No file takes its name before all are written.
+        for file, target in zip(files, targets, strict=True):
+            pending.enter_context(making_parent(target))
+            with file.open("rb") as original:
+                shutil.copyfileobj(original, copy := pending.enter_context(replacing(target)))
+            copy.flush()
     for name in stale:
         if os.path.basename(name) not in {each.name for each in targets}:
             storage.remove(name)

@@ -14,14 +14,15 @@ from dfgraph import transforms
 from dfgraph.core import dtypes
 from dfgraph.exporting import averages
 from dfgraph.exporting.options import Exported, Options
-from dfgraph.exporting.preparing import choose_outputs, frozen_values
+from dfgraph.exporting.preparing import choose_outputs
 from dfgraph.exporting.sources import Source, opened
 from dfgraph.formats.stripped_constants import left_out_names, refuse_left_out
 from dfgraph.formats.weights import weights
 from dfgraph.inference.results import save_results
+from dfgraph.transforms.capturing import needed_values
 from dfgraph.transforms.comparing import Comparison
 from dfgraph_proto import GraphDef
-from dfgraph_proto.files import StrPath, copy_whole, make_parent
+from dfgraph_proto.files import StrPath, copy_whole, making_parent
 from dfgraph_proto.tensors import Array, decode_tensor
 
 # A part of the name, or of the checkpoint's key, of what only an optimizer reads.
@@ -32,6 +33,7 @@ _SLOT = re.compile(
 _OPTIMIZER_OBJECT = re.compile(
     r"((^|[/_])optimizer/|^keras_api/metrics/|^save_counter/).*ATTRIBUTES"
 )
+_READ = re.compile(r"(.*/)?(read|ReadVariableOp(_\d+)?)")
 _APPLY = re.compile(r"(Resource)?(Sparse)?Apply.*")
 
 _Save = Callable[[Mapping[str, Array], Path], Mapping[str, bytes]]
@@ -77,8 +79,8 @@ def _write(origin: StrPath, path: Path, options: Options, save: _Save) -> Export
         read = save(arrays, file := Path(folder, "weights"))
         if wrong := [name for name, each in arrays.items() if read.get(name) != each.tobytes()]:
             raise ValueError(f"{path} cannot hold {wrong[0]!r}: it reads back changed.")
-        make_parent(path)
-        copy_whole(file, path)
+        with making_parent(path):
+            copy_whole(file, path)
     comparison = Comparison(differences=dict.fromkeys(arrays, 0.0))
     return Exported([path], (len(arrays), "array"), source.graph_def, comparison=comparison)
 
@@ -103,7 +105,7 @@ def _weights(source: Source) -> dict[str, Array]:
             raise ValueError(averages.NO_AVERAGES)
         return {x: found[pairs.get(x, x)] for x in found.keys() - pairs.values()}
     source.needs_values = True
-    found = frozen_values(graph_def, source.session) or _constants(graph_def)
+    found = needed_values(graph_def, source.session) or _constants(graph_def)
     return {name: value for name, value in found.items() if is_wanted(name)}
 
 
@@ -114,16 +116,22 @@ def _slots(graph_def: GraphDef) -> set[str]:
 
 
 def _constants(graph_def: GraphDef) -> dict[str, Array]:
-    """Return a frozen graph's arrays of floats and bytes. Wider integers are shapes and axes."""
+    """Return a frozen graph's former variables, and its other arrays of floats and bytes.
+
+    Its other numbers are settings, shapes and axes.
+    """
     refuse_left_out(left_out_names(graph_def), "export")
     scopes = {"": graph_def.node}
     scopes |= {f"{each.signature.name}/": each.node_def for each in graph_def.library.function}
     found = {}
     for scope, nodes in scopes.items():
+        reads = (x for x in nodes if x.op == "Identity" and _READ.fullmatch(x.name))
+        variables = {x.input[0] for x in reads}
         for node in (each for each in nodes if each.op == "Const"):
             tensor = node.attr["value"].tensor
             dtype = dtypes.from_enum(tensor.dtype)
             is_weight = dtype.is_floating or dtype.is_complex or dtype.is_quantized
-            if tensor.tensor_shape.dim and (is_weight or dtype in (dtypes.int8, dtypes.uint8)):
+            is_weight = is_weight or dtype in (dtypes.int8, dtypes.uint8)
+            if node.name in variables or (is_weight and tensor.tensor_shape.dim):
                 found[scope + node.name] = decode_tensor(tensor)
     return found

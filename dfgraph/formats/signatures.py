@@ -23,6 +23,23 @@ KEY_ORDER = "signature_order/{name}/{role}"
 """The collection that lists a signature's "inputs" or "outputs" in order, which a map does not."""
 
 
+class Aliased(dict[str, Any]):
+    """A dict in which further names, which it does not list, stand for some keys."""
+
+    aliases: Mapping[str, str] = {}
+
+    def __missing__(self, name: str) -> Any:
+        return self[self.aliases[name]]
+
+
+def with_aliases(values: dict[str, Any], aliases: Mapping[str, str]) -> dict[str, Any]:
+    if not (known := {name: key for name, key in aliases.items() if key in values}):
+        return values
+    aliased = Aliased(values)
+    aliased.aliases = known
+    return aliased
+
+
 @dataclass
 class Signature:
     """Inputs and outputs by name. With no `declared` ones, they are inferred from the graph."""
@@ -42,8 +59,15 @@ class Signature:
     @cached_property
     def outputs(self) -> dict[str, Any]:
         if self.declared is None:
-            return _by_name(self._guess.outputs)
+            return with_aliases(_by_name(self._guess.outputs), self.aliases)
         return self._resolve("outputs", self.declared.outputs)
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        """An inferred output that only renames a tensor, as freezing does, answers to both names."""
+        outputs = _by_name(self._guess.outputs) if self.declared is None else {}
+        renaming = {key: x.op for key, x in outputs.items() if x.op.type == "Identity"}
+        return {x.inputs[0].name.removesuffix(":0"): key for key, x in renaming.items()}
 
     @cached_property
     def _guess(self) -> endpoints.Guess:

@@ -12,7 +12,7 @@ from dfgraph.core.graph import Graph
 from dfgraph.formats.encodings import Encoding
 from dfgraph.ops.files.failures import as_op_errors, resolved
 from dfgraph_proto import GraphDef, storage
-from dfgraph_proto.files import StrPath, make_parent, remove_leftovers, write_whole
+from dfgraph_proto.files import StrPath, make_parent, making_parent, remove_leftovers, write_whole
 from dfgraph_proto.limits import limits
 from dfgraph_proto.paths import as_path
 
@@ -39,7 +39,8 @@ def save_graph(graph: Graph | GraphDef, path: StrPath) -> None:
         import gzip
 
         data = gzip.compress(data, compresslevel=6, mtime=0)
-    _write(data, target)
+    with making_parent(target):
+        _write(data, target)
 
 
 def check_output(output: StrPath, inputs: Iterable[StrPath]) -> None:

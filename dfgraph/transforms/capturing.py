@@ -41,23 +41,35 @@ def value_of(storage: Tensor) -> Tensor:
     return read_variable(storage)
 
 
-def freeze_variables(graph_def: GraphDef, session: Session) -> GraphDef:
-    """Return a part of the session's graph with every variable fixed at its current value."""
+def variable_names(graph_def: GraphDef) -> list[str]:
+    return [node.name for node in graph_def.node if node.op in VARIABLE_TYPES]
+
+
+def needed_values(graph_def: GraphDef, session: Session) -> dict[str, Array]:
+    """Return the value of every variable in a part of the session's graph."""
+    try:
+        return variable_values(session, variable_names(graph_def))
+    except errors.FailedPreconditionError as error:
+        raise ValueError(
+            f"Cannot export a variable without a value: {cause_of(error)}. "
+            "Give a checkpoint or a SavedModel that has it."
+        ) from None
+
+
+def freeze_variables(graph_def: GraphDef, session: Session, fits_protobuf: bool = True) -> GraphDef:
+    """Return a part of the session's graph with every variable fixed at its current value.
+
+    With `fits_protobuf`, values that no GraphDef could hold are refused.
+    """
     for function in graph_def.library.function:
         if own := [node.name for node in function.node_def if node.op in VARIABLE_TYPES]:
             raise ValueError(
                 f"Cannot freeze the variable {own[0]!r}: it is made within the function "
                 f"{function.signature.name!r}. Pass it to the function instead."
             )
-    names = [node.name for node in graph_def.node if node.op in VARIABLE_TYPES]
-    try:
-        values = variable_values(session, names)
-    except errors.FailedPreconditionError as error:
-        raise ValueError(
-            f"Cannot freeze a variable without a value: {cause_of(error)}. "
-            "Give a checkpoint or a SavedModel that has it."
-        ) from None
-    check_size(graph_def, {name: value.nbytes for name, value in values.items()})
+    values = needed_values(graph_def, session)
+    if fits_protobuf:
+        check_size(graph_def, {name: value.nbytes for name, value in values.items()})
     return freeze(graph_def, values) if values else finish_freezing(graph_def)
 
 
@@ -67,7 +79,7 @@ def freeze_tables(
     """Return a part of the session's graph with the current contents of its lookup tables."""
     names = empty_tables(graph_def) if names is None else names
     nodes = {node.name: node for node in graph_def.node}
-    contents = {name: _contents(session, nodes[name]) for name in names}
+    contents = {name: table_contents(session, nodes[name]) for name in names}
     return embed_tables(graph_def, contents) if contents else graph_def
 
 
@@ -80,14 +92,15 @@ def empty_tables(graph_def: GraphDef) -> list[str]:
     return [x.name for x in nodes if isinstance(x.spec, Making) and x.name not in loaded]
 
 
-def _contents(session: Session, node: NodeDef) -> tuple[Array, Array]:
+def table_contents(session: Session, node: NodeDef) -> tuple[Array, Array]:
+    """Return the keys and the values of a table."""
     name = node.name
     if name not in session.graph.operations:  # It was in a function. Its shared name finds it.
         with session.graph.as_default():
             alone = NodeDef(name=name, op=node.op, attr=node.attr)
             import_graph_def(GraphDef(node=[alone]), name="")
     table = session.graph.get_operation_by_name(name)
-    exported = _export(table).outputs
+    exported = export_table(table).outputs
     try:
         try:
             keys, values = session.run(exported)
@@ -103,7 +116,8 @@ def _contents(session: Session, node: NodeDef) -> tuple[Array, Array]:
     return keys, values
 
 
-def _export(table: Operation) -> Operation:
+def export_table(table: Operation) -> Operation:
+    """Add a node that gives the keys and the values of a table."""
     (handle,) = table.outputs
     op = "LookupTableExport" if handle.dtype.is_ref else "LookupTableExportV2"
     attrs = table.spec.attrs

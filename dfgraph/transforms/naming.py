@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 
+from dfgraph.core.importer import Edge
 from dfgraph.transforms.editing import Editor
 from dfgraph_proto import GraphDef
 
@@ -14,14 +15,12 @@ _NODE_NAME = re.compile(r"[A-Za-z0-9.][\w./-]*", re.ASCII)
 def name_outputs(graph_def: GraphDef, outputs: Mapping[str, str], keep: Iterable[str]) -> GraphDef:
     """Return the graph with an `Identity` of each tensor in `outputs`, called by its key.
 
-    Another node of that name gives it up, unless it is kept. Then the key is passed over.
+    A node of that name gives it up, unless another tensor is kept under it. Then the key is
+    passed over.
     """
     graph = Editor(graph_def, keep)
-    wanted = {
-        key: graph.edge(name)
-        for key, name in outputs.items()
-        if ":" in name and _NODE_NAME.fullmatch(key) and key not in graph.kept
-    }
+    edges = {key: graph.edge(name) for key, name in outputs.items() if ":" in name}
+    wanted = {key: edge for key, edge in edges.items() if _is_free(graph, key, edge)}
     if not wanted:
         return graph_def
     moved = {}
@@ -32,8 +31,16 @@ def name_outputs(graph_def: GraphDef, outputs: Mapping[str, str], keep: Iterable
     for node in graph.nodes.values() if moved else ():
         node.inputs = [(moved.get(name, name), index) for name, index in node.inputs]
         node.controls = [moved.get(name, name) for name in node.controls]
-    for key, edge in wanted.items():
+    for key, (name, index) in wanted.items():
+        edge = moved.get(name, name), index
         graph.nodes.pop(key, None)
         graph.add_identity(key, edge, graph.dtype(edge).base_dtype)
         graph.kept[key] = {0}
     return graph.to_graph_def()
+
+
+def _is_free(graph: Editor, key: str, edge: Edge) -> bool:
+    if key not in graph.kept:
+        return bool(_NODE_NAME.fullmatch(key))
+    is_input = graph.nodes[key].op.startswith("Placeholder")
+    return edge == (key, 0) and graph.kept[key] == {0} and not is_input

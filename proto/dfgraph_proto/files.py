@@ -120,6 +120,20 @@ def make_parent(path: AnyPath) -> None:
         as_path(path).parent.mkdir(parents=True, exist_ok=True)
 
 
+@contextmanager
+def making_parent(path: AnyPath) -> Iterator[None]:
+    """Like `make_parent`, but the new folders go again if the block fails."""
+    new = [] if as_remote(path) else [x for x in as_path(path).parents if not x.exists()]
+    try:
+        make_parent(path)
+        yield
+    except BaseException:
+        for folder in new:
+            with suppress(OSError):
+                folder.rmdir()
+        raise
+
+
 def is_stream(path: AnyPath) -> bool:
     """Whether `path` is a pipe, a device or an open descriptor, which cannot be replaced."""
     if as_remote(path):

@@ -65,14 +65,16 @@ def test_a_signature_keeps_an_input_that_is_no_placeholder(dfg):
     with tf.Session() as session:
         tf.saved_model.simple_save(session, "export", {"given": x}, {"twice": tf.add(x, x, "y")})
     assert "twice  y:0" in dfg("optimize export -o small.pb").stdout
-    assert tf.load("small.pb")(x=[2])["y"] == [4]
+    found = tf.load("small.pb")(x=[2])
+    assert list(found) == ["twice"]
+    assert found["twice"] == found["y"] == [4]
 
 
 @pytest.mark.parametrize(
     ("build", "reason"),
     [
         (lambda: tf.random_normal([9]), "depends on the random op"),
-        (lambda: tf.image.decode_png(tf.placeholder(tf.string, ())), "not run on made-up inputs"),
+        (lambda: tf.string_to_number(tf.placeholder(tf.string, ())), "not run on made-up inputs"),
     ],
 )
 def test_it_says_when_it_cannot_compare(dfg, build, reason):
