@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import math
+from functools import reduce
+
+import numpy as np
+
 from dfgraph.backends.onnx.rows.kit import (
     Node,
     OnnxBuilder,
+    Term,
     Wire,
     dtypes,
+    formula,
+    formulas,
     require,
     same_in_onnx,
     translates,
@@ -65,3 +73,101 @@ def equal(out: OnnxBuilder, node: Node, x: Wire, y: Wire) -> Wire:
 def cast(out: OnnxBuilder, node: Node, x: Wire) -> Wire:
     require(not node.spec.Truncate, "Truncate is set")
     return out.cast(x, node.dtype)
+
+
+@formula("ApproximateEqual")
+def approximate_equal(node: Node, x: Term, y: Term) -> Term:
+    return (x - y).Abs() < node.spec.tolerance
+
+
+@formula("ClipByValue")
+def clip_by_value(node: Node, x: Term, low: Term, high: Term) -> Term:
+    is_range = low.dims == high.dims == () and (low <= high).value
+    return x.Clip(low, high) if is_range else x.Min(high).Max(low)
+
+
+def _remainder(x: Term, y: Term) -> Term:
+    """Return the remainder that has the sign of `x`. ONNX Runtime's would round large integers."""
+    return x.Mod(y, fmod=1) if x.dtype.is_floating else x - x / y * y
+
+
+def _floor_mod(x: Term, y: Term) -> Term:
+    if not x.dtype.is_floating:
+        return x % y
+    rest = _remainder(x, y)
+    return (rest.Sign() * y.Sign() < 0).Where(rest + y, rest)
+
+
+def _floor_div(x: Term, y: Term) -> Term:
+    if x.dtype.is_floating:
+        return (x / y).Floor()
+    quotient = x / y
+    return quotient - (~(x % y).Equal(x - quotient * y)).to(x.dtype)
+
+
+def _truncated(x: Term) -> Term:
+    return (x < 0).Where(x.Ceil(), x.Floor()) if x.dtype.is_floating else x
+
+
+def _log1p(x: Term) -> Term:
+    """The rounding error of `1 + x` cancels in the quotient (Goldberg, 1991)."""
+    y = 1 + x
+    return (y.Equal(1) | y.Equal(np.inf)).Where(x, y.Log() * (x / (y - 1)))
+
+
+def _expm1(x: Term) -> Term:
+    y = x.Exp()
+    return (x.Abs() < 0.5).Where((x * 0.5).Tanh() * (y + 1), y - 1)
+
+
+def atan2(y: Term, x: Term) -> Term:
+    def side(x: Term) -> Term:  # Zeros have signs too.
+        return (x + 1 / x).Sign()
+
+    steep = y.Abs().Equal(x.Abs()).Where(y.Abs().Sign(), (y / x).Abs()).Atan()
+    return side(y) * (side(x) < 0).Where(math.pi - steep, steep)
+
+
+def _shift(x: Term, by: Term, direction: str) -> Term:
+    """ONNX shifts only unsigned integers."""
+    by = by.Max(0).Min(8 * x.dtype.size - 1).to(dtypes.uint64)
+    if direction == "LEFT" or x.dtype.is_unsigned:
+        return x.to(dtypes.uint64).BitShift(by, direction=direction)
+    sign = -(x < 0).to(x.dtype)
+    shifted = x.BitwiseXor(sign).to(dtypes.uint64).BitShift(by, direction=direction)
+    return shifted.to(x.dtype).BitwiseXor(sign)
+
+
+def _population_count(x: Term) -> Term:
+    bits = x.constant(np.ones(1, x.dtype.numpy) << np.arange(8 * x.dtype.size, dtype=x.dtype.numpy))
+    return x.unsqueeze(-1).BitwiseAnd(bits).to(dtypes.bool).int64().sum(-1)
+
+
+same_in_onnx({name: name for name in ("BitwiseAnd", "BitwiseOr", "BitwiseXor", "Sign")})
+same_in_onnx({"Div": "Div", "Invert": "BitwiseNot"})
+formulas(
+    AccumulateNV2=lambda *terms: reduce(Term.__add__, terms),
+    AddN=lambda *terms: reduce(Term.__add__, terms),
+    Atan2=atan2,
+    DivNoNan=lambda x, y: y.Equal(0).Where(0, x / y),
+    Expm1=_expm1,
+    FloorDiv=_floor_div,
+    FloorMod=_floor_mod,
+    Inv=lambda x: 1 / x,
+    IsFinite=lambda x: x.Abs() < np.inf,
+    LeftShift=lambda x, by: _shift(x, by, "LEFT"),
+    Log1p=_log1p,
+    Mod=_remainder,
+    MulNoNan=lambda x, y: y.Equal(0).Where(0, x * y),
+    PopulationCount=_population_count,
+    Reciprocal=lambda x: 1 / x,
+    RightShift=lambda x, by: _shift(x, by, "RIGHT"),
+    Round=lambda x: x.Round() if x.dtype.is_floating else x,
+    TruncateDiv=lambda x, y: _truncated(x / y),
+    TruncateMod=_remainder,
+    Xdivy=lambda x, y: x.Equal(0).Where(0, x / y),
+    Xlog1py=lambda x, y: x.Equal(0).Where(0, x * _log1p(y)),
+    Xlogy=lambda x, y: x.Equal(0).Where(0, x * y.Log()),
+    # Keras computes GELU with this. Far out in the tail, only its absolute error is small.
+    Erfc=lambda x: 1 - x.Erf(),
+)

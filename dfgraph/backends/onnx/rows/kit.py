@@ -2,6 +2,7 @@
 
 from dfgraph.backends.onnx.builder import OnnxBuilder, Operand, shaped
 from dfgraph.backends.onnx.graph import Refusal, Wire, stored_dtype
+from dfgraph.backends.onnx.rows.terms import Term, formula, formulas, join, stack
 from dfgraph.backends.onnx.table import Node, require, same_in_onnx, translates
 from dfgraph.core import dtypes
 
@@ -10,11 +11,16 @@ __all__ = [
     "OnnxBuilder",
     "Operand",
     "Refusal",
+    "Term",
     "Wire",
     "dtypes",
+    "formula",
+    "formulas",
+    "join",
     "require",
     "same_in_onnx",
     "shaped",
+    "stack",
     "stored_dtype",
     "translates",
 ]

@@ -2,7 +2,17 @@
 
 from __future__ import annotations
 
-from dfgraph.backends.onnx.rows.kit import Node, OnnxBuilder, Wire, translates
+from string import ascii_lowercase
+
+from dfgraph.backends.onnx.rows.kit import (
+    Node,
+    OnnxBuilder,
+    Term,
+    Wire,
+    formula,
+    require,
+    translates,
+)
 
 
 def _swapped(out: OnnxBuilder, x: Wire, rank: int) -> Wire:
@@ -21,3 +31,20 @@ def batch_matmul(out: OnnxBuilder, node: Node, x: Wire, y: Wire) -> Wire:
     x = _swapped(out, x, x.rank) if node.spec.adj_x else x
     y = _swapped(out, y, y.rank) if node.spec.adj_y else y
     return out.add("MatMul", out.cast(x, node.dtype), out.cast(y, node.dtype))
+
+
+@formula("Einsum")
+def einsum(node: Node, *inputs: Term) -> Term:
+    equation = node.spec.equation
+    letters = sorted(set(filter(str.isalpha, equation)))
+    require(len(letters) <= len(ascii_lowercase), "its equation has more than 26 letters")
+    renamed = equation.translate(dict(zip(map(ord, letters), ascii_lowercase, strict=False)))
+    return inputs[0].Einsum(*inputs[1:], equation=renamed)
+
+
+@formula("Cross")
+def cross(node: Node, a: Term, b: Term) -> Term:
+    def turned(x: Term) -> Term:
+        return x.Gather([1, 2, 0], axis=-1)
+
+    return turned(a * turned(b) - turned(a) * b)

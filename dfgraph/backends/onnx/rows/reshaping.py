@@ -2,7 +2,19 @@
 
 from __future__ import annotations
 
-from dfgraph.backends.onnx.rows.kit import Node, OnnxBuilder, Wire, require, translates
+from itertools import accumulate
+
+from dfgraph.backends.onnx.rows.kit import (
+    Node,
+    OnnxBuilder,
+    Term,
+    Wire,
+    formula,
+    formulas,
+    require,
+    stack,
+    translates,
+)
 from dfgraph.core.dims import fully_known
 
 
@@ -28,3 +40,51 @@ def concat_v2(out: OnnxBuilder, node: Node, *inputs: Wire) -> Wire:
 @translates("Concat")
 def concat(out: OnnxBuilder, node: Node, axis: Wire, *values: Wire) -> Wire:
     return out.add("Concat", *values, axis=axis.known("the axis"))
+
+
+@formula("Squeeze")
+def squeeze(node: Node, x: Term) -> Term:
+    return x.Squeeze(node.spec.squeeze_dims or None)
+
+
+@formula("Pack")
+def pack(node: Node, *values: Term) -> Term:
+    return stack(values, node.spec.axis)
+
+
+@formula("Unpack")
+def unpack(node: Node, x: Term) -> list[Term]:
+    return [x.at(index, node.spec.axis) for index in range(node.spec.num)]
+
+
+@formula("Split")
+def split(node: Node, axis: Term, x: Term) -> list[Term]:
+    count = node.spec.num_split
+    return (
+        x.many("Split", [None] * count, axis=axis.axis(), num_outputs=count) if count > 1 else [x]
+    )
+
+
+@formula("SplitV")
+def split_v(node: Node, x: Term, sizes: Term, axis: Term) -> list[Term]:
+    sizes = sizes.int64()
+    if sizes.value is None or -1 in sizes.value:
+        given = sizes.sum() if sizes.value is None else int(sizes.value.sum())
+        sizes = (sizes < 0).Where(x.length(axis.axis()) - given - 1, sizes)
+    return x.many("Split", [None] * node.spec.num_split, sizes, axis=axis.axis())
+
+
+@formula("ConcatOffset")
+def concat_offset(node: Node, axis: Term, *shapes: Term) -> list[Term]:
+    rank = shapes[0].length(0)
+    along = rank.counting().Equal(axis.int64() % rank).to(node.dtype)
+    return list(accumulate([each * along for each in shapes[:-1]], initial=along * 0))
+
+
+formulas(
+    BroadcastTo=lambda x, shape: x.expand(shape),
+    ExpandDims=lambda x, axis: (
+        x.Unsqueeze(x.vector(axis)) if axis.value is None else x.unsqueeze(axis.axis())
+    ),
+    Tile=lambda x, multiples: x if x.dims == () else x.Tile(multiples.int64()),
+)

@@ -1,0 +1,217 @@
+"""Resizing and cropping images."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dfgraph.backends.onnx.rows.kit import (
+    Node,
+    Term,
+    dtypes,
+    formula,
+)
+from dfgraph.ops.image.warping import FILTERS
+
+_FLOAT = dtypes.float32
+_CUBIC_STEPS = 1024  # TensorFlow looks its cubic weights up in a table of this length.
+
+
+def _resized(images: Term, size: Term, **attrs: Any) -> Term:
+    """Call ONNX's own op. ONNX Runtime's layout optimizer does not know its `axes`."""
+    x = images.transpose(0, 3, 1, 2)
+    old = x.shape(2).value
+    if size.value is not None and old is not None and not (size.value % old).any():
+        result = x.Resize(None, np.array([1, 1, *size.value // old], np.float32), **attrs)
+    else:
+        result = x.Resize(None, None, x.vector(x.shape(0, 2), size), **attrs)
+    return result.transpose(0, 2, 3, 1)
+
+
+@formula("ResizeBilinear")
+def bilinear(node: Node, images: Term, size: Term) -> Term:
+    spec = node.spec
+    mode = "half_pixel" if spec.half_pixel_centers else "asymmetric"
+    mode = "align_corners" if spec.align_corners else mode
+    return _resized(images.to(_FLOAT), size, mode="linear", coordinate_transformation_mode=mode)
+
+
+def _scale(spec: Any, old: Term, new: Term) -> Term:
+    ends = (new > 1).to(_FLOAT) if spec.align_corners else 0
+    return (old.to(_FLOAT) - ends) / (new.to(_FLOAT) - ends)
+
+
+def _centers(spec: Any, old: Term, new: Term) -> Term:
+    """Return where each new pixel lies along an axis of the old image."""
+    return (new.counting().to(_FLOAT) + 0.5 * spec.half_pixel_centers) * _scale(spec, old, new)
+
+
+@formula("ResizeNearestNeighbor")
+def nearest(node: Node, images: Term, size: Term) -> Term:
+    """TensorFlow's rounding decides between pixels, so ONNX's op serves only where it agrees."""
+    picks = []
+    for axis in (1, 2):
+        old = images.length(axis)
+        centers = _centers(node.spec, old, size.at(axis - 1))
+        picks.append(
+            (centers.round_away() if node.spec.align_corners else centers).int64().Min(old - 1)
+        )
+    if images.dtype is _FLOAT and all(
+        map(_repeats, picks, images.dims[1:3] if images.dims else [0, 0])
+    ):
+        return _resized(
+            images, size, coordinate_transformation_mode="asymmetric", nearest_mode="floor"
+        )
+    return images.Gather(picks[1], axis=2).Gather(picks[0], axis=1)
+
+
+def _repeats(picks: Term, old: int | None) -> bool:
+    """Return whether these indices take each old pixel equally often."""
+    if picks.value is None or not old:
+        return False
+    return np.array_equal(picks.value, np.arange(old).repeat(len(picks.value) // old))
+
+
+def _weighted(images: Term, axis: int, sources: Term, weights: Term) -> Term:
+    """Sum old pixels along an axis. `sources` and `weights` have a row for each new pixel."""
+    taps = images.Gather(sources.int64().Clip(0, images.length(axis) - 1), axis=axis)
+    return (taps * weights.unsqueeze(*range(2, 5 - axis))).sum(axis + 1)
+
+
+@formula("ResizeBicubic")
+def bicubic(node: Node, images: Term, size: Term) -> Term:
+    spec, result, around = node.spec, images.to(_FLOAT), np.arange(-1, 3, dtype=np.float32)
+    a = -0.5 if spec.half_pixel_centers else -0.75
+    for axis in (1, 2):
+        old = images.length(axis)
+        centers = (
+            _centers(spec, old, size.at(axis - 1)).unsqueeze(1) - 0.5 * spec.half_pixel_centers
+        )
+        sources = centers.Floor() + around
+        x = (((centers - centers.Floor()) * _CUBIC_STEPS).Round() / _CUBIC_STEPS - around).Abs()
+        weights = (x <= 1).Where(((a + 2) * x - a - 3) * x * x + 1, a * (x - 1) * (x - 2) * (x - 2))
+        if spec.half_pixel_centers:
+            weights = ((sources >= 0) & (sources < old.to(_FLOAT))).Where(weights, 0)
+            weights /= weights.sum(1, keep=True)
+        result = _weighted(result, axis, sources, weights)
+    return result
+
+
+@formula("ResizeArea")
+def area(node: Node, images: Term, size: Term) -> Term:
+    result = images.to(_FLOAT)
+    for axis in (1, 2):
+        scale = _scale(node.spec, images.length(axis), new := size.at(axis - 1))
+        index = new.counting().to(_FLOAT).unsqueeze(1)
+        starts, stops = index * scale, (index + 1) * scale
+        sources = starts.Floor() + (scale.Floor() + 2).counting()
+        covered = ((sources + 1).Min(stops) - sources.Max(starts)).Max(0)
+        result = _weighted(result, axis, sources, covered / scale)
+    return result
+
+
+def _filter(name: str, x: Term) -> Term:
+    """Return the weights that a filter gives at some distances, within its radius."""
+    if name.startswith("lanczos"):
+        angle, lobes = x * math.pi, int(name[-1])
+        return (x < 1e-3).Where(1, lobes * angle.Sin() * (angle / lobes).Sin() / (angle * angle))
+    if name == "keyscubic":
+        return (x < 1).Where((1.5 * x - 2.5) * x * x + 1, ((2.5 - 0.5 * x) * x - 4) * x + 2)
+    if name == "mitchellcubic":
+        far = ((2 - 7 / 18 * x) * x - 10 / 3) * x + 16 / 9
+        return (x < 1).Where((7 / 6 * x - 2) * x * x + 8 / 9, far)
+    return {"gaussian": (-2 * x * x).Exp(), "box": ((0.5 - x).Sign() + 1) / 2}.get(name, 1 - x)
+
+
+@formula("ScaleAndTranslate")
+def scale_and_translate(node: Node, images: Term, size: Term, scale: Term, shift: Term) -> Term:
+    result, radius = images.to(_FLOAT), FILTERS[node.spec.kernel_type].radius
+    for axis in (1, 2):
+        old, step = images.length(axis).to(_FLOAT), 1 / scale.at(axis - 1)
+        stretch = step.Max(1) if node.spec.antialias else step.constant(1)
+        index = size.at(axis - 1).counting().to(_FLOAT).unsqueeze(1)
+        centers = (index + 0.5) * step - step * shift.at(axis - 1)
+        first = (centers - radius * stretch - 0.5).Ceil().Clip(0, old - 1)
+        sources = first + (2 * (radius * stretch).Ceil() + 1).Min(old).counting()
+        x = (sources + 0.5 - centers).Abs() / stretch
+        used = (x < radius) & (sources < old) & (centers >= 0) & (centers <= old)
+        weights = used.Where(_filter(node.spec.kernel_type, x), 0)
+        totals = weights.sum(1, keep=True)
+        result = _weighted(result, axis, sources, weights / totals.Equal(0).Where(1, totals))
+    return result
+
+
+def _pixels(images: Term, batch: Term, y: Term, x: Term) -> Term:
+    """Return the pixels at whole positions, which broadcast together."""
+    height, width = images.length(1), images.length(2)
+    places = (batch.int64() * height + y.int64()) * width + x.int64()
+    return images.reshape(-1, images.length(3)).Gather(places)
+
+
+def _blend(start: Term, stop: Term, at: Term) -> Term:
+    return start + (stop - start) * (at - at.Floor()).unsqueeze(-1)
+
+
+@formula("CropAndResize")
+def crop_and_resize(node: Node, images: Term, boxes: Term, batch: Term, size: Term) -> Term:
+    inside, places = [], []
+    for i in (0, 1):
+        start, stop = (boxes.reshape(-1, 4, 1).at(each, 1) for each in (i, i + 2))
+        last, new = (images.length(i + 1) - 1).to(_FLOAT), size.at(i).to(_FLOAT)
+        spread = start * last + new.counting() * ((stop - start) * last / (new - 1))
+        at = (new > 1).Where(spread, 0.5 * (start + stop) * last).unsqueeze(2 - i)
+        inside.append((at >= 0) & (at <= last))
+        places.append(inside[i].Where(at, 0))
+    (y, x), read = places, partial(_pixels, images.to(_FLOAT), batch.reshape(-1, 1, 1))
+    if node.spec.method == "nearest":
+        crops = read(y + 0.5, x + 0.5)
+    else:
+        top, bottom = (_blend(read(row, x), read(row, x.Ceil()), x) for row in (y, y.Ceil()))
+        crops = _blend(top, bottom, y)
+    return (inside[0] & inside[1]).unsqueeze(-1).Where(crops, node.spec.extrapolation_value)
+
+
+def _folded(mode: str, at: Term, size: Term) -> Term:
+    """Bring positions that are outside an image back into it."""
+    if mode == "REFLECT":
+        lap = at.Mod(2 * size, fmod=1)
+        before = (lap < -size).Where(lap + 2 * size, -lap - 1)
+        at = (at < 0).Where(before, (lap >= size).Where(2 * size - lap - 1, lap))
+    elif mode == "WRAP":
+        laps = (at.Abs() / (size - 1).Max(1)).Floor()
+        at = (at < 0).Where(at + size * (laps + 1), (at > size - 1).Where(at - size * laps, at))
+    return at if mode == "CONSTANT" else at.Clip(0, size - 1)
+
+
+@formula("ImageProjectiveTransform", "ImageProjectiveTransformV2", "ImageProjectiveTransformV3")
+def project(
+    node: Node, images: Term, transforms: Term, size: Term | None = None, fill: Term | None = None
+) -> Term:
+    size, mode = size or images.shape(1, 3), getattr(node.spec, "fill_mode", "CONSTANT")
+    a, b, c, d, e, f, g, h = (transforms.unsqueeze(2, 3).at(i, 1) for i in range(8))
+    row, column = size.at(0).to(_FLOAT).counting().unsqueeze(1), size.at(1).to(_FLOAT).counting()
+    height, width = images.length(1).to(_FLOAT), images.length(2).to(_FLOAT)
+    depth = g * column + h * row + 1
+    y = _folded(mode, (d * column + e * row + f) / depth, height)
+    x = _folded(mode, (a * column + b * row + c) / depth, width)
+    batch, outside = (
+        images.length(0).counting().unsqueeze(1, 2),
+        fill.to(images.dtype) if fill else 0,
+    )
+
+    def read(y: Term, x: Term) -> Term:
+        inside = (y >= 0) & (y < height) & (x >= 0) & (x < width)
+        pixels = _pixels(images, batch, inside.Where(y, 0), inside.Where(x, 0))
+        return inside.unsqueeze(-1).Where(pixels, outside)
+
+    if node.spec.interpolation == "NEAREST":
+        result = read(y.round_away(), x.round_away())
+    else:
+        corners = [read(y.Floor() + i, x.Floor() + j).to(_FLOAT) for i in (0, 1) for j in (0, 1)]
+        result = _blend(_blend(corners[0], corners[1], x), _blend(corners[2], corners[3], x), y).to(
+            images.dtype
+        )
+    return depth.Equal(0).unsqueeze(-1).Where(outside, result)

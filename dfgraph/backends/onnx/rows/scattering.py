@@ -1,0 +1,142 @@
+"""Scatters, and sums over segments and bins."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dfgraph.backends.onnx.rows.kit import (
+    Node,
+    Term,
+    dtypes,
+    formula,
+    formulas,
+    join,
+    require,
+)
+
+_COMBINERS = {"Add": "add", "Sub": "add", "Sum": "add", "Mean": "add", "Prod": "mul"}
+_COMBINERS |= {"Max": "max", "Min": "min", "Update": "none"}
+
+
+def _combiner(node: Node) -> str:
+    return next((how for word, how in _COMBINERS.items() if word in node.type), "add")
+
+
+def positions(x: Term) -> Term:
+    """Return a tensor like `x` that holds the position of each element in the flat tensor."""
+    return x.count().counting().reshape(x.shape())
+
+
+def scatter_rows(x: Term, rows: Term, updates: Term, how: str = "none") -> Term:
+    """Combine `updates` into some rows of `x`. ONNX Runtime's ScatterND races on repeated rows."""
+    rows, width = rows.int64().reshape(-1, 1), x.count(1)
+    updates = updates.reshape(rows.length(0), width)
+    table = x.reshape(x.length(0), width)
+    result = table.ScatterElements(rows.Expand(updates.shape()), updates, reduction=how)
+    return result.reshape(x.shape())
+
+
+def scatter_flat(x: Term, places: Term, updates: Term, how: str = "none") -> Term:
+    """Combine `updates`, broadcast to the shape of `places`, into those of the flat `x`."""
+    updates = updates.Expand(places.shape()).reshape(-1)
+    return (
+        x.reshape(-1).ScatterElements(places.reshape(-1), updates, reduction=how).reshape(x.shape())
+    )
+
+
+@formula(
+    *("TensorScatterUpdate", "TensorScatterAdd", "TensorScatterSub", "TensorScatterMax"),
+    *("TensorScatterMin", "ScatterNdNonAliasingAdd"),
+)
+def scatter_nd(node: Node, x: Term, indices: Term, updates: Term) -> Term:
+    require(node.spec.bad_indices_policy != "IGNORE", "it ignores bad indices")
+    indices = indices.int64().unsqueeze(-1) if indices.rank == 1 else indices.int64()
+    depth = indices.wire.size(-1)
+    strides = x.vector(*[x.count(axis + 1, depth) for axis in range(depth)])
+    table = x.reshape(x.count(0, depth), x.count(depth))
+    updates = -updates if node.type.endswith("Sub") else updates
+    return scatter_rows(table, (indices * strides).sum(-1), updates, _combiner(node)).reshape(
+        x.shape()
+    )
+
+
+@formula("ScatterNd")
+def scatter_into_zeros(node: Node, indices: Term, updates: Term, shape: Term) -> Term:
+    require(node.dtype is not dtypes.string, "it adds strings")
+    zeros = updates.constant(0).expand(shape).shaped(node.outputs[0].dims)
+    return scatter_nd(node, zeros, indices, updates)
+
+
+@formula("InplaceUpdate", "InplaceAdd", "InplaceSub")
+def inplace(node: Node, x: Term, rows: Term, updates: Term) -> Term:
+    updates = -updates if node.type.endswith("Sub") else updates
+    return scatter_rows(x, rows, updates, _combiner(node))
+
+
+@formula("DynamicStitch", "ParallelDynamicStitch")
+def stitch(node: Node, *inputs: Term) -> Term:
+    indices, data = inputs[: node.spec.N], inputs[node.spec.N :]
+    rows, row = join([each.reshape(-1) for each in indices], 0), data[0].shape(indices[0].rank)
+    updates = join([each.reshape(-1) for each in data], 0)
+    blank = updates.constant(b"" if node.dtype is dtypes.string else 0)
+    return scatter_rows(blank.expand(_needed(rows), row), rows, updates)
+
+
+def _needed(ids: Term) -> Term:
+    """Return one more than the largest of some ids, or 0 if there are none."""
+    return ids.vector(ids, -1).ReduceMax(keepdims=0).shaped(()) + 1
+
+
+def _segments(data: Term, ids: Term, count: Term, start: Any, how: str) -> Term:
+    """Rows with ids out of range go to a spare segment, which is then cut off."""
+    ids, count = ids.int64(), count.int64().reshape()
+    blank = data.constant(start).expand(count + 1, data.shape(ids.rank))
+    rows = ((ids >= 0) & (ids < count)).Where(ids, count)
+    return scatter_rows(blank, rows, data, how).cut(0, 0, count)
+
+
+@formula(
+    *[f"UnsortedSegment{name}" for name in ("Sum", "Prod", "Max", "Min")],
+    *[f"Segment{name}V2" for name in ("Sum", "Prod", "Max", "Min")],
+)
+def segments(node: Node, data: Term, ids: Term, count: Term) -> Term:
+    how = _combiner(node)
+    start = {"add": 0, "mul": 1, "max": data.dtype.min, "min": data.dtype.max}[how]
+    return _segments(data, ids, count, start, how)
+
+
+@formula("SegmentSum", "SegmentProd", "SegmentMax", "SegmentMin", "SegmentMean")
+def sorted_segments(node: Node, data: Term, ids: Term) -> Term:
+    result = segments(node, data, ids.shaped((None,)), count := _needed(ids))
+    if node.type in ("SegmentSum", "SegmentProd"):
+        return result
+    sizes = _segments(data.constant(1).Expand(data.shape()), ids, count, 0, "add")
+    return result / sizes.Max(1) if node.type == "SegmentMean" else (sizes > 0).Where(result, 0)
+
+
+@formula("Bincount", "DenseBincount")
+def bincount(node: Node, values: Term, size: Term, weights: Term) -> Term:
+    size, values = size.int64().reshape(), values.int64()
+    is_batch = node.type == "DenseBincount" and values.rank == 2
+    rows = values.shape(0, 1) if is_batch else values.vector()
+    places = values.Min(size)
+    if is_batch:
+        places += (values.length(0).counting() * (size + 1)).unsqueeze(1)
+    # No weights means that each is 1.
+    weights = weights.reshape(-1).Pad(values.vector(0, values.count() - weights.count()), 1)
+    bins = scatter_flat(
+        weights.constant(0).expand(rows, size + 1), places.reshape(-1), weights, "add"
+    )
+    bins = bins.cut(-1, 0, size)
+    return bins.Min(1) if getattr(node.spec, "binary_output", False) else bins
+
+
+@formula("HistogramFixedWidth")
+def histogram(node: Node, values: Term, ends: Term, count: Term) -> Term:
+    low, high, last = (each.to(dtypes.float64) for each in (ends.at(0), ends.at(1), count - 1))
+    bins = ((values.to(dtypes.float64).Max(low) - low) / ((high - low) / (last + 1))).Min(last)
+    one = count.constant(1, node.dtype)
+    return scatter_flat((one * 0).expand(count), bins.int64(), one, "add")
+
+
+formulas(InvertPermutation=lambda x: x.ScatterElements(x, x.length(0).counting().to(x.dtype)))
