@@ -57,7 +57,7 @@ def prove(prepared: Prepared, run: Run | None = None) -> Comparison | None:
 
 
 def _examples(prepared: Prepared, name: str) -> Any:
-    """Return made-up `tf.Example`s with the features that an input must have, if it must have any."""
+    """Return made-up `tf.Example`s with the features that an input must have, if any."""
     tensor = prepared.graph.get_tensor_by_name(name) if type_of(prepared.graph, name) else None
     features = {key: each for key, each in features_of(tensor).items() if each.required}
     if not (tensor is not None and features):

@@ -87,7 +87,15 @@ def _write(origin: StrPath, path: Path, options: Options, save: _Save) -> Export
 
 def _weights(source: Source) -> dict[str, Array]:
     options, stored, graph_def = source.options, source.stored, source.graph_def
-    if is_cut := bool(options.outputs or options.signature):
+    is_cut = bool(options.outputs or options.signature)
+    if stored and stored.constants:
+        if is_cut or options.moving_averages:
+            raise ValueError(
+                f"The weights of a {stored.form} are exported all together. Leave out --outputs, "
+                "--signature and --moving-averages."
+            )
+        return dict(stored.constants)
+    if is_cut:
         graph_def = transforms.bind(
             graph_def, {}, choose_outputs(source.ends, options.outputs).values()
         )
@@ -98,7 +106,11 @@ def _weights(source: Source) -> dict[str, Array]:
         return options.optimizer_slots or not is_slot
 
     if stored and stored.has_values and not is_cut:
-        found = {name: x.read() for name, x in weights(stored).items() if is_wanted(name, x.key)}
+        listed = weights(stored)
+        # A saver that is given tensors' names keeps their ending.
+        named = {x.removesuffix(":0"): each for x, each in listed.items()}
+        named = named if len(named) == len(listed) else listed
+        found = {name: x.read() for name, x in named.items() if is_wanted(name, x.key)}
         if not options.moving_averages:
             return found
         if not (pairs := averages.averages_of(found, found)):

@@ -48,6 +48,8 @@ class StoredModel:
     is_saved_model: bool
     values: Mapping[str, Array] = field(default_factory=dict, repr=False)
     options: Mapping[str, Any] = field(default_factory=dict)
+    constants: Mapping[str, Array] = field(default_factory=dict, repr=False)
+    """The weights as the file has them, where its reader has worked them into constants."""
 
     @cached_property
     def graph(self) -> Graph:

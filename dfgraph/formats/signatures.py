@@ -64,7 +64,7 @@ class Signature:
 
     @cached_property
     def aliases(self) -> dict[str, str]:
-        """An inferred output that only renames a tensor, as freezing does, answers to both names."""
+        """An inferred output that only renames a tensor answers to both names."""
         outputs = _by_name(self._guess.outputs) if self.declared is None else {}
         renaming = {key: x.op for key, x in outputs.items() if x.op.type == "Identity"}
         return {x.inputs[0].name.removesuffix(":0"): key for key, x in renaming.items()}

@@ -42,6 +42,7 @@ class Program:
         self.container, self.model = container, model
         self.state: dict[str, Tensor] = {}
         self.tables: dict[str, tuple[Any, Any]] = {}
+        self.weights: dict[str, Array] = {}
         self._variables: dict[str, Variable] = {}
         self._keys: dict[TensorInfo, str] = {}
         self._initialized: set[int] = set()
@@ -122,7 +123,14 @@ class Program:
                 raise DamageError(f"nothing gives {info.name!r} a value")
             value = np.zeros(info.shape, info.dtype.numpy)
         with tf.name_scope(None), tf.control_dependencies(None):
-            return tf.constant(value, info.dtype, name=node_name(info.name))
+            tensor = tf.constant(value, info.dtype, name=node_name(info.name))
+        name = tensor.op.name
+        if info.dtype.is_floating:
+            self.weights[name] = value
+        elif info.scale.any():  # Integers without one are shapes and axes.
+            scaling = {f"{name}/scale": info.scale, f"{name}/zero_point": info.zero_point}
+            self.weights |= {name: value, **scaling}
+        return tensor
 
     def _operand(self, info: TensorInfo, values: dict[TensorInfo, Any]) -> Operand:
         if info in values:

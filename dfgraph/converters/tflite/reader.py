@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -27,13 +28,14 @@ def read_tflite(path: Path) -> StoredModel:
     data = read_whole(path)
     with building() as model, np.errstate(all="ignore"):
         try:
-            signatures = _signatures(Program(Container(data), model))
+            signatures = _signatures(program := Program(Container(data), model))
         except NotImplementedError as error:
             raise ValueError(f"{error} are not supported") from None
         except _DAMAGE as error:
             reason = error if isinstance(error, DamageError) else "its parts do not fit together"
             raise ValueError(f"it is truncated or damaged ({reason}). Copy it again.") from None
-        return model.finish_all([path], "TFLite model", signatures)
+        stored = model.finish_all([path], "TFLite model", signatures)
+        return replace(stored, constants=program.weights)
 
 
 def _signatures(program: Program) -> dict[str, _Ends]:
