@@ -45,7 +45,7 @@ class _Master(ABC):
     def list_devices(self) -> list[DeviceAttributes]:
         return [DeviceAttributes(task.cpu, "CPU") for task in self.tasks()]
 
-    def restrict_files(self, folders: list[Path]) -> None:
+    def restrict_files(self, folders: list[Path], only_imported: bool) -> None:
         raise NotImplementedError("The tasks of a cluster cannot be kept from their files.")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from dfgraph.core import dims, dtypes
-from dfgraph.core.building import apply
+from dfgraph.core.building import apply, apply_op
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.ops.basic import ensure_shape
 from dfgraph.ops.state.assignment import ASSIGN, add_update
@@ -119,6 +119,19 @@ class SavedVariable:
             elif storage.dtype is dtypes.resource and shape is not None:
                 value = ensure_shape(value, shape)  # Assigning to a resource checks nothing.
             return add_update(ASSIGN, storage, value, None, validate_shape=dims.fully_known(shape))
+
+
+class ImportedTable:
+    """The `Saveable` of a mutable table, made from the node with which a saver exports it."""
+
+    def __init__(self, export: Operation) -> None:
+        self._export, self.name = export, export.inputs[0].op.name
+        parts = zip(export.outputs, ("keys", "values"), strict=True)
+        self.specs = [SaveSpec(tensor, "", f"{self.name}-{part}") for tensor, part in parts]
+
+    def restore(self, restored_tensors: Sequence[Tensor], restored_shapes: Any) -> Operation:
+        op_type = self._export.type.replace("Export", "Import")
+        return apply_op(op_type, self._export.inputs[0], *restored_tensors)
 
 
 def named_items(var_list: VarList) -> list[tuple[str, Any]]:

@@ -216,7 +216,8 @@ class NodeContext:
         self.session.check_running()
 
     def check_file(self, path: str | bytes, writing: bool = False) -> None:
-        self.session.check_file(path, writing)
+        if self.node.stored is not None or not self.session.restricts_only_imported:
+            self.session.check_file(path, writing)
         is_imported = self.node.stored is not None and library_of(self.node.graph).has_imports
         if is_imported and not is_allowed(path):
             raise PermissionDeniedError.of(

@@ -172,9 +172,15 @@ class Session:
         """Return the devices that nodes can be placed on."""
         return self._target.list_devices()
 
-    def restrict_files(self, folders: Iterable[str | os.PathLike[str]]) -> None:
-        """From now on let the graph's ops write no file, and read only these files and folders."""
-        self._target.restrict_files([Path(local_path(folder)).resolve() for folder in folders])
+    def restrict_files(
+        self, folders: Iterable[str | os.PathLike[str]], only_imported: bool = False
+    ) -> None:
+        """From now on let the graph's ops write no file, and read only these files and folders.
+
+        With `only_imported`, ops that this program builds, such as a `Saver`'s, stay free.
+        """
+        paths = [Path(local_path(folder)).resolve() for folder in folders]
+        self._target.restrict_files(paths, only_imported)
 
     def as_default(self) -> AbstractContextManager[Any]:
         """Make this the session that `eval` and `run` use in a block. It stays open afterwards."""

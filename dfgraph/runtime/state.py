@@ -52,6 +52,7 @@ class SessionState(Store):
         self.deadline = _Deadline()
         self.readable_folders: list[Path] | None = None
         """If set, kernels write no file, and read only these files and within these folders."""
+        self.restricts_only_imported = False
 
     def apart(self, nodes: Iterable[Operation], bind: Callable[[], _State]) -> _State:
         """Call `bind`, and leave the state that it makes for `nodes` to its kernels alone."""

@@ -44,7 +44,7 @@ class Target(Protocol):
 
     def list_devices(self) -> list[DeviceAttributes]: ...
 
-    def restrict_files(self, folders: list[Path]) -> None: ...
+    def restrict_files(self, folders: list[Path], only_imported: bool) -> None: ...
 
     def close(self) -> None: ...
 
@@ -89,8 +89,8 @@ class LocalTarget:
     def list_devices(self) -> list[DeviceAttributes]:
         return list_devices(self._config)
 
-    def restrict_files(self, folders: list[Path]) -> None:
-        self.state.readable_folders = folders
+    def restrict_files(self, folders: list[Path], only_imported: bool) -> None:
+        self.state.readable_folders, self.state.restricts_only_imported = folders, only_imported
 
     def close(self) -> None:
         self.state.close()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from itertools import compress, count
 from pathlib import Path
 from typing import Any
@@ -12,18 +12,17 @@ from typing import Any
 from dfgraph.api.saved_model import constants, signature_constants, tag_constants
 from dfgraph.api.saved_model.signature_def_utils import predict_signature_def
 from dfgraph.core import errors
-from dfgraph.core.building import apply_op
 from dfgraph.core.collections import GraphKeys
 from dfgraph.core.graph import get_default_graph
 from dfgraph.core.static import constant_value
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.formats.encodings import Encoding
 from dfgraph.formats.locating import variables_prefix
-from dfgraph.formats.saveables import VARIABLE_TYPES, Saveable, SaveSpec
+from dfgraph.formats.saveables import VARIABLE_TYPES, ImportedTable, Saveable
 from dfgraph.formats.saver import Saver
 from dfgraph.formats.writing import write_message
 from dfgraph.ops.files.failures import as_op_errors, resolved
-from dfgraph.ops.state.storage import is_variable_initialized, storage_of
+from dfgraph.ops.state.storage import is_variable_initialized, storage_key, storage_of
 from dfgraph.runtime.session import Session
 from dfgraph_proto import AssetFileDef, MetaGraphDef, SavedModel, SignatureDef
 from dfgraph_proto.files import StrPath, copy_whole, make_parent, open_file
@@ -181,25 +180,12 @@ def _digest(path: Path) -> bytes:
 def _unlisted_variables() -> list[Tensor]:
     graph = get_default_graph()
     keys = GraphKeys.GLOBAL_VARIABLES, GraphKeys.LOCAL_VARIABLES
-    listed = {storage_of(each) for key in keys for each in graph.get_collection(key)}
+    listed = {storage_key(storage_of(x).op) for key in keys for x in graph.get_collection(key)}
     nodes = (each for each in graph.get_operations() if each.type in VARIABLE_TYPES)
-    return [each.outputs[0] for each in nodes if each.outputs[0] not in listed]
+    return [each.outputs[0] for each in nodes if storage_key(each) not in listed]
 
 
-class _ImportedTable:
-    """The `Saveable` of a mutable table, made from the node with which a saver exports it."""
-
-    def __init__(self, export: Operation) -> None:
-        self._export, self.name = export, export.inputs[0].op.name
-        parts = zip(export.outputs, ("keys", "values"), strict=True)
-        self.specs = [SaveSpec(tensor, "", f"{self.name}-{part}") for tensor, part in parts]
-
-    def restore(self, restored_tensors: Sequence[Tensor], restored_shapes: Any) -> Operation:
-        op_type = self._export.type.replace("Export", "Import")
-        return apply_op(op_type, self._export.inputs[0], *restored_tensors)
-
-
-def _unlisted_tables(listed: Iterable[Any]) -> list[_ImportedTable]:
+def _unlisted_tables(listed: Iterable[Any]) -> list[ImportedTable]:
     """A meta graph lists at most the nodes of its saved tables, but its saver shows them all."""
     tensors = (spec.tensor for each in listed if isinstance(each, Saveable) for spec in each.specs)
     known = {each.op.inputs[0] for each in tensors if each.op.inputs}
@@ -209,7 +195,7 @@ def _unlisted_tables(listed: Iterable[Any]) -> list[_ImportedTable]:
         if each.type.startswith("LookupTableExport")
         and any(user.type.startswith("Save") for user in each.outputs[0].consumers())
     }
-    return [_ImportedTable(export) for table, export in exports.items() if table not in known]
+    return [ImportedTable(export) for table, export in exports.items() if table not in known]
 
 
 def simple_save(

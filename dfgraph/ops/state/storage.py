@@ -7,6 +7,7 @@ explicitly. In a run both are a `VariableStorage`.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from dfgraph.ops.kit import (
     DType,
     Kernel,
     Op,
+    Operation,
     Tensor,
     apply,
     dims,
@@ -108,6 +110,11 @@ def stored_dtype(variable: Tensor) -> DType:
     if not variable.contents:
         raise TypeError(f"{variable!r} is not known to be the handle of a variable.")
     return variable.contents[0][0]
+
+
+def storage_key(node: Operation) -> tuple[Any, ...]:
+    """Return what is equal for two nodes only if they are one variable. It ends with a name."""
+    return node.spec.key(node.name) if isinstance(node.spec, Storage) else (node.name,)
 
 
 def storage_of(variable: Operand) -> Tensor:
