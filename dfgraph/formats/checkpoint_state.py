@@ -22,7 +22,7 @@ def state_path(folder: StrPath, latest_filename: str | None = None) -> str:
 
 def meta_graph_path(prefix: str, suffix: str = "meta") -> str:
     """Return where a checkpoint's graph is. All the shards of a V1 checkpoint share one."""
-    return re.sub(r"-[\d?]{5}-of-\d{5}$", "", prefix) + f".{suffix}"
+    return re.sub(r"-[\d?]{5}-of-[\d?]{5}$", "", prefix) + f".{suffix}"
 
 
 def name_in_state(path: str) -> str:

@@ -43,7 +43,7 @@ def checkpoint_in(folder: Path) -> Path | None:
     if current := _current_checkpoint(folder):
         return current
     metas = [each for each in sorted(folder.glob("*.meta"), key=_step) if checkpoint_beside(each)]
-    found = metas or sorted(folder.glob("*.index"), key=_step)
+    found = metas or sorted(filter(Path.is_file, folder.glob("*.index")), key=_step)
     if len({_series(each) for each in found}) > 1:
         listed = ", ".join(each.stem for each in found[:8])
         raise ValueError(f"has several checkpoints, such as {listed}. Name one.")
