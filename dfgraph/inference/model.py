@@ -20,10 +20,11 @@ from dfgraph.formats.endpoints import find_element
 from dfgraph.formats.loading import Tags
 from dfgraph.formats.objects import variable_nodes
 from dfgraph.formats.restoring import restore, restore_directly
-from dfgraph.formats.signatures import Signature, default_signature, signatures
+from dfgraph.formats.signatures import Signature, default_signature, signatures, with_aliases
 from dfgraph.formats.stripped_constants import refuse_left_out
 from dfgraph.inference.batch import map_model
 from dfgraph.inference.stamps import digest_of
+from dfgraph.inference.training import fill_collections, locate_assets
 from dfgraph.runtime.node_errors import cause_of
 from dfgraph.runtime.placement import find_device
 from dfgraph.runtime.session import Session
@@ -49,7 +50,13 @@ def load(
     is set, the model's ops can write no file, and can read only its own variables and assets.
     `options` go to the reader of the model's format.
     """
-    return Model(read_model(path, tags, **options), signature, allow_files, device)
+    stored = read_model(path, tags, **options)
+    assets = locate_assets(stored)
+    model = Model(stored, signature, allow_files, device)
+    fill_collections(model.graph, stored, assets)
+    if not allow_files:  # Any op that is built from here on is the caller's.
+        model.session.restrict_files(stored.own_files, only_imported=True)
+    return model
 
 
 def is_gpu(device: str) -> bool:
@@ -126,11 +133,12 @@ class SignatureRunner:
         wanted = wanted or self._outputs_given(frozenset(feed_dict))
         for name in init:
             self.session.run(self.graph.as_operation(find_element(self.graph, name)), feed_dict)
-        return dict(self.session.run(wanted, feed_dict))
+        results = dict(self.session.run(wanted, feed_dict))
+        return results if names else with_aliases(results, self.signature.aliases)
 
     def _outputs_given(self, fed: frozenset[Any]) -> dict[str, Any]:
         if fed not in self._defaults:
-            self._defaults[fed] = self.signature.default_outputs(fed)
+            self._defaults[fed] = dict(self.signature.default_outputs(fed))
         return self._defaults[fed]
 
     def input(self, name: str | Tensor) -> Any:
