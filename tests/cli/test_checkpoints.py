@@ -81,7 +81,7 @@ def test_saving_needs_permission(dfg):
 @pytest.mark.parametrize("source", ["run", "export", "export --outputs made"])
 def test_freezing(dfg, source):
     dfg(f"export {source} -o frozen.pb --freeze")
-    assert answer(dfg, "frozen.pb") == {"y": 10}
+    assert answer(dfg, "frozen.pb") == {"y" if source == "run" else "made": 10}
 
 
 def test_exporting_says_what_it_leaves_out_and_replaces_no_input(dfg):
