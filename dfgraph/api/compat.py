@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dfgraph.api.importing import declare_namespace
-from dfgraph.core.shapes import Dimension
+from dfgraph.core.shapes import dimension_at_index as dimension_at_index
+from dfgraph.core.shapes import dimension_value as dimension_value
 
 if TYPE_CHECKING:
     import dfgraph as v1
@@ -61,11 +62,6 @@ def as_str_any(value: object) -> str:
 def path_to_str(path: Any) -> Any:
     """Return a path object as text, and anything else as it is."""
     return os.fsdecode(path) if isinstance(path, os.PathLike) else path
-
-
-def dimension_value(dimension: Dimension | int | None) -> int | None:
-    """Return the size that a `Dimension` or a plain number stands for."""
-    return dimension.value if isinstance(dimension, Dimension) else dimension
 
 
 declare_namespace(__name__, lazy={"v1": "dfgraph"})

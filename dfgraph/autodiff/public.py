@@ -43,8 +43,8 @@ def gradients(
 ) -> list[Any]:
     """Return the gradient of the sum of `ys` by each of `xs`, or None where there is none.
 
-    `grad_ys` weighs the `ys`, and `stop_gradients` are held constant. The arguments on placement,
-    gating and aggregation change no result: an optimizer's updates wait for all their gradients.
+    `grad_ys` weighs the `ys`, and `stop_gradients` are held constant. The arguments on gating
+    and aggregation change no result: an optimizer's updates wait for all their gradients.
     """
     as_zeros = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
     ys, xs = _as_list(ys), _as_list(xs)
@@ -58,7 +58,7 @@ def gradients(
         for y, weight in zip(targets, grad_ys, strict=True):
             if is_differentiable(y):
                 sums.add(y, _seed(y, weight))
-        Walk(targets, sources, stops).run(sums, targets)
+        Walk(targets, sources, stops, colocate_gradients_with_ops).run(sums, targets)
         found = map(sums.total, sources)
         return [
             zeros_like(x) if g is None and as_zeros else g for x, g in zip(xs, found, strict=True)

@@ -26,7 +26,9 @@ class Sums:
         if terms is None:
             return None
         if len(terms) > 1:
-            terms[:] = [_sum(terms)]
+            are_together = len({each.device for each in terms}) == 1
+            with terms[0].graph.device(terms[0].device if are_together else ""):
+                terms[:] = [_sum(terms)]
         return terms[0]
 
 

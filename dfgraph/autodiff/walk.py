@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,9 +37,19 @@ class _Frame:
 
 
 class Walk:
-    """Differentiates `ys` as far back as `xs`, but not past `stops`."""
+    """Differentiates `ys` as far back as `xs`, but not past `stops`.
 
-    def __init__(self, ys: Sequence[Tensor], xs: Sequence[Tensor], stops: Collection[Tensor]):
+    If it `colocates`, the gradient of each operation goes on that operation's device.
+    """
+
+    def __init__(
+        self,
+        ys: Sequence[Tensor],
+        xs: Sequence[Tensor],
+        stops: Collection[Tensor],
+        colocates: bool = False,
+    ) -> None:
+        self.colocates = colocates
         self.stops = stops
         self.xs = xs
         self.places = Places()
@@ -104,7 +115,11 @@ class Walk:
                 f"{operation.inputs[0].name!r}, the initial value of a loop variable. "
                 "Differentiate by the body's arguments, or by what the body reads from outside."
             )
-        with operation.graph.name_scope(f"{operation.name}_grad"):
+        graph = operation.graph
+        with (
+            graph.name_scope(f"{operation.name}_grad"),
+            graph.device_of(operation) if self.colocates else nullcontext(),
+        ):
             results = _gradients_of(operation, grads)
         for tensor, result in zip(operation.inputs, results, strict=False):
             if result is not None and is_differentiable(tensor):

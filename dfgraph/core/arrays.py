@@ -72,6 +72,8 @@ def _from_python(value: Any) -> Array:
         return np.array(value.as_list(), np.int64)
     try:
         array = np.array(value)
+    except UnicodeDecodeError:  # Among text, NumPy takes bytes for ASCII.
+        return np.array(value, object)
     except ValueError:
         raise ValueError(f"Argument must be a dense tensor, got {_describe(value)}.") from None
     if array.dtype.hasobject and any(isinstance(item, Dimension) for item in array.flat):

@@ -14,7 +14,7 @@ from dfgraph.core import dtypes
 from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
 from dfgraph.core.shapes import as_dims
-from dfgraph_proto import AttrValue, NameAttrList, TensorProto
+from dfgraph_proto import AttrValue, NameAttrList, OpDef, TensorProto
 from dfgraph_proto.tensors import Array, decode_shape, decode_tensor, encode_shape, encode_tensor
 
 REQUIRED: Any = object()
@@ -83,6 +83,7 @@ class Function:
 class Kind(NamedTuple):
     """One kind of attribute value, and its field in `AttrValue` and in `AttrValue.list`."""
 
+    name: str  # As an `OpDef` writes it.
     field: str
     coerce: Callable[[Any], Any]
     decode: Callable[[Any], Any]
@@ -93,7 +94,8 @@ def _as_bytes(value: str | bytes) -> bytes:
     return value.encode() if isinstance(value, str) else bytes(memoryview(value))
 
 
-def _as_str(value: str | bytes) -> str:
+def as_str(value: str | bytes) -> str:
+    """Return text that may have been given as UTF-8."""
     return _as_bytes(value).decode()
 
 
@@ -107,20 +109,21 @@ def _as_function(value: Function | str) -> Function:
 
 # Keyed by the annotation that declares the attribute; `tuple[X, ...]` declares a list.
 KINDS = {
-    "int": Kind("i", operator.index, int, int),
-    "float": Kind("f", float, float, float),
-    "bool": Kind("b", bool, bool, bool),
-    "str": Kind("s", _as_str, bytes.decode, str.encode),
-    "bytes": Kind("s", _as_bytes, bytes, bytes),
+    "int": Kind("int", "i", operator.index, int, int),
+    "float": Kind("float", "f", float, float, float),
+    "bool": Kind("bool", "b", bool, bool, bool),
+    "str": Kind("string", "s", as_str, bytes.decode, str.encode),
+    "bytes": Kind("string", "s", _as_bytes, bytes, bytes),
     "DType": Kind(
+        "type",
         "type",
         lambda value: dtypes.as_dtype(value).base_dtype,
         dtypes.from_enum,
         lambda dtype: dtype.as_datatype_enum,
     ),
-    "Dims": Kind("shape", as_dims, decode_shape, encode_shape),
-    "Literal": Kind("tensor", _as_literal, Literal.from_proto, Literal.to_proto),
-    "Function": Kind("func", _as_function, Function.from_proto, Function.to_proto),
+    "Dims": Kind("shape", "shape", as_dims, decode_shape, encode_shape),
+    "Literal": Kind("tensor", "tensor", _as_literal, Literal.from_proto, Literal.to_proto),
+    "Function": Kind("func", "func", _as_function, Function.from_proto, Function.to_proto),
 }
 
 
@@ -199,6 +202,11 @@ class Attribute:
             items = [self.kind.encode(item) for item in value]
             return AttrValue(list=AttrValue.ListValue(**{self.kind.field: items}))
         return AttrValue(**{self.kind.field: self.kind.encode(value)})
+
+    def to_proto(self) -> OpDef.AttrDef:
+        kind = f"list({self.kind.name})" if self.is_list else self.kind.name
+        default = None if self.default is REQUIRED else self.encode(self.default)
+        return OpDef.AttrDef(name=self.name, type=kind, default_value=default)
 
 
 def python_value(message: AttrValue) -> Any:

@@ -12,7 +12,7 @@ from dfgraph.core.dtypes import DType, DTypeLike
 from dfgraph.core.graph import Graph, graph_of
 from dfgraph.core.operators import Operand
 from dfgraph.core.registry import Arg, Op, OpSignature
-from dfgraph.core.tensor import Operation, Tensor, TensorLike
+from dfgraph.core.tensor import Operation, Tensor, TensorLike, mismatched_input
 
 OpType = type[Op] | str
 """An op's class or, for one of a family that cannot be imported here, its name."""
@@ -67,20 +67,6 @@ def _with_constants(graph: Graph, scope: str, spec: Op, inputs: Sequence[Any]) -
             name = f"{scope}/{spec.signature.inputs[position].name}"
             tensors[position] = _add_constant(graph, literal, graph.unique_full_name(name))
     return tuple(tensors)
-
-
-def mismatched_input(spec: Op, inputs: Sequence[Tensor], need_refs: bool = True) -> str | None:
-    """Say which of `inputs` is not of the type that `spec` takes, if any."""
-    expected = spec.input_dtypes
-    if len(inputs) != len(expected):
-        return f"expected {len(expected)} inputs, got {len(inputs)}"
-    for position, tensor in enumerate(inputs):
-        given, dtype = tensor.dtype, expected[position]
-        if given is dtype or given.base_dtype is (dtype if need_refs else dtype.base_dtype):
-            continue
-        if dtypes.unknown not in (given, dtype):
-            return f"input {tensor.name!r} has type {given.name} that does not match {dtype.name}"
-    return None
 
 
 def _convert_inputs(
@@ -175,7 +161,8 @@ def convert_to_tensor(
 
 def convert_alike(*values: TensorLike, names: Sequence[str] = "xyz") -> list[Tensor]:
     """Convert values that should share a type: the first tensor's, or else the first value's."""
-    first = next(operands_in(values), None)
+    operands = [each for each in values if isinstance(each, Operand)]  # These before lists of them.
+    first = next(operands_in(operands or values), None)
     dtype = None if first is None else first.dtype
     tensors = []
     for index, value in enumerate(values):
@@ -191,13 +178,21 @@ def _convert(
     graph: Graph, value: Any, dtype: DType | None, preferred: DType | None, name: str | None
 ) -> Tensor:
     if isinstance(value, list | tuple) and next(operands_in(value), None) is not None:
-        return apply("Pack", list(value), name=name or "packed", T=dtype)
+        items = [_cast_item(each, dtype) for each in value]
+        return apply("Pack", items, name=name or "packed", T=dtype)
     array, found = to_array(value, dtype)
     if dtype is None and preferred is not None and not hasattr(value, "__array__"):
         widens = preferred.is_floating or (preferred is dtypes.int64 and found.is_integer)
         if array.size == 0 or (widens and found in dtypes.REAL):
             array, found = to_array(value, preferred)
     return add_constant(graph, Literal.from_array(array, found), name)
+
+
+def _cast_item(item: Any, dtype: DType | None) -> Any:
+    """A tensor in a list takes the type asked of the list, as in `box * [rows, columns]`."""
+    if dtype is not None and isinstance(item, Operand) and item.dtype.base_dtype is not dtype:
+        return apply("Cast", item, DstT=dtype)
+    return item
 
 
 def add_constant(graph: Graph, value: Literal, name: str | None = None) -> Tensor:

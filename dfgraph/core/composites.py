@@ -140,5 +140,8 @@ class IndexedSlices(Composite, Operand):
     def assemble(self, arrays: Sequence[Any]) -> IndexedSlicesValue:
         return IndexedSlicesValue(arrays[0], arrays[1], arrays[2] if len(arrays) > 2 else None)
 
+    def __neg__(self) -> IndexedSlices:  # type: ignore[override]
+        return IndexedSlices(-self.values, self.indices, self.dense_shape)
+
     def __str__(self) -> str:
         return f"IndexedSlices(indices={self.indices}, values={self.values})"

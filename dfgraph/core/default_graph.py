@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from dfgraph.core.devices import DeviceSpec
-from dfgraph.core.graph import get_default_graph, graph_of
+from dfgraph.core.graph import Graph, get_default_graph, graph_of, outer_graph
 from dfgraph.core.scopes import DeviceRule
 
 
@@ -21,7 +21,11 @@ def name_scope(
     """
     if default_name is not None and not isinstance(default_name, str):
         raise TypeError("`default_name` must be a string; pass tensors as `values`.")
-    graph = graph_of(values or ())
+    values = () if values is None else list(values)
+    graph = graph_of(values)
+    for value in () if graph.building_function else values:
+        if isinstance(other := getattr(value, "graph", None), Graph) and other is not graph:
+            raise ValueError(f"{value!r} must be from the same graph as the other inputs.")
     with graph.as_default(), graph.name_scope(default_name if name is None else name) as scope:
         yield scope
 
@@ -35,8 +39,17 @@ def op_scope(
 
 @contextmanager
 def init_scope() -> Iterator[None]:
-    """Build outside any loop, branch and control dependency."""
-    with get_default_graph().control_dependencies(None):
+    """Build outside any loop, branch, function and control dependency."""
+    graph = outer_graph()
+    inner, outer = get_default_graph().scope_state, graph.scope_state
+    carried = {"prefix": inner.prefix, "devices": (*outer.devices, *inner.devices)}
+    if inner.variable_scope is not None:
+        carried["variable_scope"] = inner.variable_scope
+    with (
+        graph.as_default(),
+        graph.control_dependencies(None),
+        graph.setting(**({} if inner is outer else carried)),
+    ):
         yield
 
 

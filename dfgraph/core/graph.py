@@ -6,18 +6,19 @@ import contextlib
 import itertools
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-from dfgraph.core import default_stacks
+from dfgraph.core import default_stacks, registry
 from dfgraph.core.collections import Collections
+from dfgraph.core.dtypes import DTypeLike, as_dtype
 from dfgraph.core.operators import Operand
-from dfgraph.core.registry import Op
+from dfgraph.core.registry import Op, UnknownOp
 from dfgraph.core.scopes import Scopes
 from dfgraph.core.spelling import did_you_mean
-from dfgraph.core.tensor import Operation, Origin, Tensor
-from dfgraph_proto import AttrValue, GraphDef, VersionDef
+from dfgraph.core.tensor import Operation, Origin, Tensor, mismatched_input
+from dfgraph_proto import AttrValue, GraphDef, NodeDef, VersionDef
 from dfgraph_proto.nodes import copy_of
 from dfgraph_proto.tensors import encode_shape
 
@@ -52,6 +53,8 @@ class Graph(Scopes, Collections):
         """How often `set_shape` added to what is known of a tensor."""
         self.kept_alive: list[object] = []
         """What nodes name only by a token, such as a `py_func`'s function."""
+        self._unfeedable: set[Tensor] = set()
+        self._unfetchable: set[Operation] = set()
         self._consumers: dict[Tensor, list[Operation]] = {}
         self._consumers_as_of = (0, 0)
 
@@ -86,11 +89,62 @@ class Graph(Scopes, Collections):
         operation.flow_context = flow_context
         if scope_state.devices:
             self.place(operation)
+        if scope_state.leaders:
+            self.tie(operation)
         if scope_state.gradient_overrides and operation.type in scope_state.gradient_overrides:
             override = scope_state.gradient_overrides[operation.type]
             operation.annotate("_gradient_op_type", AttrValue(s=override.encode()))
         self.operations[name] = operation
         return operation
+
+    def create_op(
+        self,
+        op_type: str,
+        inputs: Sequence[Tensor],
+        dtypes: Sequence[DTypeLike] | None = None,
+        input_types: object = None,
+        name: str | None = None,
+        attrs: Mapping[str, AttrValue] | None = None,
+        op_def: object = None,
+        compute_shapes: bool = True,
+        compute_device: bool = True,
+    ) -> Operation:
+        """Add a node, with attributes as a NodeDef holds them.
+
+        `dtypes` gives the outputs of an op type that dfgraph lacks. That node is kept but not run.
+        """
+        if strays := [each for each in inputs if not isinstance(each, Tensor)]:
+            raise TypeError(f"The inputs of {op_type} must be tensors, got {strays[0]!r}.")
+        node = NodeDef(attr=attrs)
+        if cls := registry.find(op_type):
+            for arg, tensor in zip(cls.signature.inputs, inputs, strict=False):
+                if arg.type_attr and not arg.is_list and arg.type_attr not in node.attr:
+                    node.attr[arg.type_attr].type = tensor.dtype.base_dtype.as_datatype_enum
+            spec = cls.from_node_def(node, self.header.versions.producer)
+        else:
+            spec = UnknownOp(op_type, len(inputs), list(map(as_dtype, dtypes or ())))
+        if problem := mismatched_input(spec, inputs):
+            raise TypeError(f"{problem} for {name or op_type!r} (op: {op_type!r}).")
+        with contextlib.nullcontext() if compute_device else self.device(None):
+            operation = self.add_operation(self.claim_name(name or op_type), spec, inputs)
+        for key in node.attr.keys() - spec.attrs.keys():
+            operation.annotate(key, node.attr[key])
+        return operation
+
+    def prevent_feeding(self, tensor: Tensor) -> None:
+        self._unfeedable.add(tensor)
+
+    def is_feedable(self, tensor: Tensor) -> bool:
+        """Whether a run may be given this tensor. It may not if that is in a loop."""
+        return not (tensor.op.loop or tensor in self._unfeedable)
+
+    def prevent_fetching(self, op: Operation) -> None:
+        self._unfetchable.add(op)
+
+    def is_fetchable(self, tensor_or_op: Tensor | Operation) -> bool:
+        """Whether a run may be asked for this. It may not if that is in a loop."""
+        operation = tensor_or_op.op if isinstance(tensor_or_op, Tensor) else tensor_or_op
+        return not (operation.loop or operation in self._unfetchable)
 
     def capture(self, tensor: Tensor) -> Tensor:
         """Return this graph's stand-in for another graph's tensor. Only functions have them."""
@@ -153,12 +207,14 @@ class Graph(Scopes, Collections):
         self, obj: Any, allow_tensor: bool = True, allow_operation: bool = True
     ) -> Tensor | Operation:
         """Return the tensor or operation of this graph that an object or name stands for."""
-        if isinstance(obj, str | bytes):
-            name = obj.decode() if isinstance(obj, bytes) else obj
+        # The second spelling is the one that classes written for TensorFlow have.
+        convert = getattr(obj, "as_graph_element", None) or getattr(obj, "_as_graph_element", None)
+        element = convert() if convert else obj
+        if isinstance(element, str | bytes):
+            name = element.decode() if isinstance(element, bytes) else element
             if allow_tensor and allow_operation:
                 return self._find(name)
             return (self.get_tensor_by_name if allow_tensor else self.get_operation_by_name)(name)
-        element = obj.as_graph_element() if hasattr(obj, "as_graph_element") else obj
         if not (
             (allow_tensor and isinstance(element, Tensor))
             or (allow_operation and isinstance(element, Operation))
@@ -214,6 +270,12 @@ def get_default_graph() -> Graph:
     return stack[-1] if stack else _global_graph
 
 
+def outer_graph() -> Graph:
+    """Return the innermost default graph that is not the body of a function."""
+    graphs = [_global_graph, *default_stacks.graphs.items]
+    return next(each for each in reversed(graphs) if not each.building_function)
+
+
 def reset_default_graph() -> None:
     """Replace the global default graph with an empty one."""
     global _global_graph
@@ -231,6 +293,6 @@ def graph_of(values: Iterable[Any]) -> Graph:
                 return value.op.graph
             if isinstance(value, list | tuple):
                 value = next((each for each in value if isinstance(each, Operand)), None)
-            if isinstance(value, Operand | Operation):
-                return value.graph
+            if isinstance(graph := getattr(value, "graph", None), Graph):
+                return graph
     return default

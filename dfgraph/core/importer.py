@@ -9,8 +9,8 @@ from typing import Any
 
 from dfgraph.core import dims as dim_math
 from dfgraph.core import dtypes, registry
-from dfgraph.core.attributes import Function
-from dfgraph.core.building import convert_to_tensor, mismatched_input
+from dfgraph.core.attributes import Function, as_str
+from dfgraph.core.building import convert_to_tensor
 from dfgraph.core.dims import MAX_RANK, Dims
 from dfgraph.core.dtypes import DType
 from dfgraph.core.errors import OpError
@@ -27,12 +27,12 @@ from dfgraph.core.library import (
     library_of,
 )
 from dfgraph.core.registry import Op, UnknownOp, Unsupported
-from dfgraph.core.tensor import Operation, Tensor, TensorLike
+from dfgraph.core.tensor import Operation, Tensor, TensorLike, mismatched_input
 from dfgraph.core.traversal import is_back_edge
 from dfgraph.core.unrunnable_nodes import fails_only_when_run, spec_of
 from dfgraph_proto import AttrValue, GraphDef, NodeDef, VersionDef
 from dfgraph_proto.limits import limits
-from dfgraph_proto.nodes import rename_leaders
+from dfgraph_proto.nodes import leaders_of, rename_leaders
 from dfgraph_proto.tensors import decode_shape
 from dfgraph_proto.text import printable
 from dfgraph_proto.weights import split_weights
@@ -79,21 +79,23 @@ def import_graph_def(
     """
     if isinstance(return_elements, str):
         raise TypeError("return_elements must be a list of strings.")
+    if not isinstance(input_map, Mapping | None):
+        raise TypeError(f"input_map must map names to tensors, got {type(input_map).__name__}.")
     graph = get_default_graph()
     graph.check_not_finalized()
     with graph.name_scope("import" if name is None else name) as prefix:
         with graph.name_scope("_inputs" if prefix else None):
             mapped = {
-                parse_edge(key): value if isinstance(value, Operation) else convert_to_tensor(value)
-                for key, value in (input_map or {}).items()
+                parse_edge(as_str(key)): x if isinstance(x, Operation) else convert_to_tensor(x)
+                for key, x in (input_map or {}).items()
             }
         copy, weights = split_weights(_as_ours(graph_def))
         importer = Importer(graph, copy, prefix, mapped, weights)
     with collector_paused():
         importer.build()
-        elements = None if return_elements is None else list(map(importer.element, return_elements))
+        elements = [importer.element(as_str(each)) for each in return_elements or ()]
         importer.commit()
-    return elements
+    return None if return_elements is None else elements
 
 
 def import_function(
@@ -200,8 +202,7 @@ class Importer:
         operations = [self.built[name] for name in self.nodes]
         renamed = self._rename(operations)
         if scope_state.devices:
-            for operation in operations:
-                graph.place(operation)
+            self._place(operations)
         if (
             renamed
             or self.mapped
@@ -214,6 +215,18 @@ class Importer:
                 if renamed:
                     rename_leaders(operation.stored, self._new_name)
         graph.operations.update({operation.name: operation for operation in operations})
+
+    def _place(self, operations: list[Operation]) -> None:
+        """Apply the open device scopes. A node that is colocated goes where its leader does."""
+        followers = {}
+        for name, operation in zip(self.nodes, operations, strict=True):
+            leaders = [self.built[x] for x in leaders_of(self.nodes[name]) if x in self.built]
+            if leaders and operation not in leaders:
+                followers[operation] = leaders
+            else:
+                self.graph.place(operation)
+        for operation, leaders in followers.items():
+            operation.device = next((x.device for x in leaders if x.device), operation.device)
 
     def _read_nodes(self) -> None:
         producer = self.graph_def.versions.producer

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
@@ -26,6 +27,16 @@ def _reflected(name: str) -> Callable[[Operand, Any], Tensor]:
     return lambda self, other: OVERLOADS[name](other, self)
 
 
+@dataclass(frozen=True)
+class Reference:
+    """A key for a tensor or a variable, in code that also runs where those cannot be hashed."""
+
+    operand: Operand
+
+    def deref(self) -> Operand:
+        return self.operand
+
+
 class Operand:
     """Something in a graph that stands for a dense tensor. `==` compares identity."""
 
@@ -43,6 +54,9 @@ class Operand:
     def as_tensor(self, as_ref: bool = False) -> Tensor:
         """Return the tensor that ops read or, with `as_ref`, the one that they assign to."""
         raise NotImplementedError
+
+    def experimental_ref(self) -> Reference:
+        return Reference(self)
 
     __neg__ = _unary("neg")
     __abs__ = _unary("abs")

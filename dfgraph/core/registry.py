@@ -11,7 +11,7 @@ from dfgraph.core import dtypes
 from dfgraph.core.attributes import REQUIRED, Attribute, Function
 from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
-from dfgraph_proto import NodeDef
+from dfgraph_proto import NodeDef, OpDef
 
 if TYPE_CHECKING:
     from dfgraph.core.channel_affine import ChannelAffine, Channels
@@ -83,6 +83,16 @@ class Arg(NamedTuple):
                 raise ValueError(f"attribute {self.count_attr!r} is no count of tensors: {count}")
             found = [self.dtype or attrs[self.type_attr]] * count
         return [dtype.ref for dtype in found] if self.is_ref else found
+
+    def to_proto(self) -> OpDef.ArgDef:
+        return OpDef.ArgDef(
+            name=self.name,
+            type=self.dtype and self.dtype.as_datatype_enum,
+            type_attr="" if self.is_type_list else self.type_attr,
+            type_list_attr=self.type_attr if self.is_type_list else "",
+            number_attr=self.count_attr,
+            is_ref=self.is_ref,
+        )
 
 
 class OpSignature:
@@ -181,6 +191,17 @@ class Op:
     def attrs(self) -> dict[str, Any]:
         """Every attribute by name, as `apply` takes them."""
         return {name: getattr(self, name) for name in self.signature.attributes}
+
+    def op_def(self) -> OpDef:
+        """Return the definition of the op type."""
+        signature = self.signature
+        return OpDef(
+            name=signature.type,
+            input_arg=[each.to_proto() for each in signature.inputs],
+            output_arg=[each.to_proto() for each in signature.outputs],
+            attr=[each.to_proto() for each in signature.attributes.values()],
+            is_stateful=self.stateful,
+        )
 
     def write_node_def(self, node: NodeDef) -> None:
         """Set the op type and attributes of `node`."""

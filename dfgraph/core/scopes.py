@@ -9,9 +9,11 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol
 
 from dfgraph.core import forks
+from dfgraph.core.attributes import as_str
 from dfgraph.core.devices import DeviceSpec, merge_devices
 from dfgraph.core.registry import Op
 from dfgraph.core.tensor import Operation, Tensor
+from dfgraph_proto import AttrValue
 
 _TOP_LEVEL_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/>]*")
 _NESTED_NAME = re.compile(r"[A-Za-z0-9_.\-/>]*")
@@ -38,6 +40,7 @@ class ScopeState(threading.local):
         self.prefix = ""
         self.control_inputs: tuple[Operation, ...] = ()
         self.devices: tuple[DeviceRule, ...] = ()
+        self.leaders: tuple[Operation, ...] = ()
         self.container = ""
         self.gradient_overrides: Mapping[str, str] = {}
         self.flow_context: FlowContext | None = None
@@ -90,16 +93,13 @@ class Scopes:
         for name in names:
             counts.setdefault(name.lower(), 1)
 
-    def claim_name(self, name: str) -> str:
+    def claim_name(self, name: str | bytes) -> str:
         """Return the full name for a node or scope. One that ends in `/` is full already."""
-        if name.endswith("/"):
-            if not _TOP_LEVEL_NAME.fullmatch(name):
-                raise ValueError(f"{name!r} is not a valid scope name")
-            return name[:-1]
+        name = name if type(name) is str else as_str(name)
         prefix = self.scope_state.prefix
         if not (_NESTED_NAME if prefix else _TOP_LEVEL_NAME).fullmatch(name):
             raise ValueError(f"{name!r} is not a valid scope name")
-        return self.unique_full_name(prefix + name)
+        return name[:-1] if name.endswith("/") else self.unique_full_name(prefix + name)
 
     def get_name_scope(self) -> str:
         return self.scope_state.prefix.removesuffix("/")
@@ -135,10 +135,21 @@ class Scopes:
             rule = rule.to_string() if isinstance(rule, DeviceSpec) else merge_devices("", rule)
         return self.setting(devices=(*self.scope_state.devices, rule))
 
-    def colocate_with(self, op: Any, ignore_existing: bool = False) -> AbstractContextManager[None]:
+    def device_of(self, op: Any) -> AbstractContextManager[None]:
         """Place new operations on the device of `op`."""
-        device = "" if op is None else self.as_operation(op).device
+        device = self.as_operation(op).device
         return self.setting(devices=(device,) if device else ())
+
+    def colocate_with(self, op: Any, ignore_existing: bool = False) -> AbstractContextManager[None]:
+        """Like `device_of`, and record the tie in each node. None undoes the ties around it."""
+        if op is None and not ignore_existing:
+            raise ValueError("To colocate with nothing, set ignore_existing.")
+        outer = () if ignore_existing else self.scope_state.leaders
+        inner = () if op is None else (self.as_operation(op),)
+        return self.setting(devices=(), leaders=(*inner, *outer))
+
+    def switch_to_thread_local(self) -> None:
+        """Do nothing, since each thread always has scopes of its own."""
 
     @contextmanager
     def container(self, container_name: str) -> Iterator[str]:
@@ -161,3 +172,10 @@ class Scopes:
                 chosen = rule(operation) or ""
                 name = chosen.to_string() if isinstance(chosen, DeviceSpec) else chosen
                 operation.device = merge_devices("", name)
+
+    def tie(self, operation: Operation) -> None:
+        """Apply the open `colocate_with` scopes to an operation. They win over device scopes."""
+        leaders = self.scope_state.leaders
+        operation.device = next((x.device for x in leaders if x.device), operation.device)
+        groups = {group for each in leaders for group in each.colocation_groups()}
+        operation.annotate("_class", AttrValue(list={"s": sorted(groups)}))

@@ -39,6 +39,8 @@ def as_dims(shape: ShapeLike) -> Dims:
         return shape.sizes
     if isinstance(shape, TensorShapeProto):
         return decode_shape(shape)
+    if isinstance(shape, str | bytes):
+        raise TypeError(f"A shape is a list of sizes, got {shape!r}.")
     return tuple([as_dim(size) for size in (shape if np.iterable(shape) else [shape])])
 
 
@@ -102,6 +104,9 @@ class Dimension:
 
     def __hash__(self) -> int:
         return hash(self.value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Dimension, (self.value,)
 
     def __repr__(self) -> str:
         return f"Dimension({self.value})"
@@ -218,6 +223,9 @@ class TensorShape:
     def __hash__(self) -> int:
         return hash(self.sizes)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TensorShape, (self.dims,)
+
     def __repr__(self) -> str:
         return f"TensorShape({self.dims!r})"
 
@@ -225,3 +233,13 @@ class TensorShape:
         if self.sizes is None:
             return "<unknown>"
         return f"({', '.join(map(str, self))}{',' if len(self) == 1 else ''})"
+
+
+def dimension_value(dimension: Dimension | int | None) -> int | None:
+    """Return the size that a `Dimension` or a plain number stands for."""
+    return dimension.value if isinstance(dimension, Dimension) else dimension
+
+
+def dimension_at_index(shape: TensorShape, index: int) -> Dimension:
+    """Return one `Dimension` of a shape. It is unknown if the rank is."""
+    return shape[index]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from dfgraph.core import dims as dim_math
+from dfgraph.core import dtypes
 from dfgraph.core.attributes import python_value
 from dfgraph.core.default_stacks import Runner, run_in_session
 from dfgraph.core.dims import Dims
@@ -13,7 +14,8 @@ from dfgraph.core.dtypes import DType
 from dfgraph.core.operators import Operand
 from dfgraph.core.registry import Contents, Op
 from dfgraph.core.shapes import ShapeLike, TensorShape, as_dims
-from dfgraph_proto import AttrValue, NodeDef
+from dfgraph_proto import AttrValue, NodeDef, OpDef
+from dfgraph_proto.nodes import leaders_of
 
 if TYPE_CHECKING:
     from dfgraph.core.graph import Graph
@@ -178,6 +180,16 @@ class Operation:
         self.write_node_def(node)
         return node
 
+    @property
+    def op_def(self) -> OpDef:
+        """The definition of this node's op type, as a message."""
+        return self.spec.op_def()
+
+    def colocation_groups(self) -> list[bytes]:
+        """Return the nodes that this one shares a device with, or else itself, as `loc:@name`."""
+        leaders = [] if self.stored is None else leaders_of(self.stored)
+        return [f"loc:@{name}".encode() for name in leaders or [self.name]]
+
     def write_node_def(self, node: NodeDef) -> None:
         """Fill an empty message with this node."""
         if self.stored is not None:
@@ -235,3 +247,17 @@ class Operation:
 
     def __str__(self) -> str:
         return str(self.node_def)
+
+
+def mismatched_input(spec: Op, inputs: Sequence[Tensor], need_refs: bool = True) -> str | None:
+    """Say which of `inputs` is not of the type that `spec` takes, if any."""
+    expected = spec.input_dtypes
+    if len(inputs) != len(expected):
+        return f"expected {len(expected)} inputs, got {len(inputs)}"
+    for position, tensor in enumerate(inputs):
+        given, dtype = tensor.dtype, expected[position]
+        if given is dtype or given.base_dtype is (dtype if need_refs else dtype.base_dtype):
+            continue
+        if dtypes.unknown not in (given, dtype):
+            return f"input {tensor.name!r} has type {given.name} that does not match {dtype.name}"
+    return None

@@ -10,9 +10,10 @@ import numpy as np
 
 from dfgraph.core import dims, dtypes, errors, nest
 from dfgraph.core.arrays import to_strings
-from dfgraph.core.composites import Composite
+from dfgraph.core.composites import Composite, SparseTensor
 from dfgraph.core.graph import Graph
 from dfgraph.core.operators import Operand
+from dfgraph.core.static import constant_value
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.runtime.placement import CPU
 from dfgraph_proto.tensors import encode_varint
@@ -37,8 +38,8 @@ class Feeds:
         except (KeyError, TypeError, ValueError) as error:
             raise TypeError(f"Cannot interpret feed_dict key as Tensor: {error.args[0]}") from None
         assert isinstance(tensor, Tensor)
-        if tensor.op.loop:
-            raise ValueError(f"Tensor {tensor.name!r} may not be fed: it is in a while loop.")
+        if not self._graph.is_feedable(tensor):
+            raise ValueError(f"Tensor {tensor.name!r} may not be fed: {_why_not(tensor.op)}.")
         return tensor
 
     def convert(self, values: Iterable[Any]) -> list[Any]:
@@ -48,6 +49,10 @@ class Feeds:
         return [convert(value) for convert, value in zip(self._converters, values, strict=False)]
 
 
+def _why_not(operation: Operation) -> str:
+    return "it is in a while loop" if operation.loop else "its graph was told to prevent that"
+
+
 def _spread(keys: Sequence[Any], values: Iterable[Any]) -> Iterator[Any]:
     """Yield one value per tensor, where a key is a tuple or a composite."""
     values = list(values)
@@ -55,7 +60,10 @@ def _spread(keys: Sequence[Any], values: Iterable[Any]) -> Iterator[Any]:
         raise ValueError(f"Cannot feed {len(values)} values to the {len(keys)} tensors in {keys}")
     for key, value in zip(keys, values, strict=True):
         if isinstance(key, Composite):
-            yield from _spread(key.components(), [part for part in value if part is not None])
+            parts = [part for part in value if part is not None]
+            if isinstance(key, SparseTensor) and len(parts) == 2:  # Its shape is a constant.
+                parts.append(constant_value(key.dense_shape))
+            yield from _spread(key.components(), parts)
         elif isinstance(key, tuple | list):
             yield from _spread(key, value)
         else:
@@ -117,6 +125,8 @@ class Fetches:
             raise TypeError(f"Fetch argument {leaf!r} has invalid type. {error}") from None
         except (KeyError, ValueError) as error:
             raise ValueError(f"Cannot fetch {leaf!r}: {error.args[0]}") from None
+        if not graph.is_fetchable(element):
+            raise ValueError(f"Cannot fetch {leaf!r}: {_why_not(graph.as_operation(element))}.")
         if isinstance(element, Tensor):
             self.tensors.append(element)
         else:

@@ -137,7 +137,7 @@ class Variable(Operand):
         if self.is_resource:
             apply(VarIsInitializedOp, self._storage, name="IsInitialized/VarIsInitializedOp")
         start = on_initialized_values(start, _initialized_value_of, self.op.name)
-        with self.graph.colocate_with(self.op):
+        with self.graph.device_of(self.op):
             self.initializer = add_update(
                 ASSIGN, self._storage, start, "Assign", validate_shape=validate_shape
             )

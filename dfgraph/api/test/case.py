@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import functools
+import io
 import random
+import sys
 import tempfile
 import unittest
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, redirect_stderr, redirect_stdout
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from dfgraph.core import errors, nest
 from dfgraph.core.default_stacks import get_default_session
-from dfgraph.core.graph import Graph, get_default_graph, reset_default_graph
+from dfgraph.core.graph import GRAPH_DEF_VERSION, Graph, get_default_graph, reset_default_graph
 from dfgraph.core.operators import Operand
 from dfgraph.core.tensor import Tensor
 from dfgraph.runtime.session import Session
@@ -214,6 +217,25 @@ class TestCase(unittest.TestCase):
         if isinstance(expected, str):
             expected = text_format.Parse(expected, type(message)())
         self.assertEqual(expected, message, msg)
+
+    def assertProtoEqualsVersion(
+        self,
+        expected: str,
+        actual: GraphDef,
+        producer: int = GRAPH_DEF_VERSION,
+        min_consumer: int = 0,
+        msg: str | None = None,
+    ) -> None:
+        """`expected` is the text of a GraphDef without its versions."""
+        versions = f"versions {{ producer: {producer} min_consumer: {min_consumer} }}"
+        self.assertProtoEquals(f"{versions} {expected}", actual, msg)
+
+    @contextmanager
+    def captureWritesToStream(self, stream: Any) -> Iterator[Any]:
+        """Keep what a block writes to `sys.stdout` or `sys.stderr`, for the result's `contents`."""
+        redirect = redirect_stdout if stream is sys.stdout else redirect_stderr
+        with redirect(io.StringIO()) as written:
+            yield SimpleNamespace(contents=written.getvalue)
 
     def assertRaisesOpError(self, expected_err_re: str) -> AbstractContextManager[Any]:
         return self.assertRaisesRegex(errors.OpError, expected_err_re)

@@ -74,9 +74,9 @@ def _reals(values: Any) -> Any:
 
 
 def _by_gradients(x: Tensor, y: Tensor, y_shape: Sequence[int], feeds: Feeds) -> Any:
-    seed = np.zeros(y_shape, y.dtype.base_dtype.numpy)
+    seed = np.zeros(y_shape, y.dtype.base_dtype.numpy).reshape(np.shape(y.eval(feeds)))
     with y.graph.as_default():
-        dy = placeholder(y.dtype.base_dtype, y_shape)
+        dy = placeholder(y.dtype.base_dtype, seed.shape)
         dx = convert_to_tensor(gradients(y, x, dy, unconnected_gradients="zero")[0])
     entries = _reals(seed)
     jacobian = np.zeros((_reals(feeds[x]).size, entries.size), feeds[x].real.dtype)

@@ -52,7 +52,7 @@ from dfgraph.core.dtypes import (
 from dfgraph.core.errors import OpError
 from dfgraph.core.graph import GRAPH_DEF_VERSION, Graph, get_default_graph, reset_default_graph
 from dfgraph.core.importer import import_graph_def
-from dfgraph.core.shapes import Dimension, TensorShape
+from dfgraph.core.shapes import Dimension, TensorShape, dimension_at_index, dimension_value
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.runtime.session import InteractiveSession, Session
 from dfgraph_proto import (
@@ -76,8 +76,12 @@ from dfgraph_proto import (
 )
 from dfgraph_proto.limits import limits
 
+GRAPH_DEF_VERSION_MIN_CONSUMER = GRAPH_DEF_VERSION_MIN_PRODUCER = 0
+
 __all__ = [
     "GRAPH_DEF_VERSION",
+    "GRAPH_DEF_VERSION_MIN_CONSUMER",
+    "GRAPH_DEF_VERSION_MIN_PRODUCER",
     "AttrValue",
     "ConfigProto",
     "DType",
@@ -121,6 +125,8 @@ __all__ = [
     "control_dependencies",
     "convert_to_tensor",
     "device",
+    "dimension_at_index",
+    "dimension_value",
     "double",
     "float16",
     "float32",

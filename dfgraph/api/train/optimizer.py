@@ -123,7 +123,7 @@ class Optimizer:
                     self._finish(updates, scope if global_step is None else "update")
                 )
                 if global_step is not None:
-                    with graph.control_dependencies([step]), graph.colocate_with(global_step):
+                    with graph.control_dependencies([step]), graph.device_of(global_step):
                         step = add_update(ASSIGN_ADD, global_step, 1, scope)
         graph.add_to_collection(GraphKeys.TRAIN_OP, step)
         return step
@@ -143,7 +143,7 @@ class Optimizer:
         return sorted(own, key=lambda each: each.name)
 
     def _update(self, grad: Gradient, var: Variable) -> Update:
-        with name_scope(f"update_{var.op.name}"), var.graph.colocate_with(var):
+        with name_scope(f"update_{var.op.name}"), var.graph.device_of(var):
             if isinstance(grad, IndexedSlices):
                 if var.constraint is not None:
                     raise RuntimeError(
@@ -224,7 +224,7 @@ class Optimizer:
     ) -> Variable:
         graph = colocate_with.graph
         if (name, graph) not in self._non_slots:
-            with graph.colocate_with(colocate_with):
+            with graph.device_of(colocate_with):
                 self._non_slots[name, graph] = Variable(
                     initial_value, False, name=name, use_resource=colocate_with.is_resource
                 )

@@ -178,7 +178,7 @@ class AdamOptimizer(RuleOptimizer):
 
     def _finish(self, update_ops: list[Update], name_scope: str) -> Update:
         graph, powers = get_default_graph(), self._get_beta_accumulators()
-        with graph.control_dependencies(update_ops), graph.colocate_with(powers[0]):
+        with graph.control_dependencies(update_ops), graph.device_of(powers[0]):
             advances = [
                 power.assign(power * self._scalar(beta, power), self._use_locking, read_value=False)
                 for power, beta in zip(powers, ("beta1", "beta2"), strict=True)

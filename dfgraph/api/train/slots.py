@@ -25,7 +25,7 @@ def create_slot(
     """Create `<primary>/<name>` from a value or, with `shape` and `dtype`, from an initializer."""
     with (
         variable_scope(None, f"{primary.op.name}/{name}", [primary]) as scope,
-        primary.graph.colocate_with(primary),
+        primary.graph.device_of(primary),
     ):
         # A scope that shares the model's variables must still be able to create their slots.
         scope.reuse = AUTO_REUSE if scope.reuse else scope.reuse

@@ -82,7 +82,7 @@ class SyncReplicasOptimizer(Optimizer):
         graph, self._global_step = global_step.graph, global_step
         with graph.as_default():
             step_type = global_step.dtype.base_dtype
-            with graph.colocate_with(basic.no_op()):  # Where this worker's own nodes go.
+            with graph.device_of(basic.no_op()):  # Where this worker's own nodes go.
                 local = [GraphKeys.LOCAL_VARIABLES]
                 step = Variable(0, False, local, dtype=step_type, name="sync_rep_local_step")
             self.local_step_init_op = step.assign(global_step)
@@ -92,7 +92,7 @@ class SyncReplicasOptimizer(Optimizer):
                 gathered = [
                     self._gather(grad, var, step) for grad, var in pairs if grad is not None
                 ]
-                with graph.colocate_with(global_step):
+                with graph.device_of(global_step):
                     self._tokens = FIFOQueue(-1, step_type, (), shared_name="sync_token_q")
                     self._add_chief_step([(each.average, each.variable) for each in gathered])
                     with graph.control_dependencies([each.hand_in for each in gathered]):
@@ -104,7 +104,7 @@ class SyncReplicasOptimizer(Optimizer):
 
     def _gather(self, grad: Gradient, var: Variable, step: Variable) -> _Gathering:
         shared_name = f"{var.name}/grad_accum"
-        with var.graph.colocate_with(var):
+        with var.graph.device_of(var):
             if isinstance(grad, IndexedSlices):
                 rows = SparseConditionalAccumulator(var.dtype, var.shape, shared_name)
                 hand_in = rows.apply_indexed_slices_grad(grad, step)
@@ -125,7 +125,7 @@ class SyncReplicasOptimizer(Optimizer):
         self._runner = _ChiefRunner(self._tokens, [release], queue_closed_exception_types=ends)
 
     def _hand_out(self, count: int) -> Operation:
-        with self._global_step.graph.colocate_with(self._global_step):
+        with self._global_step.graph.device_of(self._global_step):
             return self._tokens.enqueue_many([array.fill([count], self._global_step.read_value())])
 
     def get_chief_queue_runner(self) -> QueueRunner:

@@ -16,8 +16,8 @@ from dfgraph.converters.tflite.operators.layers import transposed_conv
 from dfgraph.converters.tflite.quantization import Operand, cast
 from dfgraph.converters.tflite.rules import CUSTOM, Node, Rule
 from dfgraph.core import registry
-from dfgraph.core.building import apply, apply_op, mismatched_input
-from dfgraph.core.tensor import Tensor
+from dfgraph.core.building import apply, apply_op
+from dfgraph.core.tensor import Tensor, mismatched_input
 from dfgraph_proto import NodeDef
 
 _PADDINGS = {1: "SAME", 2: "VALID"}
