@@ -160,7 +160,10 @@ class PlanGraph:
 
 
 def prune(
-    feeds: Sequence[Tensor], fetches: Sequence[Tensor], targets: Sequence[Operation]
+    feeds: Sequence[Tensor],
+    fetches: Sequence[Tensor],
+    targets: Sequence[Operation],
+    keeps_unknown: bool = False,
 ) -> PlanGraph:
     """Return a plan graph of what must run to get `fetches` and `targets`, given `feeds`."""
     fed = {tensor: Value(None, tensor.dtype.base_dtype, tensor.dims) for tensor in feeds}
@@ -168,7 +171,8 @@ def prune(
     settled = {tensor.op for tensor in feeds if tensor.op.type.startswith("Placeholder")}
     roots = [tensor.op for tensor in fetches if tensor not in fed]
     needed = _ancestors(roots + [each for each in targets if each not in settled], fed, settled)
-    _refuse_unknown(with_callees(needed))
+    if not keeps_unknown:
+        _refuse_unknown(with_callees(needed))
     nodes = {operation: PlanNode(operation) for operation in needed}
 
     def value_of(tensor: Tensor) -> Value:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,8 +18,6 @@ from dfgraph.core.dtypes import DType
 
 Operand = Any
 """A wire, an array, a number of the op's own type, a list of int64, or None to leave it out."""
-Rewrite = Callable[["OnnxBuilder", OnnxNode], Wire | None]
-"""Is shown a node before it is added, and may give a wire to stand for its one output."""
 
 _SHARED_ELEMENTS = 64  # Equal constants up to this size are stored once.
 
@@ -27,11 +25,10 @@ _SHARED_ELEMENTS = 64  # Equal constants up to this size are stored once.
 class OnnxBuilder:
     """Adds nodes to a graph. Equal nodes are added once, and unused ones are never written."""
 
-    def __init__(
-        self, rewrites: Mapping[str, Sequence[Rewrite]] | None = None, opset: int = OPSET
-    ) -> None:
+    def __init__(self, is_frozen: bool = False, opset: int = OPSET) -> None:
         self.graph = OnnxGraph()
-        self.rewrites = rewrites or {}
+        self.is_frozen = is_frozen
+        """Whether no constant is fed and static shapes hold, so that either may be relied on."""
         self.opset = opset
         self.prefix = self.scope = ""
         """The name of the node that is being translated."""
@@ -78,11 +75,13 @@ class OnnxBuilder:
         attrs = {name: value for name, value in attrs.items() if value is not None}
         node = OnnxNode(op_type, wires, attrs, self.scope)
         node.outputs = [Wire(each, facts.result_dims(node), node=node) for each in types]
-        for rewrite in self.rewrites.get(op_type, ()):
-            if result := rewrite(self, node):
-                return [result]
-        key = (op_type, len(types), *wires, *((k, _frozen(v)) for k, v in attrs.items()))
-        if op_type in facts.RANDOM or key not in self._added:
+        return self.keep(node)
+
+    def keep(self, node: OnnxNode) -> list[Wire]:
+        """Add a finished node, and return its outputs or those of an equal one."""
+        attrs = ((name, _frozen(value)) for name, value in node.attrs.items())
+        key = (node.type, len(node.outputs), *node.inputs, *attrs)
+        if node.type in facts.RANDOM or key not in self._added:
             self.graph.nodes.append(node)
             self._added[key] = node.outputs
         return self._added[key]

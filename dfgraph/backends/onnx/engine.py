@@ -6,9 +6,12 @@ import os
 from functools import cache
 from typing import Any
 
-from dfgraph.backends.onnx.graph import OPSET
+import numpy as np
+
+from dfgraph.backends.onnx.graph import OPSET, Refusal
 from dfgraph.core import dtypes, forks
 from dfgraph.core.dtypes import DType
+from dfgraph_proto.tensors import Array
 
 _FATAL_ONLY = 4  # Failures reach us as exceptions, and need not be logged as well.
 
@@ -31,8 +34,34 @@ def session(model: bytes | str, **options: Any) -> Any:
     return onnxruntime().InferenceSession(model, settings, ["CPUExecutionProvider"])
 
 
+def failures() -> tuple[type[Exception], ...]:
+    """Return the exceptions that ONNX Runtime raises. They have no base class of their own."""
+    members = vars(onnxruntime().capi.onnxruntime_pybind11_state).values()
+    return tuple(x for x in members if isinstance(x, type) and issubclass(x, Exception))
+
+
+def to_runtime(value: Any) -> Array:
+    """Return an array as a model takes it: text as `str`, and complex numbers as pairs."""
+    array = np.asarray(value)
+    if array.dtype.kind == "c":
+        return np.stack([array.real, array.imag], -1)
+    if array.dtype == dtypes.bfloat16.numpy:
+        raise Refusal("NumPy cannot pass bfloat16 to ONNX Runtime")
+    try:
+        return np.vectorize(bytes.decode, [object])(array) if array.dtype.hasobject else array
+    except UnicodeDecodeError:
+        raise Refusal("ONNX's strings are UTF-8") from None
+
+
+def from_runtime(array: Array, dtype: DType) -> Array:
+    """Undo `to_runtime`."""
+    if dtype.is_complex:
+        return np.ascontiguousarray(array).view(dtype.numpy)[..., 0]
+    return np.vectorize(str.encode, [object])(array) if array.dtype.hasobject else array
+
+
 @cache
-def kernel_types() -> dict[str, set[DType]]:
+def kernel_types(opset: int = OPSET) -> dict[str, set[DType]]:
     """Return the types that each standard op has a CPU kernel for: often fewer than ONNX allows."""
     found: dict[str, set[DType]] = {}
     for kernel in onnxruntime().capi._pybind_state.get_all_opkernel_def():
@@ -40,11 +69,17 @@ def kernel_types() -> dict[str, set[DType]]:
         if kernel.provider == "CPUExecutionProvider" and not kernel.domain:
             constraints = kernel.type_constraints
             names = constraints.get("T") or constraints.get("T1") or ()
-            if names and first <= OPSET <= last:
+            if names and first <= opset <= last:
                 found.setdefault(kernel.op_name, set()).update(
                     each for each in _TENSOR_TYPES if f"tensor({_spelled(each)})" in names
                 )
     return {op_type: types for op_type, types in found.items() if types}
+
+
+def has_kernel(op_type: str, dtype: DType, opset: int) -> bool:
+    """Whether a version of an op runs on a type, if the version that rows use does."""
+    runs = [dtype in kernel_types(each).get(op_type, ()) for each in (opset, OPSET)]
+    return runs[0] or not runs[1]
 
 
 _TENSOR_TYPES = dtypes.REAL | {dtypes.bool, dtypes.string}

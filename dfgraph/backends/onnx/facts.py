@@ -17,6 +17,7 @@ ELEMENTWISE = frozenset(
     LeakyRelu Log Max Min Mod Mul Neg Not Or Pow Reciprocal Relu Round Selu Sigmoid Sign Sin Sinh
     Softplus Softsign Sqrt Sub Sum Tan Tanh Where Xor {_TESTS}""".split()
 )
+REDUCTIONS = [f"Reduce{how}" for how in ("L2", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum")]
 RANDOM = frozenset(
     {"Bernoulli", "Multinomial"}
     | {f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")}

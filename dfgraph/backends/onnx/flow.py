@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from dfgraph.backends.onnx.builder import OnnxBuilder, shaped
 from dfgraph.backends.onnx.control import choose, while_loop
+from dfgraph.backends.onnx.dilations import fuse_dilations
 from dfgraph.backends.onnx.graph import Refusal, Wire, stored_dtype
 from dfgraph.backends.onnx.table import ROWS, stored_dims, translate
 from dfgraph.core import dtypes
@@ -51,7 +52,8 @@ def translate_tensors(
     out: OnnxBuilder, given: Mapping[Tensor, Wire], wanted: Sequence[Tensor]
 ) -> list[Wire]:
     """Add what computes some tensors from others, and return their wires. Raises `Obstacles`."""
-    ir = prune(list(given), wanted, [])
+    ir = prune(list(given), wanted, [], keeps_unknown=True)
+    fuse_dilations(ir)
     translator = _Translator(out, ir)
     wires = ChainMap(dict(zip(ir.feeds, given.values(), strict=True)))
     # Tables are filled by nodes that their users only wait for.
@@ -198,7 +200,7 @@ class _Translator:
     def known(self, node: PlanNode) -> dict[Value, Wire]:
         """Return a node's one output as a constant, if static shapes decide it."""
         is_size = node.inputs and len(node.outputs) == 1 and node.outputs[0].dtype.is_integer
-        value = constant_value(node.source.outputs[0]) if is_size and self.out.rewrites else None
+        value = constant_value(node.source.outputs[0]) if is_size and self.out.is_frozen else None
         if value is None:
             return {}
         return {node.outputs[0]: self.out.constant(value, name=node.source.name)}

@@ -64,6 +64,8 @@ class Wire:
     is_sequence: bool = False
     held: Any = None
     """What a handle stands for, such as the entries of a table. It is never written."""
+    uses: int = 0
+    """How many nodes and outputs take it. This is counted only for a pass of cleaning."""
 
     @property
     def rank(self) -> int:
@@ -82,6 +84,13 @@ class Wire:
         if self.dims is None or (size := self.dims[axis]) is None:
             raise Refusal(f"the size of axis {axis} of an input is unknown")
         return size
+
+    @property
+    def number(self) -> Any:
+        """The value of a constant whose elements are all equal, or else None."""
+        if self.constant is None or not self.constant.size:
+            return None
+        return self.constant.item(0) if (self.constant == self.constant.item(0)).all() else None
 
     def made_by(self, *op_types: str) -> OnnxNode | None:
         return self.node if self.node and self.node.type in op_types else None
@@ -130,6 +139,8 @@ class OnnxGraph:
     inputs: list[Wire] = field(default_factory=list)
     nodes: list[OnnxNode] = field(default_factory=list)
     outputs: list[Wire] = field(default_factory=list)
+    defaults: dict[Wire, Array] = field(default_factory=dict)
+    """The values of the inputs that need not be fed."""
 
     def walk(self) -> Iterator[OnnxNode]:
         """Yield every node, those of subgraphs too."""

@@ -84,6 +84,9 @@ def item_at(out: OnnxBuilder, sequence: Wire, index: Operand) -> Wire:
     if isinstance(sequence.held, Rows):
         rows = sequence.held.tensor
         return shaped(out.add("Gather", rows, index), rows.dims and rows.dims[1:])
+    is_just_filled = sequence.made_by("Loop") and sequence.node in out.graph.nodes
+    if is_just_filled and (filled := _stacked_by_loop(out, sequence)):
+        return out.add("Gather", filled, index)
     return out.add("SequenceAt", sequence, index)
 
 

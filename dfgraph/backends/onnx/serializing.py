@@ -25,7 +25,7 @@ from dfgraph.core import dtypes
 from dfgraph.core.dtypes import DType
 from dfgraph_proto.tensors import Array
 
-_ML_OPS = ("LabelEncoder", "CategoryMapper")
+ML_OPS = ("LabelEncoder", "CategoryMapper")
 _IR_VERSIONS = {18: 8, 20: 9, 22: 10, 23: 11, 24: 12}  # The last opset of each.
 # The kinds of attribute: the field for one value, its `AttributeType`, and those for a list.
 _KINDS = {float: ("f", 1, "floats", 6), int: ("i", 2, "ints", 7), bytes: ("s", 3, "strings", 8)}
@@ -64,7 +64,7 @@ def to_model(
     version = next((ir for last, ir in _IR_VERSIONS.items() if opset <= last), 13)
     model = messages().ModelProto(ir_version=version, producer_name="dfgraph")
     model.opset_import.add(version=opset)
-    if any(node.type in _ML_OPS for node in graph.walk()):
+    if any(node.type in ML_OPS for node in graph.walk()):
         model.opset_import.add(domain=ML_DOMAIN, version=ML_OPSET)
     writer = _Writer(model.graph, dict(zip(graph.inputs, inputs, strict=True)), outputs, store)
     writer.graph(model.graph, graph, "model", outputs)
@@ -109,6 +109,9 @@ class _Writer:
         message.name, is_top = title, message is self.top
         for wire in graph.inputs:
             _declare(message.input.add(name=self.name(wire)), wire, is_top)
+            if wire in graph.defaults:
+                default = message.initializer.add(name=self.name(wire))
+                _write_tensor(default, graph.defaults[wire], self.store)
         made = {wire for node in graph.nodes for wire in node.outputs}
         copies = []
         for wire, name in zip(graph.outputs, outputs, strict=True):
@@ -126,9 +129,11 @@ class _Writer:
 
     def node(self, message: Any, node: OnnxNode) -> None:
         message.op_type, message.name = node.type, self.nodes.new(node.name or node.type)
-        if node.type in _ML_OPS:
+        if node.type in ML_OPS:
             message.domain = ML_DOMAIN
         message.input.extend(map(self.name, node.inputs))
+        while message.input and not message.input[-1]:
+            del message.input[-1]
         message.output.extend(map(self.name, node.outputs))
         for name, value in node.attrs.items():
             attribute = message.attribute.add(name=name)
@@ -173,9 +178,20 @@ def _declare(message: Any, wire: Wire, has_shape: bool) -> None:
     tensor = declared.tensor_type
     tensor.elem_type = type_number(wire.dtype)
     if wire.dims is not None and (has_shape or wire.dims == ()):
-        tensor.shape.SetInParent()
-        for axis, size in enumerate(wire.dims):
-            if size is None:
-                tensor.shape.dim.add(dim_param=f"{message.name}_dim{axis}")
-            else:
-                tensor.shape.dim.add(dim_value=size)
+        _declare_shape(tensor, message.name, wire.dims)
+
+
+def declare_rank(message: Any, rank_of: Callable[[str], int]) -> None:
+    """Give a model's output a rank if it has none, as ONNX's checker demands."""
+    declared = message.type.tensor_type
+    if not declared.HasField("shape"):
+        _declare_shape(declared, message.name, [None] * rank_of(message.name))
+
+
+def _declare_shape(declared: Any, name: str, sizes: Sequence[int | None]) -> None:
+    declared.shape.SetInParent()
+    for axis, size in enumerate(sizes):
+        if size is None:
+            declared.shape.dim.add(dim_param=f"{name}_dim{axis}")
+        else:
+            declared.shape.dim.add(dim_value=size)

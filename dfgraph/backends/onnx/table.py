@@ -10,6 +10,7 @@ from dfgraph.backends.onnx.graph import Refusal, Wire, stored_dtype
 from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
 from dfgraph.core.evaluation import try_evaluate
+from dfgraph.core.registry import Unsupported
 from dfgraph.core.tensor import Tensor
 from dfgraph.runtime.ir import PlanNode, Value
 
@@ -77,6 +78,8 @@ def translate(out: OnnxBuilder, node: PlanNode, inputs: Sequence[Wire]) -> dict[
     if (folded := _folded(node, inputs)) is not None:
         pairs = zip(node.outputs, folded, strict=True)
         return {value: out.constant(x, value.dtype.base_dtype, out.scope) for value, x in pairs}
+    if isinstance(node.spec, Unsupported):
+        raise Refusal(node.spec.reason)
     if (row := ROWS.get(node.type)) is None:
         raise Refusal("")
     is_complex = any(each.dtype.is_complex for each in (*node.inputs, *node.outputs))

@@ -33,7 +33,8 @@ def sizes_unknown(case):
 
 def constants_fed(case):
     graph, feeds, runs = harness.build(tf, case)
-    constants = [each for each in graph.get_operations() if each.type == "Const"]
+    # Those with control inputs are within a branch or a loop.
+    constants = [x for x in graph.get_operations() if x.type == "Const" and not x.control_inputs]
     return graph, feeds | {x.outputs[0].name: x.spec.value.array for x in constants}, runs
 
 

@@ -100,7 +100,8 @@ def gather(out: OnnxBuilder, node: Node, items: Wire, indices: Wire, shape: Wire
 
 
 @translates("TensorListConcat", "TensorListConcatV2")
-def concat(out: OnnxBuilder, node: Node, items: Wire, *_: Wire) -> Wire:
+def concat(out: OnnxBuilder, node: Node, items: Wire, *shapes: Wire) -> Wire:
+    require(not shapes or shapes[1].dims == (0,), "it is given the lengths of unset elements")
     return sequences.joined(out, _checked(items), _rows_of_output(node), new_axis=False)
 
 

@@ -1,0 +1,15 @@
+"""Passes that turn a literal translation into the graph that one would write in ONNX."""
+
+from __future__ import annotations
+
+from dfgraph.backends.onnx.cleaning import folding, formulas, layouts, recurrent, sizes
+from dfgraph.backends.onnx.cleaning.rewriting import rewrite
+from dfgraph.backends.onnx.graph import OnnxGraph
+
+_PASSES = (recurrent, formulas, sizes, layouts, sizes, folding)
+
+
+def clean(graph: OnnxGraph, opset: int) -> None:
+    """Rewrite a graph in place, with no op that `opset` lacks."""
+    for each in _PASSES:
+        rewrite(graph, each.RULES, opset)

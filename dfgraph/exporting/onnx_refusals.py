@@ -1,0 +1,80 @@
+"""Telling a user what ONNX cannot express, and where to cut the model to do without it."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable
+
+from dfgraph.autodiff.frames import Place, Places
+from dfgraph.backends.onnx.flow import Obstacles
+from dfgraph.core import dtypes
+from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.core.traversal import reachable, upstream_of
+from dfgraph.exporting.preparing import Prepared, type_of
+from dfgraph.formats.saveables import VARIABLE_TYPES
+
+
+def explain(obstacles: Obstacles, prepared: Prepared) -> str:
+    sites = {each.site for each in obstacles.found}
+    if any(each.type in VARIABLE_TYPES for each in sites) and not prepared.source.has_values:
+        return "The model's variables have no values. Export its checkpoint, or give --weights."
+    outputs = list(map(prepared.graph.get_tensor_by_name, prepared.outputs.values()))
+    cutter = _Cutter(prepared, outputs)
+    cuts = {"--inputs": cutter.after(sites), "--outputs": cutter.before(sites)}
+    # Cutting after an op near the end would leave next to nothing of the model.
+    sizes = {"--inputs": cutter.size(cuts["--inputs"], outputs)}
+    sizes["--outputs"] = cutter.size([], cuts["--outputs"])
+    flag = max(cuts, key=lambda each: sizes[each] if cuts[each] else -1)
+    advice = ""
+    if cuts[flag]:
+        names = shlex.quote(",".join(each.name for each in cuts[flag]))
+        advice = f" To export the model without {'that' if len(sites) == 1 else 'them'}, "
+        advice += f"cut it with {flag} {names}."
+    return f"ONNX cannot express {obstacles}.{advice}"
+
+
+def _users(nodes: Iterable[Operation]) -> list[Operation]:
+    return [user for node in nodes for tensor in node.outputs for user in tensor.consumers()]
+
+
+class _Cutter:
+    def __init__(self, prepared: Prepared, outputs: list[Tensor]) -> None:
+        self.source, self.outputs, self.places = prepared.source.ends.graph, outputs, Places()
+
+    def is_cut(self, tensor: Tensor) -> bool:
+        """Whether a user can name a tensor as an end, and ONNX can take it."""
+        if tensor.dtype.is_handle or tensor.dtype is dtypes.unknown:
+            return False
+        is_flow = any(x.type.startswith("TensorArray") for x in (tensor.op, *tensor.consumers()))
+        is_flow &= tensor.dtype is dtypes.float32 and not tensor.dims
+        is_named = bool(type_of(self.source, tensor.name))
+        return is_named and not is_flow and self.places.of(tensor) == Place()
+
+    def size(self, inputs: list[Tensor], outputs: list[Tensor]) -> int:
+        return len(upstream_of([each.op for each in outputs], inputs))
+
+    def after(self, sites: set[Operation]) -> list[Tensor]:
+        """Return all the inputs of the part that comes after the sites, if there is one."""
+        behind = reachable(sites, lambda node: _users([node]))
+        gone = set(sites)
+        while not gone.intersection(each.op for each in self.outputs):
+            gone = set(upstream_of(gone)).intersection(behind)
+            edges = {x for node in gone for x in node.outputs if set(x.consumers()) - gone}
+            if not (unfit := [each for each in edges if not self.is_cut(each)]):
+                left = upstream_of([each.op for each in self.outputs], edges)
+                others = [x.outputs[0] for x in left if x.type == "Placeholder"]
+                return sorted([*edges, *others], key=lambda each: each.op.serial)
+            gone.update(user for each in unfit for user in each.consumers())
+        return []
+
+    def before(self, sites: set[Operation]) -> list[Tensor]:
+        """Return the outputs of the part that comes before the sites, if there is one."""
+        needed = upstream_of([each.op for each in self.outputs])
+        fed = reachable([x for x in needed if x.type == "Placeholder"], lambda x: _users([x]))
+        while True:
+            gone = reachable(sites, lambda node: _users([node]))
+            edges = [*self.outputs, *(x for node in needed if node in gone for x in node.inputs)]
+            edges = [x for x in dict.fromkeys(edges) if x.op in fed and x.op not in gone]
+            if not (unfit := {each.op for each in edges if not self.is_cut(each)}):
+                return [each for each in edges if each.op.type != "Placeholder"]
+            sites = sites | unfit
