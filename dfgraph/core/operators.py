@@ -78,6 +78,9 @@ class Operand:
     __ge__ = _binary("ge")
     __getitem__ = _binary("getitem")
 
+    def __deepcopy__(self, memo: object) -> Operand:
+        return self  # It stands for a place in its graph.
+
     def __iter__(self) -> NoReturn:
         raise TypeError("A tensor cannot be iterated while building. Use tf.unstack or tf.map_fn.")
 

@@ -44,14 +44,34 @@ class PartitionedVariable(Operand):
         return self.shape
 
     def as_tensor(self, as_ref: bool = False) -> Tensor:
-        with name_scope(f"{self.name}/", values=self._parts):
-            return basic.identity(array.concat(self._parts, self._axis), "whole")
+        with self.graph.control_dependencies(None):
+            with name_scope(f"{self.name}/", values=self._parts):
+                whole = array.concat(self._parts, self._axis)
+            with self.graph.name_scope(None):
+                is_first = self.name not in self.graph.operations
+                return basic.identity(whole, f"{self.name}/" if is_first else self.name)
 
     def __iter__(self) -> Iterator[Variable]:  # type: ignore[override]
         return iter(self._parts)
 
     def __len__(self) -> int:
         return len(self._parts)
+
+
+def split_of(
+    name: str, shape: Sequence[int], dtype: DType, partitioner: Partitioner
+) -> tuple[int, int]:
+    """Return the axis along which a partitioner splits a variable, and the number of parts."""
+    counts = list(partitioner(shape=TensorShape(shape), dtype=dtype))
+    if len(counts) != len(shape) or min(counts) < 1 or math.prod(counts) != max(counts):
+        raise ValueError(
+            f"{name}, of shape {list(shape)}, must be split on one axis, got {counts}."
+        )
+    count = max(counts)
+    axis = counts.index(count)
+    if count > max(shape[axis], 1):
+        raise ValueError(f"{name}, of shape {list(shape)}, is too small for the parts {counts}.")
+    return axis, count
 
 
 def partition(
@@ -63,16 +83,10 @@ def partition(
     get_part: Callable[..., Variable],
 ) -> PartitionedVariable:
     """Split a variable. `get_part` takes a name, a shape and an `initializer`."""
-    counts = list(partitioner(shape=TensorShape(shape), dtype=dtype))
-    if len(counts) != len(shape) or min(counts) < 1 or math.prod(counts) != max(counts):
-        raise ValueError(
-            f"{name}, of shape {list(shape)}, must be split on one axis, got {counts}."
-        )
-    count = max(counts)
-    axis = counts.index(count)
+    axis, count = split_of(name, shape, dtype, partitioner)
     size, longer = divmod(shape[axis], count)
     # All parts are cut from one value, so that an initializer sees the whole shape.
-    whole = cache(lambda: convert_to_tensor(initial_value(), dtype))
+    whole = cache(lambda: convert_to_tensor(initial_value(), preferred_dtype=dtype))
     parts, offset = [], [0] * len(shape)
     for index in range(count):
         sizes = [*shape[:axis], size + (index < longer), *shape[axis + 1 :]]

@@ -145,6 +145,8 @@ def variable_scope(
         raise ValueError("reuse=True cannot be used without a name_or_scope")
     if reuse not in (True, False, None, AUTO_REUSE):
         raise ValueError(f"reuse must be True, False, None or AUTO_REUSE, got {reuse!r}.")
+    if not isinstance(auxiliary_name_scope, bool):
+        raise TypeError(f"auxiliary_name_scope must be a bool, got {auxiliary_name_scope!r}.")
     settings = {
         "initializer": initializer,
         "regularizer": regularizer,

@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
 from dfgraph.core import dims, dtypes
 from dfgraph.core.building import convert_to_tensor
 from dfgraph.core.collections import GraphKeys
+from dfgraph.core.default_graph import init_scope, name_scope
 from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType, DTypeLike
 from dfgraph.core.graph import get_default_graph
 from dfgraph.core.scopes import DeviceRule
 from dfgraph.core.shapes import ShapeLike, as_dims
 from dfgraph.variables.initializers import GlorotUniform, Zeros
-from dfgraph.variables.partitioned import PartitionedVariable, Partitioner, partition
+from dfgraph.variables.partitioned import PartitionedVariable, Partitioner, partition, split_of
 from dfgraph.variables.scopes import (
     AUTO_REUSE,
     CustomGetter,
     Regularizer,
     Reuse,
     get_variable_scope,
+    variable_scope,
 )
 from dfgraph.variables.variable import (
     Constraint,
@@ -70,6 +72,8 @@ def get_variable(
     }
     settings = {key: getattr(scope, key) if x is None else x for key, x in inheritable.items()}
     custom_getter = custom_getter or scope.custom_getter
+    if not (custom_getter is None or callable(custom_getter)):
+        raise ValueError(f"custom_getter must be callable, got {custom_getter!r}.")
     getter = _get_or_create if custom_getter is None else partial(custom_getter, _get_or_create)
     if trainable is None:
         trainable = synchronization is not VariableSynchronization.ON_READ
@@ -128,6 +132,31 @@ def get_local_variable(
     )
 
 
+def create_partitioned_variables(
+    shape: ShapeLike,
+    slicing: Sequence[int],
+    initializer: Any,
+    dtype: DTypeLike = dtypes.float32,
+    trainable: bool = True,
+    collections: Iterable[Hashable] | None = None,
+    name: str | None = None,
+    reuse: Reuse = None,
+) -> list[Variable]:
+    """Return the parts of a new variable. `slicing` gives their number along each axis."""
+    with variable_scope(name, "PartitionedVariable", reuse=reuse) as scope, name_scope(None):
+        whole = _get_or_create(
+            scope.name,
+            shape,
+            dtype,
+            initializer,
+            reuse=scope.reuse,
+            trainable=trainable,
+            collections=collections,
+            partitioner=lambda **_: slicing,
+        )
+    return list(whole)
+
+
 def no_regularizer(_: Variable) -> None:
     """Give this as a regularizer to keep a variable free of that of its scope."""
 
@@ -158,11 +187,18 @@ def _get_or_create(
     """The getter that a custom getter receives. `name` is a full name."""
     wanted_dims, wanted_dtype = as_dims(shape), dtypes.as_dtype(dtype).base_dtype
     is_value = initializer is not None and not callable(initializer)
-    if is_value and shape is not None:
+    if is_value and partitioner is not None:
+        initializer = convert_to_tensor(initializer)
+        wanted_dims, wanted_dtype = (
+            dims.merge(wanted_dims, initializer.dims),
+            initializer.dtype.base_dtype,
+        )
+    elif is_value and shape is not None:
         raise ValueError(f"If the initializer of {name} is a constant, do not specify shape.")
     store = _store()
     if name in store:
         _check_sharing(name, store[name], reuse, wanted_dims, wanted_dtype)
+        _check_split(name, store[name], partitioner)
         return store[name]
     if reuse and reuse is not AUTO_REUSE:
         raise ValueError(
@@ -171,22 +207,20 @@ def _get_or_create(
         )
     if not is_value:
         initializer = _bind_initializer(name, initializer, wanted_dims, wanted_dtype)
-    if partitioner is not None:
-        whole_dims = convert_to_tensor(initializer).dims if is_value else wanted_dims
-        if whole_dims and dims.fully_known(whole_dims):
-            get_part = partial(
-                _get_or_create,
-                dtype=wanted_dtype,
-                regularizer=regularizer,
-                trainable=trainable,
-                collections=collections,
-                caching_device=caching_device,
-                use_resource=use_resource,
-                constraint=constraint,
-            )
-            start = (lambda: initializer) if is_value else initializer
-            store[name] = partition(name, whole_dims, wanted_dtype, partitioner, start, get_part)
-            return store[name]
+    if partitioner is not None and wanted_dims and dims.fully_known(wanted_dims):
+        get_part = partial(
+            _get_or_create,
+            dtype=wanted_dtype,
+            regularizer=regularizer,
+            trainable=trainable,
+            collections=collections,
+            caching_device=caching_device,
+            use_resource=use_resource,
+            constraint=constraint,
+        )
+        start = (lambda: initializer) if is_value else initializer
+        store[name] = partition(name, wanted_dims, wanted_dtype, partitioner, start, get_part)
+        return store[name]
     variable = store[name] = Variable(
         initializer,
         trainable,
@@ -202,7 +236,7 @@ def _get_or_create(
     )
     if regularizer is not None:
         graph = variable.graph
-        with graph.control_dependencies(None), graph.name_scope(f"{name}/Regularizer/"):
+        with graph.as_default(), init_scope(), name_scope(f"{name}/Regularizer/"):
             loss = regularizer(variable)
         if loss is not None:
             graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
@@ -234,6 +268,13 @@ def _check_sharing(name: str, found: Shared, reuse: Reuse, shape: Dims, dtype: D
             f"Trying to share variable {name} with dtype {dtype.name}, "
             f"but it has dtype {found.dtype.base_dtype.name}."
         )
+
+
+def _check_split(name: str, found: Shared, partitioner: Partitioner | None) -> None:
+    if isinstance(found, PartitionedVariable) and partitioner is not None:
+        _, count = split_of(name, list(map(int, found.shape)), found.dtype, partitioner)
+        if count != len(found):
+            raise ValueError(f"Trying to share {name} in {count} parts, but it has {len(found)}.")
 
 
 def _bind_initializer(name: str, initializer: Any, shape: Dims, dtype: DType) -> Any:

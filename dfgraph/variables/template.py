@@ -61,6 +61,10 @@ class Template:
         return self._collection(GraphKeys.TRAINABLE_VARIABLES)
 
     @property
+    def non_trainable_variables(self) -> list[Variable]:
+        return [each for each in self.global_variables if not each.trainable]
+
+    @property
     def global_variables(self) -> list[Variable]:
         return self._collection(GraphKeys.GLOBAL_VARIABLES)
 
@@ -71,6 +75,15 @@ class Template:
     @property
     def variables(self) -> list[Variable]:
         return self.global_variables + self.local_variables
+
+    weights = variables
+    trainable_weights = trainable_variables
+    non_trainable_weights = non_trainable_variables
+
+    @property
+    def variable_scope_name(self) -> str | None:
+        """The name of the scope with a final slash, once the scope is fixed."""
+        return self.variable_scope and self.variable_scope.name.removesuffix("/") + "/"
 
 
 def make_template(

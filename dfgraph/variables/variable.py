@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any, ClassVar
 
 from dfgraph.core import dims
-from dfgraph.core.building import apply, convert_to_tensor
+from dfgraph.core.building import apply, convert_to_tensor, operands_in
 from dfgraph.core.collections import GraphKeys
 from dfgraph.core.composites import IndexedSlices
-from dfgraph.core.default_graph import name_scope
+from dfgraph.core.default_graph import init_scope, name_scope
 from dfgraph.core.default_stacks import Runner
 from dfgraph.core.dtypes import DType, DTypeLike
 from dfgraph.core.graph import Graph, get_default_graph, graph_of
@@ -21,7 +21,7 @@ from dfgraph.core.operators import OVERLOADS, Operand
 from dfgraph.core.scopes import DeviceRule
 from dfgraph.core.shapes import ShapeLike, TensorShape, as_dims
 from dfgraph.core.tensor import Operation, Tensor, TensorLike
-from dfgraph.ops.array.gathering import gather
+from dfgraph.ops.array.gathering import gather, gather_nd
 from dfgraph.ops.array.strided import StridedSlice
 from dfgraph.ops.basic import identity
 from dfgraph.ops.state import assignment, scatter
@@ -31,6 +31,7 @@ from dfgraph.ops.state.storage import (
     VarHandleOp,
     VariableV2,
     VarIsInitializedOp,
+    is_variable_initialized,
     read_variable,
     stored_dims,
     stored_dtype,
@@ -58,7 +59,23 @@ class VariableAggregation(enum.Enum):
     NONE = 0
     SUM = 1
     MEAN = 2
-    ONLY_FIRST_REPLICA = 3
+    ONLY_FIRST_REPLICA = ONLY_FIRST_TOWER = 3
+
+
+def _by_rows(update: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Return a scatter function as a method that takes `IndexedSlices`."""
+
+    def method(
+        self: Variable,
+        sparse_delta: IndexedSlices,
+        use_locking: bool = False,
+        name: str | None = None,
+    ) -> Tensor:
+        if not isinstance(sparse_delta, IndexedSlices):
+            raise TypeError(f"sparse_delta must be IndexedSlices, got {sparse_delta!r}.")
+        return update(self, sparse_delta.indices, sparse_delta.values, use_locking, name)
+
+    return method
 
 
 class Variable(Operand):
@@ -117,21 +134,24 @@ class Variable(Operand):
             use_resource = graph.scope_state.variable_scope.use_resource
         if use_resource is None:
             use_resource = Variable.resource_by_default
+        # A variable outlives the function that creates it, unless it starts from a tensor there.
+        is_bound = any(each.graph is graph for each in operands_in(initial_value))
         with (
             graph.as_default(),
-            graph.control_dependencies(None),
+            graph.control_dependencies(None) if is_bound else init_scope(),
             name_scope(name or "Variable") as scope,
         ):
             start = _convert_initial_value(initial_value, dtype, use_resource)
             self._initial_value: Tensor | None = start
             self._storage = _add_storage(scope, start, shape, validate_shape, use_resource)
             self._add_initializer(start, validate_shape)
-            with nullcontext() if caching_device is None else graph.device(caching_device):
+            with nullcontext() if caching_device is None else self.graph.device(caching_device):
                 name = "Read/ReadVariableOp" if use_resource else "read"
                 self._snapshot = read_variable(self._storage, name)
         self.op.variable = self
         keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else list(collections)
-        graph.add_to_collections(keys + [GraphKeys.TRAINABLE_VARIABLES] * self.trainable, self)
+        keys += [GraphKeys.TRAINABLE_VARIABLES] * self.trainable
+        self.graph.add_to_collections(keys, self)
 
     def _add_initializer(self, start: Tensor, validate_shape: bool) -> None:
         if self.is_resource:
@@ -308,23 +328,40 @@ class Variable(Operand):
         update = add_update(ASSIGN_SUB, self, delta, name, use_locking=use_locking)
         return value_after(update) if read_value else update
 
-    def scatter_update(
-        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
-    ) -> Tensor:
-        """Replace some rows, and return the new value."""
-        return scatter.scatter_update(self, *_rows_of(sparse_delta), use_locking, name)
+    # Each changes some rows and returns the new value.
+    scatter_update = _by_rows(scatter.scatter_update)
+    scatter_add = _by_rows(scatter.scatter_add)
+    scatter_sub = _by_rows(scatter.scatter_sub)
+    scatter_mul = _by_rows(scatter.scatter_mul)
+    scatter_div = _by_rows(scatter.scatter_div)
+    scatter_min = _by_rows(scatter.scatter_min)
+    scatter_max = _by_rows(scatter.scatter_max)
 
-    def scatter_add(
-        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    def scatter_nd_update(
+        self, indices: TensorLike, updates: TensorLike, name: str | None = None
     ) -> Tensor:
-        """Add to some rows, and return the new value."""
-        return scatter.scatter_add(self, *_rows_of(sparse_delta), use_locking, name)
+        """Replace the elements or slices at some coordinates, and return the new value."""
+        return scatter.scatter_nd_update(self, indices, updates, name=name)
 
-    def scatter_sub(
-        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    def scatter_nd_add(
+        self, indices: TensorLike, updates: TensorLike, name: str | None = None
     ) -> Tensor:
-        """Subtract from some rows, and return the new value."""
-        return scatter.scatter_sub(self, *_rows_of(sparse_delta), use_locking, name)
+        """Like `scatter_nd_update`, adding `updates`."""
+        return scatter.scatter_nd_add(self, indices, updates, name=name)
+
+    def scatter_nd_sub(
+        self, indices: TensorLike, updates: TensorLike, name: str | None = None
+    ) -> Tensor:
+        """Like `scatter_nd_update`, subtracting `updates`."""
+        return scatter.scatter_nd_sub(self, indices, updates, name=name)
+
+    def is_initialized(self, name: str | None = None) -> Tensor:
+        """Return whether the variable has a value."""
+        return identity(is_variable_initialized(self), name)
+
+    def gather_nd(self, indices: TensorLike, name: str | None = None) -> Tensor:
+        """Return the elements or slices at some coordinates."""
+        return gather_nd(self, indices, name)
 
     def sparse_read(self, indices: TensorLike, name: str | None = None) -> Tensor:
         """Return the rows at `indices`."""
@@ -345,12 +382,6 @@ class Variable(Operand):
 
     def __repr__(self) -> str:
         return f"<tf.Variable {self.name!r} shape={self.shape} dtype={self.dtype.name}>"
-
-
-def _rows_of(delta: IndexedSlices) -> tuple[Tensor, Tensor]:
-    if not isinstance(delta, IndexedSlices):
-        raise TypeError(f"sparse_delta must be IndexedSlices, got {delta!r}.")
-    return delta.indices, delta.values
 
 
 def _convert_initial_value(value: TensorLike, dtype: DTypeLike, use_resource: bool) -> Tensor:

@@ -30,6 +30,7 @@ from dfgraph.api.layers.functions import (
     separable_conv1d,
     separable_conv2d,
 )
+from dfgraph.api.layers.input_spec import InputSpec
 from dfgraph.api.layers.normalization import BatchNormalization
 from dfgraph.api.layers.pooling import (
     AveragePooling1D,
@@ -53,6 +54,7 @@ __all__ = [
     "Dense",
     "Dropout",
     "Flatten",
+    "InputSpec",
     "Layer",
     "MaxPooling1D",
     "MaxPooling2D",

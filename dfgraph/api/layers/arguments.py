@@ -49,10 +49,10 @@ def one_choice(argument: str, value: str, *allowed: str) -> str:
 
 def per_axis(argument: str, value: Any, rank: int) -> tuple[int, ...]:
     """Return a size for each of `rank` spatial axes."""
-    sizes = tuple(map(int, value)) if hasattr(value, "__len__") else (int(value),) * rank
-    if len(sizes) != rank:
+    sizes = tuple(value) if hasattr(value, "__len__") else (value,) * rank
+    if len(sizes) != rank or any(size is None for size in sizes):
         raise ValueError(f"{argument} must be an integer or {rank} of them, got {value!r}.")
-    return sizes
+    return tuple(map(int, sizes))
 
 
 def op_format(data_format: str, rank: int) -> str:

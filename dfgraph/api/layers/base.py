@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from dfgraph.api import initializers
+from dfgraph.api.layers.input_spec import InputSpec
 from dfgraph.core import dtypes, nest
 from dfgraph.core.building import convert_to_tensor
 from dfgraph.core.collections import GraphKeys
@@ -17,11 +19,17 @@ from dfgraph.core.graph import Graph, get_default_graph, graph_of
 from dfgraph.core.operators import Operand
 from dfgraph.core.shapes import ShapeLike, TensorShape
 from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.core.traversal import upstream_of
 from dfgraph.ops import array, basic, math
 from dfgraph.variables.partitioned import PartitionedVariable
 from dfgraph.variables.scopes import Regularizer, Reuse, VariableScope, variable_scope
 from dfgraph.variables.sharing import get_variable
-from dfgraph.variables.variable import Constraint, Variable
+from dfgraph.variables.variable import (
+    Constraint,
+    Variable,
+    VariableAggregation,
+    VariableSynchronization,
+)
 
 Scope = str | VariableScope | None
 
@@ -33,6 +41,8 @@ class Layer:
 
     The first call fixes the variable scope: the layer's name or its class's, numbered until new.
     """
+
+    input_spec: InputSpec | list[InputSpec] | None = None
 
     def __init__(
         self,
@@ -53,6 +63,8 @@ class Layer:
         self._reuse = _reuse
         self._scope: VariableScope | None = None
         self._variables: dict[Variable, None] = {}
+        self._conditional: set[Tensor | Operation] = set()
+        """The losses and updates that depend on an input."""
         if _scope:
             self._fix_scope(_scope)
 
@@ -86,7 +98,18 @@ class Layer:
     trainable_variables = trainable_weights
     non_trainable_variables = non_trainable_weights
 
+    def get_weights(self) -> list[Any]:
+        """Return the value of each variable in the default session."""
+        return [each.eval() for each in self.weights]
+
+    def set_weights(self, weights: Iterable[Any]) -> None:
+        """Give each variable a value in the default session."""
+        for variable, value in list(zip(self.weights, weights, strict=True)):
+            variable.load(value)
+
     def count_params(self) -> int:
+        if not (self.built or self._variables):
+            raise ValueError(f"Layer {self.name!r} has no variables until it is called.")
         return sum(each.shape.num_elements() or 0 for each in self._variables)
 
     def build(self, input_shape: Any) -> None:
@@ -109,6 +132,7 @@ class Layer:
                 name_scope(own.original_name_scope),
             ):
                 inputs = _as_tensors(inputs)
+                self._check(inputs)
                 if not self.built:
                     self._build_for(inputs)
                 if "scope" in inspect.signature(self.call).parameters:
@@ -143,8 +167,12 @@ class Layer:
         constraint: Constraint | None = None,
         use_resource: bool | None = None,
         partitioner: object = None,
+        synchronization: VariableSynchronization = VariableSynchronization.AUTO,
+        aggregation: VariableAggregation = VariableAggregation.NONE,
     ) -> Variable:
         """Create a variable of this layer or, if its scope reuses, find it."""
+        if trainable and synchronization is VariableSynchronization.ON_READ:
+            raise ValueError(f"{name} is synchronized ON_READ, so it cannot be trainable.")
         graph = get_default_graph()
         created = graph.get_collection_ref(GraphKeys.GLOBAL_VARIABLES)
         count = len(created)
@@ -154,10 +182,12 @@ class Layer:
                 shape,
                 dtype or self.dtype,
                 _initializer_of(initializer),
-                trainable=self.trainable and trainable is not False,
+                trainable=trainable if self.trainable else False,
                 partitioner=partitioner,
                 use_resource=use_resource,
                 constraint=constraint,
+                synchronization=synchronization,
+                aggregation=aggregation,
             )
         for part in variable if isinstance(variable, PartitionedVariable) else [variable]:
             self._variables[part] = None
@@ -173,13 +203,48 @@ class Layer:
         for loss in nest.flatten(losses):
             if loss is not None:
                 self.losses.append(loss)
+                self._conditional.update([] if inputs is None else [loss])
                 loss.graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
 
     def add_update(self, updates: Any, inputs: Any = None) -> None:
         """Record updates here and in the collection `UPDATE_OPS`, unless the layer is frozen."""
         for update in nest.flatten(updates) if self.trainable else ():
             self.updates.append(update)
+            self._conditional.update([] if inputs is None else [update])
             update.graph.add_to_collection(GraphKeys.UPDATE_OPS, update)
+
+    def get_losses_for(self, inputs: Any) -> list[Tensor]:
+        """Return the losses that follow from `inputs` or, given None, from no input."""
+        return self._following(inputs, self.losses)
+
+    def get_updates_for(self, inputs: Any) -> list[Tensor | Operation]:
+        """Return the updates that follow from `inputs` or, given None, from no input."""
+        return self._following(inputs, self.updates)
+
+    def _following(self, inputs: Any, items: list[Any]) -> list[Any]:
+        if inputs is None:
+            return [each for each in items if each not in self._conditional]
+        sources = {each.op for each in nest.flatten(inputs)}
+        return [
+            each
+            for each in items
+            if each in self._conditional
+            and sources.intersection(upstream_of([each.graph.as_operation(each)]))
+        ]
+
+    def _check(self, inputs: Any) -> None:
+        if self.input_spec is not None:
+            for spec, x in zip(nest.flatten(self.input_spec), nest.flatten(inputs), strict=False):
+                if spec is not None and not spec.fits(x):
+                    raise ValueError(f"Layer {self.name!r} takes {spec}, got {x}.")
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Layer:
+        """The copy shares the scope, and all that is in a graph."""
+        twin = memo[id(self)] = copy.copy(self)
+        for name, value in vars(self).items():
+            if name != "_scope":
+                vars(twin)[name] = copy.deepcopy(value, memo)
+        return twin
 
     def _fix_scope(self, scope: Scope) -> VariableScope:
         if self._scope is None:
@@ -200,7 +265,7 @@ class Layer:
         with name_scope("ActivityRegularizer"):
             for output in nest.flatten(outputs):
                 loss = regularizer(output)
-                self.add_loss(loss / math.cast(array.shape(output)[0], loss.dtype))
+                self.add_loss(loss / math.cast(array.shape(output)[0], loss.dtype), output)
 
 
 def _as_tensors(inputs: Any) -> Any:

@@ -67,7 +67,8 @@ class Conv(Weighted):
         self._op_padding = "SAME" if self.padding == "same" else "VALID"
 
     def _channels(self, input_shape: TensorShape) -> int:
-        return known_size(input_shape.with_rank(self.rank + 2), self._format.index("C"), self.name)
+        shape = TensorShape(input_shape).with_rank(self.rank + 2)
+        return known_size(shape, self._format.index("C"), self.name)
 
     def _padded(self, inputs: Tensor) -> Tensor:
         if self.padding != "causal":
@@ -196,12 +197,14 @@ class SeparableConv(Conv):
         kwargs.update(activity_regularizer=activity_regularizer, trainable=trainable, name=name)
         super().__init__(*window, activation, use_bias, **kwargs)
         self.depth_multiplier = depth_multiplier
-        self._bias_options = weight_options(bias_initializer, bias_regularizer, bias_constraint)
-        self._depthwise_options = weight_options(
-            depthwise_initializer, depthwise_regularizer, depthwise_constraint
-        )
-        self._pointwise_options = weight_options(
-            pointwise_initializer, pointwise_regularizer, pointwise_constraint
+        self._set_options(
+            bias=weight_options(bias_initializer, bias_regularizer, bias_constraint),
+            depthwise=weight_options(
+                depthwise_initializer, depthwise_regularizer, depthwise_constraint
+            ),
+            pointwise=weight_options(
+                pointwise_initializer, pointwise_regularizer, pointwise_constraint
+            ),
         )
 
     def build(self, input_shape: TensorShape) -> None:
@@ -209,10 +212,10 @@ class SeparableConv(Conv):
         apart = (*self.kernel_size, channels, self.depth_multiplier)
         mixing = (*[1] * self.rank, channels * self.depth_multiplier, self.filters)
         self.depthwise_kernel = self.add_weight(
-            "depthwise_kernel", apart, **self._depthwise_options
+            "depthwise_kernel", apart, **self._options("depthwise")
         )
         self.pointwise_kernel = self.add_weight(
-            "pointwise_kernel", mixing, **self._pointwise_options
+            "pointwise_kernel", mixing, **self._options("pointwise")
         )
         self._add_bias(self.filters)
 
@@ -236,7 +239,8 @@ class SeparableConv1D(SeparableConv):
         images = array.expand_dims(self._padded(inputs), axis)
         kernels = [array.expand_dims(k, 0) for k in (self.depthwise_kernel, self.pointwise_kernel)]
         output = self._convolve(images, kernels, self.strides * 2, (1, *self.dilation_rate))
-        return array.squeeze(self._finish(output, op_format(self.data_format, 2)), [axis])
+        output = self._biased(output, op_format(self.data_format, 2))
+        return self.activation(array.squeeze(output, [axis]))
 
 
 class SeparableConv2D(SeparableConv):

@@ -35,18 +35,29 @@ class Weighted(Layer):
         self.activation = activation_of(activation)
         self.use_bias = use_bias
         self.bias: Variable | None = None
-        self._kernel_options = kernel
-        self._bias_options = bias
+        self._set_options(kernel=kernel, bias=bias)
+
+    def _set_options(self, **weights: dict[str, Any]) -> None:
+        """Keep each under the name of its argument, such as `kernel_constraint`."""
+        for weight, options in weights.items():
+            vars(self).update({f"{weight}_{key}": value for key, value in options.items()})
+
+    def _options(self, weight: str) -> dict[str, Any]:
+        keys = ("initializer", "regularizer", "constraint")
+        return {key: getattr(self, f"{weight}_{key}") for key in keys}
 
     def _add_kernel(self, *shape: int) -> None:
-        self.kernel = self.add_weight("kernel", shape, **self._kernel_options)
+        self.kernel = self.add_weight("kernel", shape, **self._options("kernel"))
 
     def _add_bias(self, size: int) -> None:
         if self.use_bias:
-            self.bias = self.add_weight("bias", [size], **self._bias_options)
+            self.bias = self.add_weight("bias", [size], **self._options("bias"))
 
     def _finish(self, x: Tensor, data_format: str | None = None) -> Tensor:
-        return self.activation(x if self.bias is None else bias_add(x, self.bias, data_format))
+        return self.activation(self._biased(x, data_format))
+
+    def _biased(self, x: Tensor, data_format: str | None) -> Tensor:
+        return x if self.bias is None else bias_add(x, self.bias, data_format)
 
 
 def weight_options(
@@ -81,7 +92,8 @@ class Dense(Weighted):
         self.units = int(units)
 
     def build(self, input_shape: TensorShape) -> None:
-        self._add_kernel(known_size(input_shape.with_rank_at_least(2), -1, self.name), self.units)
+        shape = TensorShape(input_shape).with_rank_at_least(2)
+        self._add_kernel(known_size(shape, -1, self.name), self.units)
         self._add_bias(self.units)
 
     def call(self, inputs: Tensor) -> Tensor:

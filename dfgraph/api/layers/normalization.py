@@ -57,15 +57,16 @@ class BatchNormalization(Layer):
         name: Scope = None,
         **kwargs: Any,
     ) -> None:
-        if renorm or virtual_batch_size is not None or adjustment is not None:
-            raise NotImplementedError("renorm, virtual_batch_size and adjustment are unsupported.")
+        if renorm or virtual_batch_size is not None:
+            raise NotImplementedError("renorm and virtual_batch_size are unsupported.")
         super().__init__(trainable, name, **kwargs)
         self.axis = [axis] if isinstance(axis, int) else list(axis)
         self.momentum = momentum
         self.epsilon = epsilon
         self.center = center
         self.scale = scale
-        self.fused = fused is not False
+        self.adjustment = adjustment
+        self.fused = fused is not False and adjustment is None
         self._options = {
             "gamma": weight_options(gamma_initializer, gamma_regularizer, gamma_constraint),
             "beta": weight_options(beta_initializer, beta_regularizer, beta_constraint),
@@ -106,7 +107,9 @@ class BatchNormalization(Layer):
             rate = math.cast(1.0 - self.momentum, mean.dtype) * math.cast(training, mean.dtype)
             for average, value in ((self.moving_mean, mean), (self.moving_variance, variance)):
                 with name_scope("AssignMovingAvg") as scope:
-                    self.add_update(assign_sub(average, (average - value) * rate, name=scope))
+                    self.add_update(
+                        assign_sub(average, (average - value) * rate, name=scope), inputs
+                    )
         output.set_shape(inputs.dims)
         return output
 
@@ -135,6 +138,12 @@ class BatchNormalization(Layer):
                 return values
             return array.reshape(values, self._broadcast_shape)
 
-        statistics = (aligned(mean), aligned(variance), aligned(self.beta), aligned(self.gamma))
-        output = batch_normalization(wide, *statistics, self.epsilon)
+        offset, scale = aligned(self.beta), aligned(self.gamma)
+        if training and self.adjustment is not None:  # It acts before gamma and beta.
+            factor, shift = self.adjustment(array.shape(x))
+            scale = 1.0 if scale is None else scale
+            offset, scale = shift * scale + (0.0 if offset is None else offset), factor * scale
+        output = batch_normalization(
+            wide, aligned(mean), aligned(variance), offset, scale, self.epsilon
+        )
         return math.cast(output, x.dtype.base_dtype), mean, variance

@@ -41,7 +41,12 @@ from dfgraph.variables.scopes import (
     variable_op_scope,
     variable_scope,
 )
-from dfgraph.variables.sharing import get_local_variable, get_variable, no_regularizer
+from dfgraph.variables.sharing import (
+    create_partitioned_variables,
+    get_local_variable,
+    get_variable,
+    no_regularizer,
+)
 from dfgraph.variables.template import make_template
 from dfgraph.variables.variable import Variable, VariableAggregation, VariableSynchronization
 
@@ -54,6 +59,7 @@ __all__ = [
     "all_variables",
     "assert_variables_initialized",
     "constant_initializer",
+    "create_partitioned_variables",
     "fixed_size_partitioner",
     "get_local_variable",
     "get_variable",

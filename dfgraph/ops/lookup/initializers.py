@@ -84,6 +84,8 @@ class TextFileInitializer(TableInitializer):
                 raise ValueError(f"Line numbers are int64, not {dtype.name}.")
         if vocab_size is not None and vocab_size <= 0:
             raise ValueError(f"vocab_size must be positive, got {vocab_size}.")
+        if isinstance(filename, str | bytes) and not filename:
+            raise ValueError("The name of the vocabulary file is empty.")
         self._filename = os.fspath(filename) if isinstance(filename, os.PathLike) else filename
         self._build = functools.partial(
             apply_op,

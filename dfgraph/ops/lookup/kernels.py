@@ -157,6 +157,10 @@ class Writing(Using):
 class InitializeTable(Writing):
     method = "load"
 
+    def infer_shape(self, handle: Tensor, keys: Tensor, values: Tensor) -> list[Dims]:
+        dims.merge(keys.dims, values.dims)
+        return []
+
 
 @op("LookupTableImport", inputs=f"{_REF} keys:Tin values:Tout")
 class LookupTableImport(Writing):
@@ -182,6 +186,10 @@ class InitializeTableFromTextFile(Using):
     offset: int = since_v2(0)
 
     mutates = True
+
+    def infer_shape(self, handle: Tensor, filename: Tensor) -> list[Dims]:
+        dims.with_rank(filename.dims, 0, "filename")
+        return []
 
     def _read_lines(self, path: bytes) -> list[bytes]:
         with open_file(path) as file:

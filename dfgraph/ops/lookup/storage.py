@@ -157,6 +157,7 @@ class DenseTable(Table):
         self.empty_key = np.array(markers[0])
         self.markers = {self._plain_keys(each)[0] for each in markers}
         self.buckets, self.max_load = buckets, max_load
+        dims.merge(self.key_shape, markers[-1].shape)
         if len(self.markers) < len(markers):
             raise ValueError("empty_key and deleted_key must differ")
         if buckets < 4 or buckets & (buckets - 1):
@@ -173,7 +174,14 @@ class DenseTable(Table):
             raise ValueError("the empty_key and the deleted_key cannot be used as keys")
         return listed
 
+    def insert(self, keys: Array, values: Array) -> None:
+        # TensorFlow makes room as if every key were new.
+        while len(self.entries) + math.prod(self._batch_shape(keys)) > self.buckets * self.max_load:
+            self.buckets *= 2
+        super().insert(keys, values)
+
     def load(self, keys: Array, values: Array) -> None:
+        self.buckets = 1 << max(len(keys) - 1, 3).bit_length()
         used = np.array([key not in self.markers for key in self._plain_keys(keys)], bool)
         super().load(
             keys[used].reshape(-1, *self.key_shape), values[used].reshape(-1, *self.value_shape)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ class LookupTable:
 
     def __init__(self, handle: Tensor, default_value: TensorLike) -> None:
         self.resource_handle = handle
-        self.name = handle.op.name
+        self.name = handle.op.name.rpartition("/")[2]
         self.key_dtype: DType = handle.op.get_attr("key_dtype")
         self.value_dtype: DType = handle.op.get_attr("value_dtype")
         self.default_value = convert_to_tensor(default_value, self.value_dtype, "default_value")
@@ -111,7 +112,7 @@ class _SavedTable:
     """A table as a `Saver` takes it: its keys and its values, under TensorFlow's names."""
 
     def __init__(self, table: LookupTable) -> None:
-        self.name, self._handle = table.name, table.resource_handle
+        self.name, self._handle = table.resource_handle.op.name, table.resource_handle
         parts = zip(table.export(), ("keys", "values"), strict=True)
         self.specs = [_SavedPart(tensor, "", f"{self.name}-{part}") for tensor, part in parts]
 
@@ -141,7 +142,13 @@ class MutableHashTable(LookupTable):
             )
             super().__init__(handle, default)
             if checkpoint:
-                handle.graph.add_to_collection(GraphKeys.SAVEABLE_OBJECTS, _SavedTable(self))
+                handle.graph.add_to_collection(GraphKeys.SAVEABLE_OBJECTS, self.saveable)
+
+    @cached_property
+    def saveable(self) -> _SavedTable:
+        """What a `Saver` saves when it is given this table."""
+        with init_scope():
+            return _SavedTable(self)
 
     def _new_handle(self, value_shape: Dims, **attrs: Any) -> Tensor:
         if value_shape == ():
@@ -229,11 +236,16 @@ class IdTableWithHashBuckets:
             raise ValueError(f"num_oov_buckets cannot be {num_oov_buckets}.")
         if table is not None and table.value_dtype is not dtypes.int64:
             raise TypeError(f"Ids must be int64, not {table.value_dtype.name}.")
+        if not isinstance(hasher_spec, HasherSpec):
+            raise TypeError(f"hasher_spec must be a HasherSpec, got {hasher_spec!r}.")
         if hasher_spec.hasher not in _HASH_OPS:
             raise ValueError(f"Unknown hasher {hasher_spec.hasher!r}.")
         self._table, self._buckets, self._hasher = table, num_oov_buckets, hasher_spec
         self.name = name or "string_to_id"
         self.key_dtype = dtypes.as_dtype(key_dtype or (table.key_dtype if table else dtypes.string))
+        if not (self.key_dtype.is_integer or self.key_dtype is dtypes.string):
+            raise TypeError(f"Keys must be integers or strings, not {self.key_dtype.name}.")
+        self.resource_handle = table and table.resource_handle
         self.initializer = self.init = table.initializer if table else apply_op("NoOp")
 
     def size(self, name: str | None = None) -> Tensor:

@@ -175,6 +175,8 @@ def assign(
     name: str | None = None,
 ) -> Tensor:
     """Return a tensor that, when run, sets a variable to `value` and has the new value."""
+    if isinstance(ref, Tensor) and hasattr(ref, "assign"):  # A slice of a variable.
+        return ref.assign(value, name=name)
     return value_after(
         add_update(ASSIGN, ref, value, name, validate_shape=validate_shape, use_locking=use_locking)
     )

@@ -207,7 +207,7 @@ class _Depthwise(layers.SeparableConv2D):
     def build(self, input_shape: TensorShape) -> None:
         channels = self._channels(input_shape)
         shape = (*self.kernel_size, channels, self.depth_multiplier)
-        self.kernel = self.add_weight("depthwise_kernel", shape, **self._depthwise_options)
+        self.kernel = self.add_weight("depthwise_kernel", shape, **self._options("depthwise"))
         self._add_bias(channels * self.depth_multiplier)
 
     def call(self, inputs: Tensor) -> Tensor:
