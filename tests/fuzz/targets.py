@@ -20,6 +20,7 @@ from dfgraph.formats import Encoding, read_model
 from dfgraph.inference import read_feed
 from dfgraph_proto import Event, GraphDef, MetaGraphDef, TensorProto, checkpoints, records, tensors
 from dfgraph_writer import reader
+from tests.converters.tflite import recording
 from tests.fuzz import graphs
 
 _PACKAGES = {"dfgraph", "dfgraph_proto", "dfgraph_writer"}
@@ -182,6 +183,14 @@ def _read_file(data, folder):
     read_model(_written(folder / "model", data))
 
 
+def _tflite_seeds(folder):
+    return list(map(recording.file_of, recording.RECORDED))
+
+
+def _read_model(data, folder):
+    with_callees(read_model(_written(folder / "model", data)).graph.get_operations())
+
+
 def _feed_seeds(folder):
     seeds = [b"[[1, 2.5], [-3, 4e2]]", b"true", b'["a", "\\u00e9"]', b"NaN", b"plain text"]
     for array in [*ARRAYS[:-1], np.array([b"a", b"bc"])]:
@@ -217,5 +226,6 @@ TARGETS = {
     "tensors": Target(_tensor_seeds, _read_tensor, TensorProto),
     "importer": Target(graphs.seeds, _import_graph, GraphDef),
     "files": Target(_file_seeds, _read_file),
+    "tflite": Target(_tflite_seeds, _read_model),
     "feeds": Target(_feed_seeds, _read_feed),
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from functools import cached_property
 from itertools import pairwise
 
@@ -14,6 +15,13 @@ from dfgraph.core import dtypes
 from dfgraph.core.dims import Dims, check_rank
 from dfgraph_proto.limits import limits
 from dfgraph_proto.tensors import Array, checked_size
+
+
+def node_name(name: str) -> str:
+    """Return a valid name. A fused tensor lists all its sources, of which the first will do."""
+    first = name.partition(";")[0].removesuffix(":0")
+    parts = re.sub(r"[^A-Za-z0-9_./-]+", "_", first).split("/")
+    return "/".join(filter(None, parts)).lstrip("_-/") or "tensor"
 
 
 class Container:

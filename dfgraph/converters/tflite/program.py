@@ -12,7 +12,7 @@ import numpy as np
 import dfgraph as tf
 from dfgraph.converters.building import ModelBuilder
 from dfgraph.converters.tflite import schema
-from dfgraph.converters.tflite.container import Container, TensorInfo
+from dfgraph.converters.tflite.container import Container, TensorInfo, node_name
 from dfgraph.converters.tflite.flatbuffer import DamageError, Table
 from dfgraph.converters.tflite.operators import find_rule
 from dfgraph.converters.tflite.quantization import Operand, cast, quantize
@@ -23,13 +23,6 @@ from dfgraph.core.tensor import Tensor
 from dfgraph.variables.variable import Variable
 from dfgraph_proto.limits import limits
 from dfgraph_proto.tensors import Array, checked_size
-
-
-def node_name(name: str) -> str:
-    """Return a valid name. A fused tensor lists all its sources, of which the first will do."""
-    first = name.partition(";")[0].removesuffix(":0")
-    parts = re.sub(r"[^A-Za-z0-9_./-]+", "_", first).split("/")
-    return "/".join(filter(None, parts)).lstrip("_-/") or "tensor"
 
 
 class Program:
@@ -43,6 +36,8 @@ class Program:
         self.state: dict[str, Tensor] = {}
         self.tables: dict[str, tuple[Any, Any]] = {}
         self.weights: dict[str, Array] = {}
+        self.names: dict[str, str] = {}
+        """For the last node of each operator, the name of its tensor in the file."""
         self._variables: dict[str, Variable] = {}
         self._keys: dict[TensorInfo, str] = {}
         self._initialized: set[int] = set()
@@ -70,8 +65,8 @@ class Program:
         with tf.control_dependencies(updates):
             # A graph without signatures shows its outputs by having nothing after them.
             outputs = [
-                tf.identity(x, f"{x.op.name}/output") if updates or x.consumers() else x
-                for x in outputs
+                tf.identity(x, f"{node_name(info.name)}/output") if updates or x.consumers() else x
+                for info, x in zip(targets, outputs, strict=True)
             ]
         return inputs, dict(zip(targets, outputs, strict=True))
 
@@ -80,7 +75,7 @@ class Program:
         self._depth += 1
         limits.check("loop_nesting", self._depth - 1, "the nesting of subgraphs")
         sources, targets = self.ends_of(subgraph)
-        values = dict(zip(sources, arguments, strict=True))
+        values = {info: Operand(x, info) for info, x in zip(sources, arguments, strict=True)}
         try:
             for operator in self.container.subgraph(subgraph).operators:
                 self._add(subgraph, operator.read_as(schema.OPERATOR), values)
@@ -116,27 +111,26 @@ class Program:
         self.container.count_visits(1 + len(indices))
         return [self.info(subgraph, each) for each in indices.tolist()]
 
-    def _read_stored(self, info: TensorInfo) -> Tensor:
+    def _read_stored(self, info: TensorInfo) -> Operand:
         value = info.value()
         if value is None:
             if 0 not in info.shape:
                 raise DamageError(f"nothing gives {info.name!r} a value")
             value = np.zeros(info.shape, info.dtype.numpy)
-        with tf.name_scope(None), tf.control_dependencies(None):
-            tensor = tf.constant(value, info.dtype, name=node_name(info.name))
-        name = tensor.op.name
+        if (name := node_name(info.name)) in self.weights:
+            name += f"_{len(self.weights)}"
         if info.dtype.is_floating:
             self.weights[name] = value
         elif info.scale.any():  # Integers without one are shapes and axes.
             scaling = {f"{name}/scale": info.scale, f"{name}/zero_point": info.zero_point}
             self.weights |= {name: value, **scaling}
-        return tensor
+        return Operand(value, info)
 
-    def _operand(self, info: TensorInfo, values: dict[TensorInfo, Any]) -> Operand:
+    def _operand(self, info: TensorInfo, values: dict[TensorInfo, Operand]) -> Operand:
         if info in values:
-            return Operand(values[info], info)
+            return values[info]
         if not info.is_variable:
-            return Operand(self._stored(info), info)
+            return self._stored(info)
         if info not in self._keys:
             self._keys[info] = key = str(len(self._keys))
             self.container.count_bytes(checked_size(info.shape, info.dtype.numpy) * info.dtype.size)
@@ -145,7 +139,7 @@ class Program:
             )
         return Operand(self.state[self._keys[info]], info)
 
-    def _add(self, subgraph: int, operator: Table, values: dict[TensorInfo, Any]) -> None:
+    def _add(self, subgraph: int, operator: Table, values: dict[TensorInfo, Operand]) -> None:
         kind, is_custom = self.container.kind_of(operator)
         outputs = self._infos(subgraph, operator.outputs)
         self.container.count_visits(len(operator.inputs))
@@ -169,10 +163,12 @@ class Program:
                     kind, given, [(x.dtype, x.dims) for x in outputs], kind
                 )
         for index, (info, result) in enumerate(zip(outputs, results, strict=True)):
-            name = names[index] if index else scope
-            values[info] = (
-                apply("Identity", result, name=name) if isinstance(result, Tensor) else result
-            )
+            if isinstance(result, Tensor):
+                if len(result.op.outputs) > 1 or index:
+                    result = apply("Identity", result, name=names[index] if index else scope)
+                elif result.op.name.startswith(scope):
+                    self.names.setdefault(result.op.name, scope[:-1])
+            values[info] = Operand(result, info)
 
     def _node(self, subgraph: int, operator: Table, layout: str, outputs: list[TensorInfo]) -> Node:
         options = (operator.options or operator.newer_options).read_as(layout)

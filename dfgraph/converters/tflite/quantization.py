@@ -7,12 +7,14 @@ TFLite's reference kernels make it. *Steps* are stored integers less their zero 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 import dfgraph as tf
-from dfgraph.converters.tflite.container import TensorInfo
+from dfgraph.converters.tflite.container import TensorInfo, node_name
 from dfgraph.core.building import apply
 from dfgraph.core.dtypes import DType
 from dfgraph.core.tensor import Tensor
@@ -23,11 +25,35 @@ Bounds = tuple[float, float]
 UNBOUNDED = -np.inf, np.inf
 
 
-class Operand(NamedTuple):
-    """A tensor as it is stored, and what its numbers mean."""
+@dataclass
+class Operand:
+    """A tensor as it is stored, and what its numbers mean.
 
-    raw: Tensor
+    `source` is a tensor, the name of a handle, or an array that becomes a node only if it is used.
+    """
+
+    source: Any
     info: TensorInfo
+
+    @property
+    def array(self) -> Array | None:
+        return self.source if isinstance(self.source, np.ndarray) else None
+
+    @cached_property
+    def raw(self) -> Tensor:
+        with tf.name_scope(None), tf.control_dependencies(None):
+            name = node_name(self.info.name)
+            return self.source if self.array is None else tf.constant(self.array, name=name)
+
+    def transposed(self, order: Sequence[int]) -> Operand:
+        if self.array is None:
+            return Operand(apply("Transpose", self.raw, order), self.info)
+        return Operand(self.array.transpose(order), self.info)
+
+    def reshaped(self, shape: Sequence[Any]) -> Operand:
+        if self.array is None or any(isinstance(size, Tensor) for size in shape):
+            return Operand(tf.reshape(self.raw, shape), self.info)
+        return Operand(self.array.reshape(shape), self.info)
 
     @property
     def scale(self) -> Array:

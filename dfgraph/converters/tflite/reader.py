@@ -17,6 +17,7 @@ from dfgraph.converters.tflite.program import Program
 from dfgraph.core.tensor import Tensor
 from dfgraph.formats import StoredModel
 from dfgraph_proto.files import read_whole
+from dfgraph_proto.nodes import rename_leaders
 
 _Ends = tuple[dict[str, Tensor], dict[str, Tensor]]
 
@@ -35,7 +36,22 @@ def read_tflite(path: Path) -> StoredModel:
             reason = error if isinstance(error, DamageError) else "its parts do not fit together"
             raise ValueError(f"it is truncated or damaged ({reason}). Copy it again.") from None
         stored = model.finish_all([path], "TFLite model", signatures)
-        return replace(stored, constants=program.weights)
+    _rename(stored, program.names)
+    return replace(stored, constants=program.weights)
+
+
+def _rename(model: StoredModel, names: Mapping[str, str]) -> None:
+    def renamed(edge: str) -> str:
+        name, colon, index = edge.removeprefix("^").partition(":")
+        return "^" * edge.startswith("^") + names.get(name, name) + colon + index
+
+    for node in model.graph_def.node:
+        node.name = renamed(node.name)
+        node.input[:] = map(renamed, node.input)
+        rename_leaders(node, renamed)
+    for signature in model.meta_graph.signature_def.values():
+        for info in signature.outputs.values():
+            info.name = renamed(info.name)
 
 
 def _signatures(program: Program) -> dict[str, _Ends]:

@@ -21,7 +21,6 @@ _SAME = {
     "BROADCAST_TO": "BroadcastTo",
     "BUCKETIZE": "Bucketize boundaries:[f4]",
     "CUMSUM": "Cumsum exclusive:b1 reverse:b1",
-    "DENSIFY": "Identity",
     "DEPTH_TO_SPACE": "DepthToSpace block_size:i4",
     "FILL": "Fill",
     "GATHER_ND": "GatherNd",
@@ -63,7 +62,7 @@ def _same(op_type: str, layout: str, node: Node, *inputs: Operand) -> Sequence[T
 
 def _scalar(x: Operand) -> Tensor:
     """TFLite takes a vector of one item for a scalar."""
-    return x.raw if x.raw.dims == () else apply("Reshape", x.raw, np.int32([]))
+    return (x if x.array is None and x.raw.dims == () else x.reshaped(())).raw
 
 
 @builtin("RESHAPE", "shape:[i4]")
@@ -133,6 +132,38 @@ def _embedding_lookup(node: Node, ids: Operand, table: Operand) -> Tensor:
     return signed * (apply("GatherV2", scale, ids.raw, 0) if scale.ndim else scale)
 
 
+@builtin("EMBEDDING_LOOKUP_SPARSE", "combiner:i1")
+def _sparse_embedding_lookup(
+    node: Node, ids: Operand, places: Operand, shape: Operand, weights: Operand, table: Operand
+) -> Tensor:
+    """Combine the rows along the last axis of `shape`: 0 sums, 1 averages and 2 takes a norm."""
+    sizes, row_shape = shape.raw[:-1], apply("Shape", table.raw)[1:]
+    groups = tf.reduce_sum(places.raw[:, :-1] * tf.cumprod(sizes, 0, True, True), 1)
+    total = partial(tf.unsorted_segment_sum, segment_ids=groups, num_segments=tf.reduce_prod(sizes))
+    factors = weights.raw[:, None]
+    y = total(tf.reshape(tf.gather(table.raw, ids.raw), [-1, tf.reduce_prod(row_shape)]) * factors)
+    if combiner := node.options.combiner:
+        y = tf.div_no_nan(y, total(factors) if combiner == 1 else tf.sqrt(total(factors * factors)))
+    return apply("Reshape", y, tf.concat([sizes, row_shape], 0))
+
+
+@builtin("HASHTABLE_LOOKUP")
+def _sorted_lookup(node: Node, wanted: Operand, keys: Operand, values: Operand) -> list[Tensor]:
+    places = tf.minimum(tf.searchsorted(keys.raw, wanted.raw), apply("Size", keys.raw) - 1)
+    hits, rows = tf.equal(tf.gather(keys.raw, places), wanted.raw), tf.gather(values.raw, places)
+    return [tf.where(hits, rows, tf.zeros_like(rows)), hits]
+
+
+@builtin("DILATE")
+def _dilate(node: Node, x: Operand, dilations: Operand, value: Operand) -> Tensor:
+    """Pad each item along an axis of its own, and cut off what follows the last."""
+    sizes, ones = apply("Shape", x.raw), tf.ones_like(dilations.raw)
+    items = apply("Reshape", x.raw, tf.reshape(tf.stack([sizes, ones], 1), [-1]))
+    paddings = tf.reshape(tf.pad(dilations.raw[:, None] - 1, [[0, 0], [3, 0]]), [-1, 2])
+    spread = tf.reshape(apply("PadV2", items, paddings, _scalar(value)), sizes * dilations.raw)
+    return apply("Slice", spread, ones - 1, (sizes - 1) * dilations.raw + 1)
+
+
 @builtin("DYNAMIC_UPDATE_SLICE")
 def _dynamic_update_slice(node: Node, x: Operand, update: Operand, start: Operand) -> Tensor:
     size = apply("Shape", update.raw)
@@ -170,6 +201,7 @@ for _kind, _row in _SAME.items():
 
 BUILTIN |= {
     "BITCAST": Rule(lambda node, x: apply("Bitcast", x.raw, type=node.output.dtype)),
+    "DENSIFY": Rule(lambda node, x: x.source),
     "EXPAND_DIMS": Rule(lambda node, x, axis: apply("ExpandDims", x.raw, _scalar(axis))),
     "PACK": Rule(
         lambda node, *parts: apply("Pack", [x.raw for x in parts], axis=node.options.axis),

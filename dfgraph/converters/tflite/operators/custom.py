@@ -12,7 +12,6 @@ from google.protobuf.message import DecodeError
 
 import dfgraph as tf
 from dfgraph.converters.tflite.flatbuffer import DamageError
-from dfgraph.converters.tflite.operators.layers import transposed_conv
 from dfgraph.converters.tflite.quantization import Operand, cast
 from dfgraph.converters.tflite.rules import CUSTOM, Node, Rule
 from dfgraph.core import registry
@@ -126,7 +125,8 @@ def _transposed_conv_with_bias(node: Node, x: Operand, weights: Operand, bias: O
     )
     shape = apply("Shape", x.raw) * [1, stride_h, stride_w, 0] + np.int32(extra) + [0, 0, 0, depth]
     window = {"strides": [1, stride_h, stride_w, 1], "padding": _PADDINGS[padding]}
-    return apply("BiasAdd", transposed_conv(shape, x.raw, weights.raw, **window), bias.raw)
+    filters = weights.transposed([1, 2, 0, 3]).raw
+    return apply("BiasAdd", apply("Conv2DBackpropInput", shape, filters, x.raw, **window), bias.raw)
 
 
 def _square_window(node: Node, x: Operand) -> tuple[int, int]:

@@ -21,8 +21,8 @@ from dfgraph.converters.tflite.quantization import (
 )
 from dfgraph.converters.tflite.rules import BUILTIN, Node, Rule, builtin
 from dfgraph.core.building import apply
-from dfgraph.core.static import constant_ints
 from dfgraph.core.tensor import Tensor
+from dfgraph_proto.tensors import Array
 
 # TensorFlow's op does the same to the real numbers.
 _SAME = {
@@ -63,6 +63,11 @@ _SAME = {
     "SQRT": "Sqrt",
     "SQUARE": "Square",
     "SQUARED_DIFFERENCE": "SquaredDifference",
+    "STABLEHLO_ADD": "AddV2",
+    "STABLEHLO_MAXIMUM": "Maximum",
+    "STABLEHLO_MINIMUM": "Minimum",
+    "STABLEHLO_MULTIPLY": "Mul",
+    "STABLEHLO_SHIFT_LEFT": "LeftShift",
     "TANH": "Tanh",
 }
 _REDUCTIONS = {
@@ -175,6 +180,11 @@ def _quantize(node: Node, x: Operand) -> Tensor:
     return node.store(rescale(x.steps(), x.scale / node.output.scale))
 
 
+@builtin("DEQUANTIZE")
+def _dequantize(node: Node, x: Operand) -> Tensor | Array:
+    return x.real() if x.array is None or x.info.is_quantized else x.array.astype(np.float32)
+
+
 @builtin("FAKE_QUANT", "min:f4 max:f4 bits:i4")
 def _fake_quant(node: Node, x: Operand) -> Tensor:
     given = node.options
@@ -184,10 +194,10 @@ def _fake_quant(node: Node, x: Operand) -> Tensor:
 
 
 def _reduce(op_type: str, node: Node, x: Operand, axes: Operand) -> Tensor:
-    keep_dims, listed, dims = node.options.keep_dims, constant_ints(axes.raw), x.raw.dims
-    if not (listed and dims):
+    keep_dims, dims = node.options.keep_dims, x.raw.dims
+    if axes.array is None or not (axes.array.size and dims):
         return apply(op_type, x.real(), axes.raw, keep_dims=keep_dims)
-    unique = sorted({axis % len(dims) for axis in listed})
+    unique = sorted({int(axis) % len(dims) for axis in axes.array.flat})
     count = math.prod(dims[axis] or 0 for axis in unique) if op_type == "Mean" else 1
     if not (node.output.is_quantized and op_type in ("Mean", "Sum") and count):
         return apply(op_type, x.real(), unique, keep_dims=keep_dims)
@@ -214,6 +224,10 @@ BUILTIN |= {
     "ADD_N": Rule(lambda node, *terms: apply("AddN", [each.real() for each in terms])),
     "ARG_MAX": Rule(partial(_arg, "ArgMax")),
     "ARG_MIN": Rule(partial(_arg, "ArgMin")),
+    "STABLEHLO_AND": Rule(
+        lambda node, x, y: _same(
+            "LogicalAnd" if x.raw.dtype == tf.bool else "BitwiseAnd", node, x, y
+        )
+    ),
     "CAST": Rule(lambda node, x: cast(x.raw, node.output.dtype)),
-    "DEQUANTIZE": Rule(lambda node, x: x.real()),
 }

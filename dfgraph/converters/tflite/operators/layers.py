@@ -14,10 +14,12 @@ from dfgraph.converters.tflite.quantization import (
     Product,
     accumulate,
     cast,
+    clip,
     real_product,
     rescale,
     rescale_wide,
     round_away,
+    shift_right,
 )
 from dfgraph.converters.tflite.rules import BUILTIN, PADDINGS, Node, Rule, builtin
 from dfgraph.core.building import apply
@@ -58,12 +60,15 @@ def _weighted(
     operands: tuple[Operand, Operand, Operand | None],
     asymmetric: bool,
     axes: Sequence[int] = (-1,),
+    rounds_once: bool = False,
 ) -> Tensor:
     """Return `product(x, weights) + bias`, in whichever arithmetic the operands' types ask for."""
     x, weights, bias = operands
     if not x.info.is_quantized:
         return _with_bias(real_product(product, x.raw, weights, asymmetric, axes), bias)
     total = _with_bias(accumulate(product, x, weights), bias)
+    if rounds_once:
+        return node.store(round_away(total * (x.scale * weights.scale / node.output.scale)))
     # Only the kernels for uint8 multiply the two scales in single precision.
     scale = (
         x.info.scale * weights.info.scale if x.raw.dtype == tf.uint8 else x.scale * weights.scale
@@ -83,8 +88,9 @@ def _fully_connected(
     units = apply("Shape", weights.raw)[0] if units is None else units
     depth = apply("Shape", weights.raw)[1] if depth is None else depth
     is_matrix = x.raw.dims is not None and x.raw.dims[1:] == (depth,)
-    rows = x if is_matrix else x._replace(raw=tf.reshape(x.raw, [-1, depth]))
-    y = _weighted(node, times_transposed, (rows, weights, bias), node.options.asymmetric)
+    rows = x if is_matrix else x.reshaped([-1, depth])
+    operands = rows, weights, bias
+    y = _weighted(node, times_transposed, operands, node.options.asymmetric, rounds_once=True)
     if is_matrix or not node.options.keep_dims:
         return y
     return apply("Reshape", y, tf.concat([apply("Shape", x.raw)[:-1], [units]], 0))
@@ -93,7 +99,7 @@ def _fully_connected(
 @builtin("BATCH_MATMUL", "adjoint_x:b1 adjoint_y:b1 asymmetric:b1")
 def _batch_matmul(node: Node, x: Operand, y: Operand) -> Tensor:
     if node.options.adjoint_x:
-        x = x._replace(raw=tf.matrix_transpose(x.raw))
+        x = Operand(tf.matrix_transpose(x.raw), x.info)
     product = partial(apply, "BatchMatMulV2", adj_y=node.options.adjoint_y)
     if node.output.dtype == tf.int32:
         return product(x.steps(), y.steps())
@@ -102,25 +108,20 @@ def _batch_matmul(node: Node, x: Operand, y: Operand) -> Tensor:
 
 @builtin("CONV_2D", f"{_WINDOW} {_DILATION}")
 def _conv_2d(node: Node, x: Operand, weights: Operand, bias: Operand | None = None) -> Tensor:
-    def product(images: Tensor, filters: Tensor) -> Tensor:
-        return apply("Conv2D", images, apply("Transpose", filters, [1, 2, 3, 0]), **_window(node))
-
-    return _weighted(node, product, (x, weights, bias), weights.scale.size > 1, _IMAGE_AXES)
+    product, filters = partial(apply, "Conv2D", **_window(node)), weights.transposed([1, 2, 3, 0])
+    return _weighted(node, product, (x, filters, bias), weights.scale.size > 1, _IMAGE_AXES)
 
 
 @builtin("DEPTHWISE_CONV_2D", f"{_WINDOW} _ {_DILATION}")
 def _depthwise(node: Node, x: Operand, weights: Operand, bias: Operand | None = None) -> Tensor:
-    def product(images: Tensor, filters: Tensor) -> Tensor:
-        _, height, width, _ = weights.info.shape
-        depth = (images.dims and images.dims[-1]) or x.info.shape[-1]
-        filters = apply("Reshape", filters, [height, width, depth, -1])
-        return apply("DepthwiseConv2dNative", images, filters, **_window(node))
-
-    return _weighted(node, product, (x, weights, bias), True, _IMAGE_AXES)
+    _, height, width, _ = weights.info.shape
+    depth = (x.raw.dims and x.raw.dims[-1]) or x.info.shape[-1]
+    filters = weights.reshaped([height, width, depth, -1])
+    product = partial(apply, "DepthwiseConv2dNative", **_window(node))
+    return _weighted(node, product, (x, filters, bias), True, _IMAGE_AXES)
 
 
-def transposed_conv(shape: Tensor, x: Tensor, filters: Tensor, **window: Any) -> Tensor:
-    filters = apply("Transpose", filters, [1, 2, 0, 3])
+def _transposed_conv(shape: Tensor, x: Tensor, filters: Tensor, **window: Any) -> Tensor:
     return apply("Conv2DBackpropInput", shape, filters, x, **window)
 
 
@@ -128,8 +129,8 @@ def transposed_conv(shape: Tensor, x: Tensor, filters: Tensor, **window: Any) ->
 def _transpose_conv(
     node: Node, shape: Operand, weights: Operand, x: Operand, bias: Operand | None = None
 ) -> Tensor:
-    product = partial(transposed_conv, shape.raw, **_window(node))
-    return _weighted(node, product, (x, weights, bias), True, _IMAGE_AXES)
+    product = partial(_transposed_conv, shape.raw, **_window(node))
+    return _weighted(node, product, (x, weights.transposed([1, 2, 0, 3]), bias), True, _IMAGE_AXES)
 
 
 @builtin("CONV_3D", _VOLUME)
@@ -169,7 +170,22 @@ def _local_response_normalization(node: Node, x: Operand) -> Tensor:
     return tf.nn.lrn(x.real(), given.radius, given.bias, given.alpha, given.beta)
 
 
+def _interpolated(node: Node, x: Tensor, axis: int, size: Tensor) -> Tensor:
+    """Resize along one axis, with ten bits after the point in the positions and the result."""
+    length, count = apply("Shape", x)[axis], size[axis - 1]
+    ends = cast(count > 1, tf.int32) if node.options.align_corners else 0
+    step = (1024 * (length - ends) + (count - ends) // 2) // (count - ends)
+    places = tf.range(count) * step + (step // 2 - 512 if node.options.half_pixel_centers else 0)
+    places = clip(places, 0, 1024 * (length - 1))
+    low, high = (apply("GatherV2", x, (places + up) // 1024, axis) for up in (0, 1023))
+    weights = tf.reshape(cast(places % 1024, x.dtype), [-1, *[1] * (3 - axis)])
+    return low * 1024.0 + (high - low) * weights
+
+
 def _resize(op_type: str, node: Node, x: Operand, size: Operand) -> Tensor:
+    if op_type == "ResizeBilinear" and x.raw.dtype in (tf.int8, tf.int16):
+        rows = _interpolated(node, cast(x.raw, tf.float64), 1, size.raw)
+        return cast(shift_right(_interpolated(node, rows, 2, size.raw), 20), x.raw.dtype)
     aligned, centered = node.options.align_corners, node.options.half_pixel_centers
     values = cast(x.raw, tf.float32)
     y = apply(op_type, values, size.raw, align_corners=aligned, half_pixel_centers=centered)

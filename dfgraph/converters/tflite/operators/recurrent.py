@@ -102,7 +102,7 @@ class _Lstm:
 
         def gate(index: int, c: Tensor) -> Tensor:
             weights = self.kernels[index], self.biases[index]
-            y = _int16(_integer_product(self.x._replace(raw=x), *weights, gate_scale))
+            y = _int16(_integer_product(Operand(x, self.x.info), *weights, gate_scale))
             y = _int16(y + _integer_product(h, self.recurrent_kernels[index], None, gate_scale))
             if peephole := self.peepholes[index]:
                 factor = peephole.scale * 2.0**-cell_bits / gate_scale
@@ -216,7 +216,7 @@ def _svdf(
     else:
         newest = _product(node, x.raw, features)
     older = tf.reshape(state.raw, [-1, filters, memory])[:, :, 1:]
-    history = state._replace(raw=tf.concat([older, tf.expand_dims(newest, 2)], 2))
+    history = Operand(tf.concat([older, tf.expand_dims(newest, 2)], 2), state.info)
     node.program.update(state, tf.reshape(history.raw, state.info.shape))
     terms = history.steps() * times.steps() if x.info.is_quantized else history.raw * times.real()
     rank = node.options.rank
