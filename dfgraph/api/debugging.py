@@ -27,6 +27,7 @@ from dfgraph.ops.debugging import (
     is_strictly_increasing,
 )
 from dfgraph.ops.debugging import verify_tensor_all_finite as assert_all_finite
+from dfgraph.ops.debugging.properties import assert_shapes
 from dfgraph.ops.math import is_finite, is_inf, is_nan
 
 __all__ = [
@@ -50,6 +51,7 @@ __all__ = [
     "assert_rank_in",
     "assert_same_float_dtype",
     "assert_scalar",
+    "assert_shapes",
     "assert_type",
     "check_numerics",
     "is_finite",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from dfgraph.core.building import convert_to_tensor
@@ -133,6 +133,7 @@ def import_scoped_meta_graph(
     import_scope: str | None = None,
     input_map: Mapping[str, Any] | None = None,
     unbound_inputs_col_name: str = "unbound_inputs",
+    wants_collection: Callable[[str], bool] | None = None,
 ) -> tuple[str, list[Variable]]:
     """Add nodes and collections to the default graph. Return their prefix and global variables."""
     graph, graph_def = get_default_graph(), meta_graph.graph_def
@@ -146,6 +147,7 @@ def import_scoped_meta_graph(
         mapped = _bind(graph_def, [edge.decode() for edge in unbound.bytes_list.value], mapped)
     with graph.name_scope(import_scope or graph.scope_state.prefix) as scope:
         import_graph_def(graph_def, mapped, name=scope)
+    stored = {key: stored[key] for key in filter(wants_collection, stored)}
     collections = import_collections(graph, stored, scope)
     for key, items in collections.items():
         graph.get_collection_ref(key).extend(items)

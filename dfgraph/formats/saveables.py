@@ -45,6 +45,7 @@ class Saveable(Protocol):
 
 def parts_of(given: Any) -> list[Any]:
     """Return the variables that are saved as one tensor, given one, a list or a partitioned one."""
+    given = getattr(given, "saveable", given)  # That of a mutable table.
     return list(given) if isinstance(given, list | tuple | PartitionedVariable) else [given]
 
 
@@ -113,7 +114,7 @@ class SavedVariable:
     def restore(self, restored_tensors: Sequence[Tensor], restored_shapes: Any) -> Operation:
         (value,), storage = restored_tensors, self.storage
         shape = stored_dims(storage)
-        with storage.graph.colocate_with(storage.op):
+        with storage.graph.device_of(storage.op):
             if restored_shapes is not None:
                 value = apply("Reshape", value, restored_shapes[0])
             elif storage.dtype is dtypes.resource and shape is not None:

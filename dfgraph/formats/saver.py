@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 from dfgraph.core import errors, signals
 from dfgraph.core.collections import GraphKeys
 from dfgraph.core.default_graph import get_collection, init_scope, name_scope
-from dfgraph.core.graph import Graph
+from dfgraph.core.graph import Graph, get_default_graph
 from dfgraph.core.operators import Operand
 from dfgraph.core.static import constant_int
 from dfgraph.formats import checkpoint_state, meta_graphs, save_ops
@@ -367,18 +367,26 @@ def import_meta_graph(
     import_scope: str | None = None,
     input_map: Mapping[str, Any] | None = None,
     unbound_inputs_col_name: str = "unbound_inputs",
+    graph: Graph | None = None,
+    restore_collections_predicate: Callable[[str], bool] | None = None,
 ) -> Saver | None:
-    """Add a meta graph's nodes and collections to the default graph, and return its saver.
+    """Add a meta graph's nodes and collections to `graph` or the default one, and return its saver.
 
     The result is None if it has no variables.
     """
     meta_graph = meta_graphs.as_meta_graph(meta_graph_or_file)
-    scope, variables = meta_graphs.import_scoped_meta_graph(
-        meta_graph, clear_devices, import_scope, input_map, unbound_inputs_col_name
-    )
-    if meta_graph.HasField("saver_def"):
-        return Saver.from_proto(meta_graph.saver_def, scope)
-    named: dict[str, list[Any]] = {}
-    for variable in variables:
-        named.setdefault(saved_name(variable).removeprefix(scope), []).append(variable)
-    return Saver(named) if named else None
+    with (graph or get_default_graph()).as_default():
+        scope, variables = meta_graphs.import_scoped_meta_graph(
+            meta_graph,
+            clear_devices,
+            import_scope,
+            input_map,
+            unbound_inputs_col_name,
+            restore_collections_predicate,
+        )
+        if meta_graph.HasField("saver_def"):
+            return Saver.from_proto(meta_graph.saver_def, scope)
+        named: dict[str, list[Any]] = {}
+        for variable in variables:
+            named.setdefault(saved_name(variable).removeprefix(scope), []).append(variable)
+        return Saver(named) if named else None

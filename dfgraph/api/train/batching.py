@@ -70,9 +70,7 @@ class _Batcher:
             take = queue.dequeue_up_to if self.allow_smaller_final_batch else queue.dequeue_many
             taken = take(self.batch_size, name=scope)
             results = [
-                parsing.deserialize_many_sparse(tensor, like.dtype)
-                if isinstance(like, SparseTensor)
-                else tensor
+                self._sparse_batch(tensor, like) if isinstance(like, SparseTensor) else tensor
                 for like, tensor in zip(lists[0], taken if len(types) > 1 else [taken], strict=True)
             ]
         if isinstance(examples[0], Mapping):
@@ -81,6 +79,10 @@ class _Batcher:
 
     def queue(self, types: list[dtypes.DType], shapes: list[Dims]) -> QueueBase:
         return FIFOQueue(self.capacity, types, shapes, shared_name=self.shared_name)
+
+    def join(self, a: Dims, b: Dims) -> Dims:
+        """Return the shape that the queue has for a tensor of two sources."""
+        return dims.merge(a, b)
 
     def summarize(self, queue: QueueBase) -> None:
         summarize_fullness(queue, f"fraction_of_{self.capacity}_full", self.capacity)
@@ -91,10 +93,15 @@ class _Batcher:
         pack = parsing.serialize_many_sparse if self.enqueue_many else parsing.serialize_sparse
         return pack(value)
 
+    def _sparse_batch(self, serialized: Tensor, like: SparseTensor) -> SparseTensor:
+        rank = like.shape.rank
+        batched = None if rank is None else rank + (not self.enqueue_many)
+        return parsing.deserialize_many_sparse(serialized, like.dtype, batched)
+
     def _element_shapes(self, sources: Sequence[Sequence[Tensor]]) -> list[Dims]:
         if self.shapes is not None:
             return list(map(as_dims, self.shapes))
-        merged = [reduce(dims.merge, [x.dims for x in each]) for each in zip(*sources, strict=True)]
+        merged = [reduce(self.join, [x.dims for x in each]) for each in zip(*sources, strict=True)]
         return list(map(without_leading, merged)) if self.enqueue_many else merged
 
     def _enqueue(self, queue: QueueBase, tensors: list[Tensor]) -> Any:
@@ -102,6 +109,8 @@ class _Batcher:
         if self.keep_input is None:
             return enqueue(tensors)
         keep = convert_to_tensor(self.keep_input, dtypes.bool, "keep_input")
+        if keep.rank is None and self.enqueue_many:
+            raise ValueError("With enqueue_many, the rank of keep_input must be known.")
         if keep.rank == 1 and self.enqueue_many:
             return enqueue([array.boolean_mask(each, keep) for each in tensors])
         dims.with_rank(keep.dims, 0, "keep_input")
@@ -111,6 +120,9 @@ class _Batcher:
 class _Padding(_Batcher):
     def queue(self, types: list[dtypes.DType], shapes: list[Dims]) -> QueueBase:
         return PaddingFIFOQueue(self.capacity, types, shapes, shared_name=self.shared_name)
+
+    def join(self, a: Dims, b: Dims) -> Dims:
+        return dims.merge(a, b) if a is None or b is None or len(a) != len(b) else dims.relax(a, b)
 
 
 @dataclass

@@ -77,13 +77,15 @@ class QueueRunner:
                 return []
             self._running[sess], self.exceptions_raised = len(self.enqueue_ops), []
 
-        def thread(target: Callable[..., None], *args: Any) -> threading.Thread:
-            name = f"QueueRunnerThread-{self.name}"
+        def thread(job: str, target: Callable[..., None], *args: Any) -> threading.Thread:
+            name = f"QueueRunnerThread-{self.name}-{job}"
             return threading.Thread(None, target, name, (sess, coord, *args), daemon=daemon)
 
-        threads = [thread(self._fill, each) for each in self.enqueue_ops]
+        threads = [
+            thread(getattr(each, "name", each), self._fill, each) for each in self.enqueue_ops
+        ]
         if coord:
-            threads.append(thread(self._cancel_on_stop))
+            threads.append(thread("close_on_stop", self._cancel_on_stop))
         for each in threads:
             if coord:
                 coord.register_thread(each)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from dfgraph.ops.basic import no_op
+from dfgraph.core.shapes import Dimension
+from dfgraph.ops.basic import group, no_op
 from dfgraph.ops.debugging.assertions import Assert, Data
 from dfgraph.ops.kit import (
     DType,
@@ -16,6 +17,7 @@ from dfgraph.ops.kit import (
     Tensor,
     TensorLike,
     apply,
+    constant_int,
     constant_value,
     convert_to_tensor,
     dims,
@@ -36,8 +38,13 @@ def _check_rank(
     """Where both ranks are known, this raises at once or else adds no check."""
     with name_scope(name, None, [x, *ranks]):
         x = convert_to_tensor(x, name="x")
-        tensors = [convert_to_tensor(rank, dtypes.int32, "rank") for rank in ranks]
+        tensors = [
+            convert_to_tensor(rank, None if isinstance(rank, Tensor) else dtypes.int32, "rank")
+            for rank in ranks
+        ]
         for tensor in tensors:
+            if tensor.dtype.base_dtype is not dtypes.int32:
+                raise TypeError(f"The rank must be int32, got {tensor.dtype.name}.")
             dims.with_rank(tensor.dims, 0, "the rank")
         wanted = apply("Pack", tensors)
         claim = f"{message or ''} Tensor {x.name} must have rank{' at least' * or_more}".lstrip()
@@ -86,6 +93,62 @@ def assert_rank_in(
 ) -> Operation:
     """Return an operation that fails unless `x` has one of these ranks."""
     return _check_rank(x, list(ranks), False, data, summarize, message, name or "assert_rank_in")
+
+
+def assert_shapes(
+    shapes: Iterable[tuple[TensorLike, Any]] | Mapping[Tensor, Any],
+    data: Data = None,
+    summarize: int | None = None,
+    message: str | None = None,
+    name: str | None = None,
+) -> Operation:
+    """Return an operation that fails unless each tensor has the shape that it is paired with.
+
+    A size is a number, None or "." for any, or a label, which must be the same size everywhere.
+    A shape that starts with `...` or "*" gives only the last axes. A scalar counts as `[1]`.
+    """
+    checks: list[Operation] = []
+    labelled: dict[Hashable, Tensor] = {}
+    with name_scope(name, "assert_shapes"):
+        for value, shape in shapes.items() if isinstance(shapes, Mapping) else shapes:
+            if shape is None:
+                continue
+            x = convert_to_tensor(value)
+            or_more, labels = _labels(shape)
+            ranks = [len(labels)] if len(labels) > 1 else [0] if or_more else [0, 1]
+            checks.append(_check_rank(x, ranks, or_more, data, summarize, message, "assert_rank"))
+            sizes = apply("ConcatV2", [[1] * len(labels), apply("Shape", x)], 0)
+            for axis, label in enumerate(labels, -len(labels)):
+                if label is None or label == ".":
+                    continue
+                size = sizes[axis]
+                wanted = int(label) if str(label).isdecimal() else labelled.setdefault(label, size)
+                claim = f"{message or ''} Axis {axis} of {x.name} must have size".lstrip()
+                checks.append(_check_size(size, convert_to_tensor(wanted), claim, data, summarize))
+        return group(checks)
+
+
+def _labels(shape: Any) -> tuple[bool, list[Any]]:
+    """Return whether a shape of `assert_shapes` leaves the first axes open, and its other sizes."""
+    if not np.iterable(shape):
+        raise ValueError(f"A shape must be a sequence of sizes or labels, got {shape!r}.")
+    labels = [each.value if isinstance(each, Dimension) else each for each in shape]
+    is_open = [each is Ellipsis or each == "*" for each in labels]
+    if any(is_open[1:]):
+        raise ValueError(f"`...` and '*' may only come first in a shape, got {shape!r}.")
+    return any(is_open), labels[any(is_open) :] or [1]
+
+
+def _check_size(
+    size: Tensor, wanted: Tensor, claim: str, data: Data, summarize: int | None
+) -> Operation:
+    known = constant_int(wanted), constant_int(size)
+    if None in known:
+        shown = [claim, wanted, "but has", size] if data is None else data
+        return Assert(apply("Equal", size, wanted), shown, summarize)
+    if known[0] != known[1]:
+        raise ValueError(f"{claim} {known[0]}, but has {known[1]}.")
+    return no_op("static_checks_determined_all_ok")
 
 
 def assert_scalar(
