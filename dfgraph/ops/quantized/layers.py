@@ -228,3 +228,34 @@ class QuantizedInstanceNorm(Ranged):
             return span.quantize(y), span.low, span.high
 
         return normalize
+
+
+@op(
+    "QuantizedBatchNormWithGlobalNormalization",
+    inputs=" ".join(
+        f"{name}:Tinput {name}_min:float32 {name}_max:float32"
+        for name in ("t", "m", "v", "beta", "gamma")
+    ),
+    outputs="result:out_type result_min:float32 result_max:float32",
+)
+class QuantizedBatchNormWithGlobalNormalization(Ranged):
+    Tinput: DType = one_of({dtypes.quint8})
+    out_type: DType = one_of({dtypes.qint32})
+    variance_epsilon: float
+    scale_after_normalization: bool
+
+    def kernel(self) -> Kernel:
+        span = Range(np.float32(-(2**20)), np.float32(2**20), self.out_type)
+
+        def normalize(*inputs: Array) -> tuple[Any, ...]:
+            dims.with_rank(inputs[0].shape, 4, "t")
+            x, mean, variance, beta, gamma = (
+                Range.of(low, high, self.Tinput).value(codes)
+                for codes, low, high in zip(inputs[::3], inputs[1::3], inputs[2::3], strict=True)
+            )
+            scale = 1 / np.sqrt(variance + np.float32(self.variance_epsilon))
+            scale = scale * gamma if self.scale_after_normalization else scale
+            scaled = np.trunc(span.code(x) * span.code(scale) / span.code(1))
+            return saturated(scaled + span.code(beta - mean * scale), span.dtype), *span[:2]
+
+        return normalize

@@ -69,7 +69,19 @@ def instance_norm(tf, x):
     ]
 
 
+def batch_norm(tf, x, moments):
+    given = {"variance_epsilon": 0.01, "out_type": tf.qint32}
+    for name, value in zip(
+        ("t", "m", "v", "beta", "gamma"), [x, *tf.unstack(moments)], strict=True
+    ):
+        parts = tf.quantize(value, 0.0 if name == "v" else -2.0, 3.0, tf.quint8, "MIN_FIRST")
+        given |= zip([name, f"{name}_min", f"{name}_max"], parts, strict=True)
+    normalize = tf.raw_ops.QuantizedBatchNormWithGlobalNormalization
+    return [list(normalize(scale_after_normalization=on, **given)) for on in (True, False)]
+
+
 CASES = [
+    case("batch_norm", batch_norm, floats(2, 3, 3, 4), floats(4, 4), grad=False),
     case("scripts", lambda tf, x: tf.strings.unicode_script(x), np.int32(POINTS).reshape(2, -1)),
     counts(binary_output=False),
     counts(binary_output=True, minlength=9),
