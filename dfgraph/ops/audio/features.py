@@ -22,7 +22,7 @@ from dfgraph.ops.kit import (
 )
 from dfgraph_proto.limits import limits
 
-_SMALLEST_ENERGY = 1e-12
+SMALLEST_ENERGY = 1e-12
 
 
 @op("AudioSpectrogram", inputs="input:float32", outputs="spectrogram:float32")
@@ -72,7 +72,7 @@ def _mel(hertz: Any) -> Any:
 
 
 @lru_cache(maxsize=16)
-def _filterbank(bins: int, rate: int, lower: float, upper: float, bands: int) -> Array:
+def mel_filterbank(bins: int, rate: int, lower: float, upper: float, bands: int) -> Array:
     """Return the share that each triangular band takes of each frequency bin."""
     if bins < 2 or rate < 1:
         raise ValueError(f"need at least 2 bins and a positive sample rate, got {bins} and {rate}")
@@ -99,6 +99,13 @@ class Mfcc(Op):
         dims.with_rank(sample_rate.dims, 0, "sample_rate")
         return (*dims.with_rank(spectrogram.dims, 3, "spectrogram")[:2], self.dct_coefficient_count)
 
+    def cosines(self) -> Array:
+        """Return the matrix of the cosine transform."""
+        bands, count = self.filterbank_channel_count, self.dct_coefficient_count
+        angles = np.outer(np.arange(bands) + 0.5, np.arange(count)) * np.pi / bands
+        result: Array = np.sqrt(2 / bands) * np.cos(angles)
+        return result
+
     def kernel(self) -> Kernel:
         lower, upper = self.lower_frequency_limit, self.upper_frequency_limit
         bands, count = self.filterbank_channel_count, self.dct_coefficient_count
@@ -107,14 +114,13 @@ class Mfcc(Op):
         if not 1 <= count <= bands:
             raise ValueError(f"dct_coefficient_count must be from 1 to {bands}, got {count}")
         limits.check("tensor_bytes", 8 * bands * count, "the cosine transform")
-        angles = np.outer(np.arange(bands) + 0.5, np.arange(count)) * np.pi / bands
-        cosines = np.sqrt(2 / bands) * np.cos(angles)
+        cosines = self.cosines()
 
         def transform(power: Array, sample_rate: Array) -> Array:
             dims.with_rank(power.shape, 3, "spectrogram")
-            filterbank = _filterbank(power.shape[2], sample_rate.item(), lower, upper, bands)
+            filterbank = mel_filterbank(power.shape[2], sample_rate.item(), lower, upper, bands)
             energies = np.sqrt(power, dtype=np.float64) @ filterbank
-            result: Array = np.log(np.maximum(energies, _SMALLEST_ENERGY)) @ cosines
+            result: Array = np.log(np.maximum(energies, SMALLEST_ENERGY)) @ cosines
             return result.astype(np.float32)
 
         return transform

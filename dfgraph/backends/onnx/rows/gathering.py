@@ -11,6 +11,7 @@ from dfgraph.backends.onnx.rows.kit import (
     require,
     stack,
 )
+from dfgraph.backends.onnx.rows.scattering import positions
 
 
 @formula("GatherV2")
@@ -60,8 +61,15 @@ def partition(node: Node, x: Term, parts: Term) -> list[Term]:
 @formula("Unique", "UniqueWithCounts", "UniqueV2", "UniqueWithCountsV2")
 def unique(node: Node, x: Term, axes: Term | None = None) -> list[Term]:
     axis = axes.axis() if axes and axes.dims != (0,) else None
-    values, _, places, counts = x.many("Unique", [None, *[dtypes.int64] * 3], axis=axis, sorted=0)
-    return [values, places, counts]
+    keys = x
+    if x.dtype.is_floating:  # Each NaN is unique, and would upset ONNX Runtime's sorting.
+        parts = x.IsNaN().Where(0, x), x.IsNaN().Where(positions(x) + 1, 0)
+        keys = stack([each.to(dtypes.float64) for each in parts], -1)
+    along = 0 if axis is None else axis % x.rank
+    _, firsts, places, counts = keys.many(
+        "Unique", [None, *[dtypes.int64] * 3], axis=along, sorted=0
+    )
+    return [x.Gather(firsts, axis=along), places, counts]
 
 
 @formula("ListDiff")

@@ -2,7 +2,7 @@
 
 from dfgraph.backends.onnx.builder import OnnxBuilder, Operand, shaped
 from dfgraph.backends.onnx.graph import Refusal, Wire, stored_dtype
-from dfgraph.backends.onnx.rows.terms import Term, formula, formulas, join, stack
+from dfgraph.backends.onnx.rows.terms import Term, formula, formulas, join, repeat, stack
 from dfgraph.backends.onnx.table import Node, require, same_in_onnx, translates
 from dfgraph.core import dtypes
 
@@ -17,6 +17,7 @@ __all__ = [
     "formula",
     "formulas",
     "join",
+    "repeat",
     "require",
     "same_in_onnx",
     "shaped",

@@ -38,8 +38,9 @@ def broadcast_args(node: Node, a: Term, b: Term) -> Term:
 
 @formula("BroadcastGradientArgs")
 def broadcast_gradient_args(node: Node, a: Term, b: Term) -> list[Term]:
+    differ = ~a.length(0).Equal(b.length(0))
     a, b = _aligned(a, b)
-    differ = (a - b).Abs().sum() > 0
+    differ |= (a - b).Abs().sum() > 0
     return [(each.Equal(1) & differ).NonZero().at(0) for each in (a, b)]
 
 

@@ -35,11 +35,22 @@ def batch_matmul(out: OnnxBuilder, node: Node, x: Wire, y: Wire) -> Wire:
 
 @formula("Einsum")
 def einsum(node: Node, *inputs: Term) -> Term:
-    equation = node.spec.equation
-    letters = sorted(set(filter(str.isalpha, equation)))
+    given, wanted = node.spec.equation.replace(" ", "").split("->")
+    letters = sorted(set(filter(str.isalpha, given)))
     require(len(letters) <= len(ascii_lowercase), "its equation has more than 26 letters")
-    renamed = equation.translate(dict(zip(map(ord, letters), ascii_lowercase, strict=False)))
-    return inputs[0].Einsum(*inputs[1:], equation=renamed)
+    require(all(wanted.count(each) < 2 for each in letters), "its result repeats a letter")
+    if given.count("...") > 1:  # ONNX wants each ellipsis to stand for equally many axes.
+        inputs = _with_equal_ellipses(given.split(","), inputs)
+    renamed = dict(zip(map(ord, letters), ascii_lowercase, strict=False))
+    return inputs[0].Einsum(*inputs[1:], equation=f"{given}->{wanted}".translate(renamed))
+
+
+def _with_equal_ellipses(labels: list[str], inputs: tuple[Term, ...]) -> tuple[Term, ...]:
+    spare = [x.rank - len(each) for x, each in zip(inputs, labels, strict=True)]
+    return tuple(
+        x.unsqueeze(*range(each.index("."), each.index(".") + max(spare) - own))
+        for x, each, own in zip(inputs, labels, spare, strict=True)
+    )
 
 
 @formula("Cross")

@@ -44,7 +44,7 @@ def concat(out: OnnxBuilder, node: Node, axis: Wire, *values: Wire) -> Wire:
 
 @formula("Squeeze")
 def squeeze(node: Node, x: Term) -> Term:
-    return x.Squeeze(node.spec.squeeze_dims or None)
+    return x.Squeeze(node.spec.squeeze_dims) if node.spec.squeeze_dims else x.Squeeze()
 
 
 @formula("Pack")
@@ -81,10 +81,28 @@ def concat_offset(node: Node, axis: Term, *shapes: Term) -> list[Term]:
     return list(accumulate([each * along for each in shapes[:-1]], initial=along * 0))
 
 
+def _expand_dims(x: Term, axis: Term) -> Term:
+    if axis.value is not None:
+        return x.unsqueeze(axis.axis())
+    shape = x.shape()  # ONNX Runtime's optimizer breaks an Unsqueeze whose axes vary.
+    place = axis.int64() % (shape.length(0) + 1)
+    return x.reshape(shape.cut(0, 0, place), 1, shape.cut(0, place))
+
+
 formulas(
     BroadcastTo=lambda x, shape: x.expand(shape),
-    ExpandDims=lambda x, axis: (
-        x.Unsqueeze(x.vector(axis)) if axis.value is None else x.unsqueeze(axis.axis())
-    ),
+    ExpandDims=_expand_dims,
     Tile=lambda x, multiples: x if x.dims == () else x.Tile(multiples.int64()),
 )
+
+
+@formula("DataFormatDimMap")
+def map_axes(node: Node, axes: Term) -> Term:
+    return axes.constant(list(map(node.spec.dst_format.index, node.spec.src_format))).Gather(axes)
+
+
+@formula("DataFormatVecPermute")
+def permute_sizes(node: Node, x: Term) -> Term:
+    absent = "" if x.wire.size(0) == len(node.spec.src_format) else "NC"
+    source = [axis for axis in node.spec.src_format if axis not in absent]
+    return x.Gather([source.index(axis) for axis in node.spec.dst_format if axis not in absent])

@@ -27,7 +27,8 @@ def _resized(images: Term, size: Term, **attrs: Any) -> Term:
     if size.value is not None and old is not None and not (size.value % old).any():
         result = x.Resize(None, np.array([1, 1, *size.value // old], np.float32), **attrs)
     else:
-        result = x.Resize(None, None, x.vector(x.shape(0, 2), size), **attrs)
+        # Max keeps ONNX Runtime from guessing at the sizes, which it can do wrongly.
+        result = x.Resize(None, None, x.vector(x.shape(0, 2), size).Max(0), **attrs)
     return result.transpose(0, 2, 3, 1)
 
 
@@ -44,7 +45,7 @@ def _scale(spec: Any, old: Term, new: Term) -> Term:
     return (old.to(_FLOAT) - ends) / (new.to(_FLOAT) - ends)
 
 
-def _centers(spec: Any, old: Term, new: Term) -> Term:
+def centers(spec: Any, old: Term, new: Term) -> Term:
     """Return where each new pixel lies along an axis of the old image."""
     return (new.counting().to(_FLOAT) + 0.5 * spec.half_pixel_centers) * _scale(spec, old, new)
 
@@ -55,10 +56,8 @@ def nearest(node: Node, images: Term, size: Term) -> Term:
     picks = []
     for axis in (1, 2):
         old = images.length(axis)
-        centers = _centers(node.spec, old, size.at(axis - 1))
-        picks.append(
-            (centers.round_away() if node.spec.align_corners else centers).int64().Min(old - 1)
-        )
+        at = centers(node.spec, old, size.at(axis - 1))
+        picks.append((at.round_away() if node.spec.align_corners else at).int64().Min(old - 1))
     if images.dtype is _FLOAT and all(
         map(_repeats, picks, images.dims[1:3] if images.dims else [0, 0])
     ):
@@ -87,11 +86,9 @@ def bicubic(node: Node, images: Term, size: Term) -> Term:
     a = -0.5 if spec.half_pixel_centers else -0.75
     for axis in (1, 2):
         old = images.length(axis)
-        centers = (
-            _centers(spec, old, size.at(axis - 1)).unsqueeze(1) - 0.5 * spec.half_pixel_centers
-        )
-        sources = centers.Floor() + around
-        x = (((centers - centers.Floor()) * _CUBIC_STEPS).Round() / _CUBIC_STEPS - around).Abs()
+        at = centers(spec, old, size.at(axis - 1)).unsqueeze(1) - 0.5 * spec.half_pixel_centers
+        sources = at.Floor() + around
+        x = (((at - at.Floor()) * _CUBIC_STEPS).Round() / _CUBIC_STEPS - around).Abs()
         weights = (x <= 1).Where(((a + 2) * x - a - 3) * x * x + 1, a * (x - 1) * (x - 2) * (x - 2))
         if spec.half_pixel_centers:
             weights = ((sources >= 0) & (sources < old.to(_FLOAT))).Where(weights, 0)
@@ -133,11 +130,11 @@ def scale_and_translate(node: Node, images: Term, size: Term, scale: Term, shift
         old, step = images.length(axis).to(_FLOAT), 1 / scale.at(axis - 1)
         stretch = step.Max(1) if node.spec.antialias else step.constant(1)
         index = size.at(axis - 1).counting().to(_FLOAT).unsqueeze(1)
-        centers = (index + 0.5) * step - step * shift.at(axis - 1)
-        first = (centers - radius * stretch - 0.5).Ceil().Clip(0, old - 1)
+        at = (index + 0.5) * step - step * shift.at(axis - 1)
+        first = (at - radius * stretch - 0.5).Ceil().Clip(0, old - 1)
         sources = first + (2 * (radius * stretch).Ceil() + 1).Min(old).counting()
-        x = (sources + 0.5 - centers).Abs() / stretch
-        used = (x < radius) & (sources < old) & (centers >= 0) & (centers <= old)
+        x = (sources + 0.5 - at).Abs() / stretch
+        used = (x < radius) & (sources < old) & (at >= 0) & (at <= old)
         weights = used.Where(_filter(node.spec.kernel_type, x), 0)
         totals = weights.sum(1, keep=True)
         result = _weighted(result, axis, sources, weights / totals.Equal(0).Where(1, totals))

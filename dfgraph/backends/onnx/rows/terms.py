@@ -219,19 +219,31 @@ def stack(terms: Sequence[Term], axis: int) -> Term:
     return join([each.unsqueeze(axis) for each in terms], axis)
 
 
-def formula(*op_types: str, takes_complex: bool = False) -> Callable[[_Function], _Function]:
-    """Make a function of the `Node` and a term for each input the row of some op types.
+def repeat(count: Term, step: Callable[..., Sequence[Term]], *start: Term) -> list[Term]:
+    """Apply `step(index, *values)` so many times. Results beyond the next values are stacked."""
+    out = count.out
 
-    Its results are cast to the types of the node's outputs.
-    """
+    def body(*wires: Wire) -> list[Wire | None]:
+        return [None, *[each.wire for each in step(*[Term(out, each) for each in wires])]]
+
+    results = out.loop(count.int64().wire, None, [each.wire for each in start], body)
+    return [Term(out, each) for each in results]
+
+
+def on_wires(
+    function: Callable[..., Any], out: OnnxBuilder, node: Node, *inputs: Wire
+) -> list[Wire]:
+    """Call a function of the `Node` and of terms, and cast its results to the outputs' types."""
+    given = function(node, *[Term(out, each) for each in inputs])
+    pairs = zip([given] if isinstance(given, Term) else given, node.outputs, strict=False)
+    return [x.to(stored_dtype(value.dtype)).wire for x, value in pairs]
+
+
+def formula(*op_types: str, takes_complex: bool = False) -> Callable[[_Function], _Function]:
+    """Make a function of the `Node` and a term for each input the row of some op types."""
 
     def register(function: _Function) -> _Function:
-        @translates(*op_types, takes_complex=takes_complex)
-        def row(out: OnnxBuilder, node: Node, *inputs: Wire) -> list[Wire | None]:
-            given = function(node, *[Term(out, each) for each in inputs])
-            pairs = zip([given] if isinstance(given, Term) else given, node.outputs, strict=False)
-            return [x and x.to(stored_dtype(value.dtype)).wire for x, value in pairs]
-
+        translates(*op_types, takes_complex=takes_complex)(partial(on_wires, function))
         return function
 
     return register
