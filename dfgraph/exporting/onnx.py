@@ -44,6 +44,7 @@ def write(origin: StrPath, path: Path, options: Options) -> Exported:
         onnx_inputs.fix_defaults(prepared)
         scalars = onnx_inputs.choose_ranks(prepared)
         preparing.freeze(prepared, simplify=True, fits_protobuf=False)
+        onnx_inputs.declare_depths(prepared)
         options.progress("Translating to ONNX")
         perms = onnx_inputs.channels_first(prepared) if options.channels_first else {}
         graph = _translate(prepared, scalars, perms, opset)

@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 
 from dfgraph.core import dims
-from dfgraph.core.static import constant_ints
+from dfgraph.core.static import constant_int, constant_ints
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.core.traversal import reachable
 from dfgraph.exporting.preparing import Prepared
@@ -15,6 +15,8 @@ from dfgraph.transforms.editing import imported
 from dfgraph_proto.nodes import copy_of
 from dfgraph_proto.tensors import encode_shape
 
+_LAYERS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative", "MatMul")
+_SCALINGS = ("Add", "AddV2", "Cast", "Identity", "Mul", "RealDiv", "Sub")
 _RANKS = (1, 2, 3, 4, 5, 0)
 _COMPARISONS = ("Equal", "SquaredDifference", "Sub")
 
@@ -88,8 +90,42 @@ def _likely_rank(tensor: Tensor, has_data: bool) -> int:
     return 0 if has_data or tensor.dtype.is_bool else 1
 
 
+def declare_depths(prepared: Prepared) -> None:
+    """Declare the last size of an input, if it is unknown and a layer's weights decide it."""
+    nodes = {f"{node.name}:0": node for node in prepared.graph_def.node}
+    for name in prepared.inputs.values():
+        tensor = prepared.graph.get_tensor_by_name(name)
+        if tensor.dims and tensor.dims[-1] is None and len(depths := _depths(tensor)) == 1:
+            nodes[name].attr["shape"].shape.CopyFrom(encode_shape((*tensor.dims[:-1], *depths)))
+            del prepared.graph
+
+
+def _depths(tensor: Tensor) -> set[int]:
+    def onward(x: Tensor) -> list[Tensor]:
+        return [node.outputs[0] for node in x.consumers() if _keeps_depth(node, x)]
+
+    found = set()
+    for x in reachable([tensor], onward):
+        for node in x.consumers():
+            is_layer = node.type in _LAYERS and node.inputs[0] is x and node.inputs[1].dims
+            changed = ("transpose_a", "transpose_b")
+            if is_layer and not any(map(node.spec.attrs.get, changed)) and not _is_nchw(node):
+                found.add((node.inputs[1].dims or ())[-2])
+    return {each for each in found if each}
+
+
+def _keeps_depth(node: Operation, x: Tensor) -> bool:
+    if node.type == "ExpandDims":
+        return constant_int(node.inputs[1]) in range(len(x.dims or ()))
+    return node.type in _SCALINGS and all(each is x or each.dims == () for each in node.inputs)
+
+
+def _is_nchw(node: Operation) -> bool:
+    return str(node.spec.attrs.get("data_format")).startswith("NC")
+
+
 def channels_first(prepared: Prepared) -> dict[str, list[int]]:
-    """Return, for each batch of images that has its channels last, the order that has them first."""
+    """Return the permutation for each input of images whose channels come last."""
     inputs = {key: prepared.graph.get_tensor_by_name(x) for key, x in prepared.inputs.items()}
     images = {
         key: x for key, x in inputs.items() if len(x.dims or ()) > 3 and key not in prepared.states
@@ -107,8 +143,7 @@ def _has_channels_first(images: Tensor) -> bool:
     def verdict(node: Operation) -> bool | None:
         if node.type == "Transpose":
             return constant_ints(node.inputs[1]) == (0, *range(2, rank), 1)
-        layout = node.spec.attrs.get("data_format")
-        return layout and layout.startswith("NC")
+        return _is_nchw(node) if "data_format" in node.spec.attrs else None
 
     def onward(node: Operation) -> list[Operation]:
         return [] if verdict(node) is not None else [x for y in node.outputs for x in y.consumers()]

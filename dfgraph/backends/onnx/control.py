@@ -41,7 +41,7 @@ def while_loop(
     counters = _counters(loop)
     if limits := _limits(loop.attrs["body"], loop.attrs["body"].outputs[0], counters):
         count = _least(out, list(map(out.int64, limits)))
-        rounds = out.add("Max", count, 0)
+        rounds = count if (count.number or 0) > 0 else out.add("Max", count, 0)
         results = [out.cast(rounds, x.dtype) if i in counters else x for i, x in enumerate(results)]
         _count(loop, count, counters)
     out.graph.nodes.append(loop)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dfgraph.core.static import constant_ints, constant_value
+from dfgraph.core.static import constant_int, constant_ints, constant_value
 from dfgraph.core.tensor import Tensor
 from dfgraph.ops.basic import Identity
 from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
 
 _CONVOLUTIONS = ("Conv2D", "DepthwiseConv2dNative")
-_Amount = tuple[int, Tensor | None]  # A number, and a tensor that is added to it.
+_Index = tuple[int, ...]
+_Amount = tuple[int, tuple[Tensor, _Index] | None]  # A number, and an element to add to it.
 
 
 def fuse_dilations(ir: PlanGraph) -> None:
@@ -64,40 +65,31 @@ def _net_padding(paddings: Tensor, crops: Tensor, rank: int) -> list[int] | None
     """Return the padding that is not cropped again, if that is the same for every size."""
     amounts = []
     for index in range(2 * rank):
-        added, removed = (_amount(each, divmod(index, 2)) for each in (paddings, crops))
-        if not (added and removed and added[1] is removed[1] and added[0] >= removed[0]):
+        (added, a), (removed, b) = (_amount(each, divmod(index, 2)) for each in (paddings, crops))
+        if a != b or added < removed:
             return None
-        amounts.append(added[0] - removed[0])
+        amounts.append(added - removed)
     return amounts
 
 
-def _amount(tensor: Tensor, index: tuple[int, ...]) -> _Amount | None:
-    """Return one element of a table that `required_space_to_batch_paddings` may have made."""
-    operation = tensor.op
+def _amount(tensor: Tensor, index: _Index) -> _Amount:
+    """Follow one element of a table that `required_space_to_batch_paddings` may have made."""
+    node, attrs = tensor.op, tensor.op.spec.attrs
     if (value := constant_value(tensor)) is not None:
         return int(value[index]), None
-    if operation.spec.is_identity:
-        return _amount(operation.inputs[0], index)
-    if operation.type == "Pack" and operation.spec.attrs["axis"] == 0:
-        return _amount(operation.inputs[index[0]], index[1:])
-    if operation.type == "ConcatV2" and constant_value(operation.inputs[-1]) == 0:
-        parts = operation.inputs[:-1]
-        rows = [(x, row) for x in parts for row in range((x.dims and x.dims[0]) or 0)]
-        is_known = all(x.dims and x.dims[0] for x in parts)
-        return _amount(rows[index[0]][0], (rows[index[0]][1], *index[1:])) if is_known else None
-    if operation.type == "StridedSlice" and (taken := _taken_rows(tensor)) is not None:
-        return _amount(operation.inputs[0], (taken + index[0], *index[1:]))
-    if index:
-        return None
-    if operation.type in ("Add", "AddV2"):
-        for number, other in (operation.inputs, operation.inputs[::-1]):
-            if (value := constant_value(number)) is not None:
-                return int(value), other
-    return 0, tensor
-
-
-def _taken_rows(piece: Tensor) -> int | None:
-    """Return `start`, if `piece` is `table[start:stop]`."""
-    begin, _, strides = map(constant_ints, piece.op.inputs[1:])
-    masks = [value for name, value in piece.op.spec.attrs.items() if name.endswith("_mask")]
-    return begin[0] if begin and begin[0] >= 0 and strides == (1,) and not any(masks) else None
+    if node.type == "Pack" and attrs["axis"] == 0:
+        return _amount(node.inputs[index[0]], index[1:])
+    if node.type == "ConcatV2" and constant_int(node.inputs[-1]) == 0:
+        parts = node.inputs[:-1]
+        if all(x.dims and x.dims[0] == 1 for x in parts):
+            return _amount(parts[index[0]], (0, *index[1:]))
+    if node.type == "StridedSlice" and not (attrs["ellipsis_mask"] or attrs["new_axis_mask"]):
+        begin, _, strides = map(constant_ints, node.inputs[1:])
+        if begin and begin[0] >= 0 and strides == (1,) and not attrs["begin_mask"]:
+            row, *rest = (0, *index) if attrs["shrink_axis_mask"] else index
+            return _amount(node.inputs[0], (begin[0] + row, *rest))
+    if node.type in ("Add", "AddV2") and all(x.dims == tensor.dims for x in node.inputs):
+        (first, a), (second, b) = (_amount(each, index) for each in node.inputs)
+        if not (a and b):
+            return first + second, a or b
+    return 0, (tensor, index)

@@ -16,7 +16,7 @@ from dfgraph.backends.onnx.control import choose, while_loop
 from dfgraph.backends.onnx.dilations import fuse_dilations
 from dfgraph.backends.onnx.graph import Refusal, Wire, stored_dtype
 from dfgraph.backends.onnx.table import ROWS, stored_dims, translate
-from dfgraph.core import dtypes
+from dfgraph.core import dims, dtypes
 from dfgraph.core.static import constant_value
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.core.traversal import in_order, reachable
@@ -240,19 +240,25 @@ class _Translator:
             wires.update({each.outputs[0]: _stand_in(each.outputs[0]) for each in exits})
             return
 
-        def given(wanted: Sequence[Value], carried: Sequence[Wire]) -> list[Wire]:
-            now = {
-                x.outputs[0]: _settle(y, x.outputs[0]) for x, y in zip(merges, carried, strict=True)
-            }
-            return self.wires_of(ChainMap(now, entered), wanted, frozenset())
+        starts, values = [entered[x] for x, _ in pairs], [each.outputs[0] for each in merges]
+        # Where the graph does not say, shapes are taken to stay as they start, until they do not.
+        shapes = [x.dims if y.dims is None else None for x, y in zip(starts, values, strict=True)]
+        assumed = None
 
-        self.out.scope = frame.enters[0].source.name.rpartition("/")[0]
-        last = while_loop(
-            self.out,
-            [entered[first] for first, _ in pairs],
-            lambda carried: given(tests, carried)[0],
-            partial(given, [following for _, following in pairs]),
-        )
+        def given(wanted: Sequence[Value], carried: Sequence[Wire]) -> list[Wire]:
+            now = map(_settle, map(shaped, carried, shapes), values)
+            inner = ChainMap(dict(zip(values, now, strict=True)), entered)
+            return self.wires_of(inner, wanted, frozenset())
+
+        def step(carried: Sequence[Wire]) -> list[Wire]:
+            following = given([each for _, each in pairs], carried)
+            shapes[:] = map(dims.relax, shapes, [each.dims for each in following])
+            return following
+
+        while assumed != shapes:
+            assumed = list(shapes)
+            self.out.scope = frame.enters[0].source.name.rpartition("/")[0]
+            last = while_loop(self.out, starts, lambda carried: given(tests, carried)[0], step)
         for node, wire in zip(exits, given([x.inputs[0] for x in exits], last), strict=True):
             wires[node.outputs[0]] = wire
 

@@ -6,10 +6,18 @@ from dfgraph.backends.onnx.cleaning import folding, formulas, layouts, recurrent
 from dfgraph.backends.onnx.cleaning.rewriting import rewrite
 from dfgraph.backends.onnx.graph import OnnxGraph
 
-_PASSES = (recurrent, formulas, sizes, layouts, sizes, folding)
+_PASSES = (
+    recurrent.RULES,
+    formulas.RULES,
+    sizes.RULES,
+    layouts.RULES,
+    layouts.SQUEEZES,
+    sizes.RULES,
+    folding.RULES,
+)
 
 
 def clean(graph: OnnxGraph, opset: int) -> None:
     """Rewrite a graph in place, with no op that `opset` lacks."""
-    for each in _PASSES:
-        rewrite(graph, each.RULES, opset)
+    for rules in _PASSES:
+        rewrite(graph, rules, opset)

@@ -14,6 +14,7 @@ from dfgraph.backends.onnx.cleaning.rewriting import (
     constant_ints,
     operands,
 )
+from dfgraph.backends.onnx.cleaning.sizes import reversed_axes
 from dfgraph.backends.onnx.graph import OnnxNode, Wire
 from dfgraph.core import dtypes
 from dfgraph_proto.tensors import Array
@@ -41,7 +42,8 @@ def _by_channel(values: Wire, x: Wire, axis: int) -> Array | None:
 
 def _scaled(out: OnnxBuilder, x: Wire, scale: Array, shift: Array) -> Wire | None:
     """Return the layer that makes `x`, with other weights so that it gives `x * scale + shift`."""
-    assert (layer := x.node)
+    layer = x.node
+    assert layer is not None
     data, weights, bias = [*layer.inputs, None][:3]
     if (bias and bias.constant is None) or layer.attrs.get("axis", -1) != -1:
         return None
@@ -87,11 +89,11 @@ def batch_norm(out: OnnxBuilder, node: OnnxNode) -> Replacement:
 def dense(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     for x, bias in operands(node.outputs[0], "Add"):
         product = _only_user_of(x, "MatMul")
-        is_plain = product and all(len(each.dims or ()) == 2 for each in product.inputs)
-        if product and is_plain and x.dtype is dtypes.float32:
-            if (values := _by_channel(bias, x, 1)) is not None:
-                out.scope = product.name
-                return out.add("Gemm", *product.inputs, out.constant(values, x.dtype, bias.name))
+        if not product or any(len(each.dims or ()) != 2 for each in product.inputs):
+            continue
+        if x.dtype is dtypes.float32 and (values := _by_channel(bias, x, 1)) is not None:
+            out.scope = product.name
+            return out.add("Gemm", *product.inputs, out.constant(values, x.dtype, bias.name))
     return None
 
 
@@ -168,3 +170,9 @@ def opposites(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     before = node.inputs[0].made_by("Squeeze" if node.type == "Unsqueeze" else "Unsqueeze")
     axes = constant_ints(node, 1)
     return before.inputs[0] if before and axes and axes == constant_ints(before, 1) else None
+
+
+@RULES.on("Slice")
+def reversed_twice(out: OnnxBuilder, node: OnnxNode) -> Replacement:
+    x, axes = node.inputs[0], reversed_axes(node.outputs[0])
+    return x.node.inputs[0] if axes and axes == reversed_axes(x) else None

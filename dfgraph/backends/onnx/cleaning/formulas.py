@@ -1,4 +1,4 @@
-"""Finding GELU and layer normalisation, however their arithmetic is arranged.
+"""Finding GELU, PReLU and layer normalisation, however their arithmetic is arranged.
 
 An expression is multiplied out into a polynomial, whose terms are compared with the formula's.
 """
@@ -106,6 +106,42 @@ def gelu(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     return None
 
 
+def _ramp(wire: Wire) -> tuple[Wire, int, int]:
+    """Return what a wire is a function of, and that function's slopes below and above zero."""
+    if node := wire.made_by("Relu"):
+        negation = node.inputs[0].made_by("Neg")
+        return (negation.inputs[0], -1, 0) if negation else (node.inputs[0], 0, 1)
+    if node := wire.made_by("Abs"):
+        return node.inputs[0], -1, 1
+    for op_type, slopes in {"Max": (0, 1), "Min": (1, 0)}.items():
+        for x, zero in operands(wire, op_type):
+            if zero.dims == () and zero.number == 0:
+                return x, *slopes
+    return wire, 1, 1
+
+
+@RULES.on("Add", "Sub")
+@np.errstate(all="ignore")
+def prelu(out: OnnxBuilder, node: OnnxNode) -> Replacement:
+    result = node.outputs[0]
+    x = next((x for each in node.inputs if (x := _ramp(each)[0]) is not each), None)
+    if x is None or x.dims is None or x.dims != result.dims or x.dtype is not dtypes.float32:
+        return None
+    ramps = [each for each in dict.fromkeys(_nearby(result)) if _ramp(each)[0] is x]
+    terms = _expand(result, ramps)
+    if not terms or any(sorted(key)[-1:] != [1] or sum(map(abs, key)) > 1 for key in terms):
+        return None
+    below, above = (
+        sum(value * _ramp(ramps[key.index(1)])[side] for key, value in terms.items())
+        for side in (1, 2)
+    )
+    # A size that is unknown may be 1, which the slopes would widen.
+    is_narrow = all(n in (1, m) for n, m in zip(np.shape(below)[::-1], x.dims[::-1], strict=False))
+    if not (is_narrow and np.all(above == 1)):
+        return None
+    return out.add("PRelu", x, out.constant(below, x.dtype))
+
+
 def _averaged(mean: Wire) -> Wire | None:
     """Return the tensor that this is the mean of, along its last axis."""
     node = mean.made_by("ReduceMean")
@@ -157,7 +193,10 @@ def _normalized(out: OnnxBuilder, x: Wire, scale: Any, shift: Any, epsilon: floa
 
 def uniform_value(wire: Wire) -> Any:
     """Return the number that a tensor is filled with, if that is known."""
-    return (fill.inputs[0] if (fill := wire.made_by("Expand")) else wire).number
+    is_sum = False
+    while node := wire.made_by("Expand", "ReduceSum", "Reshape", "Tile", "Unsqueeze"):
+        wire, is_sum = node.inputs[0], is_sum or node.type == "ReduceSum"
+    return None if is_sum and wire.number else wire.number
 
 
 @RULES.on("Reshape")

@@ -12,7 +12,7 @@ from dfgraph.backends.onnx.builder import OnnxBuilder, shaped
 from dfgraph.backends.onnx.cleaning.rewriting import Replacement, Rules, again, constant_ints
 from dfgraph.backends.onnx.graph import OnnxNode, Wire
 
-RULES = Rules()
+RULES, SQUEEZES = Rules(), Rules()
 
 
 def _source(x: Wire) -> tuple[Wire, list[int]]:
@@ -46,7 +46,7 @@ def cancel(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     return out.transpose(node.inputs[0], node.attrs["perm"])
 
 
-@RULES.on(*facts.ELEMENTWISE, "Concat", "PRelu")
+@RULES.on(*facts.ELEMENTWISE, "Concat")
 def elementwise(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     given = [each for each in node.inputs if each]
     perms = [perm for _, perm in map(_source, given) if perm]
@@ -106,7 +106,7 @@ def slice_(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     x, perm = _source(node.inputs[0])
     _, starts, ends, given, steps = [*node.inputs, None, None][:5]
     axes = constant_ints(node, 3) if given else range((starts.dims and starts.dims[0]) or 0)
-    if not (_puts_channels_last(perm) and axes):
+    if not (perm and axes):
         return None
     return out.transpose(out.add("Slice", x, starts, ends, [perm[i] for i in axes], steps), perm)
 
@@ -165,3 +165,17 @@ def reshape(out: OnnxBuilder, node: OnnxNode) -> Replacement:
         return None
     result = again(out, node, x, [shape[0], shape[-1], *shape[1:-1]])
     return out.transpose(shaped(result, (None,) * len(new)), [0, *range(2, len(new)), 1])
+
+
+@SQUEEZES.on(*facts.ELEMENTWISE)
+def squeeze_later(out: OnnxBuilder, node: OnnxNode) -> Replacement:
+    """Let a bias and an activation come straight after a convolution in one dimension."""
+    x, *others = node.inputs
+    if not ((squeeze := x.made_by("Squeeze")) and x.uses == 1 and len(x.dims or ()) == 3):
+        return None
+    if (axes := constant_ints(squeeze, 1)) not in ([2], [3]) or node.outputs[0].dims != x.dims:
+        return None
+    if not all(each and each.constant is not None for each in others):
+        return None
+    others = [out.unsqueeze(c, *range(3 - c.rank), *axes) if c.rank else c for c in others]
+    return out.add("Squeeze", again(out, node, squeeze.inputs[0], *others), axes)

@@ -22,7 +22,7 @@ from dfgraph.backends.onnx.cleaning.gates import (
     without_ones,
 )
 from dfgraph.backends.onnx.cleaning.rewriting import Replacement, Rules, operands
-from dfgraph.backends.onnx.cleaning.sizes import elements, size_of
+from dfgraph.backends.onnx.cleaning.sizes import elements, reversed_axes, size_of
 from dfgraph.backends.onnx.control import is_index
 from dfgraph.backends.onnx.graph import OnnxNode, Wire
 from dfgraph.core import dtypes
@@ -92,7 +92,7 @@ class _Layers(Gates):
         raise Mismatch
 
     def gru(self, h: Wire) -> None:
-        """`h = z * h + (1 - z) * g`, where a gate `r` scales the part of `g` that comes from `h`."""
+        """`h = z * h + (1 - z) * g`, where a gate `r` scales what `g` takes from `h`."""
         for kept, added in operands(self.following[h], "Add"):
             for (old, z), (rest, g) in product(operands(kept, "Mul"), operands(added, "Mul")):
                 minus = rest.made_by("Sub")
@@ -128,7 +128,7 @@ class _Layers(Gates):
         last_bias: Any = 0,
         **attrs: Any,
     ) -> None:
-        """Add a layer whose gates are in ONNX's order. `last_bias` is that of the last one's state."""
+        """Add a layer whose gates are in ONNX's order. `last_bias` goes with the last one's R."""
         out, h, size = self.out, states[0], width(self.following[states[0]])
         sources = {key: len(x) for gate in gates for key, x in gate.terms.items() if key}
         expect(sources.pop(h, None) == size and sources)
@@ -152,10 +152,13 @@ class _Layers(Gates):
         if sloped := sum(each in ("HardSigmoid", "Affine") for each in activations):
             attrs |= {"activation_alpha": [1.0] * sloped, "activation_beta": [0.0] * sloped}
         starts = [self.starts[each] for each in states]
+        x = out.add("Concat", *inputs, axis=2) if inputs[1:] else inputs[0]
+        if reversal := None if self.lengths or reversed_axes(x) != [0] else x.node:
+            x, attrs["direction"] = reversal.inputs[0], "reverse"
         steps, *lasts = out.add_many(
             op_type,
             [None] * (1 + len(states)),
-            out.add("Concat", *inputs, axis=2) if inputs[1:] else inputs[0],
+            x,
             *weights,
             self.clipped_lengths(),
             *[None if uniform_value(x) == 0 else out.unsqueeze(x, 0) for x in starts],
@@ -165,6 +168,8 @@ class _Layers(Gates):
         )
         time, batch, _ = inputs[0].dims or (None,) * 3
         rows = shaped(out.add("Squeeze", steps, [1]), (time, batch, size))
+        if reversal:
+            rows = shaped(out.add("Slice", rows, *reversal.inputs[1:]), rows.dims)
         self.sequences[self.following[h]] = rows
         for state, start, last in zip(states, starts, lasts, strict=True):
             self.lasts[state] = last = shaped(out.add("Squeeze", last, [0]), (batch, size))
@@ -194,12 +199,18 @@ class _Layers(Gates):
 def last_step(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     """The last of a layer's outputs is its last state, so the others need not be kept."""
     rows, index = node.inputs
-    is_last = index.dims == () and index.number == -1 and not node.attrs.get("axis")
-    if is_last and (tail := rows.made_by("Slice")) and len(tail.inputs) == 4:
-        bounds = [each.number for each in tail.inputs[1:]]
-        rows = tail.inputs[0] if bounds == [-1, np.iinfo(np.int64).max, 0] else rows
-    squeeze = rows.made_by("Squeeze") if is_last else None
-    layer = squeeze.inputs[0].made_by("LSTM", "GRU", "RNN") if squeeze else None
-    if squeeze and layer and squeeze.inputs[0] is layer.outputs[0] and not layer.inputs[4]:
+    last = ((rows.dims and rows.dims[0]) or 0) - 1
+    if index.dims != () or index.number not in (-1, last) or node.attrs.get("axis"):
+        return None
+    tail = rows.made_by("Slice")
+    if tail and [x and x.number for x in tail.inputs[1:]] == [-1, np.iinfo(np.int64).max, 0]:
+        rows = tail.inputs[0]
+    if is_reversed := reversed_axes(rows) == [0]:
+        rows = rows.node.inputs[0]
+    steps = squeeze.inputs[0] if (squeeze := rows.made_by("Squeeze")) else rows
+    if not (squeeze and (layer := steps.made_by("LSTM", "GRU", "RNN"))):
+        return None
+    is_plain = steps is layer.outputs[0] and layer.outputs[1:] and not any(layer.inputs[4:5])
+    if is_plain and layer.attrs.get("direction") == ("reverse" if is_reversed else None):
         return out.add("Squeeze", layer.outputs[1], [0])
     return None

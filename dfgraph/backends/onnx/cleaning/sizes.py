@@ -25,7 +25,7 @@ def size_of(x: Wire, axis: int, depth: int = _DEPTH) -> Size:
     node = x.node if depth else None
     if node and node.type == "Transpose":
         return size_of(node.inputs[0], node.attrs["perm"][axis], depth - 1)
-    if node and node.type == "Slice" and _only_reverses(node):
+    if node and reversed_axes(x):
         return size_of(node.inputs[0], axis, depth - 1)
     if node and node.type == "Reshape" and node.attrs.get("allowzero"):
         shape = elements(node.inputs[1], depth - 1)
@@ -34,9 +34,12 @@ def size_of(x: Wire, axis: int, depth: int = _DEPTH) -> Size:
     return x, axis
 
 
-def _only_reverses(node: OnnxNode) -> bool:
+def reversed_axes(x: Wire) -> list[int] | None:
+    """Return the axes, if all that the node which makes a wire does is to reverse some."""
+    if not (node := x.made_by("Slice")):
+        return None
     starts, ends, steps = (constant_ints(node, each) or [0] for each in (1, 2, 4))
-    return {*starts, *steps} == {-1} and max(ends) < -_FAR
+    return constant_ints(node, 3) if {*starts, *steps} == {-1} and max(ends) < -_FAR else None
 
 
 def elements(wire: Wire, depth: int = _DEPTH) -> list[Size] | None:
