@@ -43,5 +43,5 @@ def take_averages(session: Session, checkpoint: str | None) -> None:
         raise ValueError(NO_AVERAGES)
     with session.graph.as_default():
         given = {name: placeholder(stored_dtype(variables[name])) for name in averages}
-        updates = [add_update(ASSIGN, variables[name], each) for name, each in given.items()]
+        updates = [add_update(ASSIGN, variables[name], each, None) for name, each in given.items()]
     session.run(updates, {given[name]: values[average] for name, average in averages.items()})

@@ -84,6 +84,8 @@ class _Original:
 
     def run(self, fetches: Sequence[str], feeds: Mapping[str, Any], options: Any = None) -> Any:
         plain = [name for name in fetches if name not in self._states]
+        if self._states:  # An op among the outputs may be what updates them.
+            plain += [name for name in self._prepared.outputs.values() if ":" not in name]
         found = dict(zip(plain, self._in_batches(plain, feeds, options), strict=True))
         values = variable_values(self._session, self._states.values())
         return [found[x] if x in found else values[self._states[x]] for x in fetches]
@@ -99,7 +101,8 @@ class _Original:
             taken = np.arange(start, start + size)
             batch = {name: np.take(feeds[name], taken, 0, mode="wrap") for name in batches}
             pieces.append(self._session.run(fetches, {**feeds, **batch}, options))
-        shapes = (self._prepared.graph.get_tensor_by_name(name).dims for name in fetches)
+        find = self._prepared.graph.get_tensor_by_name
+        shapes = (find(name).dims if ":" in name else () for name in fetches)
         columns = zip(zip(*pieces, strict=True), shapes, strict=True)
         return [_joined(parts, shape, size, rows) for parts, shape in columns]
 

@@ -33,6 +33,7 @@ from dfgraph.ops.basic import constant, group, identity
 from dfgraph.ops.state.assignment import ASSIGN, add_update
 from dfgraph.ops.state.storage import read_variable, stored_dtype
 from dfgraph.transforms import capturing
+from dfgraph.transforms.downgrading import downgrade
 from dfgraph.transforms.editing import imported
 from dfgraph.transforms.resources import use_resources
 from dfgraph.transforms.tables import STATIC_TABLES
@@ -68,7 +69,8 @@ def write(origin: StrPath, path: Path, options: Options) -> Exported:
 
             def run(feeds: dict[str, Any]) -> dict[str, Any]:
                 given = {prepared.inputs[key]: value for key, value in feeds.items()}
-                return dict(model.session.run(prepared.outputs, given))
+                fetches = {key: model.outputs[key.removesuffix(":0")] for key in prepared.outputs}
+                return dict(model.session.run(fetches, given))
 
             comparison = prove(prepared, run)
             nodes = len(model.graph.operations), "node"
@@ -104,7 +106,7 @@ def _save(
         graph_def = saved_models.with_lasting_tables(
             replace(source.stored, graph_def=graph_def)
         ).graph_def
-    graph_def = transforms.strip_devices(use_resources(graph_def, prepared.keep))
+    graph_def = transforms.strip_devices(downgrade(use_resources(graph_def)))
     transforms.check_size(graph_def)
     with imported(graph_def).as_default() as graph:
         find = graph.get_tensor_by_name
@@ -119,9 +121,7 @@ def _save(
         for name, value in values.items():
             variable = _declare(graph, name, value, f"{name}:0" in trainable)
             session.run(variable.initializer, {variable.initial_value: value})
-        # TensorFlow 2 makes a function of the signature, and that cannot return a ref.
-        results = {key: find(name) for key, name in outputs.items()}
-        results |= {key: identity(x) for key, x in results.items() if x.dtype.is_ref}
+        results = {key: _as_value(find(name)) for key, name in outputs.items()}
         signature = build_signature_def(
             {key: build_tensor_info(find(name)) for key, name in inputs.items()},
             {key: build_tensor_info(each) for key, each in results.items()},
@@ -137,6 +137,13 @@ def _save(
             strip_default_attrs=True,
         )
         builder.save(as_text)
+
+
+def _as_value(tensor: Tensor) -> Tensor:
+    """TensorFlow 2 makes a function of the signature, and that cannot return a variable."""
+    if tensor.op.type == "VarHandleOp":
+        return read_variable(tensor)
+    return identity(tensor) if tensor.dtype.is_ref else tensor
 
 
 def _with_start(
@@ -177,7 +184,7 @@ def _declare(graph: Graph, name: str, value: Array, is_trainable: bool) -> Varia
     node: Tensor = graph.get_tensor_by_name(f"{name}:0")
     with graph.name_scope(f"{name}/"):
         first = zeros(value.shape, stored_dtype(node))
-        read = identity(node) if node.dtype.is_ref else read_variable(node)
+        read = _as_value(node)
         described = VariableDef(
             variable_name=node.name,
             initial_value_name=first.name,

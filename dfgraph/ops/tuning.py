@@ -6,6 +6,7 @@ may set them, and so that `strip_default_attributes` removes them.
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 from dfgraph.core import registry
@@ -71,6 +72,11 @@ _HINTS: dict[str, tuple[str, Any, str]] = {
     "use_inter_op_parallelism": ("bool", True, f"{_MAPS} ReduceDataset"),
     "use_unbounded_threadpool": ("bool", False, "ParallelMapDatasetV2"),
 }
+
+
+@cache
+def hints_of(op_type: str) -> list[str]:
+    return [name for name, (_, _, op_types) in _HINTS.items() if op_type in op_types.split()]
 
 
 def declare_hints() -> None:

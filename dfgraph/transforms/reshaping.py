@@ -102,8 +102,10 @@ class _Batch:
             return
         if node.op == "Reshape" and dims.fully_known(out):
             shape = np.array(out)
-            # A leading 1 may be no batch, as in the shape [1, batch, width].
-            axes = [*np.flatnonzero(shape == self.old), *np.flatnonzero(shape[:1] % self.old == 0)]
+            first = np.flatnonzero(shape[:1] % self.old == 0)
+            equal = np.flatnonzero(shape == self.old)
+            # A batch that is outermost stays so. Any other may be as in [time, batch, width].
+            axes = [*first, *equal] if given and given[0] == self.old else [*equal, *first]
             if axes and (sizes is None or sizes[axes[0]] != -1):
                 if self.new is not None and sizes is not None:
                     shape = sizes.copy()  # Its own -1 lets the other sizes change too.

@@ -9,36 +9,28 @@ from typing import NamedTuple
 import numpy as np
 
 from dfgraph.core import dtypes
+from dfgraph.core.attributes import Function
 from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
-from dfgraph.core.importer import Edge
+from dfgraph.core.function_defs import flatten
+from dfgraph.core.importer import Edge, parse_edge
+from dfgraph.core.library import functions_of
 from dfgraph.core.traversal import reachable
+from dfgraph.ops.functional.calls import Branching, StatelessWhile
 from dfgraph.ops.state.storage import Storage
-from dfgraph.transforms.editing import Editor, Node, type_attr
+from dfgraph.transforms.definitions import define
+from dfgraph.transforms.editing import Editor, Node, spelled, type_attr
 from dfgraph.transforms.freezing import pass_values
-from dfgraph_proto import AttrValue, GraphDef
+from dfgraph.transforms.inlining import inline_functions_in
+from dfgraph.transforms.updates import UPDATES, Route, View, kind_of, resizes, views_of
+from dfgraph_proto import AttrValue, GraphDef, NodeDef
 from dfgraph_proto.tensors import encode_shape
 
-# An update of either kind of variable, and the op that computes the new value instead.
-_UPDATES = {
-    "Assign": "Identity",
-    "AssignAdd": "Add",
-    "AssignSub": "Sub",
-    **{
-        f"Scatter{indexing}{how}": f"TensorScatter{how}"
-        for indexing in ("", "Nd")
-        for how in ("Update", "Add", "Sub", "Min", "Max")
-    },
-}
 
-_Route = tuple[Edge, ...]  # The outputs of the Switch and Enter nodes that a variable came through.
-
-
-class _View(NamedTuple):
-    """An edge that carries a variable, and not its value."""
-
-    variable: str
-    route: _Route = ()
+class _Uses(NamedTuple):
+    nodes: list[Node]
+    views: dict[Edge, View]
+    updates: dict[Node, View]
 
 
 @dataclass
@@ -49,26 +41,44 @@ class _State:
     dtype: DType
     is_resource: bool
     versions: list[Edge]
-    sent: dict[tuple[int, _Route], Edge] = field(default_factory=dict)
+    sent: dict[tuple[int, Route], Edge] = field(default_factory=dict)
 
 
 def expose_state(graph_def: GraphDef, keep: Iterable[str]) -> tuple[GraphDef, dict[str, str]]:
     """Return the graph with an input and an output in place of the updates of each variable `v`.
 
     `v/state` defaults to the variable's value, and `v/next_state` is for the next call. The dict
-    goes from the one tensor's name to the other's. Updates within functions are left as they are.
+    goes from the one tensor's name to the other's.
     """
     graph = Editor(graph_def, keep)
-    nodes = list(graph.sweep())
-    views = _views(graph, nodes)
-    updates = {
-        x: views[x.inputs[0]] for x in nodes if _kind(x) in _UPDATES and x.inputs[0] in views
-    }
-    if not updates:
+    uses = _uses(graph)
+    if not uses.updates:
         return graph_def, {}
-    names = dict.fromkeys(view.variable for view in updates.values())
-    resized = {view.variable for x, view in updates.items() if _resizes(x)}
+    names = dict.fromkeys(view.variable for view in uses.updates.values())
+    resized = {view.variable for x, view in uses.updates.items() if resizes(x)}
     states = {name: _start(graph, graph.nodes[name], name in resized) for name in names}
+    handles = _thread(graph, uses, states)
+    pairs = _finish(graph, states.values())
+    pass_values(graph, handles)
+    return graph.to_graph_def(), pairs
+
+
+def _uses(graph: Editor, arguments: Iterable[str] = ()) -> _Uses:
+    """Find the updates, after moving those within branches and loops out of their functions."""
+    for node in graph.sweep():
+        if isinstance(node.spec, Branching | StatelessWhile) and node.mutates:
+            _hoist(graph, node, node.spec)
+    nodes = list(graph.sweep())
+    views = views_of(graph, nodes, arguments)
+    updates = (x for x in nodes if kind_of(x) in UPDATES and x.inputs[0] in views)
+    return _Uses(nodes, views, {x: views[x.inputs[0]] for x in updates})
+
+
+def _thread(
+    graph: Editor, uses: _Uses, states: Mapping[str, _State]
+) -> dict[Edge, tuple[str, DType]]:
+    """Give each node the version that it waits for. Return the edges that were handles."""
+    nodes, views, updates = uses
     seen: dict[str, Mapping[str, int]] = {}  # How many updates of each variable a node waits for.
     handles = {}
     for node in nodes:
@@ -86,44 +96,93 @@ def expose_state(graph_def: GraphDef, keep: Iterable[str]) -> tuple[GraphDef, di
         if view := updates.get(node):
             _update(graph, node, state := states[view.variable], view.route)
             seen[node.name] = {**counts, state.name: len(state.versions) - 1}
-    pairs = _finish(graph, states.values())
-    pass_values(graph, handles)
-    return graph.to_graph_def(), pairs
+    return handles
 
 
-def updated_variables(graph: Editor) -> set[str]:
-    """Return the variable nodes that are given to an op which changes state."""
-    nodes = list(graph.sweep())
-    views = _views(graph, nodes)
-    return {views[edge].variable for x in nodes if x.mutates for edge in x.inputs if edge in views}
+def _hoist(graph: Editor, node: Node, spec: Branching | StatelessWhile) -> None:
+    """Have a call take and return the values of the variables that it updates, and assign those."""
+    bodies = {each.name: _Body(graph, each) for each in functions_of(spec)}
+    types = {at: dtype for body in bodies.values() for at, dtype in body.updated.items()}
+    is_loop, ends = isinstance(spec, StatelessWhile), list(spec.output_dtypes)
+    test = bodies[spec.cond.name] if isinstance(spec, StatelessWhile) else None
+    first = 0 if is_loop else 1  # A branch's first input is no argument.
+    handles = {at: node.inputs[first + at] for at in types}
+    # What is left as it is here, freezing refuses.
+    if not types or (test and test.updated) or any(x.flat.unknown_types for x in bodies.values()):
+        return
+    if any(node.inputs.count(x) > 1 for x in handles.values()):
+        return
+    if not is_loop and any(body.returns_any(types) for body in bodies.values()):
+        return
+    places = {at: at if is_loop else len(ends) + index for index, at in enumerate(types)}
+    stored = NodeDef(op=node.op, attr={k: x for k, x in node.stored.attr.items() if k[0] != "_"})
+    copies = {name: x.on_values(types, {} if x is test else places) for name, x in bodies.items()}
+    for value in stored.attr.values():
+        for function in [value.func] if value.HasField("func") else value.list.func:
+            function.CopyFrom(copies[function.name].to_proto())
+    inputs, waits = list(node.inputs), [*node.controls, *map(graph.anchor, node.inputs)]
+    for at, dtype in types.items():
+        typed, number = {"dtype": type_attr(dtype)}, dtype.as_datatype_enum
+        read = graph.add(f"{node.name}/before", "ReadVariableOp", [handles[at]], waits, typed)
+        inputs[first + at], place = read, slice(places[at], places[at] + 1)
+        stored.attr["T" if is_loop else "Tin"].list.type[at] = number
+        stored.attr["T" if is_loop else "Tout"].list.type[place] = [number]
+        if shapes := stored.attr["output_shapes"].list.shape:
+            (shapes[at] if is_loop else shapes.add()).CopyFrom(encode_shape(None))
+    call, _ = graph.add(f"{node.name}/call", node.op, inputs, node.controls, stored.attr)
+    assigns = []
+    for at, dtype in types.items():
+        given, typed = [handles[at], (call, places[at])], {"dtype": type_attr(dtype)}
+        assigns.append(graph.add(f"{node.name}/after", "AssignVariableOp", given, (), typed)[0])
+    edges = [handles.get(at, (call, at)) if is_loop else (call, at) for at in range(len(ends))]
+    results = [
+        graph.add_identity(f"{node.name}/output", edge, dtype, assigns)
+        for edge, dtype in zip(edges, ends, strict=True)
+    ]
+    node.controls = [] if results else assigns
+    graph.replace(node, results, ends)
 
 
-def _kind(node: Node) -> str:
-    return node.op.removeprefix("Resource").removesuffix("VariableOp")
+class _Body:
+    """A function of a branch or a loop. `updated` has the types of what it updates."""
 
+    def __init__(self, caller: Editor, function: Function) -> None:
+        caller.library.traits(function.name)  # Refuses recursion.
+        self.function, self.flat = function, flatten(caller.library, function)
+        self.graph = graph = caller.beside([*self.flat.arguments, *self.flat.nodes])
+        for name, index in map(parse_edge, self.flat.results):
+            graph.kept[name].add(index)
+        inline_functions_in(graph)
+        self.names = [each.name for each in self.flat.arguments]
+        self.uses = _uses(graph, (x for x in self.names if graph.dtype((x, 0)) is dtypes.resource))
+        # Those of a variable that the function makes stay, for freezing to refuse.
+        updates = {x: view for x, view in self.uses.updates.items() if view.variable in self.names}
+        self.uses = self.uses._replace(updates=updates)
+        self.updated = {
+            self.names.index(view.variable): graph.dtype(node.inputs[-1]).base_dtype
+            for node, view in updates.items()
+        }
 
-def _resizes(node: Node) -> bool:
-    return node.op == "Assign" and node.spec is not None and not node.spec.attrs["validate_shape"]
+    def returns_any(self, positions: Iterable[int]) -> bool:
+        views = (self.uses.views.get(parse_edge(each)) for each in self.flat.results)
+        return not {x.variable for x in views if x}.isdisjoint(self.names[at] for at in positions)
 
-
-def _views(graph: Editor, nodes: Iterable[Node]) -> dict[Edge, _View]:
-    views: dict[Edge, _View] = {}
-    first: dict[object, str] = {}
-    for node in nodes:
-        out = node.name, 0
-        if isinstance(node.spec, Storage):
-            views[out] = _View(first.setdefault(node.spec.key(node.name), node.name))
-        elif node.inputs and (view := views.get(node.inputs[0])):
-            kind = node.op.removeprefix("Ref")
-            if _kind(node) in _UPDATES:
-                views[out] = view
-            elif kind in ("Identity", "Switch", "Enter"):
-                if not (graph.dtype(out).is_ref or graph.dtype(out).is_handle):
-                    continue
-                for edge in (out, (node.name, 1)) if kind == "Switch" else (out,):
-                    route = view.route if kind == "Identity" else (*view.route, edge)
-                    views[edge] = view._replace(route=route)
-    return views
+    def on_values(self, types: Mapping[int, DType], places: Mapping[int, int]) -> Function:
+        """Return a copy that takes values at `types`, and gives their last ones at `places`."""
+        states = {}
+        for at, dtype in types.items():
+            name, argument = self.names[at], self.flat.arguments[at]
+            argument.attr["dtype"].CopyFrom(type_attr(dtype))
+            argument.attr["shape"].shape.CopyFrom(encode_shape(None))
+            self.graph.nodes[name].become(argument.op, (), argument.attr)
+            states[name] = _State(name, dtype, True, [(name, 0)])
+        handles = _thread(self.graph, self.uses, states)
+        for at, place in places.items():
+            last = states[self.names[at]].versions[-1]
+            self.graph.kept.setdefault(last[0], set()).add(last[1])
+            self.flat.results[place : place + 1] = [spelled(last)]
+        pass_values(self.graph, handles)
+        return define(self.graph, self.flat, f"{self.function.name}_on_values", self.function)
 
 
 def _latest(counts: list[Mapping[str, int]]) -> Mapping[str, int]:
@@ -144,7 +203,7 @@ def _start(graph: Editor, node: Node, is_resized: bool) -> _State:
     return _State(node.name, dtype, is_resource, [given])
 
 
-def _send(graph: Editor, state: _State, version: int, route: _Route) -> Edge:
+def _send(graph: Editor, state: _State, version: int, route: Route) -> Edge:
     """Return a version of the value within the branch or the loop that `route` leads to."""
     if not route:
         return state.versions[version]
@@ -158,14 +217,14 @@ def _send(graph: Editor, state: _State, version: int, route: _Route) -> Edge:
     return state.sent[version, route]
 
 
-def _update(graph: Editor, node: Node, state: _State, route: _Route) -> None:
+def _update(graph: Editor, node: Node, state: _State, route: Route) -> None:
     """Make the node compute the next version. Outside its branch, that may be the old value."""
     if any(graph.nodes[name].op.endswith("Enter") for name, _ in route):
         raise ValueError(
             f"Cannot freeze the variable {state.name!r}: {node.name!r} (op: {node.op}) updates it "
             "within a loop. Choose outputs that only read it, or export a SavedModel."
         )
-    version, kind = len(state.versions) - 1, _kind(node)
+    version, kind = len(state.versions) - 1, kind_of(node)
     old, attrs = _send(graph, state, version, route), {"T": type_attr(state.dtype)}
     inputs = node.inputs[1:] if kind == "Assign" else [old, *node.inputs[1:]]
     if route:
@@ -177,7 +236,7 @@ def _update(graph: Editor, node: Node, state: _State, route: _Route) -> None:
             axis = graph.add_constant(f"{node.name}/axis", np.array(-1), dtypes.int32, waits)
             rows = [inputs[1], axis]
             inputs[1] = graph.add(f"{node.name}/rows", "ExpandDims", rows, (), {"T": index_type})
-    node.become(_UPDATES[kind], inputs, attrs)
+    node.become(UPDATES[kind], inputs, attrs)
     value = node.name, 0
     for depth in range(len(route), 0, -1):
         state.sent[version + 1, route[:depth]] = value
