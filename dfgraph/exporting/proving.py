@@ -26,7 +26,9 @@ It raises `NotImplementedError`, with the reason, if that cannot be run here.
 """
 
 
-def prove(prepared: Prepared, run: Run | None = None) -> Comparison | None:
+def prove(
+    prepared: Prepared, run: Run | None = None, is_other_engine: bool = False
+) -> Comparison | None:
     """Compare `run`, or else the prepared graph, with the source. A difference is a `ValueError`.
 
     The result says which outputs could not be compared, and why. It is None if that was not wanted.
@@ -48,7 +50,7 @@ def prove(prepared: Prepared, run: Run | None = None) -> Comparison | None:
     original, result = _Original(prepared), _Result(prepared, run)
     for _ in range(2 if prepared.states else 1):  # A second call shows that the state is read.
         comparison = transforms.compare_outputs(
-            original, result, required, fetches, feeds, prepared.bound, tolerance
+            original, result, required, fetches, feeds, prepared.bound, tolerance, is_other_engine
         )
         if comparison.skipped:
             break

@@ -16,10 +16,12 @@ from dfgraph.core.importer import parse_edge
 from dfgraph.core.tensor import Operation
 from dfgraph.core.traversal import upstream_of
 from dfgraph.runtime.node_errors import cause_of
-from dfgraph.transforms.samples import samples
+from dfgraph.transforms.samples import nudged, samples
 from dfgraph_proto import RunOptions
 
 TOLERANCE = 1e-4
+_NOISE_MARGIN = 10  # Every node rounds, and not only the inputs.
+_MOST_NOISE = 0.1
 _GUESS_TIMEOUT_MS = 60_000  # A made-up input can keep a loop going for ever.
 
 _Feeds = dict[str, Any]
@@ -52,11 +54,13 @@ def compare_outputs(
     feeds: Mapping[str, Any],
     bound: Mapping[str, Any] | None = None,
     tolerance: float = TOLERANCE,
+    is_other_engine: bool = False,
 ) -> Comparison:
     """Run both graphs on `feeds`, and on made-up values for the other `inputs`.
 
     All names are of tensors. Only `original` is fed the values in `bound`. Raises `ValueError` if
-    an output differs by more than `tolerance`.
+    an output differs by more than `tolerance`, unless `changed` runs on another engine and that
+    engine's rounding can explain it.
     """
     present = changed.graph.operations  # Its inputs may have been given other shapes.
     graphs = {x: changed.graph if parse_edge(x)[0] in present else original.graph for x in inputs}
@@ -66,14 +70,14 @@ def compare_outputs(
     number = 1.0 if any(map(_is_random, changed.graph.get_operations())) else 0.5
     try:
         guesses = samples(missing, number)
-        expected, given = _reference(original, outputs, {**feeds, **(bound or {})}, guesses)
+        expected, fed = _reference(original, outputs, {**feeds, **(bound or {})}, guesses)
     except (errors.OpError, MemoryError, ValueError) as error:
         on = "made-up inputs" if missing else "these inputs"
         reason = f"the original does not run on {on}: {cause_of(error)}"
         return Comparison(comparison.generated, {}, dict.fromkeys(outputs, reason))
     given = {
         name: value
-        for name, value in given.items()
+        for name, value in fed.items()
         if parse_edge(name)[0] in present and name not in (bound or ())
     }
     try:
@@ -90,6 +94,8 @@ def compare_outputs(
             comparison.differences[name] = difference
         elif source := _random_source(changed, name, list(given)):
             comparison.skipped[name] = f"it depends on the random op {source!r}"
+        elif is_other_engine and (reason := _rounding(original, changed, name, fed, want, got)):
+            comparison.skipped[name] = reason
         else:
             amount = (
                 f"by {difference:.2g} of its largest value" if difference < np.inf else "wholly"
@@ -129,6 +135,28 @@ def _difference(expected: Any, found: Any) -> float:
     if want.dtype.kind in "iu" or not np.isfinite(gaps).all():
         return np.inf
     return float(gaps.max()) / (float(np.abs(want[np.isfinite(want)]).max()) or 1)
+
+
+def _rounding(
+    original: Runnable, changed: Runnable, output: str, feeds: _Feeds, want: Any, got: Any
+) -> str | None:
+    """Say why these inputs cannot tell a fault from rounding, if they cannot."""
+    if (difference := _difference(want, got)) == np.inf:
+        return None
+    node = changed.graph.get_tensor_by_name(output).op
+    while node.spec.is_identity or node.type in ("Reshape", "Squeeze"):
+        node = node.inputs[0].op
+    if node.type == "Sigmoid" and np.abs(want - got).max() <= 2 * np.finfo(np.float32).eps:
+        return "its values are within rounding of 0 on these inputs"
+    if _difference(want, original.run([output], feeds)[0]):  # It has state.
+        return None
+    noise = _difference(want, original.run([output], nudged(feeds))[0])
+    if difference <= _NOISE_MARGIN * noise < _MOST_NOISE:
+        return (
+            f"it differs by {difference:.2g}, but rounding these inputs another way moves the "
+            f"original's by {noise:.2g}"
+        )
+    return None
 
 
 def _random_source(session: Runnable, output: str, fed: Sequence[str]) -> str | None:

@@ -6,7 +6,8 @@ import base64
 import io
 import itertools
 import wave
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from dfgraph.core.tensor import Tensor
 from dfgraph.core.traversal import reachable
 from dfgraph_proto.tensors import Array
 
-_SIZES = (32, 1, 128)  # For unknown dimensions, but the first.
+_SIZES = ((2, 32), (2, 1), (2, 128), (128, 32))  # For an unknown first dimension, and the others.
 # For an unknown rank: a number, colour and grey images, rows and sequences.
 _LAYOUTS = ((), (None, None, None, 3), (None, None, None, 1), (None, None), (None, None, None))
 _MOST_ELEMENTS = 1 << 26
@@ -38,11 +39,21 @@ def samples(tensors: Sequence[Tensor], number: float) -> Iterator[dict[str, Arra
             yield {each.name: _made_up(each, shape, number, random) for each, shape in pairs}
 
 
-def _shape(known: Dims, size: int, layout: tuple[int | None, ...]) -> tuple[int, ...]:
+def nudged(feeds: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the feeds with each float in an array moved to a neighbour, up or down."""
+    random, result = np.random.default_rng(0), dict(feeds)
+    for name, value in feeds.items():
+        if isinstance(value, np.ndarray) and value.ndim and value.dtype.kind == "f":
+            towards = random.choice([-np.inf, np.inf], value.shape).astype(value.dtype)
+            result[name] = np.nextafter(value, towards)
+    return result
+
+
+def _shape(known: Dims, size: tuple[int, int], layout: tuple[int | None, ...]) -> tuple[int, ...]:
     sizes = list(layout if known is None else known)
     if len(sizes) == len(layout) == 4:
         sizes[3] = layout[3] if sizes[3] is None else sizes[3]
-    return tuple((size if axis else 2) if x is None else x for axis, x in enumerate(sizes))
+    return tuple(size[axis > 0] if x is None else x for axis, x in enumerate(sizes))
 
 
 def _made_up(

@@ -14,8 +14,8 @@ _TESTS = "Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual"
 ELEMENTWISE = frozenset(
     f"""Abs Acos Acosh Add And Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot BitwiseOr
     BitwiseXor Cast Ceil Clip Cos Cosh Div Elu Erf Exp Floor Gelu HardSigmoid HardSwish Identity
-    LeakyRelu Log Max Min Mod Mul Neg Not Or Pow PRelu Reciprocal Relu Round Selu Sigmoid Sign Sin Sinh
-    Softplus Softsign Sqrt Sub Sum Tan Tanh Where Xor {_TESTS}""".split()
+    LeakyRelu Log Max Min Mod Mul Neg Not Or Pow PRelu Reciprocal Relu Round Selu Sigmoid Sign Sin
+    Sinh Softplus Softsign Sqrt Sub Sum Tan Tanh Where Xor {_TESTS}""".split()
 )
 REDUCTIONS = [f"Reduce{how}" for how in ("L2", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum")]
 RANDOM = frozenset(

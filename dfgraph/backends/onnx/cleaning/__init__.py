@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dfgraph.backends.onnx.cleaning import folding, formulas, layouts, recurrent, sizes
+from dfgraph.backends.onnx.cleaning import folding, formulas, layouts, neutral, recurrent, sizes
 from dfgraph.backends.onnx.cleaning.rewriting import rewrite
 from dfgraph.backends.onnx.graph import OnnxGraph
 
 _PASSES = (
+    neutral.RULES,
     recurrent.RULES,
     formulas.RULES,
     sizes.RULES,

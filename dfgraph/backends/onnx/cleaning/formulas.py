@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from dfgraph.backends.onnx.builder import OnnxBuilder
+from dfgraph.backends.onnx.cleaning.neutral import uniform_value
 from dfgraph.backends.onnx.cleaning.rewriting import (
     Replacement,
     Rules,
@@ -189,14 +190,6 @@ def _normalized(out: OnnxBuilder, x: Wire, scale: Any, shift: Any, epsilon: floa
             return None
     weights = [out.constant(np.broadcast_to(np.ravel(v), size), x.dtype) for v in (scale, shift)]
     return out.add("LayerNormalization", x, *weights, epsilon=epsilon)
-
-
-def uniform_value(wire: Wire) -> Any:
-    """Return the number that a tensor is filled with, if that is known."""
-    is_sum = False
-    while node := wire.made_by("Expand", "ReduceSum", "Reshape", "Tile", "Unsqueeze"):
-        wire, is_sum = node.inputs[0], is_sum or node.type == "ReduceSum"
-    return None if is_sum and wire.number else wire.number
 
 
 @RULES.on("Reshape")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfgraph.backends.onnx.cleaning.formulas import uniform_value
+from dfgraph.backends.onnx.cleaning.neutral import uniform_value
 from dfgraph.backends.onnx.cleaning.rewriting import constant_ints, operands
 from dfgraph.backends.onnx.cleaning.sizes import size_of
 from dfgraph.backends.onnx.control import is_index

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from dfgraph.backends.onnx.builder import OnnxBuilder, shaped
-from dfgraph.backends.onnx.cleaning.formulas import uniform_value
 from dfgraph.backends.onnx.cleaning.gates import (
     Gate,
     Gates,
@@ -21,6 +20,7 @@ from dfgraph.backends.onnx.cleaning.gates import (
     width,
     without_ones,
 )
+from dfgraph.backends.onnx.cleaning.neutral import uniform_value
 from dfgraph.backends.onnx.cleaning.rewriting import Replacement, Rules, operands
 from dfgraph.backends.onnx.cleaning.sizes import elements, reversed_axes, size_of
 from dfgraph.backends.onnx.control import is_index
