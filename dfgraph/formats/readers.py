@@ -37,6 +37,13 @@ def in_folder(find: Callable[[Path], Path | None]) -> Find:
     return lambda path, head: find(path) if path.is_dir() else None
 
 
+def _keras_json(path: Path, head: bytes) -> Path | None:
+    """Recognise an architecture, in UTF-8 or UTF-16. TensorFlow.js wraps the same in its own."""
+    text = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff")
+    pattern = rb'(?!.*(modelTopology|weightsManifest))\s*"?\{.*?"class_name\\?"\s*:'
+    return starts_with(pattern)(path, text)
+
+
 def _keras_archive(path: Path, head: bytes) -> Path | None:
     """Recognise a `.keras` file by the name of its first member, or else the folder of one."""
     is_zip = re.match(rb"PK\x03\x04.{26}((metadata|config)\.json|model\.weights)", head, re.DOTALL)
@@ -52,14 +59,7 @@ _LOG = "dfgraph.formats.graph_files:read_log"
 EVENT_FILE = Reader(starts_with(rb"..\0{6}.{0,44}brain\.Event:"), _LOG, ["tags"])
 LOG_DIRECTORY = Reader(in_folder(lambda folder: folder), _LOG, ["tags"])
 _KERAS = "dfgraph.converters.keras.files:"
-KERAS_JSON = Reader(
-    # TensorFlow.js wraps the same JSON in its own.
-    starts_with(
-        rb'(?!.*(modelTopology|weightsManifest))(\xef\xbb\xbf)?\s*"?\{.*?"class_name\\?"\s*:'
-    ),
-    f"{_KERAS}read_json",
-    ["custom_layers", "weights"],
-)
+KERAS_JSON = Reader(_keras_json, f"{_KERAS}read_json", ["custom_layers", "weights"])
 READERS = [
     Reader(in_folder(locating.saved_model_file), _GRAPH, ["tags", "weights"]),
     Reader(in_folder(locating.checkpoint_in), _CHECKPOINT, ["tags"]),
