@@ -59,6 +59,7 @@ def parameters(operation: Operation) -> int:
         return 0
     dtype, shape = held_by(operation)
     is_weight = dtype.is_floating or dtype.is_complex or dtype.is_quantized
+    is_weight = is_weight or (dtype.is_integer and dtype.size == 1)  # As TFLite quantizes.
     return (dims.product(shape) or 0) if is_weight and (shape or is_variable) else 0
 
 

@@ -184,7 +184,7 @@ def _read_file(data, folder):
 
 
 def _tflite_seeds(folder):
-    return list(map(recording.file_of, recording.RECORDED))
+    return [each for each in map(recording.file_of, recording.RECORDED) if len(each) < 1 << 14]
 
 
 def _read_model(data, folder):

@@ -41,6 +41,7 @@ class Program:
         self._variables: dict[str, Variable] = {}
         self._keys: dict[TensorInfo, str] = {}
         self._initialized: set[int] = set()
+        self._is_initializing = False
         self._depth = 0
         self.info = cache(self._read_info)
         self._stored = cache(self._read_stored)
@@ -88,11 +89,18 @@ class Program:
         if subgraph in self._initialized:
             return
         self._initialized.add(subgraph)
-        before = dict(self.state)
+        self._is_initializing = True
         self.call(subgraph, [])
-        for key in [key for key in self.state if key not in before]:
-            if (value := constant_value(self.state.pop(key))) is not None:
-                self._add_variable(key, key.rpartition("\0")[2], value)
+        self._is_initializing = False
+
+    def assign(self, handle: str, value: Operand) -> None:
+        """Give a value to a variable. It exists if it gets a constant before the first run."""
+        if self._is_initializing and handle not in self.state:
+            first = constant_value(value.raw) if value.array is None else value.array
+            if first is not None:
+                self._add_variable(handle, handle.rpartition("\0")[2], first)
+        else:
+            self.state[handle] = value.raw
 
     def update(self, variable: Operand, value: Tensor) -> None:
         """Give a new value to the state of a recurrent operator."""
@@ -168,7 +176,7 @@ class Program:
                     result = apply("Identity", result, name=names[index] if index else scope)
                 elif result.op.name.startswith(scope):
                     self.names.setdefault(result.op.name, scope[:-1])
-            values[info] = Operand(result, info)
+            values[info] = result if isinstance(result, Operand) else Operand(result, info)
 
     def _node(self, subgraph: int, operator: Table, layout: str, outputs: list[TensorInfo]) -> Node:
         options = (operator.options or operator.newer_options).read_as(layout)

@@ -38,6 +38,7 @@ class Program(Protocol):
     def call(self, subgraph: int, arguments: Sequence[Any]) -> list[Any]: ...
     def initialize(self, subgraph: int) -> None: ...
     def ends_of(self, subgraph: int) -> tuple[list[TensorInfo], list[TensorInfo]]: ...
+    def assign(self, handle: str, value: Operand) -> None: ...
     def update(self, variable: Operand, value: Tensor) -> None: ...
 
 
@@ -68,9 +69,9 @@ class Node:
 class Rule(NamedTuple):
     """`convert(node, *inputs)` returns the outputs; an input that is left out is None.
 
-    An output that is not yet stored integers then gets the fused activation, if the `options` have
-    a field `activation`, and is quantized if the file wants it so. `NotImplementedError` makes the
-    operator an unknown node.
+    An output tensor that is not yet stored integers then gets the fused activation, if the
+    `options` have a field `activation`, and is quantized if the file wants it so. An `Operand` is
+    passed on as it is. `NotImplementedError` makes the operator an unknown node.
     """
 
     convert: Callable[..., Any]

@@ -9,14 +9,17 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from tests.converters.tflite.cases import CASES, DELEGATED
-from tests.converters.tflite.writing import Subgraph, Writer
+from tests.converters.tflite.cases.files import FILES
+from tests.converters.tflite.writing import Writer
 from tests.ops.harness import encode
+
+
+def written(case):
+    return {"file": base64.b64encode(Writer(case).data).decode()}
 
 
 def answer(name, case):
     """Return the file, its inputs, and the outputs of two runs, or of one if they are the same."""
-    if not isinstance(case, Subgraph):
-        case = Subgraph(case if isinstance(case, list) else [case])
     writer = Writer(case)
     kernels = OpResolverType.BUILTIN if name in DELEGATED else OpResolverType.BUILTIN_REF
     interpreter = Interpreter(model_content=writer.data, experimental_op_resolver_type=kernels)
@@ -33,7 +36,7 @@ def answer(name, case):
         if each["index"] < len(writer.tensors) and writer.tensors[each["index"]].maker:
             writer.tensors[each["index"]].shape = tuple(each["shape"].tolist())
     return {
-        "file": base64.b64encode(Writer(case).data).decode(),
+        **written(case),
         "inputs": list(map(encode, inputs.values())),
         "runs": runs[:1] if runs[0] == runs[1] else runs,
     }
@@ -41,5 +44,6 @@ def answer(name, case):
 
 if __name__ == "__main__":
     answers = {name: answer(name, case) for name, case in CASES.items()}
+    answers |= {name: written(case) for name, case in FILES.items()}
     data = gzip.compress(json.dumps(answers).encode(), mtime=0)
     Path(__file__).with_name("recorded.json.gz").write_bytes(data)

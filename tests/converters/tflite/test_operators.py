@@ -9,11 +9,12 @@ from dfgraph.converters.tflite.container import Container
 from tests.converters.tflite.recording import RECORDED, file_of, inputs_of
 from tests.ops.harness import assert_matches, encode
 
+ANSWERED = [name for name, case in RECORDED.items() if "runs" in case]
 # TFLite interpolates 16-bit curves from tables, and rounds a resized uint8 in another order.
 OFF_BY_ONE = {"int16 curves": [0, 1, 2], "uint8 windows": [3, 4]}
 
 
-@pytest.mark.parametrize("name", RECORDED)
+@pytest.mark.parametrize("name", ANSWERED)
 def test_it_computes_as_tflite(name, tmp_path):
     (path := tmp_path / "model").write_bytes(file_of(name))
     # After its first run, a random op goes on from where TensorFlow's would.
@@ -30,7 +31,7 @@ def test_it_computes_as_tflite(name, tmp_path):
 
 def test_every_rule_has_a_case():
     used = set()
-    for container in map(Container, map(file_of, RECORDED)):
+    for container in map(Container, map(file_of, ANSWERED)):
         for number in range(len(container.root.subgraphs)):
             tables = container.subgraph(number).operators
             used |= {container.kind_of(each.read_as(schema.OPERATOR))[0] for each in tables}

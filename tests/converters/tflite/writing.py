@@ -113,19 +113,38 @@ def _bytes_of(array):
 
 
 class Writer:
-    """`data` is the file, and `tensors` are those of its main subgraph."""
+    """`data` is the file. A case is an output, a list of them, a subgraph, or signatures by key."""
 
-    def __init__(self, main):
+    def __init__(self, case):
         self.model = model = schema.ModelT()
         model.version, model.buffers = 3, [schema.BufferT()]
-        model.subgraphs, model.operatorCodes = [], []
-        _, self.tensors = self._subgraph(main)
+        model.subgraphs, model.operatorCodes, self._numbers = [], [], {}
+        if isinstance(case, dict):
+            model.signatureDefs = [self._signature(*each) for each in case.items()]
+        else:
+            outputs = case if isinstance(case, list) else [case]
+            self.tensors = self._subgraph(case if isinstance(case, Subgraph) else Subgraph(outputs))
         builder = flatbuffers.Builder()
         builder.Finish(model.Pack(builder), b"TFL3")
         self.data = bytes(builder.Output())
 
+    def _signature(self, key, subgraph):
+        """Its inputs are called x, and its outputs y."""
+        signature = schema.SignatureDefT()
+        signature.signatureKey, signature.subgraphIndex = key, self._number(subgraph)
+        table = self.model.subgraphs[signature.subgraphIndex]
+        signature.inputs = [schema.TensorMapT("x", each) for each in table.inputs]
+        signature.outputs = [schema.TensorMapT("y", each) for each in table.outputs]
+        return signature
+
+    def _number(self, subgraph):
+        if subgraph not in self._numbers:
+            self._numbers[subgraph] = len(self.model.subgraphs)
+            self._subgraph(subgraph)
+        return self._numbers[subgraph]
+
     def _subgraph(self, subgraph):
-        table, number, tensors = schema.SubGraphT(), len(self.model.subgraphs), []
+        table, tensors = schema.SubGraphT(), []
         self.model.subgraphs.append(table)
         table.operators = []
 
@@ -146,7 +165,7 @@ class Writer:
         table.outputs = list(map(index, subgraph.outputs))
         table.inputs = list(map(index, subgraph.inputs or [x for x in tensors if x.role == "fed"]))
         table.tensors = [self._tensor(x, f"{x.role}_{i}") for i, x in enumerate(tensors)]
-        return number, tensors
+        return tensors
 
     def _operator(self, operator):
         entry, code, how = schema.OperatorT(), schema.OperatorCodeT(), operator.options
@@ -163,7 +182,7 @@ class Writer:
             name, fields = type(how).__name__[:-1], vars(how)
             how = options(name.removesuffix("Options"), **fields)
             for key in [key for key, x in fields.items() if isinstance(x, Subgraph)]:
-                setattr(how, key, self._subgraph(fields[key])[0])
+                setattr(how, key, self._number(fields[key]))
             union = "Options" if hasattr(schema.BuiltinOptions, name) else "Options2"
             setattr(entry, f"builtin{union}", how)
             setattr(entry, f"builtin{union}Type", vars(getattr(schema, f"Builtin{union}"))[name])

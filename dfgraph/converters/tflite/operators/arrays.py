@@ -201,7 +201,7 @@ for _kind, _row in _SAME.items():
 
 BUILTIN |= {
     "BITCAST": Rule(lambda node, x: apply("Bitcast", x.raw, type=node.output.dtype)),
-    "DENSIFY": Rule(lambda node, x: x.source),
+    "DENSIFY": Rule(lambda node, x: x),
     "EXPAND_DIMS": Rule(lambda node, x, axis: apply("ExpandDims", x.raw, _scalar(axis))),
     "PACK": Rule(
         lambda node, *parts: apply("Pack", [x.raw for x in parts], axis=node.options.axis),

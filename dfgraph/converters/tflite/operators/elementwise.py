@@ -22,7 +22,6 @@ from dfgraph.converters.tflite.quantization import (
 from dfgraph.converters.tflite.rules import BUILTIN, Node, Rule, builtin
 from dfgraph.core.building import apply
 from dfgraph.core.tensor import Tensor
-from dfgraph_proto.tensors import Array
 
 # TensorFlow's op does the same to the real numbers.
 _SAME = {
@@ -181,8 +180,10 @@ def _quantize(node: Node, x: Operand) -> Tensor:
 
 
 @builtin("DEQUANTIZE")
-def _dequantize(node: Node, x: Operand) -> Tensor | Array:
-    return x.real() if x.array is None or x.info.is_quantized else x.array.astype(np.float32)
+def _dequantize(node: Node, x: Operand) -> Tensor | Operand:
+    if x.array is None or x.info.is_quantized:
+        return x.real()
+    return Operand(x.array.astype(np.float32), x.info)
 
 
 @builtin("FAKE_QUANT", "min:f4 max:f4 bits:i4")

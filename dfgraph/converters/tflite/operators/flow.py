@@ -99,7 +99,7 @@ def _read_variable(node: Node, handle: Any) -> Tensor:
 def _assign_variable(node: Node, handle: Any, value: Operand) -> tuple[()]:
     if not isinstance(handle.raw, str):
         raise NotImplementedError
-    node.program.state[handle.raw] = value.raw
+    node.program.assign(handle.raw, value)
     return ()
 
 
