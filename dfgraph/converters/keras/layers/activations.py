@@ -53,6 +53,7 @@ ACTIVATIONS: dict[str, Activation] = {
     "elu": _elu,
     "exponential": tf.exp,
     "gelu": gelu,
+    "gelu_new": lambda x: gelu(x, True),  # As TensorFlow.js calls it.
     "glu": _glu,
     "hard_shrink": lambda x, threshold=0.5: _kept(x, tf.abs(x) > threshold),
     "hard_sigmoid": lambda x: tf.nn.relu6(x + 3) / 6,
