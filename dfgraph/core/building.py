@@ -181,9 +181,13 @@ def _convert(
         items = [_cast_item(each, dtype) for each in value]
         return apply("Pack", items, name=name or "packed", T=dtype)
     array, found = to_array(value, dtype)
-    if dtype is None and preferred is not None and not hasattr(value, "__array__"):
-        widens = preferred.is_floating or (preferred is dtypes.int64 and found.is_integer)
-        if array.size == 0 or (widens and found in dtypes.REAL):
+    if dtype is None and preferred is not None:
+        if hasattr(value, "__array__"):  # `np.array([])` is float64, even where it holds axes.
+            takes = array.size == 0 and preferred.is_integer and found.is_floating
+        else:
+            widens = preferred.is_floating or (preferred is dtypes.int64 and found.is_integer)
+            takes = array.size == 0 or (widens and found in dtypes.REAL)
+        if takes:
             array, found = to_array(value, preferred)
     return add_constant(graph, Literal.from_array(array, found), name)
 

@@ -254,6 +254,8 @@ class Dataset(HasElements, Component):
         inputs = f.captured, num_parallel_calls
         return self.derive("ParallelMapDataset", *inputs, f=f.function, spec=f.result)
 
+    map_with_legacy_function = map
+
     def filter(self, predicate: Callable[..., Any]) -> Dataset:
         """Return the elements for which `predicate` is true."""
         f = traced_predicate(predicate, self.element_spec)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 from dfgraph.api.data import functions, structure
@@ -16,6 +17,8 @@ from dfgraph.ops.kit import DTypeLike, Tensor, TensorLike, apply_op, convert_to_
 __all__ = [
     "AUTOTUNE",
     "Counter",
+    "OptimizationOptions",
+    "ThreadingOptions",
     "bucket_by_sequence_length",
     "enumerate_dataset",
     "get_single_element",
@@ -28,6 +31,8 @@ __all__ = [
     "take_while",
     "unbatch",
 ]
+
+OptimizationOptions = ThreadingOptions = SimpleNamespace  # They tune nothing here.
 
 Transformation = Callable[[Dataset], Dataset]
 

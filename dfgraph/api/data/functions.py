@@ -36,6 +36,8 @@ def traced(
         nonlocal result
         element = structure.decode(argument, tensors)
         value = fn(*element) if type(element) is tuple else fn(element)
+        if value is None:
+            raise TypeError(f"The function given to {name} must return a value.")
         # Programs return `py_func`'s list, and mean its items.
         result, outputs = structure.encode(tuple(value) if type(value) is list else value, by_rows)
         return outputs

@@ -5,11 +5,11 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from typing import Any, ClassVar
 
 import dfgraph as tf
 from dfgraph.core.dtypes import DType, DTypeLike
-from dfgraph.core.shapes import TensorShape
+from dfgraph.core.shapes import ShapeLike, TensorShape
 from dfgraph.core.tensor import Tensor, TensorLike
 
 Divergence = Callable[[Any, Any], Tensor]
@@ -17,11 +17,19 @@ Divergence = Callable[[Any, Any], Tensor]
 _DIVERGENCES: dict[tuple[type, type], Divergence] = {}
 
 
+FULLY_REPARAMETERIZED = "FULLY_REPARAMETERIZED"
+"""Gradients flow through a draw to the parameters."""
+NOT_REPARAMETERIZED = "NOT_REPARAMETERIZED"
+
+
 class Distribution:
     """A batch of distributions over scalars. A subclass writes the methods that start with `_`.
 
     `per_member` holds tensors that broadcast to the shape of the batch.
     """
+
+    _parameter_names: ClassVar[tuple[str, ...]] = ()
+    """The arguments that have a value for each member of the batch."""
 
     def __init__(
         self,
@@ -38,6 +46,19 @@ class Distribution:
         self.batch_shape = reduce(tf.broadcast_static_shape, [each.shape for each in per_member])
         self.event_shape = TensorShape([])
         self._per_member = per_member
+
+    @classmethod
+    def param_shapes(cls, sample_shape: TensorLike, name: str | None = None) -> dict[str, Tensor]:
+        """Return the shape that each argument needs for `sample()` to have `sample_shape`."""
+        if not cls._parameter_names:
+            raise NotImplementedError(f"{cls.__name__} has no param_shapes.")
+        shape = tf.convert_to_tensor(sample_shape, tf.int32, name)
+        return dict.fromkeys(cls._parameter_names, shape)
+
+    @classmethod
+    def param_static_shapes(cls, sample_shape: ShapeLike) -> dict[str, TensorShape]:
+        """Like `param_shapes`, for a shape that is known."""
+        return dict.fromkeys(cls.param_shapes(sample_shape), TensorShape(sample_shape))
 
     def batch_shape_tensor(self, name: str = "batch_shape_tensor") -> Tensor:
         """Return the shape of one draw from every member of the batch."""
@@ -74,6 +95,28 @@ class Distribution:
         """Return the probability of a draw of at most `value`."""
         with self._scope(name):
             return self._cdf(self._convert(value))
+
+    def log_cdf(self, value: TensorLike, name: str = "log_cdf") -> Tensor:
+        """Return the logarithm of `cdf`."""
+        with self._scope(name):
+            return self._log_cdf(self._convert(value))
+
+    def survival_function(self, value: TensorLike, name: str = "survival_function") -> Tensor:
+        """Return the probability of a draw above `value`."""
+        with self._scope(name):
+            return self._survival_function(self._convert(value))
+
+    def log_survival_function(
+        self, value: TensorLike, name: str = "log_survival_function"
+    ) -> Tensor:
+        """Return the logarithm of `survival_function`."""
+        with self._scope(name):
+            return self._log_survival_function(self._convert(value))
+
+    def quantile(self, value: TensorLike, name: str = "quantile") -> Tensor:
+        """Return the point at which `cdf` is `value`."""
+        with self._scope(name):
+            return self._quantile(self._convert(value))
 
     def entropy(self, name: str = "entropy") -> Tensor:
         """Return the entropy in nats."""
@@ -137,6 +180,18 @@ class Distribution:
 
     def _cdf(self, x: Tensor) -> Tensor:
         raise self._lacking("cdf")
+
+    def _log_cdf(self, x: Tensor) -> Tensor:
+        return tf.log(self._cdf(x))
+
+    def _survival_function(self, x: Tensor) -> Tensor:
+        return 1 - self._cdf(x)
+
+    def _log_survival_function(self, x: Tensor) -> Tensor:
+        return tf.log1p(-self._cdf(x))
+
+    def _quantile(self, p: Tensor) -> Tensor:
+        raise self._lacking("quantile")
 
     def _entropy(self) -> Tensor:
         raise self._lacking("entropy")

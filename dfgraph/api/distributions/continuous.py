@@ -5,15 +5,34 @@ from __future__ import annotations
 import math
 
 import dfgraph as tf
-from dfgraph.api.distributions.base import Distribution, RegisterKL, after
+from dfgraph.api.distributions.base import FULLY_REPARAMETERIZED, Distribution, RegisterKL, after
 from dfgraph.core.building import convert_alike
 from dfgraph.core.tensor import Tensor, TensorLike
 
 _HALF_LOG_TAU = math.log(math.tau) / 2
 
 
+def _standard_cdf(z: Tensor) -> Tensor:
+    return 0.5 * tf.erfc(-math.sqrt(0.5) * z)
+
+
+def _standard_log_cdf(z: Tensor) -> Tensor:
+    """Far to the left, where the probability underflows, an asymptotic series takes over."""
+    edge = -20.0 if z.dtype is tf.float64 else -10.0
+    # Each form gets only values at which it, and so its gradient, is finite.
+    far, left, right = tf.minimum(z, edge), tf.clip_by_value(z, edge, 0), tf.maximum(z, 0)
+    s = 1 / tf.square(far)
+    series = -0.5 / s - tf.log(-far) - _HALF_LOG_TAU + tf.log1p(-s * (1 - 3 * s * (1 - 5 * s)))
+    near = tf.where_v2(z < 0, tf.log(_standard_cdf(left)), tf.log1p(-_standard_cdf(-right)))
+    return tf.where_v2(z < edge, series, near)
+
+
 class Normal(Distribution):
     """The Gaussian with mean `loc` and standard deviation `scale`."""
+
+    reparameterization_type = FULLY_REPARAMETERIZED
+
+    _parameter_names = ("loc", "scale")
 
     def __init__(
         self,
@@ -40,7 +59,23 @@ class Normal(Distribution):
         return -0.5 * tf.square(self._standardized(x)) - (_HALF_LOG_TAU + tf.log(self.scale))
 
     def _cdf(self, x: Tensor) -> Tensor:
-        return 0.5 * tf.erfc(-math.sqrt(0.5) * self._standardized(x))
+        return _standard_cdf(self._standardized(x))
+
+    def _log_cdf(self, x: Tensor) -> Tensor:
+        return _standard_log_cdf(self._standardized(x))
+
+    def _survival_function(self, x: Tensor) -> Tensor:
+        return _standard_cdf(-self._standardized(x))
+
+    def _log_survival_function(self, x: Tensor) -> Tensor:
+        return _standard_log_cdf(-self._standardized(x))
+
+    def _quantile(self, p: Tensor) -> Tensor:
+        # The ends are set apart, so that the gradient stays finite there.
+        is_end = tf.equal(p, 0) | tf.equal(p, 1)
+        inner = tf.math.ndtri(tf.where_v2(is_end, tf.cast(0.5, p.dtype), p))
+        end = tf.stop_gradient((p - 0.5) * math.inf)
+        return tf.where_v2(is_end, end, inner) * self.scale + self.loc
 
     def _entropy(self) -> Tensor:
         return 0.5 + _HALF_LOG_TAU + tf.log(self.scale)
@@ -66,6 +101,10 @@ def _between_normals(a: Normal, b: Normal) -> Tensor:
 
 class Uniform(Distribution):
     """Equal density from `low` up to, but not at, `high`."""
+
+    reparameterization_type = FULLY_REPARAMETERIZED
+
+    _parameter_names = ("low", "high")
 
     def __init__(
         self,

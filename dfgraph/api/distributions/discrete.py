@@ -26,6 +26,8 @@ def _given(logits: TensorLike, probs: TensorLike, validate: bool) -> Tensor:
 class Bernoulli(Distribution):
     """1 with probability `probs`, and otherwise 0."""
 
+    _parameter_names = ("logits",)
+
     def __init__(
         self,
         logits: TensorLike = None,

@@ -6,7 +6,7 @@ from typing import Any
 
 from dfgraph.api.metrics.streaming import Collections, Metric, Total, metric, publish, running_total
 from dfgraph.api.nn.weighting import aligned, expanded_to, weight_of_each
-from dfgraph.core.composites import SparseTensor
+from dfgraph.core.composites import SparseTensor, SparseTensorValue
 from dfgraph.ops.array import (
     concat,
     diag_part,
@@ -96,7 +96,8 @@ class _Matches:
 
     def __init__(self, labels: Any, predicted: TensorLike) -> None:
         self.predicted = cast(predicted, dtypes.int64)
-        if isinstance(labels, SparseTensor):
+        if isinstance(labels, SparseTensor | SparseTensorValue):
+            labels = SparseTensor.from_value(labels)
             places, sizes = labels.indices, labels.dense_shape
             present = scatter_nd(places, ones_like(labels.values), sizes) > 0
             labels = scatter_nd(places, labels.values, sizes)

@@ -19,6 +19,7 @@ from dfgraph.api.nn.embeddings import (
     embedding_lookup_sparse,
     safe_embedding_lookup_sparse,
 )
+from dfgraph.api.nn.labels import collapse_repeated, ctc_unique_labels
 from dfgraph.api.nn.pooling import (
     avg_pool,
     avg_pool1d,
@@ -134,6 +135,7 @@ __all__ = [
     "bias_add",
     "bidirectional_dynamic_rnn",
     "bidirectional_rnn",
+    "collapse_repeated",
     "compute_accidental_hits",
     "conv1d",
     "conv1d_transpose",
@@ -153,6 +155,7 @@ __all__ = [
     "ctc_greedy_decoder",
     "ctc_loss",
     "ctc_loss_v2",
+    "ctc_unique_labels",
     "depth_to_space",
     "depthwise_conv2d",
     "depthwise_conv2d_backprop_filter",

@@ -33,6 +33,8 @@ def dropout(
     if (keep_prob is None) == (rate is None):
         raise ValueError("dropout takes exactly one of `rate` and `keep_prob`")
     if rate is None:
+        if isinstance(keep_prob, list | tuple):
+            raise ValueError(f"keep_prob must be a scalar, got {keep_prob}")
         rate = 1.0 - keep_prob
     if isinstance(rate, Real) and not 0 <= float(rate) < 1:
         raise ValueError(f"rate, which is 1 - keep_prob, must be in [0, 1), got {rate}")

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from dfgraph.api.logging import get_logger
 from dfgraph.api.toplevel.specs import TensorSpec
+from dfgraph.core import dtypes
 from dfgraph.core.composites import Composite
 from dfgraph.core.dtypes import DTypeLike
 from dfgraph.core.graph import Graph
@@ -16,7 +19,7 @@ from dfgraph.core.tensor import Tensor
 from dfgraph.ops.basic import constant
 from dfgraph.variables.variable import Variable
 from dfgraph_proto import TensorProto
-from dfgraph_proto.tensors import decode_tensor
+from dfgraph_proto.tensors import decode_tensor, encode_listed
 
 __all__ = [
     "TensorSpec",
@@ -35,6 +38,9 @@ __all__ = [
     "make_tensor_proto",
     "resource_variables_enabled",
 ]
+
+# TensorFlow lists the values of these types, and its clients read them from there.
+_LISTED = {dtypes.float16, dtypes.bfloat16, *dtypes.COMPLEX}
 
 
 def disable_eager_execution() -> None:
@@ -74,9 +80,15 @@ def is_tensor(x: object) -> bool:
     return isinstance(x, Operand | Composite)
 
 
-def get_static_value(tensor: Any) -> Any:
-    """Return the value of a tensor if it is known without a session, and otherwise None."""
+def get_static_value(tensor: Any, partial: bool = False) -> Any:
+    """Return the value of a tensor if it is known without a session, and otherwise None.
+
+    With `partial`, a stack of which some rows are known gives None for each of the others.
+    """
     if isinstance(tensor, Tensor):
+        if partial and tensor.op.type == "Pack" and constant_value(tensor) is None:
+            rows = [get_static_value(each, partial) for each in tensor.op.inputs]
+            return None if tensor.op.get_attr("axis") else np.fromiter(rows, object)
         if tensor.op.type == "Const":  # Shape inference passes over large ones.
             return make_ndarray(tensor.op.get_attr("value"))
         return constant_value(tensor)
@@ -90,11 +102,13 @@ def make_tensor_proto(
     if isinstance(values, TensorProto):
         return values
     with Graph().as_default():
-        return (
-            constant(values, dtype, shape, verify_shape=verify_shape)
-            .op.node_def.attr["value"]
-            .tensor
-        )
+        tensor = constant(values, dtype, shape, verify_shape=verify_shape)
+    message: TensorProto = tensor.op.get_attr("value")
+    if message.tensor_content and tensor.dtype in _LISTED:
+        flat = make_ndarray(message).ravel()
+        message.ClearField("tensor_content")
+        encode_listed(flat, message)
+    return message
 
 
 def make_ndarray(tensor: TensorProto) -> Any:

@@ -211,6 +211,12 @@ def space_to_batch_nd(
     return apply(SpaceToBatchND, input, block_shape, paddings, name=name)
 
 
+def _as_images(result: Tensor) -> Tensor:
+    if result.dims is None:
+        result.set_shape([None] * 4)
+    return result
+
+
 def space_to_batch(
     input: TensorLike,
     paddings: TensorLike,
@@ -220,7 +226,7 @@ def space_to_batch(
 ) -> Tensor:
     """Like `space_to_batch_nd`, for images and square blocks."""
     side = renamed_argument("block_shape", block_shape, "block_size", block_size)
-    return space_to_batch_nd(input, [side, side], paddings, name)
+    return _as_images(space_to_batch_nd(input, [side, side], paddings, name))
 
 
 @op("BatchToSpaceND", inputs="input:T block_shape:Tblock_shape crops:Tcrops", outputs="output:T")
@@ -266,7 +272,7 @@ def batch_to_space(
 ) -> Tensor:
     """Like `batch_to_space_nd`, for images and square blocks."""
     side = renamed_argument("block_shape", block_shape, "block_size", block_size)
-    return batch_to_space_nd(input, [side, side], crops, name)
+    return _as_images(batch_to_space_nd(input, [side, side], crops, name))
 
 
 class SquareBlocks(Op):

@@ -275,6 +275,8 @@ def _as_coordinates(indices: Dims) -> Dims:
 def check_scatter(target: Dims, indices: Dims, updates: Dims) -> None:
     """Raise unless `updates` has a slice for each place in `target` that `indices` names."""
     check_updates(updates, addressed(target, _as_coordinates(indices)))
+    if dims.product(target) == 0 and dims.product(updates):
+        raise ValueError(f"there are updates, but the shape {dims.show(target)} is empty")
 
 
 def check_updates(updates: Dims, expected: Dims) -> None:

@@ -224,7 +224,7 @@ class Unpack(Op):
 
 def parallel_stack(values: TensorLike, name: str | None = "parallel_stack") -> Tensor:
     """Join tensors of one shape along a new first axis."""
-    with name_scope(name, "parallel_stack", values):
+    with name_scope(name, "parallel_stack", [values]):
         return stack(values, name="ParallelConcat")
 
 

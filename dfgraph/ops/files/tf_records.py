@@ -44,7 +44,9 @@ class TFRecordOptions:
     @classmethod
     def get_compression_type_string(cls, options: Compression) -> str:
         """Return "", "ZLIB" or "GZIP", given options, a compression type or its name."""
-        kind = options.compression_type if isinstance(options, TFRecordOptions) else options
+        kind: Compression = options
+        while isinstance(kind, TFRecordOptions):
+            kind = kind.compression_type
         if isinstance(kind, int) and 0 <= kind < len(_TYPE_NAMES):
             return _TYPE_NAMES[kind]
         if kind is not None and kind not in _TYPE_NAMES:

@@ -18,7 +18,6 @@ from dfgraph.ops.kit import (
     convert_to_tensor,
     dtypes,
     name_scope,
-    renamed_argument,
 )
 
 BranchFunction = Callable[[], Any]
@@ -37,8 +36,9 @@ def cond(
 
     Unless `strict`, a list of one result is unpacked.
     """
-    true_fn = renamed_argument("true_fn", true_fn, "fn1", fn1)
-    false_fn = renamed_argument("false_fn", false_fn, "fn2", fn2)
+    if (true_fn and fn1) or (false_fn and fn2):
+        raise TypeError("fn1 and fn2 are other names for true_fn and false_fn; give each once.")
+    true_fn, false_fn = true_fn or fn1, false_fn or fn2
     if not (callable(true_fn) and callable(false_fn)):
         raise TypeError("true_fn and false_fn must be callable, as in `lambda: x + 1`.")
     if isinstance(pred, bool):
@@ -53,7 +53,7 @@ def cond(
         first, firsts = _build(Branch(pred, True, pivots[0]), true_fn, strict)
         second, seconds = _build(Branch(pred, False, pivots[1]), false_fn, strict)
         try:
-            nest.assert_same_structure(first, second, check_types=False)
+            nest.assert_same_structure(first, second, check_types=strict)
         except ValueError as error:
             raise ValueError(
                 f"Incompatible return values of true_fn and false_fn. {error}"

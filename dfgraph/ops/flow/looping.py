@@ -131,10 +131,13 @@ def _invariants(initial: Any, given: Any) -> list[Dims]:
         shapes = [given] * len(values) if for_all else nest.children(given)
         pairs = zip(values, shapes, strict=True)
         return [each for value, shape in pairs for each in _invariants(value, shape)]
-    if isinstance(initial, SparseTensor):  # The number of values may always vary.
-        return [(None, initial.indices.shape[1].value), (None,), initial.dense_shape.dims]
-    if isinstance(initial, IndexedSlices):
-        return [None] * len(initial.components())
+    given = given.shape if hasattr(given, "value_type") else given  # That of a `TensorSpec`.
+    if isinstance(initial, SparseTensor):  # `given` is for `dense_shape`.
+        (rank,) = dims.with_rank(_invariants(initial.dense_shape, given)[0], 1)
+        return [(None, rank), (None,), (rank,)]  # The number of values may always vary.
+    if isinstance(initial, IndexedSlices):  # `given` is for the values.
+        (rows,) = _invariants(initial.values, given)
+        return [rows, rows and rows[:1], *(each.dims for each in initial.components()[2:])]
     if given is None or isinstance(initial, Carried):
         return [tensor.dims for tensor in tensors_of(initial)]
     if dims.relax(initial.dims, as_dims(given)) != as_dims(given):

@@ -31,7 +31,7 @@ from dfgraph.ops.kit import (
     one_of,
     op,
 )
-from dfgraph.ops.math.complex_numbers import complex_abs, conj
+from dfgraph.ops.math.complex_numbers import ComplexAbs, conj
 from dfgraph.ops.math.elementwise import (
     NO_GRADIENT,
     Binary,
@@ -190,7 +190,9 @@ def abs(x: TensorLike, name: str | None = None) -> Tensor:
     with name_scope(name, "Abs", [x]) as scope:
         if not isinstance(getattr(x, "dtype", None), DType):
             x = convert_to_tensor(x, name="x")
-        return complex_abs(x, scope) if x.dtype.is_complex else apply_to_values(ABS, x, scope)
+        if x.dtype.is_complex:
+            return apply_to_values(ComplexAbs, x, scope, Tout=x.dtype.real_dtype)
+        return apply_to_values(ABS, x, scope)
 
 
 def sign(x: TensorLike, name: str | None = None) -> Tensor:

@@ -160,4 +160,6 @@ class Conj(Unary):
 def conj(x: TensorLike, name: str | None = None) -> Tensor:
     """Return the complex conjugate of each element. A real tensor is returned as it is."""
     tensor = convert_to_tensor(x)
+    if tensor.dtype.base_dtype == "string":
+        raise TypeError(f"conj needs numbers, got {tensor!r}.")
     return apply(Conj, tensor, name=name) if tensor.dtype.is_complex else tensor

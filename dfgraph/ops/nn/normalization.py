@@ -135,6 +135,9 @@ def weighted_moments(
     keep = renamed_argument("keepdims", keepdims, "keep_dims", keep_dims)
     with name_scope(name, "weighted_moments", [x, frequency_weights, axes]):
         x = convert_to_tensor(x, name="x")
+        if x.dtype.base_dtype is dtypes.float16:  # Its sums would lose too much.
+            wide = weighted_moments(cast(x, dtypes.float32), axes, frequency_weights, keepdims=keep)
+            return cast(wide[0], dtypes.float16), cast(wide[1], dtypes.float16)
         weights = cast(frequency_weights, x.dtype) + apply("ZerosLike", x)
         shares = apply("DivNoNan", weights, apply("Sum", weights, axes, keep_dims=True))
         mean = apply("Sum", apply("Mul", shares, x, name="weighted"), axes, keep_dims=True)

@@ -12,6 +12,7 @@ from dfgraph.ops.parsing.features import (
     parse_single_example,
     parse_single_sequence_example,
 )
+from dfgraph.ops.parsing.json import decode_json_example
 from dfgraph.ops.parsing.serialized import (
     deserialize_many_sparse,
     parse_tensor,
@@ -27,6 +28,7 @@ __all__ = [
     "VarLenFeature",
     "decode_compressed",
     "decode_csv",
+    "decode_json_example",
     "decode_raw",
     "deserialize_many_sparse",
     "parse_example",

@@ -29,6 +29,7 @@ from dfgraph.ops.kit import (
     name_scope,
     no_gradient,
     op,
+    partial_ints,
 )
 from dfgraph.ops.naming import named
 from dfgraph.ops.sparse.indices import check_bounds, count_and_rank, flat_positions, row_major_order
@@ -173,8 +174,12 @@ def sparse_reshape(
     with name_scope(name, "SparseReshape", [values, shape]) as scope:
         shape = as_int64(shape)
         moved, new_shape = apply_op(SparseReshape, indices, old_shape, shape, name=scope).outputs
-        old, new = constant_ints(old_shape), constant_ints(shape)
-        known = new_shape if old is None or new is None else _resolved(old, new)
+        old, new = constant_ints(old_shape), partial_ints(shape)
+        known: TensorLike = new_shape
+        if old is not None and new is not None:
+            sizes = [-1 if size is None else size for size in new]  # One unknown size is implied.
+            if None not in new or sizes.count(-1) == 1:
+                known = _resolved(old, sizes)
         return SparseTensor(moved, named(values, "Identity"), known)
 
 

@@ -65,6 +65,8 @@ def _check_choices(indices: Array, height: int, segment_ids: Array, segments: in
 
 
 def _with_height(shape: Dims, height: Dim) -> Dims:
+    if height is not None and height < 0:
+        raise ValueError(f"the number of segments must not be negative, got {height}")
     return None if (known := dims.at_least_rank(shape, 1)) is None else (height, *known[1:])
 
 

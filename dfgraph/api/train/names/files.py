@@ -1,5 +1,6 @@
 """Graph files, checkpoints and meta graphs."""
 
+from dfgraph.api.train.watching import checkpoints_iterator
 from dfgraph.formats import write_graph
 from dfgraph.formats.checkpoint_state import (
     checkpoint_exists,
@@ -27,6 +28,7 @@ __all__ = [
     "Saver",
     "SaverDef",
     "checkpoint_exists",
+    "checkpoints_iterator",
     "export_meta_graph",
     "generate_checkpoint_state_proto",
     "get_checkpoint_mtimes",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -106,6 +107,10 @@ class MonitoredSession:
 
     def run_step_fn(self, step_fn: Callable[[StepContext], Any]) -> Any:
         """Call a function that may run with or without hooks, again if the session is lost."""
+        try:
+            inspect.signature(step_fn).bind(None)
+        except TypeError:
+            raise ValueError("step_fn must take one argument, the step's context.") from None
         return self._recovering(lambda: step_fn(self.StepContext(self._sess, self._run_watched)))
 
     def close(self) -> None:
@@ -179,16 +184,7 @@ class MonitoredSession:
         if self._closed or self._stop_requested:
             raise RuntimeError("Run called even after should_stop requested.")
         own = SessionRunArgs(fetches, feed_dict, options)
-        context = SessionRunContext(own, self._sess)
-        asked = [hook.before_run(context) or SessionRunArgs(None) for hook in self._hooks]
-        extra = {at: each.fetches for at, each in enumerate(asked) if each.fetches is not None}
-        options = _merged_options([own, *asked])
-        metadata = RunMetadata() if run_metadata is None else run_metadata
-        feeds = _merged_feeds([own, *asked])
-        result, results = self._sess.run((fetches, extra), feeds, options, metadata)
-        for at, hook in enumerate(self._hooks):
-            hook.after_run(context, SessionRunValues(results.get(at), options, metadata))
-        self._stop_requested = context.stop_requested
+        result, self._stop_requested = run_with_hooks(self._sess, self._hooks, own, run_metadata)
         return result
 
     def _close(self, hooks: Iterable[SessionRunHook]) -> None:
@@ -206,6 +202,25 @@ class MonitoredSession:
                 self._coord.join(None, self._grace_secs, ignore_live_threads=True)
         finally:
             self._sess.close()
+
+
+def run_with_hooks(
+    session: Session,
+    hooks: Sequence[SessionRunHook],
+    own: SessionRunArgs,
+    run_metadata: RunMetadata | None,
+) -> tuple[Any, bool]:
+    """Make one run with what the hooks add. Return its result, and whether a hook asked to stop."""
+    context = SessionRunContext(own, session)
+    asked = [hook.before_run(context) or SessionRunArgs(None) for hook in hooks]
+    extra = {at: each.fetches for at, each in enumerate(asked) if each.fetches is not None}
+    options = _merged_options([own, *asked])
+    metadata = RunMetadata() if run_metadata is None else run_metadata
+    feeds = _merged_feeds([own, *asked])
+    result, results = session.run((own.fetches, extra), feeds, options, metadata)
+    for at, hook in enumerate(hooks):
+        hook.after_run(context, SessionRunValues(results.get(at), options, metadata))
+    return result, context.stop_requested
 
 
 def _merged_feeds(requests: Sequence[SessionRunArgs]) -> dict[Any, Any]:
@@ -250,9 +265,9 @@ class SingularMonitoredSession(MonitoredSession):
         )
         super().__init__(creator, hooks, stop_grace_period_secs)
 
-    def raw_session(self) -> Session:
-        """Return the session itself, whose runs call no hooks."""
-        return self._sess
+    def raw_session(self) -> Session | None:
+        """Return the session itself, whose runs call no hooks, until it is closed."""
+        return None if self._closed else self._sess
 
 
 def MonitoredTrainingSession(
