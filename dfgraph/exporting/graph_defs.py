@@ -22,12 +22,13 @@ from dfgraph_proto.files import StrPath
 def write(origin: StrPath, path: Path, options: Options) -> Exported:
     formats.Encoding.for_path(path)  # A wrong ending should not cost a run of a script.
     with opened(origin, path, options) as source:
-        comparison, outputs, states = None, {}, {}
+        comparison, inputs, outputs, states = None, {}, {}, {}
         is_edited = options.inputs or options.bound or options.shapes
         if options.freeze or options.moving_averages or is_edited:
             prepared = preparing.prepare(source, simplify=False)
             comparison = prove(prepared)
-            graph_def, outputs, states = prepared.with_keys(), prepared.outputs, prepared.states
+            graph_def, states = prepared.with_keys(), prepared.states
+            inputs, outputs = prepared.inputs, prepared.outputs
         elif options.outputs or options.signature:
             outputs = preparing.choose_outputs(source.ends, options.outputs)
             graph_def = transforms.prune(source.graph_def, outputs.values())
@@ -44,7 +45,7 @@ def write(origin: StrPath, path: Path, options: Options) -> Exported:
     if had_values and variable_names(graph_def):
         warnings.warn(f"{path} lacks the variables' values. Freeze it to keep them.", stacklevel=3)
     contents = len(graph_def.node), "node"
-    return Exported([path], contents, graph_def, {}, outputs, states, comparison)
+    return Exported([path], contents, graph_def, inputs, outputs, states, comparison)
 
 
 def stripped(graph_def: GraphDef, options: Options) -> GraphDef:

@@ -9,6 +9,7 @@ import safetensors.numpy
 import dfgraph as tf
 from dfgraph.exporting import sources, weights
 from dfgraph.formats import save_graph
+from tests.converters.tflite.recording import file_of
 
 READERS = {"npz": lambda path: dict(np.load(path)), "safetensors": safetensors.numpy.load_file}
 RAW = {"dense/kernel": [[1.0], [2.0]], "dense/bias": 3.0}
@@ -122,3 +123,12 @@ def test_the_size_is_checked_before_values_are_loaded(dfg, monkeypatch, command)
     monkeypatch.setattr(tf.limits, "file_bytes", 100_000)
     monkeypatch.setattr(sources, "Model", lambda *_: pytest.fail("The values were loaded."))
     assert "'table' (400,000 bytes)" in dfg(f"{command} run -o frozen.pb", 1).stderr
+
+
+def test_quantized_weights_come_with_their_scales(dfg):
+    Path("model.tflite").write_bytes(file_of("roundings"))
+    found = exported(dfg, "model.tflite")
+    names = [name for name in found if f"{name}/scale" in found]
+    assert len(found) == 3 * len(names)
+    assert {np.shape(found[name]) for name in names} == {(3, 2)}
+    assert np.float32([0.37, 0.11, 0.29]).tolist() in [found[f"{name}/scale"] for name in names]
