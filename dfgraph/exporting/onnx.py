@@ -54,7 +54,8 @@ def write(origin: StrPath, path: Path, options: Options) -> Exported:
             model = to_model(graph, list(prepared.inputs), list(names.values()), opset, store)
         draft.write_bytes(model.SerializeToString())
         runner = _Runner(prepared, str(draft), names, perms)
-        comparison = prove(prepared, runner.run, is_other_engine=True)
+        # Measuring what rounding does takes a second run, which must not change any state.
+        comparison = prove(prepared, runner.run, is_other_engine=not prepared.states)
         for output in model.graph.output:
             declare_rank(output, runner.rank_of)
         options.progress(f"Writing {path}")

@@ -63,7 +63,7 @@ class _Cutter:
             if not (unfit := [each for each in edges if not self.is_cut(each)]):
                 left = upstream_of([each.op for each in self.outputs], edges)
                 others = [x.outputs[0] for x in left if x.type == "Placeholder"]
-                return sorted([*edges, *others], key=lambda each: each.op.serial)
+                return sorted([*edges, *others], key=lambda x: (x.op.serial, x.value_index))
             gone.update(user for each in unfit for user in each.consumers())
         return []
 

@@ -20,8 +20,9 @@ from dfgraph.transforms.samples import nudged, samples
 from dfgraph_proto import RunOptions
 
 TOLERANCE = 1e-4
-_NOISE_MARGIN = 10  # Every node rounds, and not only the inputs.
-_MOST_NOISE = 0.1
+# Long sums in another order can stray this much further than rounding the inputs makes them.
+_NOISE_MARGIN = 100
+_MOST_ROUNDING = 0.01
 _GUESS_TIMEOUT_MS = 60_000  # A made-up input can keep a loop going for ever.
 
 _Feeds = dict[str, Any]
@@ -148,10 +149,8 @@ def _rounding(
         node = node.inputs[0].op
     if node.type == "Sigmoid" and np.abs(want - got).max() <= 2 * np.finfo(np.float32).eps:
         return "its values are within rounding of 0 on these inputs"
-    if _difference(want, original.run([output], feeds)[0]):  # It has state.
-        return None
     noise = _difference(want, original.run([output], nudged(feeds))[0])
-    if difference <= _NOISE_MARGIN * noise < _MOST_NOISE:
+    if difference <= min(_NOISE_MARGIN * noise, _MOST_ROUNDING):
         return (
             f"it differs by {difference:.2g}, but rounding these inputs another way moves the "
             f"original's by {noise:.2g}"

@@ -132,7 +132,7 @@ class _Writer:
         if node.type in ML_OPS:
             message.domain = ML_DOMAIN
         message.input.extend(map(self.name, node.inputs))
-        while message.input and not message.input[-1]:
+        while node.type != "Loop" and message.input[-1:] == [""]:
             del message.input[-1]
         message.output.extend(map(self.name, node.outputs))
         for name, value in node.attrs.items():
