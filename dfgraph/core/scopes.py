@@ -45,6 +45,7 @@ class ScopeState(threading.local):
         self.gradient_overrides: Mapping[str, str] = {}
         self.flow_context: FlowContext | None = None
         self.variable_scope: Any = None
+        self.variable_creators: tuple[Callable[..., Any], ...] = ()
 
 
 class Scopes:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 import enum
+import inspect
 from collections.abc import Callable, Hashable, Iterable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, ClassVar
 
@@ -78,7 +79,30 @@ def _by_rows(update: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return method
 
 
-class Variable(Operand):
+def variable_creator_scope(variable_creator: Callable[..., Any]) -> AbstractContextManager[None]:
+    """Have `variable_creator(next_creator, **arguments)` make the variables of a block."""
+    graph = get_default_graph()
+    return graph.setting(variable_creators=(*graph.scope_state.variable_creators, variable_creator))
+
+
+class _ThroughCreators(type):
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        create = super().__call__
+        creators = get_default_graph().scope_state.variable_creators
+        if not creators or cls is not Variable:
+            return create(*args, **kwargs)
+        for creator in creators:
+            create = partial(creator, create)
+        given = inspect.signature(Variable).bind(*args, **kwargs)
+        given.apply_defaults()
+        return create(**given.arguments)
+
+    @property
+    def __signature__(cls) -> inspect.Signature:
+        return inspect.signature(partial(cls.__init__, None))  # type: ignore[misc]
+
+
+class Variable(Operand, metaclass=_ThroughCreators):
     """A tensor whose value each session keeps between runs, once `initializer` has run.
 
     `initial_value` may be a function without arguments, which is called outside any loop or branch.

@@ -1,6 +1,8 @@
 """`tf.contrib.distributions`, where `tf.distributions` began."""
 
 from dfgraph.api.distributions import (
+    FULLY_REPARAMETERIZED,
+    NOT_REPARAMETERIZED,
     Bernoulli,
     Categorical,
     Distribution,
@@ -14,6 +16,8 @@ from dfgraph.api.importing import declare_namespace
 kl = kl_divergence
 
 __all__ = [
+    "FULLY_REPARAMETERIZED",
+    "NOT_REPARAMETERIZED",
     "Bernoulli",
     "Categorical",
     "Distribution",

@@ -28,6 +28,7 @@ class Distribution:
     `per_member` holds tensors that broadcast to the shape of the batch.
     """
 
+    reparameterization_type = NOT_REPARAMETERIZED
     _parameter_names: ClassVar[tuple[str, ...]] = ()
     """The arguments that have a value for each member of the batch."""
 

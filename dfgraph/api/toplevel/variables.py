@@ -48,7 +48,12 @@ from dfgraph.variables.sharing import (
     no_regularizer,
 )
 from dfgraph.variables.template import make_template
-from dfgraph.variables.variable import Variable, VariableAggregation, VariableSynchronization
+from dfgraph.variables.variable import (
+    Variable,
+    VariableAggregation,
+    VariableSynchronization,
+    variable_creator_scope,
+)
 
 __all__ = [
     "AUTO_REUSE",
@@ -87,6 +92,7 @@ __all__ = [
     "truncated_normal_initializer",
     "uniform_unit_scaling_initializer",
     "variable_axis_size_partitioner",
+    "variable_creator_scope",
     "variable_op_scope",
     "variable_scope",
     "variables_initializer",

@@ -1,6 +1,7 @@
 """`tf.contrib.framework`: argument scopes, model variables and checkpoints."""
 
 from dfgraph.api import nest
+from dfgraph.api.contrib.framework.branching import smart_cond, smart_constant_value
 from dfgraph.api.contrib.framework.scopes import (
     add_arg_scope,
     arg_scope,
@@ -63,6 +64,8 @@ __all__ = [
     "local_variable",
     "model_variable",
     "nest",
+    "smart_cond",
+    "smart_constant_value",
     "sort",
     "variable",
 ]
