@@ -5,7 +5,11 @@ from __future__ import annotations
 from typing import NoReturn
 
 _ESTIMATOR = "Build the graph yourself, and train it with tf.train.MonitoredTrainingSession."
-_KERAS = "Use tf.layers, tf.nn.rnn_cell, tf.losses and the optimizers of tf.train."
+_KERAS = "Install keras==2.2.4, which runs under `dfg exec`, and import it from `keras`."
+_KERAS_NAMES = (
+    "Input Model Sequential applications backend callbacks datasets engine estimator experimental "
+    "layers losses metrics mixed_precision models optimizers preprocessing utils wrappers"
+)
 _EAGER = "Build a graph, and run it with tf.Session."
 _ATTENTION = "Write the decoder as an RNNCell, and run it with tf.nn.dynamic_rnn or tf.nn.raw_rnn."
 _TREES = "Use the forests, boosted trees or k-means of scikit-learn."
@@ -16,7 +20,7 @@ _PROBABILITY = "Draw with tf.random, and write the density with tf.math."
 LEFT_OUT = {
     "tf.estimator": _ESTIMATOR,
     "tf.feature_column": "Encode features with tf.one_hot, tf.lookup and tf.nn.embedding_lookup.",
-    "tf.keras": _KERAS,
+    **{f"tf.keras.{name}": _KERAS for name in _KERAS_NAMES.split()},
     "tf.contrib.keras": _KERAS,
     "tf.enable_eager_execution": _EAGER,
     "tf.enable_v2_behavior": _EAGER,
@@ -24,6 +28,7 @@ LEFT_OUT = {
     "tf.compat.v2": _EAGER,
     "tf.contrib.eager": _EAGER,
     "tf.GradientTape": "Use tf.gradients, or an optimizer's minimize.",
+    "tf.python.debug": "Fetch the tensors that you want to see, or use tf.print and tf.check_numerics.",
     "tf.py_function": "Use tf.py_func, whose function gets NumPy arrays.",
     "tf.train.Checkpoint": _SAVER,
     "tf.train.CheckpointManager": _SAVER,
@@ -71,7 +76,7 @@ def why_left_out(name: str) -> str | None:
     The name may start with `tf`, `tensorflow`, `dfgraph` or `dfgraph.api`.
     """
     path = "tf"
-    for part in _public(name).split(".")[1:]:
+    for part in _public(name).replace(".python.keras", ".keras").split(".")[1:]:
         path += f".{part}"
         if path in LEFT_OUT:
             return f"dfgraph leaves out {path}. {LEFT_OUT[path]}"
