@@ -7,20 +7,21 @@ import pkgutil
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-import numpy as np
-
 import dfgraph
 from dfgraph.api.unsupported import refuse, why_left_out
-from dfgraph.scripts.internals import INTERNALS
+from dfgraph.scripts.attributes import ATTRIBUTES
+from dfgraph.scripts.bridges.installing import bridging
+from dfgraph.scripts.bridges.lending import replacing
+from dfgraph.scripts.internals import IMPORTED_BY_OTHERS, INTERNALS, PACKAGES
 
 TENSORFLOW_VERSION = "1.15.5"
-_NUMPY_1_ALIASES = {"complex": complex, "float": float, "int": int, "object": object, "str": str}
+_PROBABILITY_VERSION = "0.8.0"
 
 
 class _StandIn(ModuleType):
@@ -31,6 +32,9 @@ class _StandIn(ModuleType):
         self.__sources = sources
         if _plain(name) in ("tensorflow", "tensorflow.version"):
             self.__version__ = self.VERSION = TENSORFLOW_VERSION
+            self.__file__ = dfgraph.__file__
+        elif name == "tensorflow_probability":
+            self.__version__ = _PROBABILITY_VERSION
 
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":
@@ -45,9 +49,11 @@ class _StandIn(ModuleType):
         if _leads_to_internals(path) and not why_left_out(path):
             return importlib.import_module(path)
         holders = [source for source in self.__sources if hasattr(source, name)]
-        if not holders:
+        if holders:
+            return getattr(holders[0], name)
+        if not (path.startswith("tensorflow.python.") and name in IMPORTED_BY_OTHERS):
             refuse(_plain(self.__name__), name)
-        return getattr(holders[0], name)
+        return importlib.import_module(IMPORTED_BY_OTHERS[name])
 
     def __dir__(self) -> list[str]:
         listed = (getattr(source, "__all__", dir(source)) for source in self.__sources)
@@ -69,7 +75,7 @@ class _Finder(MetaPathFinder, Loader):
 
 
 def _is_tensorflow(name: str) -> bool:
-    return name.partition(".")[0] == "tensorflow"
+    return name.partition(".")[0] in ("tensorflow", "tensorflow_probability")
 
 
 def _plain(name: str) -> str:
@@ -78,13 +84,13 @@ def _plain(name: str) -> str:
 
 
 def _leads_to_internals(name: str) -> bool:
-    return name in INTERNALS or any(each.startswith(f"{name}.") for each in INTERNALS)
+    return name in INTERNALS or name in PACKAGES
 
 
 def _sources(name: str) -> list[ModuleType]:
     if name in INTERNALS:
         return list(map(pkgutil.resolve_name, INTERNALS[name]))
-    found: Any = dfgraph
+    found: Any = dfgraph if name.partition(".")[0] == "tensorflow" else None
     for part in name.split(".")[1:]:
         found = getattr(found, part, None)
     if isinstance(found, ModuleType):
@@ -104,17 +110,16 @@ def _take_modules() -> dict[str, ModuleType]:
 def answering_tensorflow() -> Iterator[None]:
     """Make `import tensorflow` give dfgraph in a block, whether or not TensorFlow is installed.
 
-    NumPy has its names of that day too, such as `np.float`.
+    Old code finds NumPy and the standard library as they were in its day, too.
     """
     finder, outer = _Finder(), _take_modules()
-    aliases = {name: kind for name, kind in _NUMPY_1_ALIASES.items() if name not in vars(np)}
     sys.meta_path.insert(0, finder)
-    vars(np).update(aliases)
     try:
-        yield
+        with bridging(), ExitStack() as added:
+            for owner, members in ATTRIBUTES.items():
+                added.enter_context(replacing(owner, members))
+            yield
     finally:
-        for name in aliases:
-            vars(np).pop(name, None)
         sys.meta_path.remove(finder)
         _take_modules()
         sys.modules.update(outer)

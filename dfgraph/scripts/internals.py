@@ -2,106 +2,186 @@
 
 from __future__ import annotations
 
-_TOP = ("dfgraph",)
-_INNER = ("dfgraph.scripts.private_names", "dfgraph")
-_NN = ("dfgraph.api.nn",)
-_TRAIN = ("dfgraph.api.train",)
-_MESSAGES = ("dfgraph_proto", "dfgraph.api.train")
-_MNIST = ("dfgraph.api.examples.tutorials.mnist.input_data",)
-
-# By package under `tensorflow`: names of its modules, and the modules that are searched for them.
-_PACKAGES: dict[str, dict[str, tuple[str, ...]]] = {
-    "compat": {"v1": _TOP},
-    "contrib.framework.python.ops": {"arg_scope variables": ("dfgraph.api.contrib.framework",)},
+# By package under `tensorflow`: names of its modules, and the modules of dfgraph that are searched
+# for their names. `tf` is the top level, and `+x` is `dfgraph.scripts.inner.x`. A module without
+# any can be imported, as programs do at their top, but refuses every name.
+_TABLE: dict[str, dict[str, str]] = {
+    "compat": {"v1": "tf"},
+    "contrib.eager.python": {"tfe": ""},
+    "contrib.factorization.python.ops": {"clustering_ops": ""},
+    "contrib.framework.python": {"ops": "contrib.framework"},
+    "contrib.framework.python.ops": {"arg_scope variables": "contrib.framework"},
+    "contrib.layers.python": {"layers": "contrib.layers"},
     "contrib.layers.python.layers": {
-        "initializers layers optimizers regularizers utils": ("dfgraph.api.contrib.layers",)
+        "initializers layers normalization optimizers regularizers": "contrib.layers",
+        "utils": "contrib.layers.utils +flow",
     },
-    "contrib.learn.python.learn.datasets": {"mnist": _MNIST},
-    "contrib.legacy_seq2seq.python.ops": {"seq2seq": ("dfgraph.api.contrib.legacy_seq2seq",)},
-    "contrib.rnn.python.ops": {"core_rnn core_rnn_cell rnn rnn_cell": ("dfgraph.api.contrib.rnn",)},
-    "contrib.training.python.training": {"hparam": ("dfgraph.api.contrib.training",)},
-    "core.example": {"example_pb2 feature_pb2": _MESSAGES},
+    "contrib.learn.python.learn.datasets": {"mnist": "examples.tutorials.mnist.input_data"},
+    "contrib.legacy_seq2seq.python.ops": {"seq2seq": "contrib.legacy_seq2seq"},
+    "contrib": {"graph_editor": "+graphs", "nccl": "+devices"},
+    "contrib.rnn.python.ops": {
+        "core_rnn core_rnn_cell core_rnn_cell_impl rnn rnn_cell": "contrib.rnn +layers"
+    },
+    "contrib.tensor_forest.python": {"tensor_forest": ""},
+    "contrib.tensor_forest.python.ops": {"data_ops": ""},
+    "contrib.training.python.training": {"hparam": "contrib.training"},
+    "core.example": {"example_pb2 feature_pb2": "dfgraph_proto train"},
     "core.framework": {
-        "attr_value_pb2 function_pb2 graph_pb2 node_def_pb2 op_def_pb2 summary_pb2": _MESSAGES,
-        "tensor_pb2 tensor_shape_pb2 variable_pb2 versions_pb2": _MESSAGES,
-        "types_pb2": ("dfgraph_proto.types",),
+        "attr_value_pb2 function_pb2 graph_pb2 node_def_pb2 op_def_pb2": "dfgraph_proto",
+        "summary_pb2 tensor_pb2 tensor_shape_pb2 variable_pb2 versions_pb2": "dfgraph_proto",
+        "types_pb2": "dfgraph_proto.types",
     },
     "core.protobuf": {
-        "config_pb2 meta_graph_pb2 rewriter_config_pb2 saved_model_pb2 saver_pb2": _MESSAGES
+        "config_pb2 meta_graph_pb2 rewriter_config_pb2 saved_model_pb2": "dfgraph_proto train",
+        "cluster_pb2 queue_runner_pb2 saver_pb2 tensorflow_server_pb2": "dfgraph_proto train",
     },
-    "core.util": {"event_pb2": _MESSAGES},
-    "python": {"pywrap_tensorflow": _TRAIN},
+    "core.util": {"event_pb2": "dfgraph_proto"},
+    "python": {"debug": "", "pywrap_tensorflow": "train +files", "tf2": "+modes"},
     "python.client": {
-        "device_lib": ("dfgraph.api.test.devices",),
-        "session": _TOP,
-        "timeline": ("dfgraph.api.train.timeline",),
+        "device_lib": "test.devices",
+        "session": "tf +sessions",
+        "timeline": "train.timeline",
     },
+    "python.data.ops": {"dataset_ops iterator_ops readers": "data"},
+    "python.data.util": {"nest": "nest"},
+    "python.distribute": {"distribution_strategy_context": "+modes"},
+    "python.eager": {"backprop def_function": "", "context": "+modes"},
     "python.framework": {
-        "constant_op importer ops random_seed sparse_tensor tensor_spec": _TOP,
-        "smart_cond tensor_shape tensor_util": _INNER,
-        "dtypes": ("dfgraph.api.dtypes", "dfgraph"),
-        "errors errors_impl": ("dfgraph.errors",),
-        "graph_io meta_graph": _TRAIN,
-        "graph_util graph_util_impl": ("dfgraph.api.graph_util",),
-        "test_util": ("dfgraph.api.test",),
+        "importer random_seed sparse_tensor tensor_spec": "tf",
+        "common_shapes constant_op tensor_shape tensor_util": "+shapes tf",
+        "device device_spec": "+devices",
+        "dtypes": "dtypes tf",
+        "errors errors_impl": "errors",
+        "function ops": "tf +graphs",
+        "graph_io meta_graph": "train",
+        "graph_util graph_util_impl": "graph_util",
+        "smart_cond": "+flow",
+        "test_util": "test +modes",
     },
+    "python.keras": {
+        name: f"keras.{name}"
+        for name in ("activations", "constraints", "initializers", "regularizers")
+    },
+    "python.keras.engine": {"input_spec": "layers"},
     "python.layers": {
-        "base convolutional core layers normalization pooling": ("dfgraph.api.layers",),
-        "utils": _INNER,
+        "base convolutional core layers normalization pooling": "layers +layers",
+        "utils": "+flow",
     },
-    "python.lib.io": {"python_io tf_record": ("dfgraph.api.python_io",)},
+    "python.lib.io": {"file_io": "+files", "python_io tf_record": "python_io"},
     "python.ops": {
-        "array_ops check_ops clip_ops data_flow_ops functional_ops": _TOP,
-        "gen_array_ops gradients gradients_impl io_ops logging_ops parsing_ops random_ops": _TOP,
-        "script_ops sparse_ops standard_ops state_ops string_ops tensor_array_ops": _TOP,
-        "variable_scope variables": _TOP,
-        "control_flow_ops": _INNER,
-        "ctc_ops embedding_ops gen_nn_ops nn nn_impl nn_ops rnn": _NN,
-        "gen_math_ops math_ops": ("dfgraph", "dfgraph.api.math"),
-        "image_ops": ("dfgraph.api.image",),
-        "init_ops": ("dfgraph.variables.initializers", "dfgraph"),
-        "linalg_ops": ("dfgraph", "dfgraph.api.linalg"),
-        "lookup_ops": ("dfgraph.api.lookup", "dfgraph"),
-        "losses": ("dfgraph.api.losses",),
-        "metrics": ("dfgraph.api.metrics",),
-        "rnn_cell rnn_cell_impl": ("dfgraph.api.rnn",),
-        "seq2seq": ("dfgraph.api.contrib.legacy_seq2seq",),
+        "array_ops": "tf +shapes",
+        "check_ops clip_ops custom_gradient data_flow_ops functional_ops": "tf",
+        "gradients gradients_impl histogram_ops logging_ops manip_ops map_fn numerics": "tf",
+        "parsing_ops partitioned_variables random_ops script_ops sort_ops sparse_ops": "tf",
+        "special_math_ops standard_ops state_ops string_ops template tensor_array_ops": "tf",
+        "array_grad control_flow_grad data_flow_grad linalg_grad math_grad nn_grad": "",
+        "bitwise_ops": "bitwise",
+        "candidate_sampling_ops ctc_ops embedding_ops nn nn_impl": "nn",
+        "confusion_matrix weights_broadcast_ops": "+metrics tf",
+        "control_flow_ops": "tf +flow",
+        "control_flow_util": "+modes",
+        "gen_array_ops gen_control_flow_ops gen_data_flow_ops gen_io_ops": "tf +generated",
+        "gen_logging_ops gen_parsing_ops gen_random_ops gen_sparse_ops": "tf +generated",
+        "gen_state_ops gen_string_ops io_ops": "tf +generated",
+        "gen_image_ops gen_linalg_ops gen_lookup_ops gen_resource_variable_ops": "+generated",
+        "gen_math_ops math_ops": "tf math +generated",
+        "gen_nn_ops": "+generated nn",
+        "image_ops image_ops_impl": "image",
+        "init_ops": "dfgraph.variables.initializers tf",
+        "linalg_ops": "tf linalg",
+        "lookup_ops": "lookup tf",
+        "losses": "losses",
+        "metrics metrics_impl": "metrics +metrics",
+        "nccl_ops": "+devices",
+        "nn_ops": "nn +generated",
+        "op_selector": "+graphs",
+        "resource_variable_ops": "+variables +generated",
+        "resources variable_scope variables": "+variables tf",
+        "rnn": "nn +layers",
+        "rnn_cell rnn_cell_impl": "rnn +layers",
+        "seq2seq": "contrib.legacy_seq2seq",
+        "sets": "sets",
     },
+    "python.ops.distributions": {
+        "bernoulli categorical distribution kullback_leibler normal uniform": "distributions"
+    },
+    "python.ops.losses": {"losses losses_impl util": "losses"},
     "python.platform": {
-        "app": ("dfgraph.api.app",),
-        "flags": ("dfgraph.api.flags",),
-        "gfile": ("dfgraph.api.gfile",),
-        "resource_loader": ("dfgraph.api.resource_loader",),
-        "googletest test": ("dfgraph.api.test",),
-        "logging tf_logging": ("dfgraph.api.logging",),
+        **{name: name for name in ("app", "flags", "gfile", "resource_loader")},
+        "googletest test": "test",
+        "logging tf_logging": "logging",
     },
     "python.saved_model": {
-        name: (f"dfgraph.api.saved_model.{name}",)
-        for name in (
-            "builder",
-            "constants",
-            "loader",
-            "main_op",
-            "signature_constants",
-            "signature_def_utils",
-            "tag_constants",
-            "utils",
-        )
+        **{
+            f"{name} {name}_impl": f"saved_model.{name}"
+            for name in ("builder", "loader", "main_op", "signature_def_utils", "utils")
+        },
+        **{
+            name: f"saved_model.{name}"
+            for name in ("constants", "signature_constants", "tag_constants")
+        },
+        "simple_save": "saved_model",
     },
-    "python.summary": {"summary": ("dfgraph.api.summary",), "summary_iterator": _TRAIN},
+    "python.summary": {"summary": "summary", "summary_iterator": "train"},
+    "python.summary.writer": {"writer writer_cache": "summary"},
+    "python.tools": {
+        "freeze_graph inspect_checkpoint optimize_for_inference_lib": "+tools",
+        "saved_model_utils strip_unused_lib": "+tools",
+    },
     "python.training": {
-        "adam basic_session_run_hooks checkpoint_management checkpoint_utils coordinator": _TRAIN,
-        "gradient_descent input learning_rate_decay momentum monitored_session optimizer": _TRAIN,
-        "queue_runner rmsprop saver session_run_hook supervisor training training_util": _TRAIN,
-        "moving_averages": ("dfgraph.api.train.averages",),
-        "slot_creator": ("dfgraph.api.train.slots",),
+        "adadelta adagrad adam ftrl gradient_descent momentum optimizer rmsprop": "train",
+        "basic_session_run_hooks checkpoint_management checkpoint_utils coordinator": "train",
+        "device_setter input learning_rate_decay queue_runner saver": "train",
+        "queue_runner_impl server_lib session_manager session_run_hook supervisor": "train",
+        "sync_replicas_optimizer training training_util": "train",
+        "evaluation": "+sessions",
+        "monitored_session": "train +sessions",
+        "gen_training_ops training_ops": "+generated",
+        "moving_averages": "train.averages",
+        "slot_creator": "train.slots",
+        "summary_io": "train summary",
     },
-    "python.util": {"compat": ("dfgraph.api.compat",), "nest": ("dfgraph.api.nest",)},
+    "python.util": {
+        "all_util deprecation function_utils tf_decorator tf_export": "+decorators",
+        "compat": "compat",
+        "nest": "nest",
+        "tf_contextlib": "contextlib",
+        "tf_inspect": "+decorators inspect",
+    },
+    "tools": {"graph_transforms": "+graph_transforms"},
+}
+_ELSEWHERE = {
+    "tf": "dfgraph",
+    "errors": "dfgraph.errors",
+    "contextlib": "contextlib",
+    "inspect": "inspect",
 }
 
+
+def _address(source: str) -> str:
+    if source.startswith("+"):
+        return f"dfgraph.scripts.inner.{source[1:]}"
+    return (
+        source if source.startswith("dfgraph") else _ELSEWHERE.get(source, f"dfgraph.api.{source}")
+    )
+
+
 INTERNALS = {
-    f"tensorflow.{package}.{name}": sources
-    for package, modules in _PACKAGES.items()
+    f"tensorflow.{package}.{name}": tuple(map(_address, sources.split()))
+    for package, modules in _TABLE.items()
     for names, sources in modules.items()
     for name in names.split()
-} | {"tensorflow.version": ("dfgraph.api.version",)}
+} | {
+    "tensorflow.version": ("dfgraph.api.version",),
+    # Its first distributions were TensorFlow's, and the package itself needs eager mode.
+    "tensorflow_probability.distributions": ("dfgraph.api.contrib.distributions",),
+}
+PACKAGES = {name.rsplit(".", up)[0] for name in INTERNALS for up in range(1, name.count(".") + 1)}
+# Programs also reach a module through one that imports it, as in `rnn.rnn_cell_impl`.
+IMPORTED_BY_OTHERS = {
+    name.rpartition(".")[2]: name
+    for name in INTERNALS
+    if name.startswith(
+        ("tensorflow.python.framework", "tensorflow.python.ops", "tensorflow.python.util")
+    )
+}

@@ -13,6 +13,7 @@ from typing import Any
 
 from dfgraph.formats.scripts import as_invoked
 from dfgraph.runtime.session import Session
+from dfgraph.scripts.bridges.hints import hint_for
 from dfgraph.scripts.importing import answering_tensorflow
 from dfgraph_proto.files import StrPath
 
@@ -76,6 +77,8 @@ def _report(error: BaseException, script: str) -> None:
         raise ValueError(f"{where} {_CONVERT.format(error.filename)}") from error
     if _PYTHON_2_NAMES.fullmatch(str(getattr(error, "name", None))):
         error.add_note(f"That name is Python 2's. {_CONVERT.format(script)}")
+    elif hint := hint_for(error):
+        error.add_note(hint)
     frames = error.__traceback__
     while frames and frames.tb_frame.f_code.co_filename != script:
         frames = frames.tb_next

@@ -1,0 +1,103 @@
+"""The underscored members of TensorFlow's classes that libraries use, over public ones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from operator import attrgetter
+from typing import Any
+
+from dfgraph.core.devices import DeviceSpec
+from dfgraph.core.graph import Graph
+from dfgraph.core.shapes import TensorShape
+from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.runtime.session import Session
+from dfgraph.variables.partitioned import PartitionedVariable
+from dfgraph.variables.variable import Variable
+
+
+class _Derived:
+    """Like `property`, but a program may hang its own value under the same name."""
+
+    def __init__(self, source: str | Callable[[Any], Any]) -> None:
+        self.get = attrgetter(source) if isinstance(source, str) else source
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        return self if instance is None else self.get(instance)
+
+
+def _add_control_inputs(operation: Operation, ops: Iterable[Operation]) -> None:
+    operation.rewire(control_inputs=list(dict.fromkeys([*operation.control_inputs, *ops])))
+
+
+def _update_input(operation: Operation, index: int, tensor: Tensor) -> None:
+    inputs = list(operation.inputs)
+    if inputs[index].dtype.base_dtype is not tensor.dtype.base_dtype:
+        raise TypeError(f"{tensor!r} has not the type of {inputs[index]!r}.")
+    inputs[index] = tensor
+    operation.rewire(inputs)
+
+
+def _set_device(operation: Operation, device: str | DeviceSpec) -> None:
+    operation.device = device.to_string() if isinstance(device, DeviceSpec) else device
+    operation.rewire()
+
+
+def _apply_device_functions(graph: Graph, op: Any) -> None:
+    """Keras finds the open device scope by having it applied to an object of its own."""
+    probe = _DeviceProbe(op)
+    graph.place(probe)  # type: ignore[arg-type]
+    if probe.device:
+        op._set_device(DeviceSpec.from_string(probe.device))
+
+
+class _DeviceProbe:
+    def __init__(self, op: Any) -> None:
+        self.op, self.device = op, op.device or ""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.op, name)
+
+
+ATTRIBUTES: dict[type, dict[str, object]] = {
+    Graph: {
+        "_apply_device_functions": _apply_device_functions,
+        "_building_function": _Derived("building_function"),
+        "_finalized": property(attrgetter("finalized"), lambda g, x: setattr(g, "finalized", x)),
+        "_get_control_flow_context": lambda graph: graph.scope_state.flow_context,
+        "_graph_key": _Derived(lambda graph: f"graph-{id(graph)}/"),
+        "_name_stack": _Derived(Graph.get_name_scope),
+        "_nodes_by_name": _Derived("operations"),
+        "_unsafe_unfinalize": lambda graph: setattr(graph, "finalized", False),
+    },
+    Operation: {
+        "_add_control_input": lambda operation, op: _add_control_inputs(operation, [op]),
+        "_add_control_inputs": _add_control_inputs,
+        "_control_flow_context": _Derived("flow_context"),
+        "_get_control_flow_context": lambda operation: operation.flow_context,
+        "_id": _Derived("serial"),
+        "_set_attr": Operation.annotate,
+        "_set_device": _set_device,
+        "_update_input": _update_input,
+    },
+    PartitionedVariable: {"_get_variable_list": lambda variable: list(variable)},
+    Session: {"_closed": _Derived("closed")},
+    Tensor: {
+        "_dtype": _Derived("dtype"),
+        "_op": _Derived("op"),
+        "_rank": lambda tensor: tensor.rank,
+        "_shape": _Derived("shape"),
+        "_shape_as_list": lambda tensor: None if tensor.dims is None else list(tensor.dims),
+        "_shape_tuple": lambda tensor: tensor.dims,
+    },
+    TensorShape: {"_dims": _Derived("dims")},
+    Variable: {
+        "_as_graph_element": Variable.as_graph_element,
+        "_in_graph_mode": True,
+        "_initializer_op": _Derived("initializer"),
+        "_ref": lambda variable: variable.as_tensor(as_ref=True),
+        "_save_slice_info": _Derived("save_slice_info"),
+        "_shared_name": _Derived("op.name"),
+        "_trainable": property(attrgetter("trainable"), lambda v, x: setattr(v, "trainable", x)),
+        "_variable": _Derived(lambda variable: variable.as_tensor(as_ref=True)),
+    },
+}

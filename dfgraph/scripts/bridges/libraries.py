@@ -1,0 +1,89 @@
+"""What other libraries of that day did, and their releases for today's Python no longer do."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from contextlib import AbstractContextManager
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from dfgraph.scripts.bridges.lending import is_old, lending, replacing
+
+
+def h5py_2(h5py: ModuleType) -> AbstractContextManager[None]:
+    """Attributes that were written as bytes come back as bytes. Keras decodes them."""
+    read = h5py.AttributeManager.__getitem__
+
+    def read_as_written(attrs: Any, name: str) -> Any:
+        value = read(attrs, name)
+        if is_old(sys._getframe(1)):
+            text = h5py.check_string_dtype(attrs.get_id(name).dtype)
+            is_empty = isinstance(value, np.ndarray) and not value.size  # A layer without weights.
+            if is_empty or (text and text.encoding == "ascii" and text.length is None):
+                return _as_bytes(value)
+        return value
+
+    return replacing(h5py.AttributeManager, {"__getitem__": read_as_written})
+
+
+def _as_bytes(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.encode(errors="surrogateescape")
+    return np.array([_as_bytes(each) for each in value.flat], bytes).reshape(value.shape)
+
+
+def pillow_9(image: ModuleType) -> AbstractContextManager[None]:
+    """Three filters had other names."""
+    old = {"ANTIALIAS": image.LANCZOS, "CUBIC": image.BICUBIC, "LINEAR": image.BILINEAR}
+    return lending(image, old)
+
+
+def scipy_1_1(misc: ModuleType) -> AbstractContextManager[None]:
+    """`scipy.misc` read, wrote and resized images."""
+    from scipy import special
+
+    from dfgraph.scripts.bridges import images
+
+    moved = {name: getattr(special, name) for name in ("comb", "factorial", "logsumexp")}
+    return lending(misc, moved | {name: getattr(images, name) for name in images.__all__})
+
+
+def tensorboard_1(summary: ModuleType) -> AbstractContextManager[None]:
+    """`tensorboard.summary` had the functions that are now in its `v1`."""
+
+    def forward(name: str) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            from tensorboard.summary import v1
+
+            return getattr(v1, name)(*args, **kwargs)
+
+        return call
+
+    kinds = ("audio", "custom_scalar", "histogram", "image", "pr_curve", "scalar", "text")
+    names = [*kinds, *(f"{kind}_pb" for kind in kinds), "pr_curve_streaming_op"]
+    return lending(summary, {name: forward(name) for name in names})
+
+
+def is_old_protoc_output(source: str) -> bool:
+    """Return whether protoc before 3.19 wrote a module, which today's protobuf refuses to run."""
+    return "\nDESCRIPTOR = _descriptor.FileDescriptor(" in source and "serialized_pb=" in source
+
+
+def run_old_protoc_output(source: str, module: ModuleType) -> None:
+    """Run such a module up to its file's descriptor, and make its messages from that."""
+    from google.protobuf import descriptor_pool
+    from google.protobuf.internal import builder
+
+    tree, names = ast.parse(source), vars(module)
+    for end, statement in enumerate(tree.body, 1):
+        match statement:
+            case ast.Assign([ast.Name("DESCRIPTOR")], ast.Call(keywords=keywords)):
+                statement.value = next(x.value for x in keywords if x.arg == "serialized_pb")
+                del tree.body[end:]
+    exec(compile(tree, str(module.__file__), "exec"), names)
+    file = names["DESCRIPTOR"] = descriptor_pool.Default().AddSerializedFile(names["DESCRIPTOR"])
+    builder.BuildMessageAndEnumDescriptors(file, names)
+    builder.BuildTopDescriptorsAndMessages(file, module.__name__, names)

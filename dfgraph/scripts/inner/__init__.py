@@ -1,0 +1,1 @@
+"""What TensorFlow's inner modules hold besides public names. `internals.py` says which has what."""
