@@ -40,6 +40,7 @@ def read_checkpoint(prefix: Path, tags: Tags | None = None) -> StoredModel:
 
 
 def _checkpoint_at(path: Path) -> str:
+    found: StrPath | None
     with naming(path):
         if path.is_dir():
             found = locating.checkpoint_in(path)

@@ -75,8 +75,8 @@ def variables_by_key(model: StoredModel) -> dict[str, Operation]:
         return {}
     if not meta_graph.HasField("saver_def"):
         keys = {} if model.is_saved_model else {name: x.key for name, x in weights(model).items()}
-        variables = (each for each in graph.get_operations() if each.type in VARIABLE_TYPES)
-        return {keys[each.name]: each for each in variables if each.name in keys}
+        found = (each for each in graph.get_operations() if each.type in VARIABLE_TYPES)
+        return {keys[each.name]: each for each in found if each.name in keys}
     if runnable_parts(graph.as_operation(meta_graph.saver_def.restore_op_name)):
         return {}
     nodes = {key: graph.as_operation(name) for key, name in restored_nodes(meta_graph).items()}
