@@ -55,7 +55,7 @@ def lower(call: Operation, places: Places) -> None:
             with graph.control_dependencies(waits):
                 waits = [apply(IdentityN, list(call.inputs), name="begin").op]
         if isinstance(spec, PartitionedCall | LibraryCall):
-            results = _inline(call, *spec.shaped_by(), call.inputs, waits)
+            results = _inline(call, spec.shaped_by()[0], call.inputs, waits)
         else:
             with graph.control_dependencies(waits):
                 results = _branch(call) if isinstance(spec, Branching) else _loop(call)

@@ -219,9 +219,9 @@ def _between(
     popped = [each for each in seen if isinstance(each.op.spec, StackPopV2)]
     between, stack = dict.fromkeys(each.op for each in popped), [*xs, *popped]
     while stack:
-        for outputs in consumers.pop(stack.pop(), ()):
-            between[outputs[0].op] = None
-            stack += outputs
+        for results in consumers.pop(stack.pop(), ()):
+            between[results[0].op] = None
+            stack += results
     return between
 
 

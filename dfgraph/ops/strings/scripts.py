@@ -50,7 +50,7 @@ def _script_of(point: int) -> int:
     if not 0 <= point <= sys.maxunicode:
         return _INVALID
     text = chr(point).encode(errors="surrogatepass")
-    return min(_classes().Match(text) or [_UNKNOWN])
+    return int(min(_classes().Match(text) or [_UNKNOWN]))
 
 
 @op("UnicodeScript", inputs="input:int32", outputs="output:int32")
