@@ -7,6 +7,7 @@ from dfgraph.backends.onnx.rows import (  # noqa: F401
     colors,
     complex_numbers,
     convolutions,
+    cropping,
     elementwise,
     fourier,
     fused,
@@ -30,6 +31,7 @@ from dfgraph.backends.onnx.rows import (  # noqa: F401
     scattering,
     slicing,
     sparse,
+    special,
     strings,
     suppression,
 )

@@ -10,7 +10,7 @@ from dfgraph.backends.onnx.rows.kit import Node, OnnxBuilder, Wire, translates
 @translates(
     *("Identity", "Snapshot", "StopGradient", "PreventGradient", "EnsureShape"),
     *("PlaceholderWithDefault", "CheckNumerics", "CheckNumericsV2", "Print"),
-    *("RefIdentity", "DeepCopy", "GuaranteeConst"),
+    *("DeepCopy", "GuaranteeConst"),
     takes_complex=True,
 )
 def identity(out: OnnxBuilder, node: Node, x: Wire, *_: Wire) -> Wire:

@@ -35,7 +35,6 @@ same_in_onnx(
         "Maximum": "Max",
         "Minimum": "Min",
         "Pow": "Pow",
-        "RealDiv": "Div",
         "Rint": "Round",
         "SelectV2": "Where",
     }
@@ -75,6 +74,13 @@ def cast(out: OnnxBuilder, node: Node, x: Wire) -> Wire:
     return out.cast(x, node.dtype)
 
 
+@formula("Bitcast")
+def bitcast(node: Node, x: Term) -> Term:
+    is_plain = x.dtype.is_integer and node.dtype.is_integer and x.dtype.size == node.dtype.size
+    require(is_plain or x.dtype is node.dtype, "its types are not integers of one size")
+    return x
+
+
 @formula("ApproximateEqual")
 def approximate_equal(node: Node, x: Term, y: Term) -> Term:
     return (x - y).Abs() < node.spec.tolerance
@@ -86,14 +92,28 @@ def clip_by_value(node: Node, x: Term, low: Term, high: Term) -> Term:
     return x.Clip(low, high) if is_range else x.Min(high).Max(low)
 
 
+def _is_safe(y: Term) -> bool:
+    """Dividing the lowest integer by -1 would end ONNX Runtime's process."""
+    return y.dtype.is_floating or y.dtype.is_unsigned or (y.value is not None and -1 not in y.value)
+
+
+def _divisor(y: Term) -> Term:
+    return y if _is_safe(y) else y.Equal(-1).Where(1, y)
+
+
+def _quotient(x: Term, y: Term) -> Term:
+    """Divide, and round integers towards zero."""
+    return x / y if _is_safe(y) else y.Equal(-1).Where(-x, x / _divisor(y))
+
+
 def _remainder(x: Term, y: Term) -> Term:
-    """Return the remainder that has the sign of `x`. ONNX Runtime's would round large integers."""
-    return x.Mod(y, fmod=1) if x.dtype.is_floating else x - x / y * y
+    """Return the remainder that has the sign of `x`."""
+    return x.Mod(_divisor(y), fmod=1)
 
 
 def _floor_mod(x: Term, y: Term) -> Term:
     if not x.dtype.is_floating:
-        return x % y
+        return x % _divisor(y)
     rest = _remainder(x, y)
     return (rest.Sign() * y.Sign() < 0).Where(rest + y, rest)
 
@@ -101,21 +121,20 @@ def _floor_mod(x: Term, y: Term) -> Term:
 def _floor_div(x: Term, y: Term) -> Term:
     if x.dtype.is_floating:
         return (x / y).Floor()
-    quotient = x / y
-    return quotient - (~(x % y).Equal(x - quotient * y)).to(x.dtype)
+    return _quotient(x, y) - (~_floor_mod(x, y).Equal(_remainder(x, y))).to(x.dtype)
 
 
 def _truncated(x: Term) -> Term:
     return (x < 0).Where(x.Ceil(), x.Floor()) if x.dtype.is_floating else x
 
 
-def _log1p(x: Term) -> Term:
+def log1p(x: Term) -> Term:
     """The rounding error of `1 + x` cancels in the quotient (Goldberg, 1991)."""
     y = 1 + x
     return (y.Equal(1) | y.Equal(np.inf)).Where(x, y.Log() * (x / (y - 1)))
 
 
-def _expm1(x: Term) -> Term:
+def expm1(x: Term) -> Term:
     y = x.Exp()
     return (x.Abs() < 0.5).Where((x * 0.5).Tanh() * (y + 1), y - 1)
 
@@ -144,29 +163,31 @@ def _population_count(x: Term) -> Term:
 
 
 same_in_onnx({name: name for name in ("BitwiseAnd", "BitwiseOr", "BitwiseXor", "Sign")})
-same_in_onnx({"Div": "Div", "Invert": "BitwiseNot"})
+same_in_onnx({"Invert": "BitwiseNot"})
 formulas(
     AccumulateNV2=lambda *terms: reduce(Term.__add__, terms),
     AddN=lambda *terms: reduce(Term.__add__, terms),
     Atan2=atan2,
+    Div=_quotient,
     DivNoNan=lambda x, y: y.Equal(0).Where(0, x / y),
-    Expm1=_expm1,
+    Expm1=expm1,
     FloorDiv=_floor_div,
     FloorMod=_floor_mod,
     Inv=lambda x: 1 / x,
     IsFinite=lambda x: x.Abs() < np.inf,
     LeftShift=lambda x, by: _shift(x, by, "LEFT"),
-    Log1p=_log1p,
+    Log1p=log1p,
     Mod=_remainder,
     MulNoNan=lambda x, y: y.Equal(0).Where(0, x * y),
     PopulationCount=_population_count,
+    RealDiv=_quotient,
     Reciprocal=lambda x: 1 / x,
     RightShift=lambda x, by: _shift(x, by, "RIGHT"),
     Round=lambda x: x.Round() if x.dtype.is_floating else x,
-    TruncateDiv=lambda x, y: _truncated(x / y),
+    TruncateDiv=lambda x, y: _truncated(_quotient(x, y)),
     TruncateMod=_remainder,
     Xdivy=lambda x, y: x.Equal(0).Where(0, x / y),
-    Xlog1py=lambda x, y: x.Equal(0).Where(0, x * _log1p(y)),
+    Xlog1py=lambda x, y: x.Equal(0).Where(0, x * log1p(y)),
     Xlogy=lambda x, y: x.Equal(0).Where(0, x * y.Log()),
     # Keras computes GELU with this. Far out in the tail, only its absolute error is small.
     Erfc=lambda x: 1 - x.Erf(),

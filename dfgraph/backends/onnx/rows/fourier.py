@@ -20,11 +20,14 @@ def _named(*stems: str) -> list[str]:
     return [stem + suffix for stem in stems for suffix in ("", "2D", "3D")]
 
 
-def _transformed(x: Term, axes: Sequence[int], **attrs: Any) -> Term:
+def _transformed(x: Term, axes: Sequence[int], inverse: bool = False, **attrs: Any) -> Term:
     """ONNX Runtime's single precision is too coarse where a length is no power of two."""
     result = x.to(dtypes.float64).unsqueeze(0)
     for axis in axes:
         result = result.DFT(None, np.int64(axis), **attrs)
+        if inverse:  # ONNX Runtime's own inverse scales by a float32.
+            size = result.length(axis)
+            result = result.Gather(-size.counting() % size, axis=axis) / size.to(dtypes.float64)
     return result.at(0)
 
 
@@ -52,9 +55,11 @@ def from_real(node: Node, x: Term, lengths: Term) -> Term:
 def to_real(node: Node, x: Term, lengths: Term) -> Term:
     rank, length = node.spec.rank, lengths.int64().at(-1)
     half = _fitted(x, x.vector(*map(lengths.at, range(rank - 1)), length / 2 + 1), rank)
-    half, k = _transformed(half, range(-rank - 1, -2), inverse=1), length.counting()
+    half, k = _transformed(half, range(-rank - 1, -2), inverse=True), length.counting()
     signs = (2 * k > length).unsqueeze(1).Where(half.constant([1, -1]), 1)
-    return _transformed(half.Gather(k.Min(length - k), axis=-2) * signs, [-2], inverse=1).at(0, -1)
+    return _transformed(half.Gather(k.Min(length - k), axis=-2) * signs, [-2], inverse=True).at(
+        0, -1
+    )
 
 
 @formula("AudioSpectrogram")

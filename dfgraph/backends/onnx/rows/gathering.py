@@ -11,7 +11,6 @@ from dfgraph.backends.onnx.rows.kit import (
     require,
     stack,
 )
-from dfgraph.backends.onnx.rows.scattering import positions
 
 
 @formula("GatherV2")
@@ -63,7 +62,7 @@ def unique(node: Node, x: Term, axes: Term | None = None) -> list[Term]:
     axis = axes.axis() if axes and axes.dims != (0,) else None
     keys = x
     if x.dtype.is_floating:  # Each NaN is unique, and would upset ONNX Runtime's sorting.
-        parts = x.IsNaN().Where(0, x), x.IsNaN().Where(positions(x) + 1, 0)
+        parts = x.IsNaN().Where(0, x), x.IsNaN().Where(x.positions() + 1, 0)
         keys = stack([each.to(dtypes.float64) for each in parts], -1)
     along = 0 if axis is None else axis % x.rank
     _, firsts, places, counts = keys.many(

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from dfgraph.backends.onnx.rows.kit import (
     Node,
     OnnxBuilder,
@@ -12,14 +14,13 @@ from dfgraph.backends.onnx.rows.kit import (
     Wire,
     dtypes,
     formula,
-    formulas,
     require,
     translates,
 )
 from dfgraph.core.static import constant_value
 from dfgraph_proto.tensors import Array
 
-_KINDS = ("HashTable", "MutableHashTable", "MutableHashTableOfTensors")
+_KINDS = ("HashTable", "MutableHashTable", "MutableHashTableOfTensors", "MutableDenseHashTable")
 _LOADERS = ("InitializeTable", "LookupTableImport")
 _WRITERS = (*_LOADERS, "LookupTableInsert", "LookupTableRemove")
 
@@ -30,7 +31,7 @@ class _Entries(NamedTuple):
 
 
 @translates(*[name for kind in _KINDS for name in (kind, f"{kind}V2", f"Anonymous{kind}")])
-def table(out: OnnxBuilder, node: Node) -> Wire:
+def table(out: OnnxBuilder, node: Node, *markers: Wire) -> Wire:
     assert node.outputs[0].node is not None
     users = node.outputs[0].node.source.outputs[0].consumers()
     writers = [each for each in users if each.type.startswith(_WRITERS)]
@@ -42,7 +43,11 @@ def table(out: OnnxBuilder, node: Node) -> Wire:
     if keys is None or values is None:
         raise Refusal("its entries must be constant")
     row = getattr(node.spec, "value_shape", ())
-    return Wire(node.dtype, held=_Entries(keys.ravel(), values.reshape(keys.size, *row)))
+    require(all(each.dims == () for each in markers), "its keys are vectors")
+    # A dense table is saved with its unused buckets, which special keys mark.
+    used = ~np.isin(keys.ravel(), [each.known("its special keys") for each in markers])
+    entries = _Entries(keys.ravel()[used], values.reshape(keys.size, *row)[used])
+    return Wire(node.dtype, held=entries)
 
 
 def _entries(handle: Term) -> _Entries:
@@ -67,9 +72,6 @@ def find(node: Node, handle: Term, keys: Term, default: Term) -> Term:
     return is_found.Where(default.constant(values).Gather(rows), default)
 
 
-formulas(
-    **dict.fromkeys(
-        ("LookupTableSize", "LookupTableSizeV2"),
-        lambda handle: handle.constant(_entries(handle).keys.size, dtypes.int64),
-    )
-)
+@formula("LookupTableSize", "LookupTableSizeV2")
+def size(node: Node, handle: Term) -> Term:
+    return handle.constant(_entries(handle).keys.size, dtypes.int64)

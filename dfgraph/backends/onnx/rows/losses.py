@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+from dfgraph.backends.onnx.rows.activations import SELU_ALPHA, SELU_SCALE
 from dfgraph.backends.onnx.rows.kit import (
     Node,
     Term,
     formula,
     formulas,
 )
-
-_SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 
 
 @formula("SoftmaxCrossEntropyWithLogits")
@@ -45,7 +44,7 @@ formulas(
     Relu6Grad=lambda g, x: g * ((x > 0) & (x < 6)).to(g.dtype),
     ReluGrad=lambda g, x: g * (x > 0).to(g.dtype),
     RsqrtGrad=lambda y, g: -0.5 * g * y * y * y,
-    SeluGrad=lambda g, y: g * (y < 0).Where(y + _SELU_SCALE * _SELU_ALPHA, _SELU_SCALE),
+    SeluGrad=lambda g, y: g * (y < 0).Where(y + SELU_SCALE * SELU_ALPHA, SELU_SCALE),
     SigmoidGrad=lambda y, g: g * y * (1 - y),
     SoftplusGrad=lambda g, x: g / (1 + (-x).Exp()),
     SoftsignGrad=lambda g, x: g / ((1 + x.Abs()) * (1 + x.Abs())),

@@ -14,7 +14,7 @@ from dfgraph.backends.onnx.rows.kit import (
     stack,
     translates,
 )
-from dfgraph.backends.onnx.rows.scattering import positions, scatter_flat
+from dfgraph.backends.onnx.rows.scattering import scatter_flat
 from dfgraph.backends.onnx.rows.windows import channels_first, in_format
 
 
@@ -42,7 +42,7 @@ def mirror_pad(node: Node, x: Term, paddings: Term) -> Term:
 @formula("MirrorPadGrad")
 def mirror_pad_grad(node: Node, g: Term, paddings: Term) -> Term:
     zeros = g.constant(0).Expand(g.shape() - paddings.int64().sum(1))
-    return scatter_flat(zeros, mirror_pad(node, positions(zeros), paddings), g, "add")
+    return scatter_flat(zeros, mirror_pad(node, zeros.positions(), paddings), g, "add")
 
 
 @translates("DepthToSpace", "SpaceToDepth")

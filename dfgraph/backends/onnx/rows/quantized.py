@@ -187,3 +187,20 @@ def instance_norm(node: Node, codes: Term, low: Term, high: Term) -> list[Term]:
         low, high = y.constant(spec.given_y_min), y.constant(spec.given_y_max)
     span = Range(low, high.Max(low + spec.min_separation), spec.T)
     return [span.quantize(y), span.low, span.high]
+
+
+@formula("QuantizedBatchNormWithGlobalNormalization")
+def batch_norm(node: Node, *inputs: Term) -> list[Term]:
+    spec, bound = node.spec, inputs[1].constant(2**20)
+    triples = zip(inputs[::3], inputs[1::3], inputs[2::3], strict=True)
+    x, mean, variance, beta, gamma = (
+        Range.of(low, high, spec.Tinput).value(codes) for codes, low, high in triples
+    )
+    span, scale = Range(-bound, bound, spec.out_type), 1 / (variance + spec.variance_epsilon).Sqrt()
+    scale = scale * gamma if spec.scale_after_normalization else scale
+    scaled = (span.code(x) * span.code(scale) / span.code(1)).int64()
+    return [
+        saturated(scaled + span.code(beta - mean * scale).int64(), span.dtype),
+        span.low,
+        span.high,
+    ]

@@ -17,8 +17,6 @@ _LARGEST_FLOAT_IN_INT32 = 2**31 - 128
 
 def saturated(codes: Term, dtype: DType) -> Term:
     most = min(dtype.max, _LARGEST_FLOAT_IN_INT32) if codes.dtype is FLOAT else dtype.max
-    # ONNX Runtime compares int64 wrongly where their upper halves are equal.
-    codes = codes if codes.dtype.is_floating else codes.to(DOUBLE)
     return codes.Clip(dtype.min, most).to(stored_dtype(dtype))
 
 

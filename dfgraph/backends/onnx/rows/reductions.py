@@ -24,13 +24,14 @@ def _reduced(node: Node, op_type: str, x: Term, axes: Term) -> Term:
         return x.add(
             op_type, x, x.vector(axes), keepdims=node.spec.keep_dims, noop_with_empty_axes=1
         )
-    # ONNX Runtime overlooks the negative axes of an empty tensor.
     chosen = sorted({axis % x.rank if x.dims else axis for axis in axes.value.ravel().tolist()})
     return x.add(op_type, x, chosen, keepdims=node.spec.keep_dims) if chosen else x
 
 
 @formula(*_REDUCERS)
 def reduction(node: Node, x: Term, axes: Term) -> Term:
+    if node.type in ("Sum", "Prod") and x.dtype.is_integer:
+        x = x.int64()  # ONNX Runtime would saturate where TensorFlow wraps around.
     return _reduced(node, _REDUCERS[node.type], x, axes)
 
 
@@ -125,6 +126,15 @@ def bucketize(node: Node, x: Term) -> Term:
     return len(node.spec.boundaries) - (
         x.unsqueeze(-1) < x.constant(node.spec.boundaries)
     ).int64().sum(-1)
+
+
+@formula("BoostedTreesBucketize")
+def bucketize_each(node: Node, *inputs: Term) -> list[Term]:
+    features, boundaries = inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :]
+    return [
+        (~(x.reshape(-1, 1) <= ends.cut(0, 0, -1))).int64().sum(1)
+        for x, ends in zip(features, boundaries, strict=True)
+    ]
 
 
 formulas(

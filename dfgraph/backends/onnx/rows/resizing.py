@@ -1,9 +1,8 @@
-"""Resizing and cropping images."""
+"""Resizing images."""
 
 from __future__ import annotations
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,8 +26,9 @@ def _resized(images: Term, size: Term, **attrs: Any) -> Term:
     if size.value is not None and old is not None and not (size.value % old).any():
         result = x.Resize(None, np.array([1, 1, *size.value // old], np.float32), **attrs)
     else:
-        # Max keeps ONNX Runtime from guessing at the sizes, which it can do wrongly.
-        result = x.Resize(None, None, x.vector(x.shape(0, 2), size).Max(0), **attrs)
+        sizes = x.vector(x.shape(0, 2), size)
+        # ONNX Runtime takes sizes whose rank it cannot work out for an empty vector.
+        result = x.Resize(None, None, sizes.Reshape([4]) if size.value is None else sizes, **attrs)
     return result.transpose(0, 2, 3, 1)
 
 
@@ -139,76 +139,3 @@ def scale_and_translate(node: Node, images: Term, size: Term, scale: Term, shift
         totals = weights.sum(1, keep=True)
         result = _weighted(result, axis, sources, weights / totals.Equal(0).Where(1, totals))
     return result
-
-
-def _pixels(images: Term, batch: Term, y: Term, x: Term) -> Term:
-    """Return the pixels at whole positions, which broadcast together."""
-    height, width = images.length(1), images.length(2)
-    places = (batch.int64() * height + y.int64()) * width + x.int64()
-    return images.reshape(-1, images.length(3)).Gather(places)
-
-
-def _blend(start: Term, stop: Term, at: Term) -> Term:
-    return start + (stop - start) * (at - at.Floor()).unsqueeze(-1)
-
-
-@formula("CropAndResize")
-def crop_and_resize(node: Node, images: Term, boxes: Term, batch: Term, size: Term) -> Term:
-    inside, places = [], []
-    for i in (0, 1):
-        start, stop = (boxes.reshape(-1, 4, 1).at(each, 1) for each in (i, i + 2))
-        last, new = (images.length(i + 1) - 1).to(_FLOAT), size.at(i).to(_FLOAT)
-        spread = start * last + new.counting() * ((stop - start) * last / (new - 1))
-        at = (new > 1).Where(spread, 0.5 * (start + stop) * last).unsqueeze(2 - i)
-        inside.append((at >= 0) & (at <= last))
-        places.append(inside[i].Where(at, 0))
-    (y, x), read = places, partial(_pixels, images.to(_FLOAT), batch.reshape(-1, 1, 1))
-    if node.spec.method == "nearest":
-        crops = read(y + 0.5, x + 0.5)
-    else:
-        top, bottom = (_blend(read(row, x), read(row, x.Ceil()), x) for row in (y, y.Ceil()))
-        crops = _blend(top, bottom, y)
-    return (inside[0] & inside[1]).unsqueeze(-1).Where(crops, node.spec.extrapolation_value)
-
-
-def _folded(mode: str, at: Term, size: Term) -> Term:
-    """Bring positions that are outside an image back into it."""
-    if mode == "REFLECT":
-        lap = at.Mod(2 * size, fmod=1)
-        before = (lap < -size).Where(lap + 2 * size, -lap - 1)
-        at = (at < 0).Where(before, (lap >= size).Where(2 * size - lap - 1, lap))
-    elif mode == "WRAP":
-        laps = (at.Abs() / (size - 1).Max(1)).Floor()
-        at = (at < 0).Where(at + size * (laps + 1), (at > size - 1).Where(at - size * laps, at))
-    return at if mode == "CONSTANT" else at.Clip(0, size - 1)
-
-
-@formula("ImageProjectiveTransform", "ImageProjectiveTransformV2", "ImageProjectiveTransformV3")
-def project(
-    node: Node, images: Term, transforms: Term, size: Term | None = None, fill: Term | None = None
-) -> Term:
-    size, mode = size or images.shape(1, 3), getattr(node.spec, "fill_mode", "CONSTANT")
-    a, b, c, d, e, f, g, h = (transforms.unsqueeze(2, 3).at(i, 1) for i in range(8))
-    row, column = size.at(0).to(_FLOAT).counting().unsqueeze(1), size.at(1).to(_FLOAT).counting()
-    height, width = images.length(1).to(_FLOAT), images.length(2).to(_FLOAT)
-    depth = g * column + h * row + 1
-    y = _folded(mode, (d * column + e * row + f) / depth, height)
-    x = _folded(mode, (a * column + b * row + c) / depth, width)
-    batch, outside = (
-        images.length(0).counting().unsqueeze(1, 2),
-        fill.to(images.dtype) if fill else 0,
-    )
-
-    def read(y: Term, x: Term) -> Term:
-        inside = (y >= 0) & (y < height) & (x >= 0) & (x < width)
-        pixels = _pixels(images, batch, inside.Where(y, 0), inside.Where(x, 0))
-        return inside.unsqueeze(-1).Where(pixels, outside)
-
-    if node.spec.interpolation == "NEAREST":
-        result = read(y.round_away(), x.round_away())
-    else:
-        corners = [read(y.Floor() + i, x.Floor() + j).to(_FLOAT) for i in (0, 1) for j in (0, 1)]
-        result = _blend(_blend(corners[0], corners[1], x), _blend(corners[2], corners[3], x), y).to(
-            images.dtype
-        )
-    return depth.Equal(0).unsqueeze(-1).Where(outside, result)

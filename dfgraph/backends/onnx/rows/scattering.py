@@ -22,13 +22,8 @@ def _combiner(node: Node) -> str:
     return next((how for word, how in _COMBINERS.items() if word in node.type), "add")
 
 
-def positions(x: Term) -> Term:
-    """Return a tensor like `x` that holds the position of each element in the flat tensor."""
-    return x.count().counting().reshape(x.shape())
-
-
 def scatter_rows(x: Term, rows: Term, updates: Term, how: str = "none") -> Term:
-    """Combine `updates` into some rows of `x`. ONNX Runtime's ScatterND races on repeated rows."""
+    """Combine `updates` into some rows of `x`. Unlike ScatterND, this takes repeated rows."""
     rows, width = rows.int64().reshape(-1, 1), x.count(1)
     updates = updates.reshape(rows.length(0), width)
     table = x.reshape(x.length(0), width)

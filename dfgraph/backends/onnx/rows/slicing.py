@@ -14,7 +14,7 @@ from dfgraph.backends.onnx.rows.kit import (
     formulas,
     require,
 )
-from dfgraph.backends.onnx.rows.scattering import positions, scatter_flat
+from dfgraph.backends.onnx.rows.scattering import scatter_flat
 
 _FAR = 2**62  # Beyond the end of any axis.
 
@@ -67,7 +67,7 @@ def _cut(spec: Any, x: Term, axes: dict[int, int], starts: Term, ends: Term, ste
 
 @formula("TensorStridedSliceUpdate")
 def strided_update(node: Node, x: Term, begin: Term, end: Term, strides: Term, value: Term) -> Term:
-    return scatter_flat(x, strided_slice(node, positions(x), begin, end, strides), value)
+    return scatter_flat(x, strided_slice(node, x.positions(), begin, end, strides), value)
 
 
 @formula("StridedSliceGrad")

@@ -1,6 +1,8 @@
-"""Between sparse and dense tensors."""
+"""Sparse tensors, as far as decoders and embeddings need them."""
 
 from __future__ import annotations
+
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from dfgraph.backends.onnx.rows.kit import (
     formula,
     stack,
 )
+from dfgraph.backends.onnx.rows.scattering import sorted_segments
 
 
 def to_sparse(values: Term, kept: Term) -> list[Term]:
@@ -28,3 +31,13 @@ def to_sparse(values: Term, kept: Term) -> list[Term]:
 def to_dense(node: Node, indices: Term, shape: Term, values: Term, default: Term) -> Term:
     indices = indices.int64().reshape(-1, shape.length(0))
     return default.expand(shape).ScatterND(indices, values.Expand(indices.shape(0, 1)))
+
+
+@formula("SparseSegmentSum", "SparseSegmentMean", "SparseSegmentSqrtN")
+def sparse_segments(node: Node, data: Term, indices: Term, ids: Term) -> Term:
+    rows = data.Gather(indices)
+    total = partial(sorted_segments, node._replace(type="SegmentSum"), ids=ids)
+    if node.type.endswith("Sum"):
+        return total(rows)
+    counts = total(rows.constant(1).Expand(rows.shape())).Max(1)
+    return total(rows) / (counts if node.type.endswith("Mean") else counts.Sqrt())

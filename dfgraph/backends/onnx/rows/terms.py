@@ -154,6 +154,16 @@ class Term:
             return sizes.constant(sizes.value.prod())
         return sizes.ReduceProd(keepdims=0).shaped(())
 
+    def Gather(self, indices: Any, axis: int = 0) -> Term:
+        if self.dtype is not dtypes.string or axis == -1 or len(self.dims or ()) == 1:
+            return self.add("Gather", self, indices, axis=axis)
+        # ONNX Runtime would copy only the first string of each row.
+        return self.reshape(-1).Gather(self.positions().Gather(indices, axis), -1)
+
+    def positions(self) -> Term:
+        """Return a tensor of this shape that holds the position of each element in the flat one."""
+        return self.count().counting().reshape(self.shape())
+
     def at(self, index: Any, axis: int = 0) -> Term:
         """Return what is at one index of an axis, without that axis."""
         index = index if isinstance(index, Term) else np.int64(index)
