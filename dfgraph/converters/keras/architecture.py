@@ -34,6 +34,9 @@ _MARKS = {
     "LayerNormalization": "axis",
     "RMSNormalization": "axis",
     "Normalization": "axis",
+    "CustomScaleLayer": "scale",
+    "LayerScale": "projection_dim",
+    "StochasticDepth": "drop_path_rate",
 }
 _RECURRENT = re.compile(r"(CuDNN)?(LSTM|GRU)|SimpleRNN|ConvLSTM\dD")
 
@@ -142,7 +145,8 @@ class Parser:
 
 def _is_bare_op(entry: Config, config: Config) -> bool:
     """In an HDF5 file, only its config tells the op `Add` from the layer."""
-    return "module" not in entry and "trainable" not in config and "inbound_nodes" in entry
+    is_layer = "trainable" in config or "output_mode" in config
+    return "module" not in entry and "inbound_nodes" in entry and not is_layer
 
 
 def _parts(layer: Layer) -> dict[str, Config]:

@@ -16,7 +16,10 @@ from dfgraph.core.dtypes import DType
 from dfgraph.core.tensor import Tensor
 from dfgraph_proto.tensors import Array
 
-STATISTICS = {"moving_mean", "moving_variance", "mean", "variance", "count", "vector_u"}
+STATISTICS = {
+    *("moving_mean", "moving_variance", "moving_stddev", "renorm_mean", "renorm_stddev"),
+    *("mean", "variance", "count", "vector_u"),
+}
 """The weights that are never trained."""
 
 _Build = TypeVar("_Build", bound=Callable[..., Any])
@@ -55,8 +58,8 @@ class Conversion:
 
     model: ModelBuilder
     version: int
-    has_corner_pixels: bool
-    """Whether bilinear resizing is TensorFlow 1's, as it was before tf.keras."""
+    release: str
+    """The whole version, as in "2.2.4-tf"."""
     custom_layers: Mapping[str, Callable[..., Any]]
     run: Callable[..., Any]
     masks: dict[Tensor, Tensor] = field(default_factory=dict)
@@ -81,6 +84,10 @@ class Call:
     @property
     def version(self) -> int:
         return self.conversion.version
+
+    def is_from(self, releases: str) -> bool:
+        """Whether the release that wrote the model matches a regular expression."""
+        return bool(re.fullmatch(releases, self.conversion.release))
 
     @property
     def scope(self) -> str:
@@ -181,11 +188,15 @@ def move_axis(x: Tensor, source: int, target: int) -> Tensor:
 
 def axes_of(x: Tensor, axis: Any) -> list[int]:
     """Return one axis or several, counted from the front and in order."""
+    if x.rank is None and listed(axis) == [-1]:  # The last needs no counting.
+        return [-1]
     return sorted(range(rank_of(x))[each] for each in listed(axis))
 
 
 def spread(value: Tensor, x: Tensor, axes: list[int]) -> Tensor:
     """Shape weights that lie along `axes` so that they broadcast against `x`."""
+    if axes == [-1]:
+        return value
     rank = rank_of(x)
     if value.rank == rank or (value.rank == len(axes) and axes == [*range(rank - len(axes), rank)]):
         return value

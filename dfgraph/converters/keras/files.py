@@ -23,6 +23,7 @@ from dfgraph_proto.files import StrPath, open_file, read_whole
 from dfgraph_proto.limits import limits
 from dfgraph_proto.tensors import Array
 
+_PARTS = ("config.json", "metadata.json", "model.weights.h5")
 _MEMBERS = re.compile(r"(config|metadata)\.json|model\.weights\.h5|assets/.*vocabulary\.txt")
 _ROLE_WORDS = re.compile(r"weights?|arch(itecture)?|struct(ure)?|config|json|model|[\W_]")
 
@@ -31,6 +32,8 @@ def read_h5(
     path: Path, architecture: StrPath | None = None, custom_layers: CustomLayers | None = None
 ) -> StoredModel:
     """Read a whole model in HDF5, or weights whose architecture is named or lies beside them."""
+    if architecture is None and path.name == "model.weights.h5" and _is_unzipped(path.parent):
+        return read_archive(path.parent, custom_layers)
     contents = _read_weights(path)
     if architecture is None and (text := contents.attributes[""].get("model_config")):
         return _build(_parsed(text), contents, [path], custom_layers)
@@ -85,7 +88,7 @@ def read_archive(path: Path, custom_layers: CustomLayers | None = None) -> Store
 
 
 def _is_unzipped(folder: Path) -> bool:
-    return all((folder / name).is_file() for name in ("metadata.json", "model.weights.h5"))
+    return all((folder / name).is_file() for name in _PARTS)
 
 
 def _unzipped(path: Path) -> dict[str, bytes]:
@@ -181,7 +184,8 @@ def _build(
 ) -> StoredModel:
     top = _weights_folder(contents)
     facts = contents.attributes[""] | contents.attributes[top]
-    version = architecture.get("keras_version") or facts.get("keras_version") or "1."
+    unsaid = "1." if _has_groups(contents) else "3."
+    version = architecture.get("keras_version") or facts.get("keras_version") or unsaid
     backend = facts.get("backend")
     if backend is None and _has_groups(contents) and not any(":" in x for x in contents.arrays):
         backend = "theano"  # Keras 1 does not say, but TensorFlow's names end in `:0`.

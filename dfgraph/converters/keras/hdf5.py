@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
@@ -17,6 +18,7 @@ _ATTRIBUTES = ("model_config", "keras_version", "backend", "layer_names", "weigh
 # Any other filter is a plug-in, which HDF5 would look for on disk.
 _FILTERS = {h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_FLETCHER32}
 _FILTERS |= {h5py.h5z.FILTER_LZF}
+_HEADER = struct.Struct("<H6xQ")  # Of a heap and of each object in it: an index and a size.
 _SKIPPED = ("optimizer", "optimizer_weights")
 
 
@@ -30,21 +32,49 @@ class Contents(NamedTuple):
 class _OutsideError(ValueError):
     def __init__(self, path: str, means: str) -> None:
         super().__init__(
-            f"keeps {path[:200]!r} outside the file, by {means}. Save the model as one file."
+            f"refers to something outside the file: {path[:200]!r} has {means}. "
+            "Save the model as one plain file."
         )
+
+
+class _CheckedFile:
+    """A file that checks each heap of strings before HDF5 sees it. A bad one can hang HDF5."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self.seek, self.tell, self.read = file, file.seek, file.tell, file.read
+
+    def readinto(self, buffer: Any) -> int:
+        start = self.tell()
+        if self.read(5) == b"GCOL\x01":
+            self._check_heap(start)
+        self.seek(start)
+        count: int = self._file.readinto(buffer)  # type: ignore[attr-defined]
+        return count
+
+    def _check_heap(self, start: int) -> None:
+        end, place = start + self._header(start)[1], start + _HEADER.size
+        while place + _HEADER.size <= end:
+            index, size = self._header(place)
+            step = _HEADER.size + size + -size % 8 if index else size  # Index 0 is free space.
+            if not _HEADER.size <= step <= end - place:
+                raise ValueError
+            place += step
+
+    def _header(self, place: int) -> tuple[int, ...]:
+        self.seek(place)
+        return _HEADER.unpack(self.read(_HEADER.size).ljust(_HEADER.size, b"\0"))
 
 
 def read_hdf5(file: IO[bytes]) -> Contents:
     """Read all but the state of the optimizer."""
     contents, room = Contents({}, {}), file.seek(0, 2)
-    with _refusing_damage(), h5py.File(file, "r") as root:
+    with _refusing_damage(), h5py.File(_CheckedFile(file), "r") as root:
         seen, waiting, total = {root.id}, [("", root)], 0
         for path, group in waiting:
             contents.attributes[path] = _attributes(group)
             for name in group:
                 inner = f"{path}/{name}" if path else name
-                if inner in _SKIPPED or (item := _member(group, name, inner)) is None:
-                    continue
+                item = None if inner in _SKIPPED else _member(group, name, inner)
                 if isinstance(item, h5py.Dataset):
                     total += _checked_size(item, inner)
                     limits.check("expanded_bytes", total - 4 * room, "What the weights expand to")
@@ -68,17 +98,19 @@ def _refusing_damage() -> Iterator[None]:
 
 
 def _member(group: Any, name: str, path: str) -> Any:
-    """Follow only hard links. A soft one could lead to an external one."""
+    """Follow only hard links, the kind that Keras writes. A soft one could lead anywhere."""
     link = group.get(name, getlink=True)
     if isinstance(link, h5py.ExternalLink):
         raise _OutsideError(path, "an external link")
-    return group[name] if isinstance(link, h5py.HardLink) else None
+    if isinstance(link, h5py.SoftLink):
+        raise _OutsideError(path, "a soft link")
+    return group[name]
 
 
 def _checked_size(dataset: Any, path: str) -> int:
     layout = dataset.id.get_create_plist()
     if layout.get_layout() == h5py.h5d.VIRTUAL:
-        raise _OutsideError(path, "a virtual dataset")
+        raise _OutsideError(path, "virtual storage")
     if layout.get_external_count():
         raise _OutsideError(path, "external storage")
     if any(layout.get_filter(index)[0] not in _FILTERS for index in range(layout.get_nfilters())):

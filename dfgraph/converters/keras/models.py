@@ -42,9 +42,8 @@ def build_model(
     layer its own. `keras_version`, which picks defaults, counts as 2 unless it starts with 1. or 3.
     """
     with _refusing_malformed(), collector_paused():
-        written_by = str(keras_version or architecture.get("keras_version"))
-        version = int(written_by[0]) if re.match(r"[13-9]\.", written_by) else 2
-        has_corner_pixels = bool(re.fullmatch(r"2\.[0-3]\.\d+", written_by))
+        release = str(keras_version or architecture.get("keras_version"))
+        version = int(release[0]) if re.match(r"[13-9]\.", release) else 2
         model = Parser(version).layer(plain(architecture))
         if model.kind not in MODELS:
             raise ValueError(
@@ -57,7 +56,7 @@ def build_model(
             weights.assign_named(model, list(arrays.items()))
         weights.finish(model, backend == "theano")
         with building() as builder:
-            walk = _Walk(builder, version, has_corner_pixels, custom_layers or {})
+            walk = _Walk(builder, version, release, custom_layers or {})
             shape = architecture.get("build_config", {}).get("input_shape")
             outputs = walk.outputs(model, walk.placeholders(model, plain(shape)))
             return builder.finish(files, form, walk.inputs, outputs)
@@ -84,14 +83,10 @@ class _Walk:
     """Builds layers in the order of their calls, each in a scope of its own."""
 
     def __init__(
-        self,
-        builder: ModelBuilder,
-        version: int,
-        has_corner_pixels: bool,
-        custom_layers: CustomLayers,
+        self, builder: ModelBuilder, version: int, release: str, custom_layers: CustomLayers
     ) -> None:
         self.inputs: dict[str, Tensor] = {}
-        self._conversion = Conversion(builder, version, has_corner_pixels, custom_layers, self._run)
+        self._conversion = Conversion(builder, version, release, custom_layers, self._run)
         self._scopes: dict[Layer, str] = {}
         self._wirings: dict[Layer, Wiring] = {}
         self._calls = 0
@@ -172,8 +167,8 @@ class _Walk:
         limits.check("graph_nodes", self._calls, "The number of calls of layers")
         conversion = self._conversion
         was_training = conversion.is_training
-        # Before Keras 3, a call could keep its dropout or its batch statistics in predictions.
-        if (training := kwargs.pop("training", None)) is not None and conversion.version < 3:
+        # A call can keep its dropout or its batch statistics in predictions.
+        if (training := kwargs.pop("training", None)) is not None:
             conversion.is_training = training is True
         with tf.name_scope(self._scopes.get(layer, node_name(layer.name))) as self._scopes[layer]:
             try:

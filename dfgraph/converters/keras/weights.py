@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from dfgraph.converters.keras import keras1
-from dfgraph.converters.keras.architecture import MODELS, Layer
+from dfgraph.converters.keras.architecture import MODELS, Layer, numbered, snake_case
 from dfgraph.converters.keras.calls import LAYERS, STATISTICS
 from dfgraph_proto.tensors import Array
 
@@ -17,7 +17,13 @@ Named = Sequence[tuple[str, Array]]
 Slot = tuple[Layer, str]
 
 _LISTS = re.compile(r"(?<![^/])_?layer_checkpoint_dependencies(?=/)")
-_ANY_NUMBER = {"Normalization", "StringLookup", "IntegerLookup", "TextVectorization"}
+_ANY_NUMBER = {
+    "Discretization",
+    "Normalization",
+    "StringLookup",
+    "IntegerLookup",
+    "TextVectorization",
+}
 
 
 def names_of(layer: Layer) -> list[str]:
@@ -26,13 +32,14 @@ def names_of(layer: Layer) -> list[str]:
         return []
     if layer.kind.endswith("Cell") and (gates := keras1.gate_names(layer.kind, layer.config)):
         return gates
-    config = {"use_bias": layer.config.get("bias_axes", True)} | layer.config
+    config = {"use_bias": layer.config.get("bias_axes", True), "renorm": False} | layer.config
     if layer.kind == "Normalization" and config.get("mean") is not None:
         return []
     if config.get("rms_scaling"):
         return ["gamma"]
     config["is_concat"] = config.get("score_mode") == "concat"
     config["is_untied"] = not config.get("tie_weights", True)
+    config |= {"is_real": config.get("mode") != "imag", "is_imag": config.get("mode") != "real"}
     entries = (each.partition("?") for each in LAYERS[layer.kind].weights.split())
     return [name for name, _, key in entries if config.get(key, True)]
 
@@ -84,10 +91,13 @@ def assign_paths(model: Layer, arrays: Mapping[str, Array]) -> None:
         path = re.sub(r"(?<![^/])_", "", _LISTS.sub("layers", path.replace("\\", "/")))
         folder, _, name = f"/{path}".rpartition("/vars/")
         own[folder][name] = value
+    stored = {x[:end] for x in own for end, each in enumerate(f"{x}/") if each == "/"}
     earlier: dict[tuple[str, str], Layer] = {}
-    seen, waiting = {model}, [("", model)]
-    while waiting:
-        folder, layer = waiting.pop()
+    seen: set[Layer] = set()
+
+    def visit(layer: Layer, folder: str) -> None:
+        seen.add(layer)
+        earlier.setdefault((layer.kind, layer.name), layer)
         if layer.kind not in LAYERS and layer.kind not in MODELS:
             layer.weights = {
                 f"{path}/{name}".removeprefix(folder): value
@@ -97,16 +107,21 @@ def assign_paths(model: Layer, arrays: Mapping[str, Array]) -> None:
             }
         elif folder in own:
             _assign_own(layer, _in_order(own[folder]))
-        if layer.parts or layer.weights:
-            first = earlier.setdefault((layer.kind, layer.name), layer)
-            if layer.kind not in MODELS and not any(f"{x}/".startswith(f"{folder}/") for x in own):
-                layer.parts = first.parts or layer.parts
-        elif (layer.kind, layer.name) in earlier:  # What two models share is stored once.
-            layer.weights = earlier[layer.kind, layer.name].weights
-        for path, part in reversed(layer.parts.items()):
-            if part not in seen:
-                waiting.append((f"{folder}/{path}", part))
-        seen.add(layer)
+        # What two models share is stored once. Before Keras 3, it was also counted once.
+        fresh = {key: x for key, x in layer.parts.items() if (x.kind, x.name) not in earlier}
+        folders = {key: f"{folder}/{key}" for key in layer.parts}
+        if layer.kind in MODELS and any(
+            _slots(fresh[x]) for x in fresh if folders[x] not in stored
+        ):
+            names = numbered(f"{folder}/layers/{snake_case(x.class_name)}" for x in fresh.values())
+            folders = dict(zip(fresh, names, strict=True))
+        for key, part in layer.parts.items():
+            if folders.get(key) not in stored and _slots(part):
+                layer.parts[key] = earlier.get((part.kind, part.name), part)
+            elif key in folders and part not in seen:
+                visit(part, folders[key])
+
+    visit(model, "")
 
 
 def finish(model: Layer, is_theano: bool) -> None:
@@ -129,6 +144,8 @@ def _assign_own(layer: Layer, weights: Named) -> None:
     names = names_of(layer)
     if layer.kind in _ANY_NUMBER and not names:
         layer.weights = dict(weights)
+    elif layer.kind == "SpectralNormalization":  # It stores its layer's kernel a second time.
+        layer.weights = {"vector_u": weights[-1][1]}
     elif names and len(names) != len(weights):
         raise ValueError(
             f"has {len(weights)} weights for {layer.name!r}, which takes {len(names)}."

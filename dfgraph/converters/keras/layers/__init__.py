@@ -8,6 +8,7 @@ import dfgraph as tf
 from dfgraph.converters.keras.calls import LAYERS, Call
 from dfgraph.converters.keras.layers import (  # noqa: F401
     activations,
+    applications,
     attention,
     categories,
     convolution,
@@ -19,6 +20,7 @@ from dfgraph.converters.keras.layers import (  # noqa: F401
     preprocessing,
     recurrent,
     reshaping,
+    spectrograms,
 )
 from dfgraph.converters.keras.wiring import mapped
 from dfgraph.core.tensor import Tensor

@@ -27,9 +27,7 @@ def _encoded(call: Call, ids: Tensor, depth: int) -> Tensor:
     if mode == "int":
         return ids
     if mode == "one_hot":
-        is_column = (
-            rank_of(ids) > 1 and sizes(ids)[-1] == 1 if ids.shape[-1:].is_fully_defined() else False
-        )
+        is_column = rank_of(ids) > 1 and ids.shape.as_list()[-1] == 1
         return tf.one_hot(tf.squeeze(ids, -1) if is_column else ids, depth)
     rows = tf.reshape(ids, [-1, sizes(ids)[-1]])
     count = tf.shape(rows, out_type=ids.dtype)[0]
@@ -44,12 +42,24 @@ def category_encoding(call: Call, x: Tensor) -> Tensor:
     return _encoded(call, tf.cast(x, tf.int64), call.get("num_tokens", call.get("max_tokens")))
 
 
+def _quantiles(call: Call) -> Any:
+    """Before Keras 3, a layer stored the values that it had seen, with a weight for each."""
+    if (summary := _stored(call, "f")) is None:
+        raise NotImplementedError
+    (values, weights), count = summary, call["num_bins"]
+    if len(values) < count:
+        return values[:-1].tolist()
+    shares = np.arange(0, 1, 1 / count)[:-1] + 1 / count
+    return np.interp(shares, weights.cumsum() / weights.sum(), values).tolist()
+
+
 @layer("Discretization", takes_floats=False)
 def discretization(call: Call, x: Tensor) -> Tensor:
-    if (bounds := call.get("bin_boundaries", call.get("bins"))) is None:
-        raise NotImplementedError
+    bounds = call.get("bin_boundaries", call.get("bins"))
+    bounds = _quantiles(call) if bounds is None else bounds
     ids = tf.raw_ops.Bucketize(input=x, boundaries=bounds)
-    return _encoded(call, tf.cast(ids, tf.int64), len(bounds) + 1)
+    y = _encoded(call, tf.cast(ids, tf.int64), len(bounds) + 1)
+    return tf.cast(y, tf.int32) if call.version >= 3 and _mode(call) == "int" else y
 
 
 def _hashed(call: Call, x: Tensor, count: int) -> Tensor:
@@ -68,6 +78,15 @@ def hashing(call: Call, x: Tensor) -> Tensor:
         return _encoded(call, _hashed(call, x, count), count)
     ids = (_hashed(call, x, count - 1) + 1) * tf.cast(tf.not_equal(x, masked), tf.int64)
     return _encoded(call, ids, count)
+
+
+@layer("HashedCrossing", takes_floats=False)
+def hashed_crossing(call: Call, inputs: list[Tensor]) -> Tensor:
+    columns = [
+        tf.reshape(x if x.dtype == tf.string else tf.cast(x, tf.int64), [-1, 1]) for x in inputs
+    ]
+    ids = tf.sparse.cross_hashed(columns, call["num_bins"]).values
+    return _encoded(call, tf.reshape(ids, sizes(inputs[0])), call["num_bins"])
 
 
 def _stored(call: Call, kinds: str) -> Any:
@@ -116,7 +135,7 @@ def _look_up(call: Call, x: Tensor, masked: Any, unknown: Any, is_text: bool) ->
     ids = tf.where_v2(is_masked, tf.constant(offset - 1, tf.int64), ids)
     y = _encoded(call, ids, call["max_tokens"] if call.get("pad_to_max_tokens") else depth)
     if mode != "tf_idf":
-        return y
+        return tf.cast(y, tf.int64) if call.version >= 3 else y
     weights = np.array(call.get("idf_weights", _stored(call, "f")), np.float32)
     if len(weights) == len(words):
         weights = np.concatenate([np.full(buckets, weights.mean(), np.float32), weights])

@@ -126,7 +126,7 @@ def time_distributed(call: Call, inputs: Any, mask: Any = None) -> Any:
         return call.masked(fold_time(x), fold_time(mask) if is_inner else None)
 
     def unfolded(y: Tensor) -> Tensor:
-        inner = call.mask(y)
+        inner = None if call.is_from(r"1\..*|2\.[01]\..*|2\.2\.0") else call.mask(y)
         whole = unfold_time(y, first)
         if call.version >= 3:  # It passes no mask on.
             return whole

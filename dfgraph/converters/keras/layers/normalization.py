@@ -7,6 +7,9 @@ from dfgraph.converters.keras.calls import Call, axes_of, layer, move_axis, rank
 from dfgraph.core.tensor import Tensor
 
 _SCALES = "gamma?scale beta?center"
+_STATISTICS = (
+    "moving_mean moving_variance moving_stddev?renorm renorm_mean?renorm renorm_stddev?renorm"
+)
 
 
 def _standardized(x: Tensor, axes: list[int], epsilon: float) -> Tensor:
@@ -20,7 +23,7 @@ def _scaled(call: Call, y: Tensor, axes: list[int]) -> Tensor:
     return y + spread(call.weight("beta"), y, axes) if call.has("beta") else y
 
 
-@layer("BatchNormalization", f"{_SCALES} moving_mean moving_variance", keeps_mask=True)
+@layer("BatchNormalization", f"{_SCALES} {_STATISTICS}", keeps_mask=True)
 def batch_normalization(call: Call, x: Tensor) -> Tensor:
     axes, epsilon = axes_of(x, call.get("axis", -1)), call.get("epsilon", 1e-3)
     is_training = call.conversion.is_training and call.get("trainable", True)

@@ -26,7 +26,8 @@ _SAME_IN_TENSORFLOW = re.compile(
     r"(math|linalg|signal)\.[a-z]\w+|nn\.(bias_add|conv[123]d|depth_to_space|leaky_relu|moments"
     r"|(avg|max)_pool([123]d)?|space_to_depth|top_k|l2_normalize)|image\.(\w+_to_(rgb|hsv|yuv|yiq"
     r"|grayscale)|adjust_\w+|flip_\w+|per_image_standardization|central_crop|crop_and_resize)"
-    r"|random\.(normal|uniform)|broadcast_to|cast|clip_by_value|convert_to_tensor|einsum"
+    r"|random\.(normal|uniform)|argsort|broadcast_to|cast|clip_by_value|convert_to_tensor"
+    r"|einsum"
     r"|ensure_shape|expand_dims|eye|fill|gather|gather_nd|identity|matmul|norm|one_hot|ones|ones_like"
     r"|pad|range|rank|repeat|reshape|reverse|roll|sequence_mask|shape|size|slice|sort|split|squeeze"
     r"|stop_gradient|strided_slice|tensordot|tile|transpose|unstack|zeros|zeros_like|boolean_mask"
@@ -60,7 +61,7 @@ _TENSORFLOW: dict[str, Function] = {
 
 
 @layer("TFOpLambda SlicingOpLambda", takes_floats=False)
-def tensorflow_function(call: Call, x: Any, **kwargs: Any) -> Any:
+def tensorflow_function(call: Call, x: Any, /, **kwargs: Any) -> Any:
     name = call["function"].removeprefix("compat.v1.")
     kwargs.pop("name", None)
     if kwargs.get("preserve_aspect_ratio") is False:
@@ -193,6 +194,9 @@ _KERAS: dict[str, Function] = {
     "re_lu": ACTIVATIONS["relu"],
     "repeat": lambda x, repeats, axis=None: tf.repeat(x, repeats, axis),
     "reshape": lambda x, newshape: tf.reshape(x, newshape),
+    "resize": lambda x, size, interpolation, fill_mode, fill_value, antialias=False: resized(
+        x, size, interpolation, antialias
+    ),
     "roll": lambda x, shift, axis: tf.roll(x, shift, axis),
     "split": _split,
     "squeeze": lambda x, axis=None: tf.squeeze(x, axis),

@@ -1,23 +1,25 @@
-"""Layers that prepare images and sound. Those that augment them do nothing in a prediction."""
+"""Layers that prepare images. Those that augment them do nothing in a prediction."""
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import dfgraph as tf
-from dfgraph.converters.keras.calls import Call, layer, move_axis, rank_of, sizes
+from dfgraph.converters.keras.calls import Call, layer, move_axis, sizes
 from dfgraph.core.tensor import Tensor
 
 _RANDOM = """Brightness ColorDegeneration ColorJitter Contrast ElasticTransform Erasing Flip
 GaussianBlur Grayscale Height Hue Invert Perspective Posterization Rotation Saturation Sharpness
 Shear Translation Width Zoom"""
 _AUGMENTATIONS = [f"Random{each}" for each in _RANDOM.split()]
+_AUGMENTATIONS += ["AugMix", "CutMix", "Equalization", "MixUp", "RandAugment", "Solarization"]
 _FILTERS = {"bilinear": "triangle", "bicubic": "keyscubic"}
 
 
-@layer(" ".join(_AUGMENTATIONS) + " AugMix CutMix MixUp Mosaic RandAugment Solarization")
+@layer(" ".join(_AUGMENTATIONS))
 def augmentation(call: Call, x: Tensor) -> Tensor:
+    if call.conversion.is_training and call.version < 3:  # Keras 3 writes that of every one.
+        raise NotImplementedError
     return tf.identity(x)
 
 
@@ -72,20 +74,30 @@ def _padded_to_ratio(x: Tensor, height: int, width: int, value: float) -> Tensor
     return tf.pad(x, [[0, 0], *margins, [0, 0]], constant_values=value)
 
 
+def _center_cropped(x: Tensor, height: int, width: int) -> Tensor:
+    """An image that is too small is cropped to the ratio, and enlarged."""
+    _, rows, columns, _ = sizes(x)
+    fits = (rows >= height) & (columns >= width)
+    ways = (
+        lambda: _middle(x, height, width),
+        lambda: resized(_cropped_to_ratio(x, height, width), [height, width]),
+    )
+    y: Tensor = tf.cond(fits, *ways) if isinstance(fits, Tensor) else ways[not fits]()
+    y.set_shape([None, height, width, None])
+    return y
+
+
 @layer("Resizing CenterCrop RandomCrop")
 def resizing(call: Call, x: Tensor) -> Tensor:
     kind, size = call.layer.kind, [call["height"], call["width"]]
-    if kind == "RandomCrop" and call.version >= 3:
+    if kind == "RandomCrop" and call.version >= 3 and not call.is_from(r"3\.[0-5]\..*"):
         return tf.identity(x)
     if x.rank == 3:
         return tf.squeeze(resizing(call, tf.expand_dims(x, 0)), 0)
     x.set_shape([None] * 4)
     x = move_axis(x, 1, -1) if call.is_channels_first else x
-    space = zip(x.shape.as_list()[1:3], size, strict=True)
-    if kind == "CenterCrop" and all((own or wanted) >= wanted for own, wanted in space):
-        y = _middle(x, *size)
-        y.set_shape([None, *size, None])
-        return call.own_layout(y)
+    if kind == "CenterCrop":
+        return call.own_layout(_center_cropped(x, *size))
     if kind != "Resizing" or call.get("crop_to_aspect_ratio"):
         x = _cropped_to_ratio(x, *size)
     elif call.get("pad_to_aspect_ratio"):
@@ -101,24 +113,3 @@ def auto_contrast(call: Call, x: Tensor) -> Tensor:
     least, most = tf.reduce_min(x, axes, True), tf.reduce_max(x, axes, True)
     stretched = low + tf.div_no_nan(x - least, most - least) * (high - low)
     return tf.where_v2(most > least, stretched, x)
-
-
-@layer("MelSpectrogram")
-def mel_spectrogram(call: Call, x: Tensor) -> Tensor:
-    length, rate = call["fft_length"], call["sampling_rate"]
-    width, rank = call.get("sequence_length", length), rank_of(x)
-    window = {"hann": tf.signal.hann_window, "hamming": tf.signal.hamming_window}[call["window"]]
-    weights = tf.pad(window(width), [[(length - width) // 2, (length - width + 1) // 2]])
-    x = tf.pad(x, [*[[0, 0]] * (rank - 1), [length // 2] * 2], "REFLECT")
-    frames = tf.signal.frame(x, length, call["sequence_stride"])
-    power = tf.abs(tf.signal.rfft(frames * weights, [length])) ** call["mag_exp"]
-    edges = call["min_freq"], call.get("max_freq", rate / 2)
-    mels = tf.signal.linear_to_mel_weight_matrix(
-        call["num_mel_bins"], length // 2 + 1, rate, *edges
-    )
-    y = tf.tensordot(power, mels, 1)
-    if call["power_to_db"]:
-        least = call["min_power"]
-        y = tf.log(tf.maximum(y, least) / max(abs(call["ref_power"]), least)) * (10 / math.log(10))
-        y = tf.maximum(y, tf.reduce_max(y) - call["top_db"])
-    return move_axis(y, -1, -2)

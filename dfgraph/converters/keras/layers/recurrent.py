@@ -126,15 +126,22 @@ def stacked_cells(call: Call, *_: Any) -> Any:
 
 
 def _loop(
-    cell: Cell, states: list[Tensor], mask: Tensor | None, zeroes_masked: bool, wants_all: bool
+    call: Call,
+    cell: Cell,
+    states: list[Tensor],
+    mask: Tensor | None,
+    zeroes_masked: bool,
+    wants_all: bool,
 ) -> tuple[Tensor, list[Tensor]]:
     """Run a cell over time, the first axis. Return all outputs, or the last, and the states."""
     x = cell.projected
     steps, shape = sizes(x)[0], [*x.shape.as_list()[1:-1], cell.units]
     sources = [x] if mask is None else [x, mask]
     arrays = [tf.TensorArray(y.dtype, steps, element_shape=y.shape[1:]).unstack(y) for y in sources]
-    # A masked step repeats the output before it, which at first is not the state.
-    carried = states if mask is None else [*states, tf.zeros_like(states[0])]
+    carried = list(states)
+    if mask is not None:  # A masked step repeats the output before it. At first that is this.
+        is_state = call.is_from(r"2\.([01]\..*|2\.[0-4])")
+        carried.append(states[0] if is_state else tf.zeros_like(states[0]))
     outputs = [tf.TensorArray(x.dtype, steps, element_shape=shape)] if wants_all else []
 
     def body(time: Tensor, old: list[Tensor], outputs: list[Any]) -> Any:
@@ -176,13 +183,20 @@ def _initial_states(call: Call, cell: Cell, index: int) -> list[Tensor]:
     return [call.weight(f"state_{index + each}", zeros) for each in range(cell.state_count)]
 
 
+def _masks(call: Call, x: Tensor, mask: Any, states: list[Tensor]) -> tuple[Any, Any]:
+    """Return the mask to pass on and the one to obey. Given a state, Keras 3 finds none itself."""
+    if mask is not None:
+        return (listed(mask)[0],) * 2
+    return call.mask(x), None if states and call.version >= 3 else call.mask(x)
+
+
 @layer("RNN SimpleRNN LSTM GRU CuDNNLSTM CuDNNGRU ConvLSTM#D")
 def recurrent(
     call: Call, inputs: Any, initial_state: Any = None, mask: Any = None, zeroes: bool = False
 ) -> Any:
     x, *given = flat(inputs, Tensor)
     given, cells = flat(initial_state, Tensor) or given, _cells(call)
-    mask = call.mask(x) if mask is None else listed(mask)[0]
+    mask, kept = _masks(call, x, mask, given)
     is_spatial, time_axis = "Conv" in call.layer.kind, 0 if call.get("time_major") else 1
     if is_spatial:
         x, given = call.channels_last(x, 2), [call.channels_last(each) for each in given]
@@ -192,7 +206,7 @@ def recurrent(
         y = move_axis(y, time_axis, 0)
         return tf.reverse(y, [0]) if call.get("go_backwards") else y
 
-    y, steps_kept = in_order(x), None if mask is None else in_order(tf.cast(mask, tf.bool))
+    y, kept = in_order(x), None if kept is None else in_order(tf.cast(kept, tf.bool))
     zeroes = zeroes or call.get("zero_output_for_mask", False)
     wants_all = call.get("return_sequences", False)
     states: list[Tensor] = []
@@ -201,7 +215,7 @@ def recurrent(
             cell = LAYERS[each.layer.kind].build(each, y)
             start = given[len(states) :][: cell.state_count]
             start = [*map(tf.identity, start or _initial_states(call, cell, len(states)))]
-            y, last = _loop(cell, start, steps_kept, zeroes, wants_all or each is not cells[-1])
+            y, last = _loop(call, cell, start, kept, zeroes, wants_all or each is not cells[-1])
             states += last
     y = move_axis(y, 0, time_axis) if wants_all else y
     if call.get("stateful") and not given:
@@ -230,13 +244,13 @@ _MERGES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 def bidirectional(call: Call, inputs: Any, initial_state: Any = None, mask: Any = None) -> Any:
     x, *given = flat(inputs, Tensor)
     given = flat(initial_state, Tensor) or given
-    mask = call.mask(x) if mask is None else listed(mask)[0]
+    mask, kept = _masks(call, x, mask, given)
     forward, backward = call.layer.parts.values()
     wants_all, half = forward.config.get("return_sequences"), len(given) // 2
     # tf.keras, which alone wrote `time_major`, began to give zeros for masked steps.
     zeroes = bool(wants_all) and (call.version >= 3 or "time_major" in forward.config)
     (a, *states), (b, *more) = (
-        listed(call.conversion.run(part, x, initial_state=start, mask=mask, zeroes=zeroes))
+        listed(call.conversion.run(part, x, initial_state=start, mask=kept, zeroes=zeroes))
         for part, start in ((forward, given[:half]), (backward, given[half:]))
     )
     b = tf.reverse(b, [0 if forward.config.get("time_major") else 1]) if wants_all else b

@@ -75,7 +75,7 @@ def up_sampling(call: Call, x: Tensor) -> Tensor:
     grown = [size * factor for size, factor in zip(space, factors, strict=True)]
     if call.rank == 2:
         method = call.get("interpolation", "nearest")
-        if method == "bilinear" and call.conversion.has_corner_pixels:
+        if method == "bilinear" and call.is_from(r"2\.[0-3]\.\d+"):  # As TensorFlow 1 resizes.
             return call.own_layout(tf.image.resize_bilinear(x, grown))
         return call.own_layout(resized(x, grown, method))
     x = tf.reshape(x, [batch, *(each for size in space for each in (size, 1)), channels])
