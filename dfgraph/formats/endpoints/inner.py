@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from itertools import accumulate
 from operator import attrgetter
+from typing import Any
 
 from dfgraph.core.attributes import Function
 from dfgraph.core.callees import with_callees
@@ -75,7 +76,7 @@ def _open(call: Operation, function: Function) -> None:
         effects += [each for each in added if has_effect(each.spec)]
     for operation in added:
         operation.device = call.device
-    results = [importer.built[source].outputs[at] for source, at in map(parse_edge, body.results)]
+    results: list[Any] = [importer.element("{}:{}".format(*parse_edge(x))) for x in body.results]
     types = {"T": AttrValue(list={"type": [x.dtype.as_datatype_enum for x in call.outputs]})}
     call.stored = NodeDef(op="IdentityN", attr=types) if results else NodeDef(op="NoOp")
     call.spec = (IdentityN if results else NoOp).from_node_def(call.stored, library.producer)
