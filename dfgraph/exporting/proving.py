@@ -94,7 +94,7 @@ class _Original:
 
     def _in_batches(self, fetches: list[str], feeds: Mapping[str, Any], options: Any) -> Any:
         """Run the rows in batches of the source's fixed size, the last one filled up."""
-        batches = {x: size for x, size in self._batches.items() if np.ndim(feeds.get(x))}
+        batches = {x: size for x, size in self._batches.items() if np.ndim(feeds.get(x, 0))}
         rows, size = next(((len(feeds[x]), size) for x, size in batches.items()), (0, 0))
         if rows in (size, 0):
             return self._session.run(fetches, feeds, options)

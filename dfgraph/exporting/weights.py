@@ -59,7 +59,8 @@ def write_safetensors(origin: StrPath, path: Path, options: Options) -> Exported
             safetensors.numpy.save_file(dict(arrays), file)
         except safetensors.SafetensorError as error:
             raise ValueError(f"Cannot write {path}: {error}. Try .npz.") from None
-        return {name: each["data"] for name, each in safetensors.deserialize(file.read_bytes())}
+        stored = safetensors.deserialize(file.read_bytes())  # type: ignore[no-untyped-call]
+        return {name: each["data"] for name, each in stored}
 
     return _write(origin, path, options, save)
 

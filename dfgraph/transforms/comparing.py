@@ -95,8 +95,8 @@ def compare_outputs(
             comparison.differences[name] = difference
         elif source := _random_source(changed, name, list(given)):
             comparison.skipped[name] = f"it depends on the random op {source!r}"
-        elif is_other_engine and (reason := _rounding(original, changed, name, fed, want, got)):
-            comparison.skipped[name] = reason
+        elif is_other_engine and (cause := _rounding(original, changed, name, fed, want, got)):
+            comparison.skipped[name] = cause
         else:
             amount = (
                 f"by {difference:.2g} of its largest value" if difference < np.inf else "wholly"

@@ -76,7 +76,7 @@ def _made_up(
 def _file_for(tensor: Tensor, random: np.random.Generator) -> bytes:
     """Return a picture or a sound if the graph goes on to decode one, and else nothing."""
     users = reachable([tensor.op], lambda x: [to for out in x.outputs for to in out.consumers()])
-    types, file = {each.type for each in with_callees(users)}, io.BytesIO()
+    types, file = {each.type for each in with_callees(list(users))}, io.BytesIO()
     if types & {"DecodeJpeg", "DecodePng", "DecodeImage"} and "ReadFile" not in types:
         from PIL import Image
 
