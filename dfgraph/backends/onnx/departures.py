@@ -26,7 +26,9 @@ _REASONS = {
         BatchMatrixSolve BatchMatrixSolveLs BatchMatrixTriangularSolve Cholesky MatrixInverse
         MatrixSolve MatrixSolveLs MatrixTriangularSolve""",
     "its tiny results are not accurate": "Erfc",
-    "it treats NaN or infinity in another way": """""",
+    "it treats NaN or infinity in another way": """ApproxTopK CTCGreedyDecoder Max MaxPool
+        MaxPool3D MaxPoolV2 Min NonMaxSuppressionWithOverlaps RFFT RFFT2D RFFT3D ResizeArea
+        ResizeBilinear ScaleAndTranslate TopK TopKV2""",
 }
 DEPARTURES = {op_type: reason for reason, names in _REASONS.items() for op_type in names.split()}
 
