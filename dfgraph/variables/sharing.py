@@ -234,7 +234,7 @@ def _get_or_create(
         synchronization=synchronization,
         aggregation=aggregation,
     )
-    if regularizer is not None:
+    if regularizer:  # Sonnet gives {} for none.
         graph = variable.graph
         with graph.as_default(), init_scope(), name_scope(f"{name}/Regularizer/"):
             loss = regularizer(variable)
