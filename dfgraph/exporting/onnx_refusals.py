@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from dfgraph.autodiff.frames import Place, Places
 from dfgraph.backends.onnx.flow import Obstacles
-from dfgraph.core import dtypes
+from dfgraph.core import dims, dtypes
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.core.traversal import reachable, upstream_of
 from dfgraph.exporting.preparing import Prepared, type_of
@@ -51,7 +51,10 @@ class _Cutter:
         return is_named and not is_flow and self.places.of(tensor) == Place()
 
     def size(self, inputs: list[Tensor], outputs: list[Tensor]) -> int:
-        return len(upstream_of([each.op for each in outputs], inputs))
+        """Return how many numbers the weights between some tensors have."""
+        nodes = upstream_of([each.op for each in outputs], inputs)
+        weights = [x.outputs[0] for x in nodes if x.type == "Const"]
+        return sum(dims.product(x.dims) or 0 for x in weights if not x.dtype.is_integer)
 
     def after(self, sites: set[Operation]) -> list[Tensor]:
         """Return all the inputs of the part that comes after the sites, if there is one."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dfgraph.backends.onnx.builder import OnnxBuilder
 from dfgraph.backends.onnx.graph import OnnxGraph, OnnxNode, Wire
 from dfgraph.core import dtypes
+from dfgraph.core.traversal import reachable
 
 
 def choose(
@@ -40,7 +41,7 @@ def while_loop(
     loop = out.graph.nodes.pop()
     counters = _counters(loop)
     if limits := _limits(loop.attrs["body"], loop.attrs["body"].outputs[0], counters):
-        count = _least(out, list(map(out.int64, limits)))
+        count = out.int64(_least(out, limits))
         rounds = count if (count.number or 0) > 0 else out.add("Max", count, 0)
         results = [out.cast(rounds, x.dtype) if i in counters else x for i, x in enumerate(results)]
         _count(loop, count, counters)
@@ -49,9 +50,17 @@ def while_loop(
 
 
 def _least(out: OnnxBuilder, limits: list[Wire]) -> Wire:
+    parts = reachable(limits, lambda x: node.inputs if (node := x.made_by("Min")) else ())
+    # `dynamic_rnn` stops at `min(steps, max(1, steps))`.
+    limits = [
+        each
+        for each in parts
+        if not each.made_by("Min")
+        and not ((node := each.made_by("Max")) and parts.keys() & node.inputs)
+    ]
     if all(each.constant is not None for each in limits):
         return min(limits, key=lambda each: each.known("a limit"))
-    return out.add("Min", *limits) if len(set(limits)) > 1 else limits[0]
+    return out.add("Min", *map(out.int64, limits)) if limits[1:] else limits[0]
 
 
 def _is_scalar(wire: Wire, value: int) -> bool:

@@ -77,6 +77,8 @@ def _amount(tensor: Tensor, index: _Index) -> _Amount:
     node, attrs = tensor.op, tensor.op.spec.attrs
     if (value := constant_value(tensor)) is not None:
         return int(value[index]), None
+    if node.spec.is_identity:
+        return _amount(node.inputs[0], index)
     if node.type == "Pack" and attrs["axis"] == 0:
         return _amount(node.inputs[index[0]], index[1:])
     if node.type == "ConcatV2" and constant_int(node.inputs[-1]) == 0:

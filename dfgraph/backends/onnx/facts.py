@@ -49,9 +49,17 @@ def result_dtype(op_type: str, main: DType) -> DType:
 
 
 def result_dims(node: OnnxNode) -> Dims:
-    if node.type not in ELEMENTWISE:
-        return None
-    return reduce(dims.broadcast, [each.dims for each in node.inputs if each])
+    """Infer a shape where TensorFlow's may be missing, as it is for what goes round a loop."""
+    shapes = [each.dims for each in node.inputs if each]
+    if node.type in ELEMENTWISE:
+        return reduce(dims.broadcast, shapes)
+    if node.type == "MatMul" and shapes[0] and len(shapes[1] or ()) == 2:
+        return *shapes[0][:-1], shapes[1][1]
+    if node.type == "Split" and "num_outputs" in node.attrs and shapes[0]:
+        sizes, axis = list(shapes[0]), node.attrs.get("axis", 0)
+        sizes[axis] = sizes[axis] and sizes[axis] // node.attrs["num_outputs"]
+        return tuple(sizes)
+    return None
 
 
 def working_dtype(op_type: str, dtype: DType) -> DType:

@@ -117,16 +117,19 @@ def flattened(out: OnnxBuilder, node: OnnxNode) -> Replacement:
 
 @RULES.on("Conv")
 def padding(out: OnnxBuilder, node: OnnxNode) -> Replacement:
-    pad = node.inputs[0].made_by("Pad")
+    transpose = node.inputs[0].made_by("Transpose")
+    pad = (transpose or node).inputs[0].made_by("Pad")
     if not (pad and "pads" in node.attrs and (amounts := constant_ints(pad, 1))):
         return None
     x, _, value, axes = [*pad.inputs, None, None][:4]
-    before, after = np.reshape(amounts, (2, -1)).tolist()
-    is_zeros = not pad.attrs and not axes and (value is None or value.number == 0)
-    if not is_zeros or any(before[:2] + after[:2]) or min(amounts) < 0:
+    if pad.attrs or axes or (value and value.number != 0) or min(amounts) < 0:
+        return None
+    perm = transpose.attrs["perm"] if transpose else range(len(amounts) // 2)
+    before, after = np.reshape(amounts, (2, -1))[:, perm].tolist()
+    if any(before[:2] + after[:2]):
         return None
     pads = np.add(node.attrs["pads"], before[2:] + after[2:]).tolist()
-    return again(out, node, x, *node.inputs[1:], pads=pads)
+    return again(out, node, out.transpose(x, perm), *node.inputs[1:], pads=pads)
 
 
 @RULES.on("Max")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,6 +68,21 @@ def activation_of(wire: Wire) -> tuple[str, Wire, float]:
     return ("HardSigmoid", x, 1 / top) if is_hard else ("Affine", wire, 1)
 
 
+def _whole(piece: Wire) -> tuple[Wire, int]:
+    """Return the matrix that a wire is some columns of, and the first of them."""
+    if (node := piece.made_by("Split")) and node.attrs.get("axis") in (1, -1):
+        return node.inputs[0], sum(map(width, node.outputs[: node.outputs.index(piece)]))
+    if node := piece.made_by("Slice"):
+        starts, axes, steps = (constant_ints(node, each) for each in (1, 3, 4))
+        if starts and axes in ([1], [-1]) and steps == [1]:
+            return node.inputs[0], range(width(node.inputs[0]))[starts[0] :].start
+    return piece, 0
+
+
+def kind_of(gate: Wire) -> str:
+    return activation_of(_whole(gate)[0])[0]
+
+
 def _plus(a: Sum, b: Sum) -> Sum:
     return {key: a.get(key, 0) + b.get(key, 0) for key in a | b}
 
@@ -83,8 +99,9 @@ class Gates:
         return wire not in self.body.inputs and wire.node not in self.nodes
 
     def gate(self, wire: Wire) -> Gate:
-        activation, argument, factor = activation_of(wire)
-        return Gate(activation, _times(self.columns(argument, 0, width(argument)), factor))
+        whole, start = _whole(wire)
+        activation, argument, factor = activation_of(whole)
+        return Gate(activation, _times(self.columns(argument, start, start + width(wire)), factor))
 
     def columns(self, wire: Wire, start: int, stop: int, depth: int = 16) -> Sum:
         """Return some columns of a matrix as a sum."""
@@ -92,7 +109,7 @@ class Gates:
             row = wire.constant.ravel()
             expect(row.size == 1 or row.size == width(wire))
             return {None: np.broadcast_to(row if row.size == 1 else row[start:stop], stop - start)}
-        expect(stop <= width(wire) and depth)
+        expect(stop <= width(wire) and wire.rank == 2 and depth)
 
         def part(x: Wire, offset: int = 0) -> Sum:
             return self.columns(x, start + offset, stop + offset, depth - 1)
@@ -105,32 +122,26 @@ class Gates:
         if (node := wire.made_by("MatMul")) and node.inputs[1].constant is not None:
             expect(node.inputs[1].rank == 2)
             return self.product(node.inputs[0], node.inputs[1].constant[:, start:stop])
-        if (node := wire.made_by("Split")) and node.attrs.get("axis") in (1, -1):
-            earlier = node.outputs[: node.outputs.index(wire)]
-            return part(node.inputs[0], sum(map(width, earlier)))
-        if node := wire.made_by("Slice"):
-            return part(node.inputs[0], self.first_column(wire))
-        if isinstance(step := self.source(wire), Step) and step.sequence.made_by("Reshape"):
-            return self.hoisted(step.sequence, part(step.sequence.node.inputs[0]))  # type: ignore[union-attr]
+        if (piece := _whole(wire))[0] is not wire:
+            return part(*piece)
+        step = self.source(wire)
+        if isinstance(step, Step) and (node := step.sequence.made_by("Reshape")):
+            with suppress(Mismatch):
+                expect(width(node.inputs[0]) == width(wire))
+                return self.hoisted(step.sequence, part(node.inputs[0]))
         return {step: np.eye(width(wire), stop - start, -start, np.float32)}
-
-    def first_column(self, piece: Wire) -> int:
-        node = expect(piece.node)
-        starts, axes, steps = (constant_ints(node, each) for each in (1, 3, 4))
-        expect(starts and axes in ([1], [-1]) and steps == [1] and len(piece.dims or ()) == 2)
-        return range(width(node.inputs[0]))[expect(starts)[0] :].start
 
     def hoisted(self, sequence: Wire, terms: Sum) -> Sum:
         """Follow products that were computed for all steps at once, with time and batch as one."""
         found: Sum = {}
-        expect(width(expect(sequence.node).inputs[0]) == width(sequence))
         for rows, weights in terms.items():
             if isinstance(rows, Wire):
                 x = expect(rows.made_by("Reshape")).inputs[0]
                 expect(len(x.dims or ()) == 3 and width(x) == width(rows))
                 expect(all(size_of(x, axis) == size_of(sequence, axis) for axis in (0, 1)))
-                rows = Step(x)
-            found[rows] = weights
+                found[Step(x)] = weights
+            else:
+                found[rows] = weights
         return found
 
     def product(self, x: Wire, weights: Array) -> Sum:

@@ -131,12 +131,12 @@ def reduction(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     return out.transpose(again(out, node, x, axes), perm if keeps_axes else _without(perm, axes))
 
 
-@RULES.on("ArgMax", "ArgMin")
-def search(out: OnnxBuilder, node: OnnxNode) -> Replacement:
+@RULES.on("ArgMax", "ArgMin", "LogSoftmax", "Softmax")
+def along_axis(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     x, perm = _source(node.inputs[0])
-    if not perm:
+    if not _puts_channels_last(perm):
         return None
-    axis = perm[node.attrs.get("axis", 0)]
+    axis = perm[node.attrs.get("axis", 0 if node.type.startswith("Arg") else -1)]
     rest = perm if node.attrs.get("keepdims", 1) else _without(perm, [axis])
     return out.transpose(again(out, node, x, axis=axis), rest)
 

@@ -17,6 +17,7 @@ from dfgraph.backends.onnx.cleaning.gates import (
     Step,
     activation_of,
     expect,
+    kind_of,
     width,
     without_ones,
 )
@@ -63,8 +64,9 @@ class _Layers(Gates):
         if not (where := wire.made_by("Where")):
             return None, None, wire
         is_over, idle, new = where.inputs
-        test = expect(expect(is_over.made_by("Unsqueeze")).inputs[0].made_by("GreaterOrEqual"))
-        time, lengths = test.inputs
+        test = expect(expect(is_over.made_by("Unsqueeze")).inputs[0].node)
+        expect(test.type in ("GreaterOrEqual", "LessOrEqual"))
+        time, lengths = test.inputs[:: 1 if test.type == "GreaterOrEqual" else -1]
         expect(is_index(time, self.body) and self.is_outside(lengths))
         expect(is_over.dims and is_over.dims[1:] == (1,))
         return lengths, idle, new
@@ -86,7 +88,7 @@ class _Layers(Gates):
             if cell is self.following[c] and c is not h and factor == 1:
                 for kept, added in operands(cell, "Add"):
                     for (old, f), (i, g) in product(operands(kept, "Mul"), operands(added, "Mul")):
-                        if old is c and len({activation_of(x)[0] for x in (i, o, f)}) == 1:
+                        if old is c and kind_of(i) == kind_of(o) == kind_of(f):
                             gates = list(map(self.gate, (i, o, f, g)))
                             return self.add("LSTM", [h, c], gates, [activation])
         raise Mismatch
@@ -102,10 +104,9 @@ class _Layers(Gates):
 
     def reset(self, h: Wire, update: Gate, candidate: Gate) -> None:
         terms = candidate.terms
-        for key, (r, scaled) in [
-            (x, pair) for x in terms if isinstance(x, Wire) for pair in operands(x, "Mul")
-        ]:
-            if activation_of(r)[0] == update.activation != "Affine" and h not in terms:
+        inner_values = [x for x in terms if isinstance(x, Wire) and x not in self.sequences]
+        for key, (r, scaled) in [(x, pair) for x in inner_values for pair in operands(x, "Mul")]:
+            if kind_of(r) == update.activation != "Affine" and h not in terms:
                 weights, gates = terms.pop(key), [update, self.gate(r), candidate]
                 if without_ones(scaled) is h:
                     terms[h] = weights
