@@ -47,8 +47,8 @@ def write(origin: StrPath, path: Path, options: Options) -> Exported:
         onnx_inputs.declare_depths(prepared)
         options.progress("Translating to ONNX")
         perms = onnx_inputs.channels_first(prepared) if options.channels_first else {}
-        graph = _translate(prepared, scalars, perms, opset)
         names = _output_names(prepared)
+        graph = _translate(prepared, scalars, perms, opset)
         draft, weights = Path(scratch, "draft"), Path(scratch, f"{path.name}.data")
         with _store_for(graph, weights) as store:
             model = to_model(graph, list(prepared.inputs), list(names.values()), opset, store)
@@ -77,8 +77,6 @@ def write(origin: StrPath, path: Path, options: Options) -> Exported:
 
 @collector_paused()
 def _translate(prepared: Prepared, scalars: set[str], perms: _Perms, opset: int) -> OnnxGraph:
-    if targets := [name for name in prepared.outputs.values() if ":" not in name]:
-        raise ValueError(f"{targets[0]!r} gives no tensor, so an ONNX file cannot have it.")
     out, find = OnnxBuilder(is_frozen=True, opset=opset), prepared.graph.get_tensor_by_name
     given = {}
     for key, name in prepared.inputs.items():
@@ -92,7 +90,7 @@ def _translate(prepared: Prepared, scalars: set[str], perms: _Perms, opset: int)
             given[tensor] = out.transpose(wire, np.argsort(perms[key]).tolist())
         elif has_default and (default := constant_value(tensor.op.inputs[0])) is not None:
             out.graph.defaults[wire] = np.asarray(out.constant(default, tensor.dtype).constant)
-    wanted = list(map(find, prepared.outputs.values()))
+    wanted = [find(name) for name in prepared.outputs.values() if ":" in name]
     try:
         results = translate_tensors(out, given, wanted)
     except Obstacles as obstacles:
@@ -112,6 +110,10 @@ def _output_names(prepared: Prepared) -> dict[str, str]:
     names = {}
     for key, tensor in prepared.outputs.items():
         name = key
+        if ":" not in tensor:  # What an update op does is in the outputs for state.
+            if not prepared.states:
+                raise ValueError(f"{tensor!r} gives no tensor, so an ONNX file cannot have it.")
+            continue
         if prepared.inputs.get(key, tensor) != tensor:
             while name in prepared.inputs or name in prepared.outputs:
                 name += "_output"

@@ -83,6 +83,7 @@ BETWEEN_CONVOLUTIONS = {
     "excitation": excitation,
     "resize": lambda x: tf.image.resize_nearest_neighbor(x, tf.shape(x)[1:3] * 2),
     "reshape": lambda x: tf.reshape(x, [-1, 4, 12, 4]),
+    "computed reshape": lambda x: tf.reshape(x, [tf.shape(x)[0], tf.shape(x)[1] * 2, -1, 4]),
     "squeeze": lambda x: tf.expand_dims(tf.tanh(tf.reduce_max(x, 1)), 2),
     "dilation": lambda x: tf.nn.atrous_conv2d(x, weights(3, 3, 4, 4), 2, "SAME"),
 }
@@ -158,13 +159,22 @@ def layer_norm_in_steps(x):
 
 def layer_norm_as_batch_norm(x):
     shape = tf.shape(x)
-    rows = shape[0] * shape[1]
-    ones, zeros = tf.fill([rows], 1.0), tf.fill([rows], 0.0)
-    y = tf.nn.fused_batch_norm(tf.reshape(x, [1, rows, 4, 1]), ones, zeros, data_format="NCHW")[0]
+    count = shape[0] * shape[1]
+    ones, zeros = tf.fill([count], 1.0), tf.fill([count], 0.0)
+    y = tf.nn.fused_batch_norm(tf.reshape(x, [1, count, 4, 1]), ones, zeros, data_format="NCHW")[0]
     return tf.reshape(y, shape) * weights(4) + weights(4)
 
 
+def layer_norm_by_squares(x):
+    gaps = x - tf.reduce_mean(x, -1, True)
+    variance = tf.reduce_mean(gaps * gaps, -1, True) - tf.square(tf.reduce_mean(gaps, -1, True))
+    return gaps * (tf.rsqrt(tf.maximum(variance, 0) + 1e-3) * weights(4))
+
+
 FORMULAS = [
+    ("Clip", lambda x: tf.maximum(tf.minimum(x, 0.2), 0.1)),
+    ("MatMul", lambda x: tf.tensordot(x, weights(4, 3), 1)),
+    ("LayerNormalization", layer_norm_by_squares),
     ("Gelu", gelu),
     ("Gelu", lambda x: 0.5 * x * (1 + tf.erf(x / math.sqrt(2)))),
     ("Gelu", lambda x: 0.5 * x * tf.erfc(-x * math.sqrt(0.5))),
@@ -243,8 +253,8 @@ def test_a_gru_of_keras_with_its_inputs_projected_before_the_loop():
         return z * h + (1 - z) * tf.tanh(xh + r * inner[:, 4:])
 
     def network(x):
-        rows, shape = tf.matmul(tf.reshape(x, [-1, 4]), weights(4, 6) * 20), tf.shape(x)
-        return tf.scan(step, tf.reshape(rows, [shape[0], shape[1], 6]), tf.zeros([shape[1], 2]))[-1]
+        flat, shape = tf.matmul(tf.reshape(x, [-1, 4]), weights(4, 6) * 20), tf.shape(x)
+        return tf.scan(step, tf.reshape(flat, [shape[0], shape[1], 6]), tf.zeros([shape[1], 2]))[-1]
 
     assert ops_of(network, SEQUENCES) == {"GRU": 1, "Squeeze": 1}
 

@@ -142,6 +142,16 @@ def leaky_relu(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     return None
 
 
+@RULES.on("Max", "Min")
+def clip(out: OnnxBuilder, node: OnnxNode) -> Replacement:
+    for inner, last in operands(node.outputs[0], node.type):
+        for x, first in operands(inner, "Min" if node.type == "Max" else "Max"):
+            low, high = (last, first) if node.type == "Max" else (first, last)
+            if low.dims == high.dims == () and None not in (low.number, high.number):
+                return out.add("Clip", x, low, high) if low.number <= high.number else None
+    return None
+
+
 @RULES.on("Transpose")
 def only_ones_move(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     (x,), perm, new = node.inputs, node.attrs["perm"], node.outputs[0].dims

@@ -155,15 +155,28 @@ def _moments(spread: Wire) -> tuple[Wire, Wire, float] | None:
     """Return x, its mean and epsilon, if this is `sqrt(variance(x) + epsilon)`."""
     root = spread.made_by("Sqrt")
     for variance, epsilon in operands(root.inputs[0], "Add") if root else ():
-        squares = _averaged(variance) if epsilon.dims == () and epsilon.number else None
-        for mean in _nearby(squares) if squares else ():
-            x = _averaged(mean)
-            if squares and x and _equals(_expand(squares, [x, mean]), _SQUARED_GAP):
-                return x, mean, epsilon.number
+        if epsilon.dims == () and epsilon.number and (found := _varied(variance)):
+            return *found, epsilon.number
     return None
 
 
-_SQUARED_GAP: Polynomial = {(2, 0): 1, (1, 1): -2, (0, 2): 1}
+def _varied(variance: Wire) -> tuple[Wire, Wire] | None:
+    """Return the tensor that this is the variance of, and its mean."""
+    variance = next((x for x, low in operands(variance, "Max") if low.number == 0), variance)
+    if squares := _averaged(variance):
+        for mean in _nearby(squares):
+            x = _averaged(mean)
+            if x and _equals(_expand(squares, [x, mean]), {(2, 0): 1, (1, 1): -2, (0, 2): 1}):
+                return x, mean
+    # Keras 3 takes the mean square less the squared mean, of x or of its gaps from its mean.
+    means = [(each, x) for each in _nearby(variance) if (x := _averaged(each))]
+    for (first, x), (second, squares) in product(means, repeat=2):
+        is_square = _equals(_expand(squares, [x]), {(2,): 1})
+        if is_square and _equals(_expand(variance, [first, second]), {(0, 1): 1, (2, 0): -1}):
+            gaps = x.made_by("Sub")
+            is_centred = gaps and _averaged(gaps.inputs[1]) is gaps.inputs[0]
+            return (gaps.inputs[0], gaps.inputs[1]) if gaps and is_centred else (x, first)
+    return None
 
 
 @RULES.on("Add", "Sub", "Mul", "Div")

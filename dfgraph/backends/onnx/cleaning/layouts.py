@@ -5,12 +5,12 @@ Each rule takes a node whose input is transposed, and puts the transpose after i
 
 from __future__ import annotations
 
-import numpy as np
-
 from dfgraph.backends.onnx import facts
-from dfgraph.backends.onnx.builder import OnnxBuilder, shaped
+from dfgraph.backends.onnx.builder import OnnxBuilder
 from dfgraph.backends.onnx.cleaning.rewriting import Replacement, Rules, again, constant_ints
+from dfgraph.backends.onnx.cleaning.sizes import first_element, size_of
 from dfgraph.backends.onnx.graph import OnnxNode, Wire
+from dfgraph.core import dims
 
 RULES, SQUEEZES = Rules(), Rules()
 
@@ -158,13 +158,14 @@ def unsqueeze(out: OnnxBuilder, node: OnnxNode) -> Replacement:
 def reshape(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     """One that keeps the batch and the channels works in either layout."""
     (x, perm), old, new = _source(node.inputs[0]), node.inputs[0].dims, node.outputs[0].dims
-    shape = constant_ints(node, 1)
-    if not (_puts_channels_last(perm) and old and new and shape) or None in (*old[1:], *new[1:]):
+    if not (_puts_channels_last(perm) and old and new and old[-1]) or old[-1] != new[-1]:
         return None
-    if old[-1] != new[-1] or np.prod(old[1:]) != np.prod(new[1:]) or 0 in shape[1:]:
+    shape, counts = node.inputs[1], [dims.product(each[1:]) for each in (old, new)]
+    is_same_batch = first_element(shape) == size_of(x, 0) or counts[0] == counts[1] is not None
+    if len(new) < 2 or not is_same_batch or 0 in (constant_ints(node, 1) or [1])[1:]:
         return None
-    result = again(out, node, x, [shape[0], shape[-1], *shape[1:-1]])
-    return out.transpose(shaped(result, (None,) * len(new)), [0, *range(2, len(new)), 1])
+    perm = [0, *range(2, len(new)), 1]
+    return out.transpose(again(out, node, x, _taken(out, shape, _inverse(perm))), perm)
 
 
 @SQUEEZES.on(*facts.ELEMENTWISE)

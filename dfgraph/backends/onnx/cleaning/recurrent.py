@@ -154,8 +154,8 @@ class _Layers(Gates):
             attrs |= {"activation_alpha": [1.0] * sloped, "activation_beta": [0.0] * sloped}
         starts = [self.starts[each] for each in states]
         x = out.add("Concat", *inputs, axis=2) if inputs[1:] else inputs[0]
-        if reversal := None if self.lengths or reversed_axes(x) != [0] else x.node:
-            x, attrs["direction"] = reversal.inputs[0], "reverse"
+        if forwards := None if self.lengths else _unreversed(out, x):
+            x, attrs["direction"] = forwards, "reverse"
         steps, *lasts = out.add_many(
             op_type,
             [None] * (1 + len(states)),
@@ -169,8 +169,8 @@ class _Layers(Gates):
         )
         time, batch, _ = inputs[0].dims or (None,) * 3
         rows = shaped(out.add("Squeeze", steps, [1]), (time, batch, size))
-        if reversal:
-            rows = shaped(out.add("Slice", rows, *reversal.inputs[1:]), rows.dims)
+        if forwards:
+            rows = shaped(out.add("Slice", rows, [-1], [-(2**63)], [0], [-1]), rows.dims)
         self.sequences[self.following[h]] = rows
         for state, start, last in zip(states, starts, lasts, strict=True):
             self.lasts[state] = last = shaped(out.add("Squeeze", last, [0]), (batch, size))
@@ -196,6 +196,15 @@ class _Layers(Gates):
         return self.out.add("Clip", lengths, 0, count)
 
 
+def _unreversed(out: OnnxBuilder, x: Wire) -> Wire | None:
+    """Return the sequence that `x` is the reverse of, if it is."""
+    transpose = x.made_by("Transpose")
+    x, perm = (transpose.inputs[0], transpose.attrs["perm"]) if transpose else (x, [0, 1, 2])
+    return (
+        out.transpose(x.node.inputs[0], perm) if x.node and reversed_axes(x) == perm[:1] else None
+    )
+
+
 @RULES.on("Gather")
 def last_step(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     """The last of a layer's outputs is its last state, so the others need not be kept."""
@@ -206,7 +215,7 @@ def last_step(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     tail = rows.made_by("Slice")
     if tail and [x and x.number for x in tail.inputs[1:]] == [-1, np.iinfo(np.int64).max, 0]:
         rows = tail.inputs[0]
-    if is_reversed := reversed_axes(rows) == [0]:
+    if (is_reversed := reversed_axes(rows) == [0]) and rows.node:
         rows = rows.node.inputs[0]
     steps = squeeze.inputs[0] if (squeeze := rows.made_by("Squeeze")) else rows
     if not (squeeze and (layer := steps.made_by("LSTM", "GRU", "RNN"))):

@@ -7,14 +7,14 @@ from typing import Any
 from dfgraph.backends.onnx.builder import OnnxBuilder, shaped
 from dfgraph.backends.onnx.cleaning.rewriting import Replacement, Rules, constant_ints
 from dfgraph.backends.onnx.graph import OnnxNode, Wire
-from dfgraph.core import dtypes
+from dfgraph.core import dims, dtypes
 
 RULES = Rules()
 
 Size = int | tuple[Wire, int]
 """A number, or a tensor and one of its axes."""
 
-_DEPTH = 12  # How far a size is followed.
+_DEPTH = 24  # How far a size is followed.
 _FAR = 2**31 - 1
 
 
@@ -71,6 +71,12 @@ def elements(wire: Wire, depth: int = _DEPTH) -> list[Size] | None:
     return found
 
 
+def first_element(wire: Wire) -> Size | None:
+    while node := wire.made_by("Cast", "Concat"):
+        wire = node.inputs[0]
+    return (elements(wire) or [None])[0]
+
+
 def vector(out: OnnxBuilder, sizes: list[Size]) -> Wire:
     """Return sizes as a vector of int64, with one node for each run of neighbours."""
     runs: list[list[Any]] = []
@@ -97,6 +103,21 @@ def read_directly(out: OnnxBuilder, node: OnnxNode) -> Replacement:
         return None
     whole = out.cast(vector(out, sizes), result.dtype)
     return whole if result.dims else out.reshape(whole, [])
+
+
+@RULES.on("Reshape")
+def product_in_place(out: OnnxBuilder, node: OnnxNode) -> Replacement:
+    """`tensordot` turns a tensor into a matrix and back, and ONNX's product needs neither."""
+    product = node.inputs[0].made_by("MatMul") if node.inputs[0].uses == 1 else None
+    if not (product and (rows := product.inputs[0].made_by("Reshape"))):
+        return None
+    x, weights = rows.inputs[0], product.inputs[1]
+    if not (x.dims and dims.fully_known(weights.dims) and weights.dims[:-1] == x.dims[-1:]):
+        return None
+    if elements(node.inputs[1]) != [*(size_of(x, i) for i in range(x.rank - 1)), weights.dims[1]]:
+        return None
+    out.scope = product.name
+    return out.add("MatMul", x, weights)
 
 
 @RULES.on("Reshape")
