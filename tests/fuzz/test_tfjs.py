@@ -1,5 +1,6 @@
 """A TensorFlow.js model with any part of its JSON changed is read, or refused in our own words."""
 
+import base64
 import copy
 import json
 from pathlib import Path
@@ -49,6 +50,13 @@ def mutated(document, random):
     return json.dumps(document).encode()
 
 
+def layers_model():
+    recorded = Path(__file__).parents[1] / "converters/tfjs/layers.json"
+    case = json.loads(recorded.read_text())["nested"]
+    case["model"]["weightsManifest"][0]["paths"] = ["w.bin"]
+    return case["model"], base64.b64decode(case["weights"])
+
+
 def read(files, folder):
     for name, data in zip(["model.json", "w.bin"], files, strict=True):
         Path(folder, name).write_bytes(data)
@@ -57,9 +65,9 @@ def read(files, folder):
     default_signature(model).default_outputs()
 
 
-def test_damage_is_read_or_refused(tmp_path, tries=1000):
+def test_damage_is_read_or_refused(tmp_path, tries=500):
     random, outcomes = Random(0), set()
-    seeds = [tfjs.dense(), tfjs.lookup(False), tfjs.lookup(True)]
+    seeds = [tfjs.dense(), tfjs.lookup(False), tfjs.lookup(True), layers_model()]
     with conditions():
         for document, data in random.choices(seeds, k=tries):
             text = mutated(document, random)

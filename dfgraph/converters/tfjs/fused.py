@@ -41,7 +41,9 @@ def unfuse(nodes: MutableSequence[Any], results: MutableMapping[str, str] | None
 
 
 def _is_vector(node: NodeDef) -> bool:
-    shape = node.attr["value"].tensor.tensor_shape.dim if node.op == "Const" else ()
+    if node.op != "Const":
+        return False
+    shape = node.attr["value"].tensor.tensor_shape.dim
     return len(shape) == 1 and shape[0].size > 1
 
 

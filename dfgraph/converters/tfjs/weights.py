@@ -28,7 +28,7 @@ def read_weights(manifest: Sequence[Any], model: Path) -> tuple[dict[str, Array]
     if len({each.resolve() for each in shards}) < len(shards):
         raise ValueError("lists one file of weights twice.")
     limits.check("file_bytes", sum(x.stat().st_size for x in shards), f"the weights of {model}")
-    weights = {}
+    weights: dict[str, Array] = {}
     for group, files in zip(manifest, groups, strict=True):
         stream = io.BytesIO(b"".join(map(read_whole, files)))
         try:

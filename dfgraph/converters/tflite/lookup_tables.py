@@ -28,11 +28,13 @@ def _saturate(x: Array) -> Array:
 
 
 def _times(x: Array, y: Array | int) -> Array:
-    return (x * y + 2**14) >> 15
+    rounded: Array = np.right_shift(x * y + 2**14, 15)
+    return rounded
 
 
 def _halve(x: Array, times: int) -> Array:
-    return np.sign(x) * ((abs(x) + (1 << times >> 1)) >> times)
+    size: Array = (abs(x) + (1 << times >> 1)) >> times
+    return np.where(x < 0, -size, size)
 
 
 def _exp_of_negative(x: Array, integer_bits: int) -> Array:

@@ -113,7 +113,7 @@ def rescale_wide(x: Tensor, factor: Any) -> Tensor:
 
 def store(steps: Tensor, info: TensorInfo, bounds: Bounds = UNBOUNDED) -> Tensor:
     """Return steps as a tensor's stored integers, within its type and within real `bounds`."""
-    ends = np.float32(bounds) / info.scale.flat[0]
+    ends = np.array(bounds, np.float32) / info.scale.flat[0]
     ends = np.trunc(ends + np.copysign(0.5, ends)) + info.zero_point.flat[0]
     low, high = np.clip(ends, info.dtype.min, info.dtype.max).tolist()
     if info.zero_point.any():

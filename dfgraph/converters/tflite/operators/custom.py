@@ -57,7 +57,7 @@ def _settings(node: Node, **defaults: Any) -> dict[str, Any]:
 
 def _decoded_boxes(node: Node, encodings: Tensor, anchors: Tensor) -> Tensor:
     scales = _settings(node, y_scale=0.0, x_scale=0.0, h_scale=0.0, w_scale=0.0)
-    shifts = encodings[0, :, :4] / np.float32(list(scales.values()))
+    shifts = encodings[0, :, :4] / np.array(list(scales.values()), np.float32)
     centers = shifts[:, :2] * anchors[:, 2:] + anchors[:, :2]
     halves = 0.5 * tf.exp(shifts[:, 2:]) * anchors[:, 2:]
     return apply("ConcatV2", [centers - halves, centers + halves], 1)
@@ -120,11 +120,9 @@ def _mfcc(node: Node, spectrogram: Operand, rate: Operand) -> Tensor:
 def _transposed_conv_with_bias(node: Node, x: Operand, weights: Operand, bias: Operand) -> Tensor:
     padding, stride_w, stride_h = struct.unpack_from("<3i", node.custom_options)
     depth, height, width, _ = weights.info.shape
-    extra = (
-        [0, height - stride_h, width - stride_w, 0] if _PADDINGS[padding] == "VALID" else [0] * 4
-    )
-    shape = apply("Shape", x.raw) * [1, stride_h, stride_w, 0] + np.int32(extra) + [0, 0, 0, depth]
-    window = {"strides": [1, stride_h, stride_w, 1], "padding": _PADDINGS[padding]}
+    extra = [height - stride_h, width - stride_w] if _PADDINGS[padding] == "VALID" else [0, 0]
+    shape = apply("Shape", x.raw) * [1, stride_h, stride_w, 0] + [0, *extra, depth]
+    window: dict[str, Any] = {"strides": [1, stride_h, stride_w, 1], "padding": _PADDINGS[padding]}
     filters = weights.transposed([1, 2, 0, 3]).raw
     return apply("BiasAdd", apply("Conv2DBackpropInput", shape, filters, x.raw, **window), bias.raw)
 

@@ -211,9 +211,7 @@ def _reduce(op_type: str, node: Node, x: Operand, axes: Operand) -> Tensor:
 
 def _arg(op_type: str, node: Node, x: Operand, axis: Operand) -> Tensor:
     values = cast(x.raw, tf.int32) if x.raw.dtype.size == 1 else x.raw
-    return apply(
-        op_type, values, apply("Reshape", axis.raw, np.int32([])), output_type=node.output.dtype
-    )
+    return apply(op_type, values, axis.reshaped(()).raw, output_type=node.output.dtype)
 
 
 BUILTIN |= {kind: Rule(partial(_same, op_type)) for kind, op_type in _SAME.items()}

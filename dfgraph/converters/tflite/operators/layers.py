@@ -84,9 +84,10 @@ def _fully_connected(
 ) -> Tensor:
     if node.options.is_shuffled:
         raise NotImplementedError
-    units, depth = weights.raw.dims or (None, None)
-    units = apply("Shape", weights.raw)[0] if units is None else units
-    depth = apply("Shape", weights.raw)[1] if depth is None else depth
+    units, depth = (
+        apply("Shape", weights.raw)[axis] if size is None else size
+        for axis, size in enumerate(weights.raw.dims or (None, None))
+    )
     is_matrix = x.raw.dims is not None and x.raw.dims[1:] == (depth,)
     rows = x if is_matrix else x.reshaped([-1, depth])
     operands = rows, weights, bias
