@@ -65,6 +65,17 @@ def _comparison(compare: Callable[[Any, Any], bool]) -> Callable[[Dimension, Any
     return method
 
 
+def _equality(compare: Callable[[Any, Any], bool]) -> Callable[[Dimension, Any], Any]:
+    def method(self: Dimension, other: Any) -> Any:
+        try:
+            size = as_dim(other)
+        except (OverflowError, TypeError, ValueError):  # What is no size equals no size.
+            return NotImplemented
+        return None if self.value is None or size is None else compare(self.value, size)
+
+    return method
+
+
 class Dimension:
     """One size in a shape. Arithmetic on an unknown size is unknown; comparing it gives None."""
 
@@ -95,8 +106,8 @@ class Dimension:
     __rfloordiv__ = _arithmetic(lambda size, other: other // size)
     __mod__ = _arithmetic(operator.mod)
     __rmod__ = _arithmetic(lambda size, other: other % size)
-    __eq__ = _comparison(operator.eq)
-    __ne__ = _comparison(operator.ne)
+    __eq__ = _equality(operator.eq)
+    __ne__ = _equality(operator.ne)
     __lt__ = _comparison(operator.lt)
     __le__ = _comparison(operator.le)
     __gt__ = _comparison(operator.gt)

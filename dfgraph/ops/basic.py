@@ -284,8 +284,20 @@ def group(*inputs: Any, name: str | None = None) -> Operation:
     """Return an operation that finishes when all of `inputs`, which may be nested, have."""
     items = nest.flatten(inputs)
     graph = graph_of(items)
-    with graph.as_default(), graph.control_dependencies(items):
-        return no_op(name or "group_deps")
+    by_device: dict[str, list[Operation]] = {}
+    for operation in map(graph.as_operation, items):
+        by_device.setdefault(operation.device, []).append(operation)
+
+    def after(waits: list[Operation], device: str = "", name: str | None = None) -> Operation:
+        with graph.device(device), graph.control_dependencies(waits):
+            return no_op(name)
+
+    with graph.as_default(), graph.name_scope(name or "group_deps") as scope:
+        if len(by_device) == 1:
+            device, waits = by_device.popitem()
+            return after(waits, device, scope)
+        # Each device then sends one signal, however many operations it has.
+        return after([after(by_device[each], each) for each in sorted(by_device)], name=scope)
 
 
 def tuple(

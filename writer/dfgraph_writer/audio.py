@@ -39,7 +39,7 @@ def wav_file(frames: NDArray[Any], sample_rate: int) -> bytes:
 
 def wav(frames: NDArray[Any], sample_rate: float) -> Summary.Audio:
     """Return a clip for a summary."""
-    if not 0.5 <= sample_rate < 1 << 24:
+    if not 0 < sample_rate < 1 << 24:
         raise ValueError(f"sample_rate must be a positive number of hertz, got {sample_rate}.")
     length, channels = frames.shape
     if not 1 <= channels <= 64:
@@ -48,6 +48,6 @@ def wav(frames: NDArray[Any], sample_rate: float) -> Summary.Audio:
         sample_rate=sample_rate,
         num_channels=channels,
         length_frames=length,
-        encoded_audio_string=wav_file(frames, round(sample_rate)),
+        encoded_audio_string=wav_file(frames, max(1, round(sample_rate))),
         content_type="audio/wav",
     )

@@ -81,7 +81,7 @@ def _build(branch: Branch, function: BranchFunction, strict: bool) -> tuple[Any,
             raise ValueError(
                 f"{'true_fn' if branch.side else 'false_fn'} must have a return value."
             )
-        if not strict and type(result) in (list, tuple) and len(result) == 1:
+        if not strict and isinstance(result, list | tuple) and len(result) == 1:
             (result,) = result
         result = nest.map_structure(as_result, result)
         return result, list(map(branch.visible, tensors_of(result)))

@@ -183,6 +183,9 @@ class TensorArray:
         with self.handle.graph.as_default():
             return convert_to_tensor(self._known.size, dtypes.int32, name)
 
+    def mark_used(self) -> None:
+        """Do nothing. TensorFlow warns of an array that is written and then dropped."""
+
     def close(self, name: str | None = None) -> Operation:
         """Return an operation that frees the elements."""
         return apply_op(array_ops.TensorArrayClose, self.handle, name=name)

@@ -66,8 +66,10 @@ class DecodeCSV(Op):
 
     def infer_shape(self, records: Tensor, *defaults: Tensor) -> list[Dims]:
         for default in defaults:
-            if (dims.product(default.dims) or 0) > 1:
-                raise ValueError(f"a default holds at most 1 value, got {dims.show(default.dims)}")
+            if (dims.product(default.dims) or 0) > 1 or (default.rank or 0) > 1:
+                raise ValueError(
+                    f"a default is 1 value or a list of 0 or 1, got {dims.show(default.dims)}"
+                )
         return [records.dims] * len(defaults)
 
     def _column(self, index: int, fields: Iterable[bytes], default: Array) -> Array:

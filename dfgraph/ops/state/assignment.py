@@ -149,9 +149,10 @@ def add_update(
 ) -> Operation:
     """Add the first of `op_types` for a reference variable, or the second for a resource."""
     storage = storage_of(variable)
-    if storage.dtype.is_ref:
-        return apply_op(op_types[0], storage, value, name=name, **ref_attrs)
-    return apply_op(op_types[1], storage, value, name=name, dtype=stored_dtype(storage))
+    with storage.graph.device(storage.device):  # A variable changes only where it is.
+        if storage.dtype.is_ref:
+            return apply_op(op_types[0], storage, value, name=name, **ref_attrs)
+        return apply_op(op_types[1], storage, value, name=name, dtype=stored_dtype(storage))
 
 
 def value_after(update: Operation) -> Tensor:
