@@ -24,7 +24,7 @@ _ALIASES = {
     "^(Global)?MaxPool(?=.D)": r"\1MaxPooling",
     "^BatchNormalizationV[12]$|^SyncBatchNormalization$": "BatchNormalization",
     "^GroupQuery": "GroupedQuery",
-    "^Unified": "",
+    "^Unified|^Custom>(?=CustomScaleLayer)": "",
 }
 # People gave these names to layers of their own. Only Keras's has this key in its config.
 _MARKS = {

@@ -66,7 +66,7 @@ class _CheckedFile:
 
 
 def read_hdf5(file: IO[bytes]) -> Contents:
-    """Read all but the state of the optimizer."""
+    """Read all but the state of the optimizer, and arrays whose items have no fixed size."""
     contents, room = Contents({}, {}), file.seek(0, 2)
     with _refusing_damage(), h5py.File(_CheckedFile(file), "r") as root:
         seen, waiting, total = {root.id}, [("", root)], 0
@@ -75,7 +75,7 @@ def read_hdf5(file: IO[bytes]) -> Contents:
             for name in group:
                 inner = f"{path}/{name}" if path else name
                 item = None if inner in _SKIPPED else _member(group, name, inner)
-                if isinstance(item, h5py.Dataset):
+                if isinstance(item, h5py.Dataset) and not item.dtype.hasobject:
                     total += _checked_size(item, inner)
                     limits.check("expanded_bytes", total - 4 * room, "What the weights expand to")
                     contents.arrays[inner] = np.asarray(item[()])

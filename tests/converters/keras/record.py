@@ -100,7 +100,8 @@ class Words:
     def model(self, outputs, keys=None):
         inputs = self.inputs if self.inputs[1:] else self.inputs[0]
         if keys:
-            inputs, self.values = dict(zip(keys, inputs)), dict(zip(keys, self.values))
+            inputs = {key: inputs[index] for index, key in enumerate(keys)}
+            self.values = {key: self.values[index] for index, key in enumerate(keys)}
         return keras.models.Model(inputs, outputs)
 
 

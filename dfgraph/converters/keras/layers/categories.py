@@ -11,6 +11,7 @@ import numpy as np
 import dfgraph as tf
 from dfgraph.converters.keras.calls import Call, layer, rank_of, sizes
 from dfgraph.core.tensor import Tensor
+from dfgraph_proto.limits import limits
 
 _MODES = {"binary": "multi_hot", "tf-idf": "tf_idf"}
 _PUNCTUATION = f"[{re.escape(string.punctuation)}]"
@@ -99,7 +100,7 @@ def _words(call: Call, special: list[Any], is_text: bool) -> list[Any]:
     """Return the vocabulary without its special entries."""
     words = call.get("vocabulary")
     if not isinstance(words, list):  # A path in the config is not followed.
-        if (words := _stored(call, "OSi")) is None:
+        if (words := _stored(call, "O")) is None:
             raise NotImplementedError
         words = words.tolist()
     words = [tf.compat.as_bytes(each) if is_text else int(each) for each in words]
@@ -110,6 +111,7 @@ def _look_up(call: Call, x: Tensor, masked: Any, unknown: Any, is_text: bool) ->
     mode, buckets = _mode(call), call.get("num_oov_indices", 1)
     if is_text:
         masked, unknown = (each if each is None else each.encode() for each in (masked, unknown))
+    limits.check("expanded_bytes", 64 * buckets, "The list of unknown words")
     offset = int(masked is not None and mode == "int")
     special = [masked] * offset + [unknown] * buckets
     words = _words(call, special, is_text)

@@ -183,11 +183,11 @@ def _initial_states(call: Call, cell: Cell, index: int) -> list[Tensor]:
     return [call.weight(f"state_{index + each}", zeros) for each in range(cell.state_count)]
 
 
-def _masks(call: Call, x: Tensor, mask: Any, states: list[Tensor]) -> tuple[Any, Any]:
-    """Return the mask to pass on and the one to obey. Given a state, Keras 3 finds none itself."""
+def _mask(call: Call, x: Tensor, mask: Any, states: list[Tensor]) -> Any:
+    """Given a state, Keras 3 overlooks the mask that comes with the input."""
     if mask is not None:
-        return (listed(mask)[0],) * 2
-    return call.mask(x), None if states and call.version >= 3 else call.mask(x)
+        return listed(mask)[0]
+    return None if states and call.version >= 3 else call.mask(x)
 
 
 @layer("RNN SimpleRNN LSTM GRU CuDNNLSTM CuDNNGRU ConvLSTM#D")
@@ -196,7 +196,7 @@ def recurrent(
 ) -> Any:
     x, *given = flat(inputs, Tensor)
     given, cells = flat(initial_state, Tensor) or given, _cells(call)
-    mask, kept = _masks(call, x, mask, given)
+    mask = _mask(call, x, mask, given)
     is_spatial, time_axis = "Conv" in call.layer.kind, 0 if call.get("time_major") else 1
     if is_spatial:
         x, given = call.channels_last(x, 2), [call.channels_last(each) for each in given]
@@ -206,7 +206,7 @@ def recurrent(
         y = move_axis(y, time_axis, 0)
         return tf.reverse(y, [0]) if call.get("go_backwards") else y
 
-    y, kept = in_order(x), None if kept is None else in_order(tf.cast(kept, tf.bool))
+    y, kept = in_order(x), None if mask is None else in_order(tf.cast(mask, tf.bool))
     zeroes = zeroes or call.get("zero_output_for_mask", False)
     wants_all = call.get("return_sequences", False)
     states: list[Tensor] = []
@@ -244,13 +244,13 @@ _MERGES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 def bidirectional(call: Call, inputs: Any, initial_state: Any = None, mask: Any = None) -> Any:
     x, *given = flat(inputs, Tensor)
     given = flat(initial_state, Tensor) or given
-    mask, kept = _masks(call, x, mask, given)
+    mask = _mask(call, x, mask, given)
     forward, backward = call.layer.parts.values()
     wants_all, half = forward.config.get("return_sequences"), len(given) // 2
     # tf.keras, which alone wrote `time_major`, began to give zeros for masked steps.
     zeroes = bool(wants_all) and (call.version >= 3 or "time_major" in forward.config)
     (a, *states), (b, *more) = (
-        listed(call.conversion.run(part, x, initial_state=start, mask=kept, zeroes=zeroes))
+        listed(call.conversion.run(part, x, initial_state=start, mask=mask, zeroes=zeroes))
         for part, start in ((forward, given[:half]), (backward, given[half:]))
     )
     b = tf.reverse(b, [0 if forward.config.get("time_major") else 1]) if wants_all else b
