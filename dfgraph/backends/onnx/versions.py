@@ -41,6 +41,8 @@ def _exists(node: OnnxNode, opset: int) -> bool:
         inputs.pop()
     if len(inputs) > schema.max_input or node.attrs.keys() - schema.attributes.keys():
         return False
+    if opset < 14 and node.subgraphs() and any(each.is_sequence for each in node.outputs):
+        return False  # A subgraph may need an Identity, which takes no sequences yet.
     if opset < 18 and node.attrs.get("reduction") in ("max", "min"):
         return False
     main = inputs[facts.main_position(node.type)] if inputs else None

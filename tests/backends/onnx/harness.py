@@ -3,10 +3,11 @@
 import pytest
 
 import dfgraph as tf
-from dfgraph.backends.onnx import engine, facts, rows, table  # noqa: F401
+from dfgraph.backends.onnx import engine, facts, rows, table, versions  # noqa: F401
 from dfgraph.backends.onnx.builder import OnnxBuilder
+from dfgraph.backends.onnx.cleaning import clean
 from dfgraph.backends.onnx.flow import translate_tensors
-from dfgraph.backends.onnx.graph import Refusal, stored_dtype
+from dfgraph.backends.onnx.graph import OPSET, Refusal, stored_dtype
 from dfgraph.backends.onnx.serializing import to_model
 from dfgraph.core.traversal import upstream_of
 from tests.ops import harness
@@ -41,8 +42,19 @@ def translated(graph, feeds, fetches):
     return inputs, out.graph, used
 
 
-def check(case, graph, feeds, answers):
-    """Compare some outputs of a case with TensorFlow's, and return the op types that this tests."""
+def as_exported(graph, opset):
+    clean(graph, opset)
+    try:
+        versions.convert(graph, opset)
+    except ValueError as error:
+        raise Refusal(str(error)) from None
+
+
+def check(case, graph, feeds, answers, opset=None):
+    """Compare some outputs of a case with TensorFlow's, and return the op types that this tests.
+
+    With an opset, the graph is first cleaned and converted as for an export.
+    """
     inputs, onnx_graph, used = translated(graph, feeds, list(answers))
     if any(each.dtype is tf.bfloat16 for each in answers):
         raise Refusal("NumPy cannot take bfloat16 from ONNX Runtime")
@@ -50,7 +62,11 @@ def check(case, graph, feeds, answers):
         raise Refusal("its values are random")
     given = {f"x{i}": engine.to_runtime(feeds[each.name]) for i, each in enumerate(inputs)}
     if used:
-        model = to_model(onnx_graph, list(given), [f"y{i}" for i in range(len(answers))])
+        if opset:
+            as_exported(onnx_graph, opset)
+        model = to_model(
+            onnx_graph, list(given), [f"y{i}" for i in range(len(answers))], opset or OPSET
+        )
         session = engine.session(model.SerializeToString(), intra_op_num_threads=1)
         found = map(engine.from_runtime, session.run(None, given), [each.dtype for each in answers])
         harness.assert_matches(list(found), list(answers.values()), case.tolerance)

@@ -48,6 +48,12 @@ def fused_depthwise(tf, x):
     return apply_op("_FusedDepthwiseConv2dNative", *inputs, name="fused", **attrs).outputs[0]
 
 
+def pushed(tf, x):
+    (items,) = apply_op("EmptyTensorList", [2], -1, element_dtype=x.dtype).outputs
+    (items,) = apply_op("TensorListPushBack", items, x).outputs
+    return apply_op("TensorListStack", items, [2], element_dtype=x.dtype).outputs[0]
+
+
 def lowest_by(tf, x, y):
     return [each(x, y) for each in (tf.floordiv, tf.floormod, tf.truncatediv, tf.truncatemod)]
 
@@ -75,6 +81,7 @@ CASES = [
     case("GatherTree", beams, ints(4, 2, 3, low=0), ints(4, 2, 3, low=0, high=3)),
     case("BoostedTreesBucketize", buckets, np.float32([-2, -1, 0.5, 3, np.nan])),
     case("_FusedDepthwiseConv2dNative", fused_depthwise, floats(1, 3, 3, 2)),
+    case("EmptyTensorList", pushed, floats(2)),
     case("FloorDiv", lowest_by, np.int32([-(2**31), 7, -7]), np.int32([-1, -1, 2])),
     case("Sum", lambda tf, x: tf.reduce_sum(x), np.int32([2**31 - 1, 2**31 - 3])),
     case("GatherV2", lambda tf, x: tf.gather(x, [1, 0]), np.stack([WORDS, WORDS[::-1]])),

@@ -5,12 +5,14 @@
 
 from contextlib import suppress
 from functools import cache
+from zlib import crc32
 
 import pytest
 
 import dfgraph as tf
 from dfgraph.backends.onnx import table
 from dfgraph.backends.onnx.graph import Refusal
+from dfgraph.backends.onnx.versions import OPSETS
 from tests.backends.onnx.harness import FAMILIES, check
 from tests.backends.onnx.test_other_rows import TESTED
 from tests.ops import harness
@@ -55,7 +57,15 @@ def check_variant(family, case, variant):
     recorded = harness.recorded(family)[case.name]
     if len(runs) > 1 or len(names) != len(recorded):
         return set()
+    if variant is sizes_unknown and any(x.type.startswith("TensorArray") for x in operations):
+        try:
+            harness.run(tf, graph, feeds, runs)
+        except tf.errors.UnimplementedError:  # An empty array needs the shape of its elements.
+            return set()
     answers = dict(zip(map(graph.get_tensor_by_name, names), recorded, strict=True))
+    if variant is sizes_unknown:  # The cases share the opsets out among them.
+        with suppress(Refusal):
+            check(case, graph, feeds, answers, OPSETS[crc32(case.name.encode()) % len(OPSETS)])
     try:
         return check(case, graph, feeds, answers)
     except Refusal:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from dfgraph.backends.onnx.rows.kit import Node, OnnxBuilder, Wire, dtypes, translates
 from dfgraph.backends.onnx.rows.windows import (
     channels_first,
@@ -49,7 +51,11 @@ def transposed(out: OnnxBuilder, node: Node, shape: Wire, filter: Wire, x: Wire)
         node.outputs[0].dims or [None] * spec.rank, spec.data_format
     )
     x, weights = channels_first(out, x, spec.data_format), _weights(out, node, filter)
-    attrs = {"strides": strides, "dilations": dilations, "group": _groups(node, filter, depth)}
+    attrs: dict[str, Any] = {
+        "strides": strides,
+        "dilations": dilations,
+        "group": _groups(node, filter, depth),
+    }
     pads = static_pads(spec, sizes, window)
     if pads is not None and all(
         size or step == 1 for size, step in zip(sizes, strides, strict=True)

@@ -83,7 +83,7 @@ def bitcast(node: Node, x: Term) -> Term:
 
 @formula("ApproximateEqual")
 def approximate_equal(node: Node, x: Term, y: Term) -> Term:
-    return (x - y).Abs() < node.spec.tolerance
+    return (x - y).Abs().Less(node.spec.tolerance)
 
 
 @formula("ClipByValue")

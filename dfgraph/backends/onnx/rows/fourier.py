@@ -82,4 +82,5 @@ def mfcc(node: Node, power: Term, rate: Term) -> Term:
     shares = mel_filterbank(
         power.wire.size(2), rate.known("the sample rate"), *limits, spec.filterbank_channel_count
     )
-    return (power.to(dtypes.float64).Sqrt() @ shares).Max(SMALLEST_ENERGY).Log() @ spec.cosines()
+    energies = power.to(dtypes.float64).Sqrt().MatMul(shares)
+    return energies.Max(SMALLEST_ENERGY).Log().MatMul(spec.cosines())

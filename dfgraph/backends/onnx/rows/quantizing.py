@@ -38,13 +38,13 @@ def quantize(node: Node, x: Term, *ends: Term) -> list[Term]:
 @formula("Dequantize")
 def dequantize(node: Node, codes: Term, *ends: Term) -> Term:
     spec, (low, high) = node.spec, along(node.spec.axis, codes, *ends)
-    first, last = spec.T.min, spec.T.max
+    first, last = int(spec.T.min), int(spec.T.max)
     if spec.mode == "MIN_FIRST":
         return Range(low, high, spec.T).dequantize(codes)
     if spec.mode == "MIN_COMBINED":
         return (codes.to(FLOAT) - first) * ((high - low) / (last - first)) + low
     return codes.to(FLOAT) * (
-        (high / last).Max(low / (first + spec.narrow_range)) if first else high / last
+        (high / last).Max(low / (first + int(spec.narrow_range))) if first else high / last
     )
 
 
@@ -72,7 +72,7 @@ def requantize(node: Node, codes: Term, low: Term, high: Term, *wanted: Term) ->
 def fake_quant(node: Node, x: Term, *ends: Term) -> Term:
     spec = node.spec
     low, high = ends or (x.constant(spec.min), x.constant(spec.max))
-    first, last = int(spec.narrow_range), (1 << spec.num_bits) - 1
+    first, last = int(spec.narrow_range), (1 << int(spec.num_bits)) - 1
     is_unset = low.Equal(0) & high.Equal(0)
     width = is_unset.Where(1, high - low)
     step, scale = width / (last - first), (last - first) / width

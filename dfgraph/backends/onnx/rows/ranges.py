@@ -40,8 +40,12 @@ class Range(NamedTuple):
         return cls(low.reshape(), high.reshape(), dtype)
 
     @property
+    def first(self) -> int:
+        return int(self.dtype.min)
+
+    @property
     def steps(self) -> int:
-        return int(self.dtype.max - self.dtype.min)
+        return int(self.dtype.max - self.first)
 
     @property
     def width(self) -> Term:
@@ -54,23 +58,21 @@ class Range(NamedTuple):
     def code(self, values: Term | float) -> Term:
         """Return the nearest codes as float64."""
         scaled = (values.to(DOUBLE) if isinstance(values, Term) else values) * self.scale
-        return (
-            scaled.round_away() - (self.low.to(DOUBLE) * self.scale).round_away() + self.dtype.min
-        )
+        return scaled.round_away() - (self.low.to(DOUBLE) * self.scale).round_away() + self.first
 
     def _start(self) -> Term:
         step = (self.width / self.steps).to(FLOAT)
         return step.Equal(0).Where(self.low, (self.low / step).round_away() * step)
 
     def value(self, codes: Term) -> Term:
-        above = (codes.to(DOUBLE) - self.dtype.min) * (self.width / self.steps)
+        above = (codes.to(DOUBLE) - self.first) * (self.width / self.steps)
         return (self._start().to(DOUBLE) + above).to(FLOAT)
 
     def quantize(self, values: Term) -> Term:
         scale = self.scale.to(FLOAT)
-        offset = (self.low * scale).round_away() - self.dtype.min
+        offset = (self.low * scale).round_away() - self.first
         return saturated((values * scale).round_away() - offset, self.dtype)
 
     def dequantize(self, codes: Term) -> Term:
         step = (self.width / self.steps).to(FLOAT)
-        return codes.to(FLOAT) * step + (self._start() - self.dtype.min * step)
+        return codes.to(FLOAT) * step + (self._start() - self.first * step)

@@ -47,7 +47,9 @@ def _scale(spec: Any, old: Term, new: Term) -> Term:
 
 def centers(spec: Any, old: Term, new: Term) -> Term:
     """Return where each new pixel lies along an axis of the old image."""
-    return (new.counting().to(_FLOAT) + 0.5 * spec.half_pixel_centers) * _scale(spec, old, new)
+    return (new.counting().to(_FLOAT) + (0.5 if spec.half_pixel_centers else 0)) * _scale(
+        spec, old, new
+    )
 
 
 @formula("ResizeNearestNeighbor")
@@ -120,7 +122,9 @@ def _filter(name: str, x: Term) -> Term:
     if name == "mitchellcubic":
         far = ((2 - 7 / 18 * x) * x - 10 / 3) * x + 16 / 9
         return (x < 1).Where((7 / 6 * x - 2) * x * x + 8 / 9, far)
-    return {"gaussian": (-2 * x * x).Exp(), "box": ((0.5 - x).Sign() + 1) / 2}.get(name, 1 - x)
+    if name == "box":
+        return ((0.5 - x).Sign() + 1) / 2
+    return (-2 * x * x).Exp() if name == "gaussian" else 1 - x
 
 
 @formula("ScaleAndTranslate")

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, partialmethod
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -52,6 +52,14 @@ _IN_NUMPY: dict[str, Callable[..., Any]] = {
 }
 
 
+def _operator(op_type: str) -> Callable[[Term, Any], Term]:
+    return lambda self, other: self.add(op_type, self, other)
+
+
+def _reflected(op_type: str) -> Callable[[Term, Any], Term]:
+    return lambda self, other: self.add(op_type, other, self)
+
+
 @dataclass(frozen=True, eq=False)
 class Term:
     out: OnnxBuilder
@@ -81,21 +89,15 @@ class Term:
         wires = self.out.add_many(op_type, gives, self.wire, *map(_unwrapped, operands), **attrs)
         return [Term(self.out, each) for each in wires]
 
-    def _binary(self, op_type: str, other: Any) -> Term:
-        return self.add(op_type, self, other)
-
-    def _reflected(self, op_type: str, other: Any) -> Term:
-        return self.add(op_type, other, self)
-
-    __add__, __radd__ = partialmethod(_binary, "Add"), partialmethod(_reflected, "Add")
-    __sub__, __rsub__ = partialmethod(_binary, "Sub"), partialmethod(_reflected, "Sub")
-    __mul__, __rmul__ = partialmethod(_binary, "Mul"), partialmethod(_reflected, "Mul")
+    __add__, __radd__ = _operator("Add"), _reflected("Add")
+    __sub__, __rsub__ = _operator("Sub"), _reflected("Sub")
+    __mul__, __rmul__ = _operator("Mul"), _reflected("Mul")
     # The quotient of integers is rounded towards zero.
-    __truediv__, __rtruediv__ = partialmethod(_binary, "Div"), partialmethod(_reflected, "Div")
-    __mod__, __matmul__ = partialmethod(_binary, "Mod"), partialmethod(_binary, "MatMul")
-    __and__, __or__ = partialmethod(_binary, "And"), partialmethod(_binary, "Or")
-    __lt__, __le__ = partialmethod(_binary, "Less"), partialmethod(_binary, "LessOrEqual")
-    __gt__, __ge__ = partialmethod(_binary, "Greater"), partialmethod(_binary, "GreaterOrEqual")
+    __truediv__, __rtruediv__ = _operator("Div"), _reflected("Div")
+    __mod__, __matmul__ = _operator("Mod"), _operator("MatMul")
+    __and__, __or__ = _operator("And"), _operator("Or")
+    __lt__, __le__ = _operator("Less"), _operator("LessOrEqual")
+    __gt__, __ge__ = _operator("Greater"), _operator("GreaterOrEqual")
 
     def __neg__(self) -> Term:
         return self.Neg()
