@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import os
 import statistics
 import sys
 import sysconfig
@@ -88,6 +89,12 @@ def main() -> int:
     print("|---|" + "--:|" * 7)
     exports, runs = [], []
     with tempfile.TemporaryDirectory() as scratch:
+        # Both run from cached bytecode, as they do once pip has installed them.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = scratch
+        first, unused = models / "keras_lstm", Path(scratch, "unused.onnx")
+        convert(runner, [runner.dfg_command(dfg, first, unused)], first, unused)
+        convert(runner, runner.tf2onnx_commands(args.tf2onnx, first, unused), first, unused)
         for case in sorted(each.parent for each in models.glob(f"{args.only}/case.json")):
             if case.name in skips or runner.read_case(case)["runs"][0].get("targets"):
                 continue

@@ -2,7 +2,6 @@
 
 import json
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +82,17 @@ def test_state_is_an_input_that_starts_at_its_stored_value(dfg):
     assert (first["y"], run({**feeds, "total/state": first["total/next_state"]})["y"]) == (11, 12)
 
 
+def test_an_update_op_among_the_outputs_becomes_state(dfg):
+    calls = tf.Variable(0, name="calls")
+    tf.group(calls.assign_add(1), name="count")
+    tf.add(calls, tf.placeholder(tf.int32, [], "x"), "y")
+    with tf.Session() as session:
+        session.run(calls.initializer)
+        tf.train.Saver().save(session, "./model")
+    dfg("export model.meta -o out.onnx --outputs y,count")
+    assert run({"x": np.array(5, np.int32)}) == {"y": 5, "calls/next_state": 1}
+
+
 def test_an_unknown_rank_is_inferred_or_given(dfg):
     saved(convolution(tf.placeholder(tf.float32, name="x") * tf.placeholder(tf.float32, name="k")))
     result = dfg("export model.pb -o out.onnx --shape x=?,?,?,3")
@@ -136,14 +146,18 @@ def test_options_that_cannot_work(dfg, options, message):
 
 
 def test_weights_past_the_limit_go_beside_the_file(dfg, monkeypatch):
-    x, matrix = tf.placeholder(tf.float32, [None, 64], "x"), RANDOM.random((64, 64), np.float32)
-    saved(tf.matmul(tf.matmul(x, matrix), matrix.T, name="y"))
-    monkeypatch.setattr("dfgraph.exporting.onnx.limits", replace(tf.limits, file_bytes=20_000))
-    dfg("export model.pb -o big/out.onnx")
+    x, matrix = tf.placeholder(tf.float32, [None, 99], "x"), RANDOM.random((99, 99), np.float32)
+    first, second = (tf.Variable(tf.zeros(matrix.shape)) for _ in range(2))
+    tf.matmul(tf.matmul(x, first), second, name="y")
+    with tf.Session() as session:
+        first.load(matrix)
+        second.load(matrix.T)
+        tf.train.Saver().save(session, "./model")
+    monkeypatch.setattr(tf.limits, "file_bytes", 50_000)
+    dfg("export model.meta -o big/out.onnx --outputs y")
     assert os.path.getsize("big/out.onnx") < 1000 < os.path.getsize("big/out.onnx.data")
-    np.testing.assert_allclose(
-        run({"x": matrix}, "big/out.onnx")["y"], matrix @ matrix @ matrix.T, 1e-5
-    )
+    found = run({"x": matrix}, "big/out.onnx")["y"]
+    np.testing.assert_allclose(found, matrix @ matrix @ matrix.T, 1e-5)
 
 
 def test_a_refusal_names_every_op_and_where_to_cut(dfg):

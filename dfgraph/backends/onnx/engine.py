@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -34,6 +35,21 @@ def session(model: bytes | str, **options: Any) -> Any:
     return onnxruntime().InferenceSession(model, settings, ["CPUExecutionProvider"])
 
 
+def steady_session(model: bytes, files: Mapping[str, Array], threads: int) -> Any:
+    """Return a session whose threads rest between runs. `files` hold the model's external data."""
+    settings = onnxruntime().SessionOptions()
+    settings.log_severity_level, settings.intra_op_num_threads = _FATAL_ONLY, threads
+    settings.add_session_config_entry("session.force_spinning_stop", "1")
+    settings.add_session_config_entry("session.use_external_initializer_file_buffers_directly", "1")
+    if buffers := list(files.values()):
+        sizes = [each.nbytes for each in buffers]
+        settings.add_external_initializers_from_files_in_memory(list(files), buffers, sizes)
+    made = onnxruntime().InferenceSession(model, settings, ["CPUExecutionProvider"])
+    made.disable_fallback()
+    made.buffers = buffers  # It reads them where they lie.
+    return made
+
+
 def failures() -> tuple[type[Exception], ...]:
     """Return the exceptions that ONNX Runtime raises. They have no base class of their own."""
     members = vars(onnxruntime().capi.onnxruntime_pybind11_state).values()
@@ -45,7 +61,7 @@ def to_runtime(value: Any) -> Array:
     array = np.asarray(value)
     if array.dtype.kind == "c":
         return np.stack([array.real, array.imag], -1)
-    if array.dtype == dtypes.bfloat16.numpy:
+    if array.dtype.name == "bfloat16":  # Its NumPy type would take a second to import.
         raise Refusal("NumPy cannot pass bfloat16 to ONNX Runtime")
     try:
         return np.vectorize(bytes.decode, [object])(array) if array.dtype.hasobject else array

@@ -238,6 +238,28 @@ def test_cells_become_recurrent_layers(layers, make_cell, has_lengths):
     assert layers_in(ops) == layers
 
 
+@pytest.mark.parametrize("stride", [1, -1])
+def test_unrolled_cells_become_recurrent_layers(stride):
+    def network(x):
+        cell = cells.MultiRNNCell([cells.LSTMCell(3), cells.GRUCell(2)])
+        return tf.nn.static_rnn(cell, tf.unstack(x, axis=1)[::stride], dtype=x.dtype)
+
+    ops = ops_of(network, SEQUENCES, known=ALL_BUT_BATCH)
+    assert (layers_in(ops), ops["Sigmoid"]) == ({"LSTM": 1, "GRU": 1}, 0)
+
+
+def test_steps_with_weights_of_their_own_stay_apart():
+    def network(x):
+        h = tf.zeros([tf.shape(x)[0], 2])
+        for index, row in enumerate(tf.unstack(x, axis=1)):
+            both = tf.concat([row, h], 1)
+            z, r = tf.split(tf.sigmoid(tf.matmul(both, weights(6, 4) * (index + 1))), 2, 1)
+            h = z * h + (1 - z) * tf.tanh(tf.matmul(tf.concat([row, r * h], 1), weights(6, 2)))
+        return h
+
+    assert layers_in(ops_of(network, SEQUENCES, known=ALL_BUT_BATCH)) == {}
+
+
 def test_a_reversed_layer_runs_backwards():
     def network(x):
         return tf.nn.bidirectional_dynamic_rnn(cells.GRUCell(3), cells.GRUCell(3), x, dtype=x.dtype)

@@ -55,7 +55,8 @@ def _scaled(out: OnnxBuilder, x: Wire, scale: Array, shift: Array) -> Wire | Non
             return None
         later_axes = {"Conv": weights.rank - 1, "ConvTranspose": weights.rank - 2}
         spread = scale.reshape(-1, *[1] * later_axes.get(layer.type, 0))
-        weights = out.constant(weights.constant * spread, x.dtype, weights.name)
+        scaled = np.multiply(weights.constant, spread.astype(x.dtype.numpy), order="C")
+        weights = out.constant(scaled, x.dtype, weights.name)
     total = shift + (bias.constant * scale if bias else 0)
     name, out.scope = f"{out.scope}/bias", layer.name
     return again(out, layer, data, weights, out.constant(total, x.dtype, name))

@@ -1,4 +1,4 @@
-"""Reading the body of a loop as gates: activations of sums of products with constant weights."""
+"""Reading a recurrent cell as gates: activations of sums of products with constant weights."""
 
 from __future__ import annotations
 
@@ -10,15 +10,14 @@ import numpy as np
 from dfgraph.backends.onnx.cleaning.neutral import uniform_value
 from dfgraph.backends.onnx.cleaning.rewriting import constant_ints, operands
 from dfgraph.backends.onnx.cleaning.sizes import size_of
-from dfgraph.backends.onnx.control import is_index
-from dfgraph.backends.onnx.graph import OnnxGraph, Wire
+from dfgraph.backends.onnx.graph import Wire
 from dfgraph_proto.tensors import Array
 
 
 class Step(NamedTuple):
-    """The present row of a tensor from outside the loop, whose first axis is time."""
+    """An input of a cell. In a loop it is known by its whole sequence, whose first axis is time."""
 
-    sequence: Wire
+    wire: Wire
 
 
 Sum = dict[Wire | Step | None, Array]
@@ -32,7 +31,7 @@ class Gate(NamedTuple):
 
 
 class Mismatch(Exception):
-    """The loop is not the recurrent layer that it was taken for."""
+    """The nodes are not the recurrent layer that they were taken for."""
 
 
 def expect(value: Any) -> Any:
@@ -92,11 +91,10 @@ def _times(terms: Sum, factor: Any) -> Sum:
 
 
 class Gates:
-    def __init__(self, body: OnnxGraph) -> None:
-        self.body, self.nodes = body, set(body.nodes)
+    """Reads gates. A subclass says which values are the inputs of a step."""
 
-    def is_outside(self, wire: Wire) -> bool:
-        return wire not in self.body.inputs and wire.node not in self.nodes
+    def source(self, wire: Wire) -> Wire | Step:
+        raise NotImplementedError
 
     def gate(self, wire: Wire) -> Gate:
         whole, start = _whole(wire)
@@ -125,10 +123,10 @@ class Gates:
         if (piece := _whole(wire))[0] is not wire:
             return part(*piece)
         step = self.source(wire)
-        if isinstance(step, Step) and (node := step.sequence.made_by("Reshape")):
+        if isinstance(step, Step) and (node := step.wire.made_by("Reshape")):
             with suppress(Mismatch):
                 expect(width(node.inputs[0]) == width(wire))
-                return self.hoisted(step.sequence, part(node.inputs[0]))
+                return self.hoisted(step.wire, part(node.inputs[0]))
         return {step: np.eye(width(wire), stop - start, -start, np.float32)}
 
     def hoisted(self, sequence: Wire, terms: Sum) -> Sum:
@@ -152,10 +150,3 @@ class Gates:
             terms = _plus(terms, self.product(piece, weights[: width(piece)]))
             weights = weights[width(piece) :]
         return terms
-
-    def source(self, wire: Wire) -> Wire | Step:
-        node = wire.made_by("Gather")
-        if node and not node.attrs.get("axis") and self.is_outside(node.inputs[0]):
-            expect(is_index(node.inputs[1], self.body) and len(node.inputs[0].dims or ()) == 3)
-            return Step(node.inputs[0])
-        return wire

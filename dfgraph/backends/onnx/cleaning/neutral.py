@@ -6,6 +6,7 @@ from typing import Any
 
 from dfgraph.backends.onnx.builder import OnnxBuilder
 from dfgraph.backends.onnx.cleaning.rewriting import Replacement, Rules, operands
+from dfgraph.backends.onnx.cleaning.sizes import elements, size_of
 from dfgraph.backends.onnx.graph import OnnxNode, Wire
 
 RULES = Rules()
@@ -23,9 +24,18 @@ def uniform_value(wire: Wire) -> Any:
 def neutral_element(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     neutral = 1 if node.type in ("Mul", "Div") else 0
     for x, other in operands(node.outputs[0], node.type)[: 1 if node.type in ("Sub", "Div") else 2]:
-        if (other.dims == () and other.number == neutral) or (neutral and _keeps_all(other)):
+        if (neutral and _keeps_all(other)) or (uniform_value(other) == neutral and _fits(other, x)):
             return x
     return None
+
+
+def _fits(other: Wire, x: Wire) -> bool:
+    """Whether broadcasting with another tensor surely leaves `x` its shape."""
+    if other.dims == () or not x.dims:
+        return other.dims == ()
+    sizes = elements(fill.inputs[1]) if (fill := other.made_by("Expand")) else other.dims
+    is_plain = not fill or fill.inputs[0].dims == ()
+    return is_plain and list(sizes or ()) == [size_of(x, axis) for axis in range(x.rank)]
 
 
 def _keeps_all(mask: Wire) -> bool:

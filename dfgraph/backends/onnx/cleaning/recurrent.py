@@ -2,27 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import suppress
-from itertools import product
-from typing import Any
 
 import numpy as np
 
 from dfgraph.backends.onnx.builder import OnnxBuilder, shaped
+from dfgraph.backends.onnx.cleaning.cells import Cell, add_layer, gated_cells
 from dfgraph.backends.onnx.cleaning.gates import (
-    Gate,
     Gates,
     Mismatch,
     Step,
-    activation_of,
     expect,
-    kind_of,
-    width,
-    without_ones,
 )
 from dfgraph.backends.onnx.cleaning.neutral import uniform_value
-from dfgraph.backends.onnx.cleaning.rewriting import Replacement, Rules, operands
+from dfgraph.backends.onnx.cleaning.rewriting import Replacement, Rules
 from dfgraph.backends.onnx.cleaning.sizes import elements, reversed_axes, size_of
 from dfgraph.backends.onnx.control import is_index
 from dfgraph.backends.onnx.graph import OnnxNode, Wire
@@ -45,7 +38,8 @@ class _Layers(Gates):
     """The cells of one loop. Each may take the output of another, as in `MultiRNNCell`."""
 
     def __init__(self, out: OnnxBuilder, loop: OnnxNode) -> None:
-        super().__init__(body := loop.attrs["body"])
+        self.body = body = loop.attrs["body"]
+        self.nodes = set(body.nodes)
         self.out, self.count = out, loop.inputs[0]
         self.starts: dict[Wire, Wire] = dict(zip(body.inputs[2:], loop.inputs[2:], strict=True))
         cut = [self.until_length(each) for each in body.outputs[1:]]
@@ -71,119 +65,53 @@ class _Layers(Gates):
         expect(is_over.dims and is_over.dims[1:] == (1,))
         return lengths, idle, new
 
+    def is_outside(self, wire: Wire) -> bool:
+        return wire not in self.body.inputs and wire.node not in self.nodes
+
+    def source(self, wire: Wire) -> Wire | Step:
+        node = wire.made_by("Gather")
+        if node and not node.attrs.get("axis") and self.is_outside(node.inputs[0]):
+            expect(is_index(node.inputs[1], self.body) and len(node.inputs[0].dims or ()) == 3)
+            return Step(node.inputs[0])
+        return wire
+
     def results(self) -> list[Wire]:
         while left := [each for each in self.starts if each not in self.lasts]:
-            for h, cell in product(left, (self.lstm, self.gru, self.plain)):
-                with suppress(Mismatch):
-                    expect(h not in self.lasts and len(self.following[h].dims or ()) == 2)
-                    cell(h)
-            expect(any(each in self.lasts for each in left))
+            expect(any(map(self.add_cell_of, left)))
         stacks = [expect(self.sequences.get(each)) for each in self.stacked]
         return [*map(self.lasts.__getitem__, self.starts), *stacks]
 
-    def lstm(self, h: Wire) -> None:
-        """`c = f * c + i * g`, and then `h = o * activation(c)`."""
-        for (o, shown), c in product(operands(self.following[h], "Mul"), self.starts):
-            activation, cell, factor = activation_of(shown)
-            if cell is self.following[c] and c is not h and factor == 1:
-                for kept, added in operands(cell, "Add"):
-                    for (old, f), (i, g) in product(operands(kept, "Mul"), operands(added, "Mul")):
-                        if old is c and kind_of(i) == kind_of(o) == kind_of(f):
-                            gates = list(map(self.gate, (i, o, f, g)))
-                            return self.add("LSTM", [h, c], gates, [activation])
-        raise Mismatch
+    def add_cell_of(self, h: Wire) -> bool:
+        """Add the layer whose output is `h`, if there is one and its inputs are ready."""
+        for cell in gated_cells(self, self.following[h]):
+            with suppress(Mismatch):
+                expect(all(self.following.get(old) is new for old, new in cell.updates.items()))
+                expect((h in cell.updates) == (cell.op_type == "GRU"))
+                return self.add(cell, h)
+        with suppress(Mismatch):
+            return self.add(Cell("RNN", [self.gate(self.following[h])], {}), h)
+        return False
 
-    def gru(self, h: Wire) -> None:
-        """`h = z * h + (1 - z) * g`, where a gate `r` scales what `g` takes from `h`."""
-        for kept, added in operands(self.following[h], "Add"):
-            for (old, z), (rest, g) in product(operands(kept, "Mul"), operands(added, "Mul")):
-                minus = rest.made_by("Sub")
-                if old is h and minus and minus.inputs[0].number == 1 and minus.inputs[1] is z:
-                    return self.reset(h, self.gate(z), self.gate(g))
-        raise Mismatch
-
-    def reset(self, h: Wire, update: Gate, candidate: Gate) -> None:
-        terms = candidate.terms
-        inner_values = [x for x in terms if isinstance(x, Wire) and x not in self.sequences]
-        for key, (r, scaled) in [(x, pair) for x in inner_values for pair in operands(x, "Mul")]:
-            if kind_of(r) == update.activation != "Affine" and h not in terms:
-                weights, gates = terms.pop(key), [update, self.gate(r), candidate]
-                if without_ones(scaled) is h:
-                    terms[h] = weights
-                    return self.add("GRU", [h], gates)
-                inner = self.columns(scaled, 0, width(scaled))
-                expect(np.array_equal(weights, np.eye(len(weights))) and {*inner} - {None} == {h})
-                terms[h] = inner[h]
-                return self.add("GRU", [h], gates, [], inner.get(None, 0), linear_before_reset=1)
-        raise Mismatch
-
-    def plain(self, h: Wire) -> None:
-        self.add("RNN", [h], [self.gate(self.following[h])])
-
-    def add(
-        self,
-        op_type: str,
-        states: Sequence[Wire],
-        gates: Sequence[Gate],
-        more_activations: Sequence[str] = (),
-        last_bias: Any = 0,
-        **attrs: Any,
-    ) -> None:
-        """Add a layer whose gates are in ONNX's order. `last_bias` goes with the last one's R."""
-        out, h, size = self.out, states[0], width(self.following[states[0]])
-        sources = {key: len(x) for gate in gates for key, x in gate.terms.items() if key}
-        expect(sources.pop(h, None) == size and sources)
-        expect(len({gate.activation for gate in gates[:-1]}) < 2)
-        expect(all(x.shape[-1] == size for gate in gates for x in gate.terms.values()))
-        inputs = list(map(self.sequence, sources))
-
-        def joined(key: Any, *rows: int) -> Any:
-            return np.hstack([gate.terms.get(key, np.zeros((*rows, size))) for gate in gates])
-
-        state_bias = np.zeros(len(gates) * size)
-        state_bias[-size:] = last_bias
-        arrays = {
-            "W": np.vstack([joined(key, rows) for key, rows in sources.items()]).T,
-            "R": joined(h, size).T,
-            "B": np.hstack([joined(None), state_bias]),
-        }
-        weights = [out.constant(x[None], h.dtype, f"{out.scope}/{n}") for n, x in arrays.items()]
-        activations = [each.activation for each in (*gates[:-1][:1], gates[-1])]
-        activations += more_activations
-        if sloped := sum(each in ("HardSigmoid", "Affine") for each in activations):
-            attrs |= {"activation_alpha": [1.0] * sloped, "activation_beta": [0.0] * sloped}
-        starts = [self.starts[each] for each in states]
+    def add(self, cell: Cell, h: Wire) -> bool:
+        out, states = self.out, list(dict.fromkeys([h, *cell.updates]))
+        inputs = list(map(self.sequence, cell.inputs(h)))
         x = out.add("Concat", *inputs, axis=2) if inputs[1:] else inputs[0]
-        if forwards := None if self.lengths else _unreversed(out, x):
-            x, attrs["direction"] = forwards, "reverse"
-        steps, *lasts = out.add_many(
-            op_type,
-            [None] * (1 + len(states)),
-            x,
-            *weights,
-            self.clipped_lengths(),
-            *[None if uniform_value(x) == 0 else out.unsqueeze(x, 0) for x in starts],
-            hidden_size=size,
-            activations=activations,
-            **attrs,
-        )
-        time, batch, _ = inputs[0].dims or (None,) * 3
-        rows = shaped(out.add("Squeeze", steps, [1]), (time, batch, size))
-        if forwards:
-            rows = shaped(out.add("Slice", rows, [-1], [-(2**63)], [0], [-1]), rows.dims)
+        starts = [self.starts[each] for each in states]
+        rows, *lasts = add_layer(out, cell, h, x, starts, self.clipped_lengths())
         self.sequences[self.following[h]] = rows
         for state, start, last in zip(states, starts, lasts, strict=True):
-            self.lasts[state] = last = shaped(out.add("Squeeze", last, [0]), (batch, size))
+            self.lasts[state] = last
             if self.lengths and uniform_value(start) != 0:  # An empty sequence would give zeros.
                 is_empty = out.unsqueeze(out.add("Less", self.lengths, 1), 1)
                 self.lasts[state] = out.add("Where", is_empty, start, last)
+        return True
 
     def sequence(self, source: Wire | Step) -> Wire:
         """Return the values that something in the body has at every step."""
         if isinstance(source, Wire):
             found: Wire = expect(self.sequences.get(source))
             return found
-        x = source.sequence
+        x = source.wire
         if elements(self.count) == [size_of(x, 0)]:
             return x
         first = self.out.add("Slice", x, [0], self.out.unsqueeze(self.count, 0), [0])
@@ -194,15 +122,6 @@ class _Layers(Gates):
             return None
         lengths, count = (self.out.cast(x, dtypes.int32) for x in (self.lengths, self.count))
         return self.out.add("Clip", lengths, 0, count)
-
-
-def _unreversed(out: OnnxBuilder, x: Wire) -> Wire | None:
-    """Return the sequence that `x` is the reverse of, if it is."""
-    transpose = x.made_by("Transpose")
-    x, perm = (transpose.inputs[0], transpose.attrs["perm"]) if transpose else (x, [0, 1, 2])
-    return (
-        out.transpose(x.node.inputs[0], perm) if x.node and reversed_axes(x) == perm[:1] else None
-    )
 
 
 @RULES.on("Gather")

@@ -30,7 +30,6 @@ class Rules(dict[str, list[Rule]]):
 
 def rewrite(graph: OnnxGraph, rules: Rules, opset: int) -> None:
     """Show each node to the rules, once those before it have been replaced."""
-    graph.drop_unused()
     uses = Counter(graph.outputs)
     for node in graph.walk():
         uses.update(filter(None, node.inputs))

@@ -1,0 +1,88 @@
+"""ONNX Runtime as a back end, for the heavy regions of plans that do not train.
+
+This module decides which regions are heavy, and imports nothing of the engine until one is.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import math
+import os
+from collections.abc import Iterable
+from functools import cache
+from typing import Self
+
+from dfgraph.backends.onnx.weights import is_steady
+from dfgraph.core import dtypes, forks
+from dfgraph.core.registry import Kernel
+from dfgraph.ops.flow.frames import Enter
+from dfgraph.ops.state.rule import Rule
+from dfgraph.runtime.backend import RegionBackend, Request
+from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
+from dfgraph.runtime.regions import Region
+
+_HEAVY = 1 << 24  # Multiplications. Fewer would take long to repay loading and building a model.
+_ASSUMED_BATCH, _ASSUMED_SIZE, _ASSUMED_ITERATIONS = 16, 32, 16
+_DEPTHWISE_COST = 8  # Its multiplications are that much slower than those of a matrix product.
+_LAYERS = frozenset(
+    ["BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "Conv2D", "Conv2DBackpropInput", "Conv3D", "DepthwiseConv2dNative", "Einsum", "MatMul", "_FusedConv2D", "_FusedDepthwiseConv2dNative", "_FusedMatMul"]
+)
+
+
+class OnnxRuntime(RegionBackend):
+    name = "onnxruntime"
+
+    def __init__(self, request: Request) -> None:
+        self._config = request.config
+
+    @classmethod
+    def attach(cls, ir: PlanGraph, request: Request) -> Self | None:
+        setting = os.environ.get("DFGRAPH_FAST") or "auto"
+        if setting not in ("auto", "always", "never"):
+            raise ValueError(f"DFGRAPH_FAST must be auto, always or never, got {setting!r}")
+        if setting == "never" or _work(ir.nodes) < _HEAVY or not _is_installed():
+            return None
+        return None if any(map(_trains, ir.nodes)) else cls(request)
+
+    def supports(self, node: PlanNode) -> bool:
+        with forks.postponed:  # A child could not finish the import.
+            from dfgraph.backends.onnx.admission import admits
+        return admits(node)
+
+    def compile(self, region: Region) -> Kernel | None:
+        if _work(x for x in region.nodes if any(map(is_steady, x.inputs[1:2]))) < _HEAVY:
+            return None
+        with forks.postponed:
+            from dfgraph.backends.onnx.running import kernel_for
+        return kernel_for(region, self._config)
+
+
+@cache
+def _is_installed() -> bool:
+    return all(map(importlib.util.find_spec, ("onnx", "onnxruntime")))
+
+
+def _trains(node: PlanNode) -> bool:
+    return isinstance(node.spec, Rule) or node.type.endswith(("Grad", "BackpropFilter"))
+
+
+def _work(nodes: Iterable[PlanNode]) -> int:
+    """Estimate the multiplications of the layers among some nodes, from static shapes alone."""
+    return sum(_multiplications(x) for x in nodes if x.type in _LAYERS and len(x.inputs) > 1)
+
+
+def _multiplications(layer: PlanNode) -> int:
+    weights, result = layer.inputs[1], layer.outputs[0]
+    if result.dtype is not dtypes.float32 or not (weights.dims and result.dims):
+        return 0
+    channels = 1 if getattr(layer.spec, "data_format", "").startswith("NC") else -1
+    count = _size(result) // (result.dims[channels] or _ASSUMED_SIZE) * _size(weights)
+    if "Depthwise" in layer.type:
+        count *= _DEPTHWISE_COST
+    is_in_loop = weights.node is not None and isinstance(weights.node.spec, Enter)
+    return count * _ASSUMED_ITERATIONS if is_in_loop else count
+
+
+def _size(value: Value) -> int:
+    sizes = enumerate(value.dims or ())
+    return math.prod(size or (_ASSUMED_SIZE if axis else _ASSUMED_BATCH) for axis, size in sizes)
