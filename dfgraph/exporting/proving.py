@@ -14,6 +14,7 @@ from dfgraph.core.dims import Dims
 from dfgraph.exporting.preparing import Prepared, is_placeholder, type_of
 from dfgraph.exporting.sources import Source
 from dfgraph.inference.examples import features_of, serialize
+from dfgraph.runtime.regions import numpy_alone
 from dfgraph.runtime.session import Session
 from dfgraph.transforms.capturing import variable_values
 from dfgraph.transforms.comparing import Comparison
@@ -26,6 +27,7 @@ It raises `NotImplementedError`, with the reason, if that cannot be run here.
 """
 
 
+@numpy_alone()  # Or else ONNX Runtime would be compared with itself.
 def prove(
     prepared: Prepared, run: Run | None = None, is_other_engine: bool = False
 ) -> Comparison | None:

@@ -20,7 +20,11 @@ from dfgraph.runtime.passes import LAYER_PASSES, SIMPLIFYING_PASSES, Pass, fuse_
 from dfgraph.runtime.regions import Region, claim_regions, partition
 from dfgraph_proto import ConfigProto
 
-BACKENDS = ["dfgraph.backends.torch:Torch", "dfgraph.backends.numba:Numba"]
+BACKENDS = [
+    "dfgraph.backends.torch:Torch",
+    "dfgraph.backends.onnx.backend:OnnxRuntime",
+    "dfgraph.backends.numba:Numba",
+]
 """Every back end, as `module:class`. Within a stage, an earlier one has first choice of nodes.
 
 The first plan imports these modules, so none of them may import its engine until it is needed.
@@ -94,7 +98,10 @@ class RegionBackend(Backend):
 
     @abstractmethod
     def compile(self, region: Region) -> Kernel | None:
-        """Return a kernel that gives the region's outputs as a sequence, or None to refuse it."""
+        """Return a kernel that gives the region's outputs as a sequence, or None to refuse it.
+
+        The kernel too may give None, to leave one run to NumPy.
+        """
 
     def claim(self, ir: PlanGraph) -> None:
         claim_regions(ir, self.name, partition(ir, self.supports), self.compile)

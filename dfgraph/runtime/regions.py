@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import reduce
 from operator import or_
 from typing import Any, NamedTuple
@@ -17,6 +19,18 @@ from dfgraph.runtime.interpreter import interpreter
 from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
 from dfgraph.runtime.schedule import schedule
 from dfgraph.runtime.waiting import waits
+
+_numpy_alone = ContextVar("numpy_alone", default=False)
+
+
+@contextmanager
+def numpy_alone() -> Iterator[None]:
+    """Have this thread run regions on their ops' own kernels, to check an engine against them."""
+    token = _numpy_alone.set(True)
+    try:
+        yield
+    finally:
+        _numpy_alone.reset(token)
 
 
 class Region(NamedTuple):
@@ -160,11 +174,13 @@ def _node_for(region: Region, backend: str, kernel: Kernel) -> PlanNode:
 
     def run(*inputs: Any) -> Any:
         try:
-            return kernel(*inputs)
+            results = None if _numpy_alone.get() else kernel(*inputs)
         except Exception as error:
             if signals.is_interruption(error):
                 raise
             problem = repr(error)
+        else:
+            return reference(*inputs) if results is None else results
         # The nodes are pure, so they can run again. If the inputs are at fault, this names a node.
         results = reference(*inputs)
         warnings.warn(f"The back end {backend} failed, so NumPy ran: {problem}", stacklevel=1)

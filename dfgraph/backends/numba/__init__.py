@@ -39,8 +39,6 @@ class Numba(Backend):
                     'DFGRAPH_FAST=always needs Numba: `pip install ".[fast]"` in a clone.'
                 )
             return cls(None)
-        if setting == "auto" and _is_installed() and any(map(_may_gain, ir.nodes)):
-            return cls(_LONG_JOB)
         return None
 
     def claim(self, ir: PlanGraph) -> None:

@@ -25,7 +25,20 @@ _HEAVY = 1 << 24  # Multiplications. Fewer would take long to repay loading and 
 _ASSUMED_BATCH, _ASSUMED_SIZE, _ASSUMED_ITERATIONS = 16, 32, 16
 _DEPTHWISE_COST = 8  # Its multiplications are that much slower than those of a matrix product.
 _LAYERS = frozenset(
-    ["BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "Conv2D", "Conv2DBackpropInput", "Conv3D", "DepthwiseConv2dNative", "Einsum", "MatMul", "_FusedConv2D", "_FusedDepthwiseConv2dNative", "_FusedMatMul"]
+    [
+        "BatchMatMul",
+        "BatchMatMulV2",
+        "BatchMatMulV3",
+        "Conv2D",
+        "Conv2DBackpropInput",
+        "Conv3D",
+        "DepthwiseConv2dNative",
+        "Einsum",
+        "MatMul",
+        "_FusedConv2D",
+        "_FusedDepthwiseConv2dNative",
+        "_FusedMatMul",
+    ]
 )
 
 
