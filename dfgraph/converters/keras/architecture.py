@@ -82,6 +82,11 @@ def numbered(names: Iterable[str]) -> list[str]:
     return unique
 
 
+def folder_names(classes: Iterable[str]) -> list[str]:
+    """Return where a `.keras` file keeps layers of these classes. One has a second name."""
+    return numbered(snake_case(each.replace("GroupQuery", "GroupedQuery")) for each in classes)
+
+
 def plain(value: Any) -> Any:
     """Undo the wrappers in which Keras writes tuples, arrays, slices and the like."""
     match value:
@@ -193,7 +198,7 @@ def _activations(config: Config) -> dict[str, Config]:
 
 def _listed(attribute: str, entries: list[Config] | None) -> dict[str, Config]:
     entries = entries or []
-    names = numbered(snake_case(each["class_name"]) for each in entries)
+    names = folder_names(each["class_name"] for each in entries)
     return {f"{attribute}/{name}": each for name, each in zip(names, entries, strict=True)}
 
 

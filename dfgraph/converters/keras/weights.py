@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from dfgraph.converters.keras import keras1
-from dfgraph.converters.keras.architecture import MODELS, Layer, numbered, snake_case
+from dfgraph.converters.keras.architecture import MODELS, Layer, folder_names
 from dfgraph.converters.keras.calls import LAYERS, STATISTICS
 from dfgraph_proto.tensors import Array
 
@@ -113,8 +113,8 @@ def assign_paths(model: Layer, arrays: Mapping[str, Array]) -> None:
         if layer.kind in MODELS and any(
             _slots(fresh[x]) for x in fresh if folders[x] not in stored
         ):
-            names = numbered(f"{folder}/layers/{snake_case(x.class_name)}" for x in fresh.values())
-            folders = dict(zip(fresh, names, strict=True))
+            names = folder_names(each.class_name for each in fresh.values())
+            folders = {key: f"{folder}/layers/{x}" for key, x in zip(fresh, names, strict=True)}
         for key, part in layer.parts.items():
             if folders.get(key) not in stored and _slots(part):
                 layer.parts[key] = earlier.get((part.kind, part.name), part)

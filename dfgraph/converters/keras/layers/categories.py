@@ -60,7 +60,8 @@ def discretization(call: Call, x: Tensor) -> Tensor:
     bounds = _quantiles(call) if bounds is None else bounds
     ids = tf.raw_ops.Bucketize(input=x, boundaries=bounds)
     y = _encoded(call, tf.cast(ids, tf.int64), len(bounds) + 1)
-    return tf.cast(y, tf.int32) if call.version >= 3 and _mode(call) == "int" else y
+    is_narrow = call.version >= 3 and _mode(call) == "int" and call.get("dtype") != "int64"
+    return tf.cast(y, tf.int32) if is_narrow else y
 
 
 def _hashed(call: Call, x: Tensor, count: int) -> Tensor:
