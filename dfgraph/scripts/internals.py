@@ -86,6 +86,7 @@ _TABLE: dict[str, dict[str, str]] = {
         "gen_image_ops gen_linalg_ops gen_lookup_ops gen_resource_variable_ops": "+generated",
         "gen_math_ops math_ops": "tf math +generated",
         "gen_nn_ops": "+generated nn",
+        "gradient_checker": "test",
         "image_ops image_ops_impl": "image",
         "init_ops": "dfgraph.variables.initializers tf",
         "linalg_ops": "tf linalg",

@@ -12,6 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from dfgraph.core.building import operands_in
+from dfgraph.core.operators import Operand
+
 _Function = Callable[..., Any]
 
 # By today's name: the names that it had as well.
@@ -48,14 +51,14 @@ _TAKE_RAGGED = (
 
 
 def _ragged(function: _Function) -> _Function:
-    """Have a function take lists of unequal length, as an array of objects."""
+    """Have a function take lists of unequal length, or of tensors, as an array of objects."""
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         try:
             return function(*args, **kwargs)
-        except ValueError as error:
-            if "inhomogeneous" not in str(error):
+        except (TypeError, ValueError) as error:
+            if "inhomogeneous" not in str(error) and not any(True for _ in operands_in(args)):
                 raise
         return function(*map(_as_objects, args), **{k: _as_objects(x) for k, x in kwargs.items()})
 
@@ -66,9 +69,17 @@ def _as_objects(value: Any) -> Any:
     if isinstance(value, Sequence):
         try:
             np.shape(value)
-        except ValueError:
-            return np.array(value, dtype=object)
+        except (TypeError, ValueError):
+            has_tensors = any(True for _ in operands_in(value))
+            return np.array(_boxed(value) if has_tensors else value, dtype=object)
     return value
+
+
+def _boxed(value: Any) -> Any:
+    """Put each tensor in an array without axes, so that NumPy does not ask for its value."""
+    if isinstance(value, list | tuple):
+        return list(map(_boxed, value))
+    return np.fromiter([value], object).reshape(()) if isinstance(value, Operand) else value
 
 
 def _array(object: Any, dtype: Any = None, copy: Any = True, *args: Any, **kwargs: Any) -> Any:
