@@ -6,6 +6,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -56,6 +57,8 @@ def write(origin: StrPath, path: Path, options: Options) -> Exported:
         runner = _Runner(prepared, str(draft), names, perms)
         # Measuring what rounding does takes a second run, which must not change any state.
         comparison = prove(prepared, runner.run, is_other_engine=not prepared.states)
+        if comparison:
+            runner.session  # noqa: B018  (It must load, even if nothing could be compared.)
         for output in model.graph.output:
             declare_rank(output, runner.rank_of)
         options.progress(f"Writing {path}")
@@ -154,18 +157,22 @@ class _Runner:
     def __init__(self, prepared: Prepared, path: str, names: Mapping[str, str], perms: _Perms):
         self._prepared, self._names, self._perms = prepared, names, perms
         self._ranks: dict[str, int] = {}
+        self._path = path
+
+    @cached_property
+    def session(self) -> Any:
         try:
-            self._session = engine.session(path, intra_op_num_threads=1)
+            return engine.session(self._path, intra_op_num_threads=1)
         except engine.failures() as error:
             raise ValueError(f"ONNX Runtime cannot load the new file: {error}") from None
 
     def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
         given = {key: engine.to_runtime(x) for key, x in feeds.items()}
         given |= {key: given[key].transpose(perm) for key, perm in self._perms.items()}
-        if unfed := [x.name for x in self._session.get_inputs() if x.name not in given]:
+        if unfed := [x.name for x in self.session.get_inputs() if x.name not in given]:
             raise NotImplementedError(f"the input {unfed[0]!r} needs a value from --feed")
         try:
-            results = dict(zip(self._names, self._session.run(None, given), strict=True))
+            results = dict(zip(self._names, self.session.run(None, given), strict=True))
         except engine.failures() as error:
             raise ValueError(f"The new file fails where the original runs: {error}") from None
         self._ranks = {self._names[key]: x.ndim for key, x in results.items()}
@@ -174,5 +181,5 @@ class _Runner:
 
     def rank_of(self, output: str) -> int:
         """Return the rank that an output had in the last run, or else the one that is inferred."""
-        inferred = {each.name: len(each.shape) for each in self._session.get_outputs()}
-        return (self._ranks or inferred)[output]
+        ranks = self._ranks or {each.name: len(each.shape) for each in self.session.get_outputs()}
+        return ranks[output]

@@ -42,7 +42,7 @@ class OnnxBuilder:
 
     def constant(self, value: Any, dtype: DType | None = None, name: str = "") -> Wire:
         """Return a constant. A complex one gets a last axis, for its real and imaginary parts."""
-        array = np.asarray(value, dtype and dtype.numpy)
+        array = np.asarray(value, dtype.numpy if dtype else None)
         if array.dtype.kind == "c":
             array = np.stack([array.real, array.imag], -1)
         dtype = stored_dtype(dtype or dtypes.as_dtype(array.dtype))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import reduce
+from typing import Any, cast
 
 from dfgraph.backends.onnx import engine
 from dfgraph.backends.onnx.graph import OnnxNode, Refusal
@@ -50,9 +51,9 @@ def result_dtype(op_type: str, main: DType) -> DType:
 
 def result_dims(node: OnnxNode) -> Dims:
     """Infer a shape where TensorFlow's may be missing, as it is for what goes round a loop."""
-    shapes = [each.dims for each in node.inputs if each]
+    shapes: list[Any] = [each.dims for each in node.inputs if each]
     if node.type in ELEMENTWISE:
-        return reduce(dims.broadcast, shapes)
+        return reduce(dims.broadcast, shapes[1:], cast(Dims, shapes[0]))
     if node.type == "MatMul" and shapes[0] and len(shapes[1] or ()) == 2:
         return *shapes[0][:-1], shapes[1][1]
     if node.type == "Split" and "num_outputs" in node.attrs and shapes[0]:

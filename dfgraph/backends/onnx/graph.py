@@ -105,6 +105,10 @@ class OnnxNode:
     name: str = ""
     outputs: list[Wire] = field(default_factory=list)
 
+    def first_inputs(self, count: int) -> list[Any]:
+        """Return so many inputs, with None for the last ones if they are left out."""
+        return [*self.inputs, *[None] * count][:count]
+
     def drop_carried(self, position: int) -> None:
         """Remove one of the values that go round a `Loop`."""
         body = self.attrs["body"]

@@ -27,12 +27,12 @@ class Rows(NamedTuple):
 
 
 class Reserved(NamedTuple):
-    count: Wire
+    size: Wire
 
 
 class Written(NamedTuple):
     earlier: Wire
-    index: Wire | None
+    position: Wire | None
     """None for an item that was appended."""
     item: Wire
 
@@ -74,7 +74,7 @@ def reserved(out: OnnxBuilder, count: Wire, dtype: DType, element: Dims) -> Wire
 
 def length(out: OnnxBuilder, sequence: Wire) -> Wire:
     if isinstance(sequence.held, Reserved):
-        return sequence.held.count
+        return sequence.held.size
     if isinstance(sequence.held, Rows):
         return out.reshape(out.shape(sequence.held.tensor, 0, 1), [])
     return shaped(out.add("SequenceLength", sequence), ())
@@ -160,7 +160,7 @@ def _stacked_by_loop(out: OnnxBuilder, sequence: Wire) -> Wire | None:
         return None
     if written.earlier is not body.inputs[2 + position]:
         return None
-    size, index = start.count.constant, written.index
+    size, index = start.size.constant, written.position
     # Keras keeps a recurrent layer's last output in a list of one.
     keeps_last = size == 1 and index is not None and index.constant == 0
     if not (keeps_last or (is_index(index, body) if index else size == 0)):
@@ -171,8 +171,8 @@ def _stacked_by_loop(out: OnnxBuilder, sequence: Wire) -> Wire | None:
     rows = loop.outputs[len(body.outputs) - 2 - body.outputs[::-1].index(written.item)]
     if keeps_last:
         return out.add("Slice", rows, [-1], [np.iinfo(np.int64).max], [0])
-    is_full = size == 0 or loop.inputs[:2] == [start.count, None]
-    return rows if is_full else padded(out, rows, start.count)
+    is_full = size == 0 or loop.inputs[:2] == [start.size, None]
+    return rows if is_full else padded(out, rows, start.size)
 
 
 def padded(out: OnnxBuilder, rows: Wire, count: Wire) -> Wire:

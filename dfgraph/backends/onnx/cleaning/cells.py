@@ -102,14 +102,14 @@ def _resets(reader: Gates, updates: dict[Wire, Wire], z: Gate, g: Gate) -> Itera
         for r, scaled in operands(key, "Mul") if isinstance(key, Wire) else ():
             with suppress(Mismatch):
                 expect(kind_of(r) == z.activation)
-                inner, bias = {h: weights}, None
+                inner, bias = weights, None
                 if without_ones(scaled) is not h:
                     terms = reader.columns(scaled, 0, width(scaled))
                     bias = terms.pop(None, 0)
                     expect(terms.keys() == {h} and np.array_equal(weights, np.eye(len(weights))))
-                    inner = {h: terms[h]}
+                    inner = terms[h]
                 others = {source: x for source, x in g.terms.items() if source is not key}
-                gates = [z, reader.gate(r), g._replace(terms={**others, **inner})]
+                gates = [z, reader.gate(r), g._replace(terms={**others, h: inner})]
                 yield Cell("GRU", gates, updates, reset_bias=bias)
 
 

@@ -44,7 +44,7 @@ def _scaled(out: OnnxBuilder, x: Wire, scale: Array, shift: Array) -> Wire | Non
     """Return the layer that makes `x`, with other weights so that it gives `x * scale + shift`."""
     layer = x.node
     assert layer is not None
-    data, weights, bias = [*layer.inputs, None][:3]
+    data, weights, bias = layer.first_inputs(3)
     if (bias and bias.constant is None) or layer.attrs.get("axis", -1) != -1:
         return None
     if (scale != 1).any():
@@ -122,7 +122,7 @@ def padding(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     pad = (transpose or node).inputs[0].made_by("Pad")
     if not (pad and "pads" in node.attrs and (amounts := constant_ints(pad, 1))):
         return None
-    x, _, value, axes = [*pad.inputs, None, None][:4]
+    x, _, value, axes = pad.first_inputs(4)
     if pad.attrs or axes or (value and value.number != 0) or min(amounts) < 0:
         return None
     perm = transpose.attrs["perm"] if transpose else range(len(amounts) // 2)

@@ -83,7 +83,7 @@ def kind_of(gate: Wire) -> str:
 
 
 def _plus(a: Sum, b: Sum) -> Sum:
-    return {key: a.get(key, 0) + b.get(key, 0) for key in a | b}
+    return a | b | {key: a[key] + b[key] for key in a if key in b}
 
 
 def _times(terms: Sum, factor: Any) -> Sum:

@@ -77,7 +77,7 @@ def split(out: OnnxBuilder, node: OnnxNode) -> Replacement:
 @RULES.on("Pad")
 def pad(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     x, perm = _source(node.inputs[0])
-    _, pads, value, axes = [*node.inputs, None, None][:4]
+    _, pads, value, axes = node.first_inputs(4)
     if not perm or (axes and axes.constant is None):
         return None
     if axes:
@@ -104,7 +104,7 @@ def tile(out: OnnxBuilder, node: OnnxNode) -> Replacement:
 @RULES.on("Slice")
 def slice_(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     x, perm = _source(node.inputs[0])
-    _, starts, ends, given, steps = [*node.inputs, None, None][:5]
+    _, starts, ends, given, steps = node.first_inputs(5)
     axes = constant_ints(node, 3) if given else range((starts.dims and starts.dims[0]) or 0)
     if not (perm and axes):
         return None

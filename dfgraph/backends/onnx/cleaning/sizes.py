@@ -74,7 +74,7 @@ def elements(wire: Wire, depth: int = _DEPTH) -> list[Size] | None:
 def first_element(wire: Wire) -> Size | None:
     while node := wire.made_by("Cast", "Concat"):
         wire = node.inputs[0]
-    return (elements(wire) or [None])[0]
+    return next(iter(elements(wire) or ()), None)
 
 
 def vector(out: OnnxBuilder, sizes: list[Size]) -> Wire:
@@ -88,7 +88,7 @@ def vector(out: OnnxBuilder, sizes: list[Size]) -> Wire:
     pieces = [
         out.constant(run, dtypes.int64)
         if isinstance(run[0], int)
-        else out.shape(*run[0], run[-1][1] + 1)
+        else out.shape(run[0][0], run[0][1], run[-1][1] + 1)
         for run in runs
     ]
     return shaped(out.add("Concat", *pieces, axis=0) if pieces[1:] else pieces[0], (len(sizes),))
@@ -126,10 +126,10 @@ def constant_shape(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     (x, shape), known = node.inputs, node.outputs[0].dims
     if shape.constant is not None or known is None or 0 in known:
         return None
-    given = elements(shape) or [None] * len(known)
+    given = dict(enumerate(elements(shape) or ()))
     kept = [size_of(x, axis) for axis in range(len(x.dims or ()))]
     sizes = [
-        size or (0 if kept[axis : axis + 1] == [given[axis]] else -1)
+        size or (0 if kept[axis : axis + 1] == [given.get(axis)] else -1)
         for axis, size in enumerate(known)
     ]
     return out.add("Reshape", x, sizes) if sizes.count(-1) < 2 else None

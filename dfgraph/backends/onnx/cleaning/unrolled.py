@@ -97,8 +97,8 @@ def _replacing(cell: Cell, run: list[_Copy]) -> Rules:
             if times != list(range((x.dims and x.dims[0]) or 0)):
                 x = shaped(out.add("Gather", x, times), x.dims and (len(times), *x.dims[1:]))
             results.extend(add_layer(out, cell, first.olds[0], x, first.olds, None))
-        if wire in last.news:
-            return results[1 + last.news.index(wire)]
+        if wire in last.news[1:]:
+            return results[-1]
         if wire in positions:
             return out.add("Gather", results[0], np.int64(positions[wire]))
         return None

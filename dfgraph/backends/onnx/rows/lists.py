@@ -158,7 +158,7 @@ def unstack(out: OnnxBuilder, node: Node, handle: Wire, indices: Wire, x: Wire, 
     if count is None or not isinstance(flow.held, sequences.Reserved):
         return sequences.scattered(out, _checked(flow), indices, x, made.grows)
     if not _is_same(count, made.size):  # The array may have room to spare.
-        x = sequences.padded(out, x, flow.held.count)
+        x = sequences.padded(out, x, flow.held.size)
     return sequences.of_rows(out, x)
 
 
