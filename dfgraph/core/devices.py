@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from typing import Any
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class DeviceSpec:
     """A device name in parts. A part that is None is left to the placer."""
 
@@ -17,8 +17,11 @@ class DeviceSpec:
     device_type: str | None = None
     device_index: int | None = None
 
+    def __post_init__(self) -> None:
+        if self.device_type in ("cpu", "gpu"):
+            self.device_type = self.device_type.upper()
+
     @staticmethod
-    @lru_cache(maxsize=256)
     def from_string(spec: str) -> DeviceSpec:
         """Parse a name in its long form or with the short `/cpu:0` and `/gpu:0`."""
         parts: dict[str, Any] = {}
@@ -31,11 +34,24 @@ class DeviceSpec:
                 case ["device", kind, *index] | ["cpu" | "CPU" | "gpu" | "GPU" as kind, *index] if (
                     index in ([], ["*"]) or (len(index) == 1 and index[0].isdecimal())
                 ):
-                    parts["device_type"] = kind.upper()
+                    parts["device_type"] = kind
                     parts["device_index"] = None if index in ([], ["*"]) else int(index[0])
                 case _:
                     raise ValueError(f"Unknown attribute {part!r} in device name {spec!r}")
         return DeviceSpec(**parts)
+
+    def parse_from_string(self, spec: str) -> DeviceSpec:
+        """Take every part from a name, and return this."""
+        vars(self).update(vars(DeviceSpec.from_string(spec)))
+        return self
+
+    def merge_from(self, dev: DeviceSpec) -> None:
+        """Take every part that `dev` gives."""
+        vars(self).update(vars(self.make_merged_spec(dev)))
+
+    def replace(self, **parts: Any) -> DeviceSpec:
+        """Return a copy with other values for some parts."""
+        return replace(self, **parts)
 
     def make_merged_spec(self, dev: DeviceSpec) -> DeviceSpec:
         """Return this name with every part that `dev` gives taken from `dev`."""

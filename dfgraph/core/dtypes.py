@@ -19,8 +19,14 @@ _BY_NAME: dict[str, DType] = {}
 class DType:
     """The type of a tensor's elements. A `_ref` type marks a variable that can be assigned to."""
 
-    def __init__(self, name: str, enum: int, kind: str, base: DType | None = None) -> None:
-        self.name = name
+    def __new__(cls, type_enum: Any, *definition: Any) -> DType:
+        """Programs write `DType(number)` for `as_dtype(number)`."""
+        return super().__new__(cls) if definition else as_dtype(type_enum)
+
+    def __init__(self, name: Any, enum: int = 0, kind: str = "", base: DType | None = None) -> None:
+        if not kind:  # It is defined already.
+            return
+        self.name: str = name
         self.as_datatype_enum = enum
         self.base_dtype = base or self
         self.is_ref = base is not None

@@ -20,7 +20,16 @@ def _unary(name: str) -> Callable[[Operand], Tensor]:
 
 
 def _binary(name: str) -> Callable[[Operand, Any], Tensor]:
-    return lambda self, other: OVERLOADS[name](self, other)
+    def method(self: Operand, other: Any) -> Any:
+        try:
+            return OVERLOADS[name](self, other)
+        except TypeError:
+            is_plain = hasattr(other, "__array__") or type(other).__module__ == "builtins"
+            if is_plain or not hasattr(other, f"__r{name}__"):
+                raise
+            return NotImplemented  # Its own class knows the operator, as `SparseTensor` does.
+
+    return method
 
 
 def _reflected(name: str) -> Callable[[Operand, Any], Tensor]:

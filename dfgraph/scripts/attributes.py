@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from operator import attrgetter
+from types import SimpleNamespace
 from typing import Any
 
 from dfgraph.core.devices import DeviceSpec
 from dfgraph.core.graph import Graph
 from dfgraph.core.shapes import TensorShape
 from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.formats.saveables import slice_spec
 from dfgraph.runtime.session import Session
 from dfgraph.variables.partitioned import PartitionedVariable
 from dfgraph.variables.variable import Variable
@@ -37,6 +39,13 @@ def _update_input(operation: Operation, index: int, tensor: Tensor) -> None:
     operation.rewire(inputs)
 
 
+def _slice_info(variable: Variable) -> SimpleNamespace | None:
+    if (info := variable.save_slice_info) is None:
+        return None
+    box = {key: list(getattr(info, key)) for key in ("full_shape", "var_offset", "var_shape")}
+    return SimpleNamespace(full_name=info.full_name, spec=slice_spec(variable), **box)
+
+
 def _set_device(operation: Operation, device: str | DeviceSpec) -> None:
     operation.device = device.to_string() if isinstance(device, DeviceSpec) else device
     operation.rewire()
@@ -61,7 +70,9 @@ class _DeviceProbe:
 ATTRIBUTES: dict[type, dict[str, object]] = {
     Graph: {
         "_apply_device_functions": _apply_device_functions,
-        "_building_function": _Derived("building_function"),
+        "_building_function": property(
+            attrgetter("building_function"), lambda g, x: setattr(g, "building_function", x)
+        ),
         "_finalized": property(attrgetter("finalized"), lambda g, x: setattr(g, "finalized", x)),
         "_get_control_flow_context": lambda graph: graph.scope_state.flow_context,
         "_graph_key": _Derived(lambda graph: f"graph-{id(graph)}/"),
@@ -82,6 +93,7 @@ ATTRIBUTES: dict[type, dict[str, object]] = {
     PartitionedVariable: {"_get_variable_list": lambda variable: list(variable)},
     Session: {"_closed": _Derived("closed")},
     Tensor: {
+        "_as_node_def_input": lambda tensor: tensor.name.removesuffix(":0"),
         "_dtype": _Derived("dtype"),
         "_op": _Derived("op"),
         "_rank": lambda tensor: tensor.rank,
@@ -95,7 +107,7 @@ ATTRIBUTES: dict[type, dict[str, object]] = {
         "_in_graph_mode": True,
         "_initializer_op": _Derived("initializer"),
         "_ref": lambda variable: variable.as_tensor(as_ref=True),
-        "_save_slice_info": _Derived("save_slice_info"),
+        "_save_slice_info": _Derived(_slice_info),
         "_shared_name": _Derived("op.name"),
         "_trainable": property(attrgetter("trainable"), lambda v, x: setattr(v, "trainable", x)),
         "_variable": _Derived(lambda variable: variable.as_tensor(as_ref=True)),

@@ -48,8 +48,7 @@ class PartitionedVariable(Operand):
             with name_scope(f"{self.name}/", values=self._parts):
                 whole = array.concat(self._parts, self._axis)
             with self.graph.name_scope(None):
-                is_first = self.name not in self.graph.operations
-                return basic.identity(whole, f"{self.name}/" if is_first else self.name)
+                return basic.identity(whole, self.name)
 
     def __iter__(self) -> Iterator[Variable]:  # type: ignore[override]
         return iter(self._parts)

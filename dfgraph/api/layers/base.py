@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import inspect
 import re
 from collections.abc import Callable, Iterable
@@ -68,6 +69,18 @@ class Layer:
         if _scope:
             self._fix_scope(_scope)
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        """A program may call `build` itself, and the first call must then not build again."""
+        super().__init_subclass__(**kwargs)
+        if inspect.isfunction(build := vars(cls).get("build")):
+
+            @functools.wraps(build)
+            def build_once(self: Layer, *args: Any, **kwargs: Any) -> None:
+                build(self, *args, **kwargs)
+                self.built = True
+
+            cls.build = build_once  # type: ignore[method-assign]
+
     @property
     def name(self) -> str:
         if self._given_name:
@@ -108,7 +121,7 @@ class Layer:
             variable.load(value)
 
     def count_params(self) -> int:
-        if not (self.built or self._variables):
+        if not self.built:
             raise ValueError(f"Layer {self.name!r} has no variables until it is called.")
         return sum(each.shape.num_elements() or 0 for each in self._variables)
 

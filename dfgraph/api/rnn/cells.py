@@ -17,6 +17,7 @@ from dfgraph.core.tensor import Tensor, TensorLike
 from dfgraph.ops import array, math
 from dfgraph.ops.nn.bias import bias_add
 from dfgraph.variables.initializers import Ones, Zeros
+from dfgraph.variables.partitioned import fixed_size_partitioner
 from dfgraph.variables.scopes import Reuse, variable_scope
 from dfgraph.variables.variable import Variable
 
@@ -63,13 +64,21 @@ class UnitsCell(RNNCell):
         return self._num_units
 
     def _add_affine(
-        self, prefix: str, input_shape: TensorShape, gates: int, kernel: Any, bias: Any
+        self,
+        prefix: str,
+        input_shape: TensorShape,
+        gates: int,
+        kernel: Any,
+        bias: Any,
+        partitioner: object = None,
     ) -> Affine:
         """Create the weights of some gates, given the initializers of their kernel and bias."""
         depth = known_size(input_shape.with_rank(2), 1, self.name) + self.output_size
         width = gates * self._num_units
         return (
-            self.add_weight(f"{prefix}kernel", [depth, width], initializer=kernel),
+            self.add_weight(
+                f"{prefix}kernel", [depth, width], initializer=kernel, partitioner=partitioner
+            ),
             self.add_weight(f"{prefix}bias", [width], initializer=bias),
         )
 
@@ -145,9 +154,11 @@ class LSTMCell(UnitsCell):
         dtype: DTypeLike = None,
         **kwargs: Any,
     ) -> None:
-        if num_unit_shards or num_proj_shards:
-            raise NotImplementedError("To shard a cell, give its variable scope a partitioner.")
         super().__init__(num_units, activation, reuse, name, dtype, **kwargs)
+        self._unit_split, self._proj_split = (
+            fixed_size_partitioner(count) if count else None
+            for count in (num_unit_shards, num_proj_shards)
+        )
         self._use_peepholes = use_peepholes
         self._cell_clip = cell_clip
         self._initializer = initializer
@@ -167,14 +178,16 @@ class LSTMCell(UnitsCell):
 
     def build(self, input_shape: TensorShape) -> None:
         units, initializer = self._num_units, self._initializer
-        self._weights = self._add_affine("", input_shape, 4, initializer, Zeros())
+        self._weights = self._add_affine("", input_shape, 4, initializer, Zeros(), self._unit_split)
         self._peepholes = {
             gate: self.add_weight(f"w_{gate}_diag", [units], initializer=initializer)
             for gate in ("fio" if self._use_peepholes else "")
         }
         if self._num_proj:
             shape = [units, self._num_proj]
-            self._projection = self.add_weight("projection/kernel", shape, initializer=initializer)
+            self._projection = self.add_weight(
+                "projection/kernel", shape, initializer=initializer, partitioner=self._proj_split
+            )
 
     def _gate(self, gate: str, logits: Tensor, memory: TensorLike) -> Tensor:
         return math.sigmoid(logits + self._peepholes[gate] * memory if self._peepholes else logits)

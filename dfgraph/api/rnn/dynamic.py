@@ -14,6 +14,7 @@ from dfgraph.api.rnn.stepping import (
     hold,
     reversed_in_time,
     step,
+    swap_batch_and_time,
 )
 from dfgraph.core import dims, dtypes, nest
 from dfgraph.core.building import convert_to_tensor
@@ -25,12 +26,6 @@ from dfgraph.ops.flow.looping import while_loop
 from dfgraph.ops.lists.tensor_array import TensorArray
 from dfgraph.ops.naming import skip_name
 from dfgraph.variables.scopes import variable_scope
-
-
-def _swap_batch_and_time(x: Tensor) -> Tensor:
-    if x.rank is not None:
-        return array.transpose(x, [1, 0, *range(2, x.rank)])
-    return array.transpose(x, array.concat([[1, 0], array.range(2, array.rank(x))], 0))
 
 
 def _output_dtype(dtype: DTypeLike, state: Any) -> DType:
@@ -71,7 +66,7 @@ def dynamic_rnn(
     with variable_scope(scope or "rnn", values=nest.flatten(inputs)):
         series = [convert_to_tensor(each) for each in nest.flatten(inputs)]
         if not time_major:
-            series = [_swap_batch_and_time(each) for each in series]
+            series = [swap_batch_and_time(each) for each in series]
         known_steps, known_batch = _steps_and_batch(series)
         steps, lengths = size_along(series[0], 0), as_lengths(sequence_length)
         state = first_state(cell, initial_state, known_batch or size_along(series[0], 1), dtype)
@@ -98,7 +93,7 @@ def dynamic_rnn(
         for output, shape in zip(outputs, shapes, strict=True):
             output.set_shape([known_steps, *shape])
         if not time_major:
-            outputs = [_swap_batch_and_time(each) for each in outputs]
+            outputs = [swap_batch_and_time(each) for each in outputs]
     return nest.pack_sequence_as(cell.output_size, outputs), state
 
 
@@ -165,7 +160,8 @@ def raw_rnn(
             zeros = batched_zeros(cell.output_size, batch, nest.flatten(state)[0].dtype)
         else:
             zeros = nest.map_structure(
-                lambda x: batched_zeros(x.shape, batch, x.dtype), as_tensors(example)
+                lambda x: array.zeros(array.concat([[batch], array.shape(x)], 0), x.dtype),
+                as_tensors(example),
             )
         sinks = nest.map_structure(
             lambda x: TensorArray(x.dtype, 0, True, element_shape=x.shape), zeros

@@ -133,7 +133,9 @@ class TestCase(unittest.TestCase):
         self, a: Any, b: Any, rtol: float = 1e-6, atol: float = 1e-6, msg: str | None = None
     ) -> None:
         for left, right in self._pairs(a, b, msg):
-            np.testing.assert_allclose(left, right, rtol, atol, err_msg=msg or "")
+            if not np.allclose(left, right, rtol, atol, equal_nan=True):
+                tightest = np.min(rtol), np.min(atol)  # Each may be an array.
+                np.testing.assert_allclose(left, right, *tightest, err_msg=msg or "")
 
     def assertAllCloseAccordingToType(
         self,

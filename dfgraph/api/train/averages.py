@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 
 from dfgraph.api.train.slots import create_filled_slot, create_slot
@@ -36,9 +37,13 @@ def assign_moving_average(
         rate = math.cast(convert_to_tensor(1.0 - decay, name="decay"), dtype)
         if not zero_debias:
             return assign_sub(variable, (variable - value) * rate, name=scope)
-        with variable_scope(variable.op.name):
-            biased = get_variable("biased", variable.shape, dtype, Zeros(), trainable=False)
-            steps = get_variable("local_step", [], dtype, Zeros(), trainable=False)
+        with variable_scope(variable.op.name) as own:
+            # A second average of one variable has variables of its own, unless the scope reuses.
+            ends = itertools.chain([""], map("_{}".format, itertools.count(1)))
+            taken = () if own.reuse else variable.graph.operations
+            end = next(each for each in ends if own.full_name(f"biased{each}") not in taken)
+            biased = get_variable(f"biased{end}", variable.shape, dtype, Zeros(), trainable=False)
+            steps = get_variable(f"local_step{end}", [], dtype, Zeros(), trainable=False)
         average = assign_sub(biased, (biased - value) * rate)
         return assign(variable, average / (1 - (1 - rate) ** assign_add(steps, 1)), name=scope)
 

@@ -73,7 +73,12 @@ class MatrixLogarithm(MatrixOp):
     T: DType = one_of(COMPLEX)
 
     def compute(self, input: Array) -> Array:
-        return each_matrix(lambda x: scipy_linalg().logm(x.astype(np.complex128)), input)
+        def logarithm(x: Array) -> Array:
+            # In complex numbers, rounding puts negative eigenvalues on both sides of the cut.
+            wide = x.astype(np.complex128)
+            return np.asarray(scipy_linalg().logm(wide if wide.imag.any() else wide.real))
+
+        return each_matrix(logarithm, input)
 
 
 def expm(input: TensorLike, name: str | None = None) -> Tensor:

@@ -10,6 +10,7 @@ from dfgraph.ops.array.reshaping import squeeze, transpose
 from dfgraph.ops.kit import (
     Tensor,
     TensorLike,
+    apply,
     convert_to_tensor,
     dims,
     name_scope,
@@ -64,11 +65,15 @@ def _matrix_norm(x: Tensor, ord: float | str, axes: list[int]) -> Tensor:
     if ord != 2:
         raise ValueError(f"a matrix's ord must be 'euclidean', 'fro', 1, 2 or inf, got {ord!r}")
     if x.rank is None:
-        raise ValueError("The spectral norm needs a tensor of known rank.")
-    last = [dims.normalize_axis(axis, x.rank) for axis in axes]
-    order = [axis for axis in range(x.rank) if axis not in last] + last
+        rank = apply("Rank", x)
+        pair = axes % rank
+        others = apply("ListDiff", apply("Range", 0, rank, 1), pair)
+        order: TensorLike = apply("ConcatV2", [others, pair], 0)
+    else:
+        last = [dims.normalize_axis(axis, x.rank) for axis in axes]
+        order = [axis for axis in range(x.rank) if axis not in last] + last
     largest = svd(transpose(x, order), compute_uv=False)[..., :1, None]
-    return transpose(largest, np.argsort(order))
+    return transpose(largest, apply("InvertPermutation", order))
 
 
 def normalize(

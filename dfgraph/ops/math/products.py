@@ -203,6 +203,8 @@ def matmul(
     flip_a, flip_b = transpose_a or adjoint_a, transpose_b or adjoint_b
     with name_scope(name, "MatMul", [a, b]) as scope:
         a, b = convert_alike(a, b, names="ab")
+        if {a.dtype.base_dtype, b.dtype.base_dtype} == {dtypes.bfloat16, dtypes.float32}:
+            a, b = (apply("Cast", each, DstT=dtypes.float32) for each in (a, b))
         # MatMul transposes and the batch op takes adjoints; conjugating turns one into the other.
         if all(x.dims is not None and len(x.dims) <= 2 for x in (a, b)):
             a, b = conj(a) if adjoint_a else a, conj(b) if adjoint_b else b

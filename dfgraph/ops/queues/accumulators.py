@@ -10,7 +10,7 @@ import numpy as np
 from dfgraph.core import forks
 from dfgraph.core.composites import IndexedSlices
 from dfgraph.core.dtypes import DTypeLike
-from dfgraph.core.shapes import ShapeLike, as_dims
+from dfgraph.core.shapes import ShapeLike, TensorShape, as_dims
 from dfgraph.ops.kit import (
     Array,
     Context,
@@ -71,8 +71,11 @@ class Accumulator(Resource):
             self._held, self.count, self.step = None, 0, self.step + 1
             return result
 
+    def expected(self, shape: Dims) -> Dims:
+        return self.shape
+
     def check(self, shape: Dims, earlier: Dims) -> None:
-        for expected in (self.shape, earlier):
+        for expected in (self.expected(shape), earlier):
             if not dims.compatible(shape, expected):
                 raise ValueError(
                     f"expected a gradient of shape {dims.show(expected)}, got {dims.show(shape)}"
@@ -91,6 +94,12 @@ class Accumulator(Resource):
 
 class SparseAccumulator(Accumulator):
     """Averages each row over the gradients that have it."""
+
+    def expected(self, shape: Dims) -> Dims:
+        """Its own shape may give only the first axes of a gradient's."""
+        if shape is None or self.shape is None:
+            return None
+        return self.shape + shape[len(self.shape) :]
 
     def joined(self, held: Any, gradient: Any) -> Any:
         indices, values, shape = gradient
@@ -224,7 +233,7 @@ class ConditionalAccumulatorBase:
         self.accumulator_ref = apply(
             self._op_type,
             dtype=self.dtype,
-            shape=self._dims,
+            shape=TensorShape(shape),
             shared_name=shared_name,
             reduction_type=reduction_type,
             name=name,

@@ -353,4 +353,5 @@ def _true_divide(sparse: SparseTensor, dense: TensorLike) -> SparseTensor:
 
 # Core cannot name these ops, and no other operand needs a table for its operators.
 SparseTensor.__mul__ = _multiply  # type: ignore[operator]
+SparseTensor.__rmul__ = _multiply  # type: ignore[attr-defined]
 SparseTensor.__truediv__ = _true_divide  # type: ignore[operator]

@@ -33,6 +33,10 @@ from dfgraph.ops.strings.elementwise import EachElement
 from dfgraph.ops.strings.joining import as_ragged_rows
 
 _OUTPUT_ENCODINGS = ("UTF-8", "UTF-16-BE", "UTF-32-BE")
+_MARKS = {
+    "utf-16": (codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE),
+    "utf-32": (codecs.BOM_UTF32_BE, codecs.BOM_UTF32_LE),
+}
 _FIRST_SURROGATE, _LAST_SURROGATE = 0xD800, 0xDFFF
 
 
@@ -77,7 +81,10 @@ class Decoding(Recoding):
     def raw_codes(self, data: bytes) -> Array:
         """Return the code points, with the marks of `_mark_fault`."""
         try:
-            text = data.decode(self.input_encoding, "dfgraph.mark")
+            encoding = codecs.lookup(self.input_encoding).name
+            if encoding in _MARKS and not data.startswith(_MARKS[encoding]):
+                encoding += "-be"  # Python would take this machine's byte order.
+            text = data.decode(encoding, "dfgraph.mark")
         except LookupError:
             raise ValueError(f"unknown input_encoding {self.input_encoding!r}") from None
         return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<i4")

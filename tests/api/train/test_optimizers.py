@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import dfgraph as tf
+from dfgraph.api.train.averages import assign_moving_average
 
 
 def after(step, fetches, times=1):
@@ -133,3 +134,11 @@ def test_steps_can_be_taken_in_a_loop():
             return count + 1
 
     assert after(tf.while_loop(lambda count: count < 3, body, [0]), w) == 1
+
+
+def test_a_second_debiased_average_of_a_variable_has_its_own_state():
+    average = tf.Variable(0.0, name="v")
+    assign_moving_average(average, 1.0, 0.5)
+    assign_moving_average(average, 1.0, 0.5)
+    names = ["v", "v/biased", "v/local_step", "v/biased_1", "v/local_step_1"]
+    assert [each.op.name for each in tf.global_variables()] == names

@@ -131,3 +131,8 @@ def test_batches_hold_each_example_once(make, expected):
 def test_bad_pipelines_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_a_padded_batch_joins_sources_of_different_lengths():
+    batch = tf.train.batch_join([[tf.ones([1])], [tf.ones([3])]], 2, dynamic_pad=True)
+    assert batch.shape.as_list() == [2, None]

@@ -212,6 +212,12 @@ CASES = [
         np.empty((0, 3), object),
         raises=BAD,
     ),
+    case(
+        "json_example",
+        lambda tf, x: tf.io.decode_json_example(x),
+        strings('{"features": {"feature": {"s": {"bytesList": {"value": ["YQ=="]}}}}}', "{}"),
+    ),
+    case("json_broken", lambda tf, x: tf.io.decode_json_example(x), strings("{]"), raises=BAD),
     decompressed("zlib", zlib.compress(b"abc" * 9), "ZLIB"),
     decompressed("gzip", gzip.compress(b"abc", mtime=0) * 2, "GZIP"),
     decompressed("corrupt", b"not zlib", "ZLIB", "DataLossError"),
