@@ -141,8 +141,8 @@ class _Walk:
         if model.kind == "Sequential":
             for layer in model.parts.values():
                 if layer.kind == "Merge":
-                    pairs = zip(layer.parts.values(), inputs, strict=True)
-                    inputs = [self._run_model(each, x) for each, x in pairs]
+                    branches = zip(layer.parts.values(), inputs, strict=True)
+                    inputs = [self._run_model(each, x) for each, x in branches]
                 if layer.kind != "InputLayer":
                     inputs = self._run(layer, inputs)
             return inputs
@@ -200,7 +200,7 @@ def _unknown(call: Call, inputs: list[Tensor], uses: list[Link]) -> Any:
     """Add a node that draws but does not run, with as much of its outputs as the file tells."""
     count = max((link.output for link in uses), default=0) + 1
     limits.check("graph_nodes", count, "The number of a layer's outputs")
-    shape = call.get("output_shape") if call.layer.kind == "Lambda" else None
+    shape: Any = call.get("output_shape") if call.layer.kind == "Lambda" else None
     is_shape = isinstance(shape, list) and all(isinstance(each, int | None) for each in shape)
     outputs: list[Any] = [(call.dtype, (None, *shape) if is_shape else None)] * count
     for link in uses:

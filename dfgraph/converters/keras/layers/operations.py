@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 import dfgraph as tf
@@ -53,11 +52,12 @@ _TENSORFLOW: dict[str, Function] = {
     "nn.gelu": gelu,
     "nn.silu": lambda x, beta=1.0: x * tf.sigmoid(beta * x),
     "where": lambda condition, x=None, y=None: tf.where_v2(condition, x, y),
-    **{
-        f"nn.{name}": ACTIVATIONS[name]
-        for name in "elu log_softmax relu relu6 selu softmax softsign swish".split()  # noqa: SIM905
-    },
 }
+_TENSORFLOW |= {
+    f"nn.{name}": ACTIVATIONS[name]
+    for name in ("elu", "log_softmax", "relu", "relu6", "selu", "softmax", "softsign", "swish")
+}
+_OTHER_IN_VERSION_1 = ("compat.v1.where", "compat.v1.image.resize")
 
 
 @layer("TFOpLambda SlicingOpLambda", takes_floats=False)
@@ -66,18 +66,13 @@ def tensorflow_function(call: Call, x: Any, /, **kwargs: Any) -> Any:
     kwargs.pop("name", None)
     if kwargs.get("preserve_aspect_ratio") is False:
         del kwargs["preserve_aspect_ratio"]
-    if name in _TENSORFLOW and call["function"] not in (
-        "compat.v1.where",
-        "compat.v1.image.resize",
-    ):
-        function: Any = _TENSORFLOW[name]
-    elif _SAME_IN_TENSORFLOW.fullmatch(name):
-        function = reduce(lambda module, each: getattr(module, each, None), name.split("."), tf)
-    else:
+    is_own = name in _TENSORFLOW and call["function"] not in _OTHER_IN_VERSION_1
+    if not (is_own or _SAME_IN_TENSORFLOW.fullmatch(name)):
         raise NotImplementedError
     try:
+        function = _TENSORFLOW[name] if is_own else operator.attrgetter(name)(tf)
         return _as_lists(function(x, **kwargs))
-    except TypeError:  # It takes other arguments here, or is missing.
+    except (AttributeError, TypeError):  # It is missing here, or takes other arguments.
         raise NotImplementedError from None
 
 
