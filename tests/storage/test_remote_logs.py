@@ -1,6 +1,7 @@
 """The writer in a remote store, which cannot append and may be down."""
 
 import os
+import pickle
 import re
 import socket
 import subprocess
@@ -54,6 +55,15 @@ def test_lines_embeddings_and_purges(store):
     assert (shown(copy, "cost"), shown(copy / "both/a[1]", "both")) == ([0, 1, 3], [0, 1])
     listed = re.findall('tensor_path: "(.*)"', (copy / "projector_config.pbtxt").read_text())
     assert [np.loadtxt(copy / path).shape for path in listed] == [(2, 2), (3, 3)]
+
+
+def test_a_pickled_writer_logs_to_the_same_store(store):
+    with SummaryWriter(f"{store}/run") as writer:
+        sent = pickle.dumps(writer)
+    del writer
+    with pickle.loads(sent) as copy:
+        log_and_flush(copy, [7])
+    assert steps(f"{store}/run") == [7]
 
 
 def test_trials_in_turn_and_in_parallel(store):

@@ -49,6 +49,7 @@ def event_file(
         file = _event_files.get(key)
         if file is None:
             file = _event_files[key] = create(*key)
+            file.maker = create
         file.flush_secs = min(file.flush_secs, flush_secs)
         return file
 
@@ -61,15 +62,17 @@ class EventFile:
     failed write each call tries again, and raises for as long as the fault lasts.
     """
 
+    maker: Callable[[str, str], EventFile]  # Makes a file of this kind in another process.
+
     def __init__(self, directory: str, suffix: str) -> None:
         self._directory = directory
         self._suffix = suffix
         self.flush_secs = math.inf
         self._start_afresh()
 
-    def __reduce__(self) -> tuple[Any, tuple[str, str, float]]:
+    def __reduce__(self) -> tuple[Any, ...]:
         """A copy, as another process receives it, writes a file of its own."""
-        return event_file, (self._directory, self._suffix, self.flush_secs)
+        return event_file, (self._directory, self._suffix, self.flush_secs, self.maker)
 
     def _start_afresh(self) -> None:
         self.path: str | None = None  # None while closed.
