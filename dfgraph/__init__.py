@@ -4,7 +4,6 @@ import typing as _typing
 
 from dfgraph.api import importing as _importing
 from dfgraph.api.toplevel.clipping import *
-from dfgraph.api.toplevel.files import *
 from dfgraph.api.toplevel.gradients import *
 from dfgraph.api.toplevel.graphs import *
 from dfgraph.api.toplevel.switches import *
@@ -34,6 +33,11 @@ from dfgraph.ops.summary import *
 
 if _typing.TYPE_CHECKING:
     from dfgraph.api.namespaces import *
+    from dfgraph.formats import load_graph as load_graph
+    from dfgraph.formats import load_graph_def as load_graph_def
+    from dfgraph.formats import save_graph as save_graph
+    from dfgraph.inference import Model as Model
+    from dfgraph.inference import load as load
 
 __version__ = VERSION
 
