@@ -266,7 +266,7 @@ class IdentityN(Op):
 
 def identity_n(input: Sequence[TensorLike], name: str | None = None) -> list[Tensor]:
     """Return new tensors with the values of `input`."""
-    return apply_op(IdentityN, input, name=name).outputs
+    return list(apply_op(IdentityN, input, name=name).outputs)
 
 
 @op("NoOp")

@@ -120,7 +120,7 @@ class BatchNormalization(Layer):
         layout = "NCHW" if self.axis == [1] else "NHWC"
         if training:
             return fused_batch_norm(x, gamma, beta, epsilon=self.epsilon, data_format=layout)
-        mean, variance = self.moving_mean.value(), self.moving_variance.value()
+        mean, variance = self.moving_mean.as_tensor(), self.moving_variance.as_tensor()
         output, _, _ = fused_batch_norm(x, gamma, beta, mean, variance, self.epsilon, layout, False)
         return output, mean, variance
 
@@ -131,7 +131,7 @@ class BatchNormalization(Layer):
             others = [axis for axis in range(rank) if axis not in self.axis]
             mean, variance = moments(wide, others, keepdims=len(self.axis) > 1)
         else:
-            mean, variance = self.moving_mean.value(), self.moving_variance.value()
+            mean, variance = self.moving_mean.as_tensor(), self.moving_variance.as_tensor()
 
         def aligned(values: TensorLike) -> TensorLike:
             if values is None or self.axis == [rank - 1]:

@@ -238,7 +238,7 @@ def unstack(
             num = value.dims[dims.normalize_axis(axis, len(value.dims))]
         if num is None:
             raise ValueError(f"Cannot infer num from shape {value.shape}")
-    return apply_op(Unpack, value, num=num, axis=axis, name=name).outputs
+    return list(apply_op(Unpack, value, num=num, axis=axis, name=name).outputs)
 
 
 def unpack(
@@ -349,13 +349,13 @@ def split(
     elif _is_int(value):  # A scalar cannot be split, so this is the axis.
         value, axis = axis, value
     if _is_int(splits):
-        return apply_op(Split, axis, value, num_split=splits, name=name).outputs
+        return list(apply_op(Split, axis, value, num_split=splits, name=name).outputs)
     with graph_of([value, splits]).as_default():
         sizes = convert_to_tensor(splits)
     (count,) = dims.with_rank(sizes.dims, 1, "a tensor of sizes")
     if num is None and count is None:
         raise ValueError(f"Cannot infer num from shape {sizes.shape}")
-    return apply_op(SplitV, value, sizes, axis, num_split=num or count, name=name).outputs
+    return list(apply_op(SplitV, value, sizes, axis, num_split=num or count, name=name).outputs)
 
 
 @op("Tile", inputs="input:T multiples:Tmultiples", outputs="output:T")

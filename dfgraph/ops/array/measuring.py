@@ -86,7 +86,7 @@ def shape_n(
     input: Sequence[TensorLike], out_type: DTypeLike = dtypes.int32, name: str | None = None
 ) -> list[Tensor]:
     """Return the shape of each tensor in `input`."""
-    return apply_op(ShapeN, input, out_type=out_type, name=name).outputs
+    return list(apply_op(ShapeN, input, out_type=out_type, name=name).outputs)
 
 
 @op("Size", inputs="input:T", outputs="output:out_type")
