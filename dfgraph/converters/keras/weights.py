@@ -131,9 +131,17 @@ def finish(model: Layer, is_theano: bool) -> None:
             raise ValueError(f"has no value for the weight {missing[0]!r} of {layer.name!r}.")
         if layer.kind in LAYERS:
             layer.weights = keras1.upgraded_weights(layer.kind, layer.config, layer.weights)
-        if is_theano and layer.kind in LAYERS and "Conv" in layer.kind:
-            for name, value in layer.weights.items():  # Theano convolves where others correlate.
-                layer.weights[name] = np.flip(value, tuple(range(value.ndim - 2)))
+            if is_theano:
+                _from_theano(layer)
+
+
+def _from_theano(layer: Layer) -> None:
+    """Theano convolves where others correlate, and pads the start where they pad the end."""
+    if "Conv" in layer.kind:
+        for name, value in layer.weights.items():
+            layer.weights[name] = np.flip(value, tuple(range(value.ndim - 2)))
+    if layer.config.get("padding") == "same" and "Transpose" not in layer.kind:
+        layer.config["padding"] = "half"
 
 
 def _in_order(found: Mapping[str, Array]) -> Named:

@@ -3,6 +3,7 @@
     python record.py keras      # With Keras 3, 2.2.4, and 1.2.2 on TensorFlow 1.15.
     python record.py tf_keras
     python record.py tensorflow.keras 'tf\\.|^model'  # With TensorFlow 1.15; only these lines.
+    KERAS_BACKEND=theano python record.py keras border_mode  # With Keras 1.2.2.
 
 It has to run on Python 3.7 too.
 """
@@ -24,12 +25,17 @@ TEXTS = ["a", "b", "", "é", "The cat, a CAT!", "a cat  sat"]
 
 package = sys.argv[1]
 keras = importlib.import_module(package)
+backend = keras.backend.backend()
 is_keras_3 = keras.__version__.startswith("3")
 
 
 def drawn(random, shape):
     """Eighths keep the archive small."""
     return random.choice([*range(-12, 0), *range(1, 13)], shape).astype("float32") / 8
+
+
+def shape_of(weight):
+    return weight.get_value().shape if backend == "theano" else tuple(weight.shape)
 
 
 def flat(value):
@@ -107,7 +113,8 @@ class Words:
 
 def answered(line):
     """Return a line's model with its inputs and its outputs in two calls, as it may have state."""
-    keras.backend.clear_session()
+    if backend == "tensorflow":
+        keras.backend.clear_session()
     words = Words()
     names = {"np": np, "tf": tf, "ops": getattr(keras, "ops", None), **vars(keras.layers)}
     if tf.executing_eagerly():
@@ -125,7 +132,7 @@ def answered(line):
     if "activation=PReLU" in line:  # It gets its weights in its first call.
         model.predict(given)
     if not words.is_adapted and "vocabulary" not in line and "STFT" not in line:
-        pairs = [(each, drawn(words.random, tuple(each.shape))) for each in model.weights]
+        pairs = [(each, drawn(words.random, shape_of(each))) for each in model.weights]
         for weight, value in pairs:
             is_spread = any(word in weight.name for word in ("variance", "std"))
             value = np.abs(value) if is_spread else value
@@ -184,7 +191,6 @@ def members_for(line):
 
 
 def main():
-    backend = keras.backend.backend()
     name = f"{package if backend == 'tensorflow' else backend}-{keras.__version__}"
     path, known = Path(__file__).parent / "recorded" / f"{name}.tar.xz", {}
     if path.exists():

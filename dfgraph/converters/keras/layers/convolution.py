@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,11 @@ from dfgraph.core.tensor import Tensor
 from dfgraph_proto.limits import limits
 
 _WEIGHTS = "kernel bias?use_bias"
+_MARGINS: dict[str, Callable[[int], list[int]]] = {
+    "causal": lambda reach: [reach, 0],
+    "full": lambda reach: [reach, reach],
+    "half": lambda reach: [reach - reach // 2, reach // 2],
+}
 
 
 def convolve(
@@ -27,10 +33,9 @@ def convolve(
 ) -> Tensor:
     *window, _, _ = sizes(kernel)
     strides, rates = strides or [1] * len(window), rates or [1] * len(window)
-    if padding in ("causal", "full"):
+    if padding in _MARGINS:
         reach = [rate * (size - 1) for rate, size in zip(rates, window, strict=True)]
-        x = tf.pad(x, [[0, 0], *([each, each * (padding == "full")] for each in reach), [0, 0]])
-        padding = "valid"
+        x, padding = tf.pad(x, [[0, 0], *map(_MARGINS[padding], reach), [0, 0]]), "valid"
     if len(window) == 1:
         x, kernel = tf.expand_dims(x, 1), tf.expand_dims(kernel, 0)
         return tf.squeeze(convolve(x, kernel, padding, [1, *strides], [1, *rates], is_depthwise), 1)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from functools import partial
 from typing import Any
 
 import dfgraph as tf
@@ -24,8 +26,21 @@ def pooling(call: Call, x: Tensor) -> Tensor:
         pool: Any = tf.nn.max_pool3d if call.rank == 3 else tf.nn.max_pool
     else:
         pool = tf.nn.avg_pool3d if call.rank == 3 else tf.nn.avg_pool
-    y = pool(x, [1, *window, 1], [1, *strides, 1], call.get("padding", "valid").upper())
+    pool = partial(pool, ksize=[1, *window, 1], strides=[1, *strides, 1])
+    padding = call.get("padding", "valid")
+    y = _as_theano(call, pool, x, window) if padding == "half" else pool(x, padding=padding.upper())
     return call.own_layout(tf.squeeze(y, 1) if call.rank == 1 else y)
+
+
+def _as_theano(call: Call, pool: Any, x: Tensor, window: list[int]) -> Any:
+    """Pool with what "same" padding meant on Theano. The padding takes no part in the result."""
+    starts = [size - 1 - (size > 2 and size % 2) for size in window]
+    margins = [[0, 0], *([a, size - 1 - a] for a, size in zip(starts, window, strict=True)), [0, 0]]
+
+    def pooled(y: Tensor, fill: float = 0) -> Any:
+        return pool(tf.pad(y, margins, constant_values=fill), padding="VALID")
+
+    return pooled(x, -math.inf) if "Max" in call.layer.kind else pooled(x) / pooled(tf.ones_like(x))
 
 
 @layer("GlobalMaxPooling#D GlobalAveragePooling#D")
