@@ -42,6 +42,16 @@ def test_a_training_checkpoint_becomes_a_layer(dfg, checkpoint):
     assert tf.load("small.pb")(batch=np.ones((2, 3)))["y"].tolist() == [[4, 2]] * 2
 
 
+def test_the_library_call_leaves_the_model_open(checkpoint):
+    with tf.load("run/model") as model:
+        stored = tf.formats.read_model("run/model")
+        made = tf.optimizing.optimize_model(stored, model, ["batch:0"], ["y"], {"training": False})
+        assert made.after.nodes < made.before.nodes
+        np.testing.assert_array_equal(
+            model.run(["Variable/Read/ReadVariableOp"]).popitem()[1], [1, 2]
+        )
+
+
 def test_an_update_in_a_live_branch_becomes_state(dfg, checkpoint):
     report = json.loads(dfg("optimize run -o small.pb --outputs y --json").stdout)
     assert report["states"] == {"Variable/state": "Variable/next_state"}
