@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import dfgraph as tf
+from dfgraph.ops.audio.features import audio_spectrogram, mfcc
 from dfgraph_proto.limits import limits
 from tests.ops.harness import floats, ints
 
@@ -108,3 +109,12 @@ def test_resizing_by_area_keeps_a_nan_in_its_own_pixel():
     image = floats(1, 6, 6, 1)
     image[0, 2, 2] = np.nan
     assert np.isnan(run(lambda: tf.image.resize_area(image, [3, 3]))).sum() == 1
+
+
+def test_the_audio_functions_pass_their_settings_on():
+    power = audio_spectrogram(tf.zeros([100, 2]), 32, 25, magnitude_squared=True)
+    cepstra = mfcc(power, 8000, 3100, 300, 12, 9)
+    assert (power.shape, cepstra.shape) == ([2, 3, 17], [2, 3, 9])
+    assert power.op.get_attr("magnitude_squared")
+    bands = "lower_frequency_limit", "upper_frequency_limit", "filterbank_channel_count"
+    assert [cepstra.op.get_attr(name) for name in bands] == [300, 3100, 12]
