@@ -105,20 +105,21 @@ class _Cut:
             for tensor, value in zip(node.source.inputs, node.inputs, strict=True):
                 if value.node in inside:
                     continue
-                if copies := list(self._copies_for(value)):
+                is_table = value.node is not None and placement.lookups.get(node) is value.node
+                if copies := list(self._copies_for(value, is_table)):
                     self.copied.update(dict.fromkeys(copies))
                 else:
                     self.inputs[tensor.name] = value
         self.held = {name: placement.is_held_by(value, task) for name, value in self.inputs.items()}
 
-    def _copies_for(self, value: Value) -> Iterator[PlanNode]:
+    def _copies_for(self, value: Value, is_table: bool) -> Iterator[PlanNode]:
         """Yield the nodes that give the task `value` without sending it, if it has it at hand."""
         node = value.node
         if node is None or node.control:
             return
         if _is_plain_constant(node) or self._is_own_state(node):
             yield node
-        elif isinstance(node.spec, Identity) and is_handle(node.inputs[0]):
+        elif is_table or (isinstance(node.spec, Identity) and is_handle(node.inputs[0])):
             variable = node.inputs[0].node
             if variable is not None and self._is_own_state(variable):
                 yield from (variable, node)

@@ -6,10 +6,16 @@ from collections.abc import Collection, Iterator, Sequence
 
 from dfgraph.cluster.tasks import Task, Topology
 from dfgraph.core.devices import DeviceSpec
+from dfgraph.core.traversal import downstream_of
 from dfgraph.ops.basic import Const, Identity, NoOp
 from dfgraph.ops.flow.frames import FlowOp
 from dfgraph.runtime.ir import PlanNode, Value
 from dfgraph.runtime.node_errors import error_at_node
+
+_SMALLER_THAN_THEIR_TABLE = frozenset(
+    {"Gather", "GatherV2", "GatherNd", "Shape", "Size", "Rank"}
+    | {f"SparseSegment{x}{y}" for x in ("Sum", "Mean", "SqrtN") for y in ("", "WithNumSegments")}
+)
 
 
 def is_handle(value: Value) -> bool:
@@ -26,6 +32,7 @@ class Placement:
     """Nodes follow their devices, except that:
 
     - whatever takes a handle goes where the object is;
+    - so does a lookup in a variable, which saves sending all its rows;
     - the master drives all branches and loops, and computes what a loop can do without state;
     - a constant or a `NoOp` goes with the nodes that it waits for, which saves a call.
     """
@@ -40,8 +47,12 @@ class Placement:
         self._topology = topology
         self._soft = soft
         self._holders: dict[PlanNode, Task] = {}
-        for group in _sharing_handles(nodes):
+        groups = list(_sharing_handles(nodes))
+        for group in groups:
             self._holders.update(dict.fromkeys(group, self._task_of_group(group, in_loops)))
+        self.lookups = _lookups(nodes, groups)
+        """The nodes that need little of a variable, each with the node that reads or is it."""
+        self._holders.update({node: self._holders[read] for node, read in self.lookups.items()})
         self.tasks: dict[PlanNode, Task] = {}
         for node in nodes:
             task = self._holders[node]
@@ -79,6 +90,30 @@ class Placement:
             )
             raise error_at_node(ValueError(problem), node.source)
         return task or self._topology.local
+
+
+def _lookups(
+    nodes: Sequence[PlanNode], groups: Sequence[Sequence[PlanNode]]
+) -> dict[PlanNode, PlanNode]:
+    """A lookup reads its variable when it runs, so it must not follow an update that it ignores."""
+    users: dict[PlanNode | None, list[PlanNode]] = {}
+    for node in nodes:
+        if node.type in _SMALLER_THAN_THEIR_TABLE:
+            users.setdefault(node.inputs[0].node, []).append(node)
+    found: dict[PlanNode, PlanNode] = {}
+    for group in groups:
+        if reads := [node for node in group if node in users and _is_plain_read(node)]:
+            updates = [node for node in group if node.spec.mutates]
+            late = downstream_of(updates, nodes, PlanNode.predecessors)
+            found |= {user: read for read in reads for user in users[read] if user not in late}
+    return found
+
+
+def _is_plain_read(node: PlanNode) -> bool:
+    """Whether a node gives a variable's value, and waits for nothing."""
+    is_read = node.type in ("Identity", "ReadVariableOp") and not node.control
+    variable = node.inputs[0].node if is_read else node
+    return variable is not None and holds_state(variable) and not variable.predecessors()
 
 
 def _sharing_handles(nodes: Sequence[PlanNode]) -> Iterator[list[PlanNode]]:

@@ -161,6 +161,73 @@ def test_a_step_is_two_calls_and_its_data_stays_on_the_master(target, calls):
     assert [each.shape for each in for_updates if np.ndim(each)] == [(3, 2), (2, 1)]
 
 
+@pytest.fixture
+def moved(monkeypatch):
+    """How many numbers each call from one task to another sends, and each reply."""
+    from dfgraph.cluster.channels import RemotePlan
+
+    sizes, start = [], RemotePlan.start
+
+    def counted(values):
+        sizes.append(sum(map(np.size, values)))
+        return values
+
+    def start_and_count(plan, *inputs):
+        wait = start(plan, *counted(inputs))
+        return lambda: counted(wait())
+
+    monkeypatch.setattr(RemotePlan, "start", start_and_count)
+    return sizes
+
+
+def sparse_ids(ids):
+    return tf.SparseTensor([[0, 0], [0, 1], [1, 0]], ids, [2, 2])
+
+
+LOOKUPS = {
+    "embedding_lookup": tf.nn.embedding_lookup,
+    "gather": tf.gather,
+    "parts": lambda table, ids: tf.nn.embedding_lookup([table, weights(500, 4)], ids, "div"),
+    "sparse": lambda table, ids: tf.nn.embedding_lookup_sparse(table, sparse_ids(ids), None),
+    "twice": lambda table, ids: tf.gather(table, tf.argmax(tf.gather(table, ids), 1)),
+}
+
+
+@pytest.mark.parametrize("use_resource", [False, True])
+@pytest.mark.parametrize(
+    ("lookup", "optimizer"),
+    [(each, "GradientDescent") for each in LOOKUPS]
+    + [("embedding_lookup", each) for each in ("Adagrad", "Adam", "RMSProp", "Ftrl")],
+)
+def test_only_the_rows_of_an_embedding_travel(target, moved, lookup, optimizer, use_resource):
+    tf.get_variable_scope().set_use_resource(use_resource)
+    with tf.device(tf.train.replica_device_setter(2)):
+        table, ids = weights(500, 4), tf.placeholder(tf.int32, [3])
+        loss = tf.reduce_sum(LOOKUPS[lookup](table, ids * 2) ** 2)
+        step = getattr(tf.train, f"{optimizer}Optimizer")(0.1).minimize(loss)
+    results = []
+    for session in (open_session(target), open_session("", allow_soft_placement=True)):
+        with session:
+            session.run(tf.global_variables_initializer())
+            moved.clear()
+            results.append([session.run([loss, step], {ids: [1, 7, 1]}) for _ in range(2)])
+            assert not session.sess_str or 0 < max(moved) < 100
+    np.testing.assert_equal(*results)
+
+
+def test_a_lookup_keeps_the_value_that_was_read_before_an_update(target):
+    with tf.device(PS):
+        table = tf.Variable([1, 2], use_resource=True)
+    before = table.value()
+    with tf.control_dependencies([before]):
+        update = table.assign([3, 4])
+    with tf.control_dependencies([update]):
+        row = tf.gather(before, 1)
+    with open_session(target) as session:
+        session.run(table.initializer)
+        assert session.run(row) == 2
+
+
 def test_tasks_work_at_the_same_time(target):
     """Each task waits for the other, so neither could finish first."""
     meeting, arrivals = threading.Barrier(2, timeout=PATIENCE), []

@@ -41,6 +41,7 @@ from dfgraph.ops.math import (
 )
 from dfgraph.ops.naming import named
 from dfgraph.variables.partitioned import PartitionedVariable
+from dfgraph.variables.variable import Variable
 
 
 def embedding_lookup(
@@ -59,9 +60,9 @@ def embedding_lookup(
     with name_scope(name, "embedding_lookup", [*parts, ids]) as scope:
         ids = convert_to_tensor(ids, name="ids")
         if len(parts) == 1:
-            rows = gather(parts[0], ids, name=scope)
+            rows = _rows(parts[0], ids, scope)
         else:
-            rows = _gather_from_parts(list(map(convert_to_tensor, parts)), ids, partition_strategy)
+            rows = _gather_from_parts(parts, ids, partition_strategy)
         if max_norm is not None:
             axes = arange(rank(ids), rank(rows))
             limit = cast(max_norm, rows.dtype)
@@ -80,7 +81,16 @@ def _parts(params: Any) -> list[Any]:
     return parts
 
 
-def _gather_from_parts(parts: Sequence[Tensor], ids: Tensor, strategy: str) -> Tensor:
+def _rows(table: Any, ids: Tensor, name: str | None = None) -> Tensor:
+    """Gather on the device of a variable, so that only the rows have to travel."""
+    if not isinstance(table, Variable):
+        return gather(table, ids, name=name)
+    with table.graph.device_of(table):
+        return table.sparse_read(ids, name)
+
+
+def _gather_from_parts(tables: Sequence[Any], ids: Tensor, strategy: str) -> Tensor:
+    parts = list(map(convert_to_tensor, tables))
     flat, count = reshape(ids, [-1]), len(parts)
     if strategy == "mod":
         owners, places = flat % count, flat // count
@@ -92,9 +102,9 @@ def _gather_from_parts(parts: Sequence[Tensor], ids: Tensor, strategy: str) -> T
     else:
         raise ValueError(f"partition_strategy must be 'mod' or 'div', got {strategy!r}")
     owners = cast(owners, dtypes.int32)
-    wanted = zip(parts, dynamic_partition(places, owners, count), strict=True)
+    wanted = zip(tables, dynamic_partition(places, owners, count), strict=True)
     order = dynamic_partition(arange(size(flat)), owners, count)
-    rows = dynamic_stitch(order, [gather(part, each) for part, each in wanted])
+    rows = dynamic_stitch(order, [_rows(table, each) for table, each in wanted])
     rows = reshape(rows, concat([shape(ids), shape(parts[0])[1:]], 0))
     rows.set_shape(ids.shape.concatenate(parts[0].shape[1:]))
     return rows
