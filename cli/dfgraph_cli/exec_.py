@@ -15,9 +15,10 @@ from dfgraph_cli.reporting import Command
     short_help="Run a TensorFlow 1 script, unchanged, on dfgraph.",
     context_settings={"allow_interspersed_args": False},
 )
+@click.option("-m", "is_module", is_flag=True, help="SCRIPT is a module's name, as for python -m.")
 @click.argument("script")
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
-def exec_(script: str, args: tuple[str, ...]) -> None:
+def exec_(script: str, args: tuple[str, ...], is_module: bool) -> None:
     """Run SCRIPT with `import tensorflow` answered by dfgraph.
 
     Everything after SCRIPT is passed to it. Its output, tracebacks and exit code are its own.
@@ -28,4 +29,4 @@ def exec_(script: str, args: tuple[str, ...]) -> None:
     """
     from dfgraph.scripts import run_script
 
-    sys.exit(run_script(script, args))
+    sys.exit(run_script(script, args, is_module=is_module))

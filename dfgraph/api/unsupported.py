@@ -28,7 +28,6 @@ LEFT_OUT = {
     "tf.compat.v2": _EAGER,
     "tf.contrib.eager": _EAGER,
     "tf.GradientTape": "Use tf.gradients, or an optimizer's minimize.",
-    "tf.python.debug": "Fetch the tensors that you want to see, or use tf.print and tf.check_numerics.",
     "tf.py_function": "Use tf.py_func, whose function gets NumPy arrays.",
     "tf.train.Checkpoint": _SAVER,
     "tf.train.CheckpointManager": _SAVER,

@@ -61,7 +61,7 @@ def _apply_device_functions(graph: Graph, op: Any) -> None:
 
 class _DeviceProbe:
     def __init__(self, op: Any) -> None:
-        self.op, self.device = op, op.device or ""
+        self.op, self.device = op, ""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.op, name)

@@ -51,6 +51,8 @@ class _StandIn(ModuleType):
         holders = [source for source in self.__sources if hasattr(source, name)]
         if holders:
             return getattr(holders[0], name)
+        if INTERNALS.get(self.__name__) == () and not why_left_out(path):
+            raise AttributeError(f"dfgraph leaves out {path}.")
         if not (path.startswith("tensorflow.python.") and name in IMPORTED_BY_OTHERS):
             refuse(_plain(self.__name__), name)
         return importlib.import_module(IMPORTED_BY_OTHERS[name])

@@ -9,6 +9,8 @@ import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from dfgraph.formats.scripts import as_invoked
@@ -28,17 +30,22 @@ _CONVERT = "Convert it with `python -m fissix -w {}` (pip install fissix), or wi
 _INTERRUPTED = 130
 
 
-def run_script(path: StrPath, args: Sequence[str] = ()) -> int:
+def run_script(path: StrPath, args: Sequence[str] = (), *, is_module: bool = False) -> int:
     """Run a TensorFlow 1 script in this process, and return its exit code.
 
-    What it fails with is printed as Python prints it. Python 2 syntax raises `ValueError`.
+    With `is_module`, `path` is a module's name, as for `python -m`. What the script fails with is
+    printed as Python prints it. Python 2 syntax raises `ValueError`.
     """
     script = os.fspath(path)
-    if not os.path.isfile(script):
+    if not (is_module or os.path.isfile(script)):
         raise FileNotFoundError(f"There is no script {script}. Check the path.")
     try:
         with answering_tensorflow(), as_invoked(script, args):
-            runpy.run_path(script, run_name="__main__")
+            if is_module:
+                sys.path[0] = os.getcwd()
+                runpy.run_module(script, run_name="__main__", alter_sys=True)
+            else:
+                _run_as_main(script)
     except SystemExit as stop:
         if stop.code is None or isinstance(stop.code, int):
             return stop.code or 0
@@ -48,6 +55,17 @@ def run_script(path: StrPath, args: Sequence[str] = ()) -> int:
         _report(error, script)
         return _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
     return 0
+
+
+def _run_as_main(script: str) -> None:
+    # Not with runpy: its frames have no file, so each makes `inspect.stack` search all modules.
+    code = compile(Path(script).read_bytes(), script, "exec", dont_inherit=True)
+    outer, main = sys.modules["__main__"], ModuleType("__main__")
+    main.__file__, sys.modules["__main__"] = script, main
+    try:
+        exec(code, vars(main))
+    finally:
+        sys.modules["__main__"] = outer
 
 
 @contextmanager
@@ -80,6 +98,6 @@ def _report(error: BaseException, script: str) -> None:
     elif hint := hint_for(error):
         error.add_note(hint)
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_code.co_filename != script:
+    while frames and frames.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
         frames = frames.tb_next
     traceback.print_exception(type(error), error, frames)

@@ -53,8 +53,14 @@ def test_a_script_gets_dfgraph_its_arguments_and_its_neighbours(run):
         ("print 'hello'", 1, "script.py is written in Python 2 (line 1). Convert it with"),
         ("try: pass\nexcept OSError, e: pass", 1, "Python 2 (line 2)"),
         ("xrange(3)", 1, "That name is Python 2's"),
-        ("from tensorflow.contrib import eager", 1, "leaves out tf.contrib.eager. Build a graph"),
-        ("import tensorflow.keras.layers", 1, "leaves out tf.keras"),
+        (
+            "from tensorflow.contrib import eager; eager.defun",
+            1,
+            "leaves out tf.contrib.eager. Build a graph",
+        ),
+        ("import tensorflow.keras.layers", 1, "leaves out tf.keras.layers. Install keras==2.2.4"),
+        ("from tensorflow.python.keras import backend", 1, "leaves out tf.keras.backend"),
+        ("from tensorflow.python import debug; debug.x", 1, "leaves out tensorflow.python.debug.x"),
         ("import tensorflow as tf; tf.contrib.learn", 1, "leaves out tf.contrib.learn"),
         ("from tensorflow.contrib import learn; learn.io", 1, "leaves out tf.contrib.learn"),
         ("import tensorflow.nothing", 1, "nothing that stands in for tensorflow.nothing"),
@@ -70,6 +76,17 @@ def test_a_traceback_starts_in_the_script(run):
     lines = run("def f():\n    1 / 0\nf()").stderr.splitlines()
     assert lines[1] == '  File "script.py", line 3, in <module>'
     assert lines[-1] == "ZeroDivisionError: division by zero"
+
+
+def test_a_module_runs_as_with_python_m(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("old_package").mkdir()
+    Path("old_package/model.py").write_text("import tensorflow as tf")
+    Path("old_package/train.py").write_text(
+        "import sys; from .model import tf; print(__name__, tf.VERSION, sys.argv[1:])"
+    )
+    result = CliRunner().invoke(main, ["exec", "-m", "old_package.train", "-m", "3"])
+    assert result.stdout == "__main__ 1.15.5 ['-m', '3']\n"
 
 
 def test_a_missing_script_is_one_line():
@@ -132,5 +149,6 @@ def test_the_ways_in_which_programs_import():
 
 def test_every_inner_module_has_names():
     with answering_tensorflow():
-        for name in INTERNALS:
-            assert __import__(name, fromlist=["__name__"]).__all__, name
+        for name, sources in INTERNALS.items():
+            names = dir(__import__(name, fromlist=["__name__"]))
+            assert not sources or any(each[0] != "_" for each in names), name

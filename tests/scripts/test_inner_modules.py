@@ -1,0 +1,195 @@
+"""The inner modules of TensorFlow that libraries import. Numbers are those of TensorFlow 1.15."""
+
+import functools
+import importlib
+import sys
+from types import ModuleType, SimpleNamespace
+
+import numpy as np
+import pytest
+
+import dfgraph as tf
+from dfgraph.scripts import answering_tensorflow
+
+
+@pytest.fixture
+def inner():
+    """A function that imports a module under `tensorflow.python`."""
+    with answering_tensorflow():
+        yield lambda name: importlib.import_module(f"tensorflow.python.{name}")
+
+
+def run(fetches, feeds=None):
+    with tf.Session() as session:
+        session.run([tf.global_variables_initializer(), tf.local_variables_initializer()])
+        return tf.nest.map_structure(lambda x: np.asarray(x).tolist(), session.run(fetches, feeds))
+
+
+def test_a_wrapper_shows_the_arguments_of_its_target(inner):
+    def scale(x, by=2):
+        return x * by
+
+    wrapped = inner("util.tf_decorator").make_decorator(scale, lambda *args: scale(*args) + 1)
+    tf_inspect = inner("util.tf_inspect")
+    assert (wrapped(3), wrapped.__name__) == (7, "scale")
+    assert tf_inspect.getargspec(wrapped) == (["x", "by"], None, None, (2,))
+    assert tf_inspect.isfunction(scale) and inner("util.tf_decorator").unwrap(wrapped)[1] is scale
+    assert inner("util.function_utils").fn_args(functools.partial(scale, by=3)) == ("x",)
+    assert inner("util.deprecation").deprecated("2018-01-01", "Do not.")(scale)(1) == 2
+
+
+def test_a_docstring_decides_the_names_of_a_module(inner, monkeypatch):
+    module = ModuleType("library", "@@listed\n@@absent")
+    vars(module).update(listed=1, allowed=2, other=3)
+    monkeypatch.setitem(sys.modules, "library", module)
+    assert inner("util.all_util").make_all("library") == ["listed"]
+    inner("util.all_util").remove_undocumented("library", ["allowed"])
+    assert [name for name in vars(module) if name[0] != "_"] == ["listed", "allowed"]
+
+
+def test_layer_utils(inner):
+    utils = inner("layers.utils")
+    flags = [True, 0, tf.constant(False), tf.placeholder(tf.bool), tf.Variable(True)]
+    assert list(map(utils.constant_value, flags)) == [True, False, False, None, None]
+    with pytest.raises(TypeError, match="must be a tensor"):
+        utils.constant_value("yes")
+    paddings = ["valid", "same", "full"]
+    assert [utils.conv_output_length(10, 3, each, 2, 2) for each in paddings] == [3, 5, 7]
+    assert [utils.deconv_output_length(4, 3, each, 2) for each in paddings] == [9, 8, 5]
+
+
+def test_every_op_type_is_a_function_of_the_generated_modules(inner):
+    x = tf.constant([[[[1.0], [3.0]]]])
+    window = [1, 1, 2, 1]
+    pooled = inner("ops.gen_nn_ops").max_pool(x, window, window, "VALID")
+    routed = inner("ops.gen_nn_ops")._max_pool_grad(x, pooled, pooled, window, window, "VALID")
+    v = tf.Variable(1.0)
+    step = inner("training.training_ops").apply_gradient_descent(v, 0.5, 4.0, use_locking=True)
+    assert run([routed, step]) == [[[[[0], [3]]]], -1]
+    with pytest.raises(AttributeError, match="no attribute 'no_such_op'"):
+        _ = inner("ops.gen_nn_ops").no_such_op
+
+
+def test_the_kinds_of_variable(inner):
+    kind = inner("ops.resource_variable_ops").ResourceVariable
+    made, plain = kind([1.0, 2.0]), inner("ops.variable_scope").variable(1.0)
+    assert made.is_resource and isinstance(made, kind) and not isinstance(plain, kind)
+    update = inner("ops.resource_variable_ops").resource_scatter_add(made.handle, [1], [5.0])
+    with tf.control_dependencies([update]):
+        updated = made.read_value()
+    assert run(updated) == [1, 7]
+
+
+def test_a_defun_has_its_own_gradient(inner):
+    Defun = inner("framework.function").Defun
+    cube = Defun(tf.float32)(lambda x: x**3)
+    by_op = Defun(python_grad_func=lambda op, g: g * op.outputs[0])(cube)
+    by_function = Defun(grad_func=lambda x, g: g * -x)(cube)
+    x = tf.constant(2.0)
+    assert run([tf.gradients(f(x), x)[0] for f in (cube, by_op, by_function)]) == [12, 8, -2]
+
+
+def test_helpers_of_cells_and_devices(inner):
+    ones = tf.ones_initializer()
+    y = inner("ops.rnn").rnn_cell_impl._linear(
+        [tf.ones([1, 2]), tf.ones([1, 1])], 2, True, ones, ones
+    )
+    assert [v.name for v in tf.global_variables()] == ["kernel:0", "bias:0"]
+    assert run(inner("ops.nccl_ops").all_sum([y, 2 * y])) == [[[12, 12]]] * 2
+
+
+def test_underscored_members_last_as_long_as_the_block():
+    x, v = tf.placeholder(tf.float32, [None, 2]), tf.Variable(1.0)
+    y, devices = tf.identity(x), []
+    with answering_tensorflow():
+        assert (y._op, y._shape_tuple(), y.shape._dims[1]) == (y.op, (None, 2), 2)
+        y.op._update_input(0, tf.constant([[1.0, 2.0]]))
+        y.op._add_control_input(tf.assign(v, 5.0).op)
+        with tf.device("/gpu:1"):
+            y.graph._apply_device_functions(SimpleNamespace(_set_device=devices.append))
+    with tf.Session() as session:
+        assert (session.run(y).tolist(), session.run(v)) == ([[1, 2]], 5)
+    assert devices == [tf.DeviceSpec(device_type="GPU", device_index=1)]
+    assert not hasattr(y, "_op")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """The checkpoint of a graph whose `y` is 11 for [[3, 4]], beside `graph.pbtxt`."""
+    x = tf.placeholder(tf.float32, [None, 2], name="x")
+    weights = tf.Variable([[1.0], [2.0]], name="w")
+    tf.matmul(tf.identity(x + 0, "hidden"), weights * tf.sqrt(1.0), name="y")
+    with tf.Session() as session:
+        session.run(weights.initializer)
+        tf.train.write_graph(session.graph_def, str(tmp_path), "graph.pbtxt")
+        return tf.train.Saver().save(session, str(tmp_path / "model"))
+
+
+def y_of(graph_def, feed):
+    with tf.Graph().as_default():
+        tf.import_graph_def(graph_def, name="")
+        return run("y:0", {feed: [[3, 4]]})
+
+
+@pytest.mark.parametrize("from_meta_graph", [False, True])
+def test_freezing_and_transforming(inner, saved, tmp_path, from_meta_graph):
+    graph, meta = ("", f"{saved}.meta") if from_meta_graph else (tmp_path / "graph.pbtxt", None)
+    out = tmp_path / "frozen.pb"
+    inner("tools.freeze_graph").freeze_graph(
+        graph, "", from_meta_graph, saved, "y", "", "", out, True, "", input_meta_graph=meta
+    )
+    frozen = tf.GraphDef.FromString(out.read_bytes())
+    assert y_of(frozen, "x:0") == [[11]]
+
+    from tensorflow.tools.graph_transforms import TransformGraph
+
+    steps = [
+        'strip_unused_nodes(type=float, shape="1,2") add_default_attributes',
+        "remove_nodes(op=Identity, op=CheckNumerics)",
+        "fold_constants(ignore_errors=true) fold_batch_norms sort_by_execution_order",
+    ]
+    tools = inner("tools.optimize_for_inference_lib")
+    transformed = TransformGraph(frozen, ["hidden"], ["y"], steps)
+    for small in (tools.optimize_for_inference(frozen, ["hidden"], ["y"], 1), transformed):
+        assert sorted(node.op for node in small.node) == ["Const", "MatMul", "Placeholder"]
+        assert y_of(small, "hidden:0") == [[11]]
+    assert [tf.TensorShape(n.attr["shape"].shape) for n in small.node if n.name == "hidden"] == [
+        [1, 2]
+    ]
+    with pytest.raises(NotImplementedError, match="lacks quantize_nodes"):
+        TransformGraph(frozen, ["x"], ["y"], ["quantize_nodes"])
+
+
+def test_printing_and_evaluating_a_checkpoint(inner, saved, capsys):
+    inner("tools.inspect_checkpoint").print_tensors_in_checkpoint_file(saved, "w", False)
+    assert capsys.readouterr().out == "tensor_name:  w\n[[1.]\n [2.]]\n"
+    evaluation = inner("training.evaluation")
+    total = inner("ops.metrics_impl").metric_variable([], tf.float32)
+    update = total.assign_add(tf.reduce_sum(tf.global_variables()[0]))
+    hooks = [evaluation._StopAfterNEvalsHook(4)]
+    assert evaluation._evaluate_once(saved, eval_ops=update, final_ops=total, hooks=hooks) == 12
+
+
+def test_variable_creators_nest():
+    def suffixing(suffix):
+        return lambda create, name, **rest: create(name=name + suffix, **rest)
+
+    with tf.variable_creator_scope(suffixing("_a")), tf.variable_creator_scope(suffixing("_b")):
+        made = [tf.Variable(1.0, name="v"), tf.get_variable("w", [])]
+    assert [each.op.name for each in made] == ["v_b_a", "w_b_a"]
+
+
+def test_a_library_may_edit_the_list_that_unstack_returns():
+    parts = tf.unstack(tf.constant([1, 2]))
+    parts[-1] = 3
+    assert run(tf.reshape(tf.ones([3]), tf.stack(parts))) == [[1, 1, 1]]
+
+
+def test_nests_down_to_a_depth():
+    nest, tree = tf.contrib.framework.nest, {"b": [1, 2], "a": ([3], 4)}
+    assert nest.flatten_up_to({"a": (0, 0), "b": 0}, tree) == [[3], 4, [1, 2]]
+    assert nest.map_structure_up_to({"a": 0, "b": 0}, len, tree) == {"a": 2, "b": 2}
+    assert nest.flatten_with_joined_string_paths(tree)[:2] == [("a/0/0", 3), ("a/1", 4)]
+    assert nest.flatten_dict_items({(1, 2): ("x", "y")}) == {1: "x", 2: "y"}
+    with pytest.raises(ValueError, match="not nested alike"):
+        nest.assert_shallow_structure([0, 0], [1, 2, 3])
