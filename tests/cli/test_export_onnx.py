@@ -10,6 +10,8 @@ import pytest
 
 import dfgraph as tf
 from dfgraph.backends.onnx import engine, table
+from dfgraph.core.building import apply_op
+from dfgraph.core.function_builder import trace
 from dfgraph.exporting import export_graph
 from dfgraph.formats import save_graph
 
@@ -181,6 +183,21 @@ def test_a_refusal_near_the_end_names_outputs_and_unknown_ops(dfg, graph):
     message = dfg("export model.pb -o out.onnx", 1).stderr
     assert "AsString, MyOwnOp, StringToHashBucketFast." in message
     assert message.endswith("--outputs y:0.\n")
+
+
+def test_a_branch_that_keeps_values_for_its_gradient(dfg):
+    def branch(x):
+        optional = tf.raw_ops.OptionalFromValue(components=[x])
+        return [x * 2, optional]
+
+    x = tf.placeholder(tf.float32, [1], "x")
+    doubling = trace(branch, [(x.dtype, x.dims)], "doubling").function
+    keeping = trace(lambda x: [x, tf.raw_ops.OptionalNone()], [(x.dtype, x.dims)], "same").function
+    types = [tf.float32, tf.variant]
+    results = apply_op("If", x[0] > 0, [x], Tout=types, then_branch=doubling, else_branch=keeping)
+    saved(tf.identity(results.outputs[0], "y"))
+    dfg("export model.pb -o out.onnx --outputs y")
+    assert [run({"x": np.float32([each])})["y"] for each in (3, -3)] == [6, -3]
 
 
 @pytest.mark.parametrize("factor", [-1.0, 1.001])

@@ -192,7 +192,8 @@ class _Translator:
         try:
             wires.update(self.known(node) or translate(self.out, node, inputs))
         except Refusal as refusal:
-            is_consequence = node.type in ROWS and any(x.held is _REFUSED for x in inputs)
+            unfit = [x for x in inputs if x.dims is None or x.dtype.is_handle]
+            is_consequence = node.type in ROWS and any(x.held is _REFUSED for x in unfit)
             if not is_consequence or isinstance(refusal, Obstacles):
                 self.refuse(node, refusal)
             wires.update({each: _stand_in(each) for each in node.outputs})

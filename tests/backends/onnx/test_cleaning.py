@@ -172,6 +172,7 @@ def layer_norm_by_squares(x):
 
 
 FORMULAS = [
+    ("HardSigmoid", lambda x: tf.nn.relu6(x + 3) / 6),
     ("Clip", lambda x: tf.maximum(tf.minimum(x, 0.2), 0.1)),
     ("MatMul", lambda x: tf.tensordot(x, weights(4, 3), 1)),
     ("LayerNormalization", layer_norm_by_squares),
@@ -279,6 +280,11 @@ def test_a_gru_of_keras_with_its_inputs_projected_before_the_loop():
         return tf.scan(step, tf.reshape(flat, [shape[0], shape[1], 6]), tf.zeros([shape[1], 2]))[-1]
 
     assert ops_of(network, SEQUENCES) == {"GRU": 1, "Squeeze": 1}
+
+
+def test_hard_swish():
+    ops = ops_of(lambda x: x * tf.nn.relu6(x + 3) * (1 / 6), SEQUENCES * 10)
+    assert ops == {"HardSigmoid": 1, "Mul": 1}
 
 
 def test_shapes_are_read_without_casts():

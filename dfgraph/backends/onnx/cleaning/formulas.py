@@ -1,4 +1,4 @@
-"""Finding GELU, PReLU and layer normalisation, however their arithmetic is arranged.
+"""Finding activations and layer normalisation, however their arithmetic is arranged.
 
 An expression is multiplied out into a polynomial, whose terms are compared with the formula's.
 """
@@ -141,6 +141,22 @@ def prelu(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     if not (is_narrow and np.all(above == 1)):
         return None
     return out.add("PRelu", x, out.constant(below, x.dtype))
+
+
+@RULES.on("Div", "Mul")
+def hard_sigmoid(out: OnnxBuilder, node: OnnxNode) -> Replacement:
+    """`relu6(x + 3) / 6`, alone or times x, as in MobileNetV3."""
+    result = node.outputs[0]
+    for clipped in _nearby(result) if result.dtype is dtypes.float32 else ():
+        clip = clipped.made_by("Clip")
+        if clip and [each and each.number for each in clip.inputs[1:]] == [0, 6]:
+            for x, three in operands(clip.inputs[0], "Add"):
+                terms = _expand(result, [x, clipped]) if three.dims == () else None
+                for power in (0, 1) if three.number == 3 else ():
+                    if _equals(terms, {(power, 1): 1 / 6}):
+                        gate = out.add("HardSigmoid", x, alpha=1 / 6, beta=0.5)
+                        return out.add("Mul", x, gate) if power else gate
+    return None
 
 
 def _averaged(mean: Wire) -> Wire | None:

@@ -75,11 +75,16 @@ def call(out: OnnxBuilder, node: Node, *inputs: Wire) -> list[Wire]:
 
 
 @translates("If", "StatelessIf", "Case", "StatelessCase", takes_complex=True)
-def branches(out: OnnxBuilder, node: Node, selector: Wire, *inputs: Wire) -> list[Wire]:
+def branches(out: OnnxBuilder, node: Node, selector: Wire, *inputs: Wire) -> list[Wire | None]:
     bodies = [_body(node, each, _caller(node).inputs[1:]) for each in node.spec.choices()]
     if node.type.endswith("If"):
         selector, bodies = truth(out, node, selector), bodies[::-1]
-    return choose(out, selector, {i: partial(_call, out, x, inputs) for i, x in enumerate(bodies)})
+    # A branch of a graph that trains also gives its inner values, as optionals, for its gradient.
+    makers = [_passed_on(each).op.type for each in bodies[0].results]
+    kept = [i for i, op_type in enumerate(makers) if not op_type.startswith("Optional")]
+    calls = [partial(_call, out, x, inputs, [x.results[i] for i in kept]) for x in bodies]
+    results = dict(zip(kept, choose(out, selector, dict(enumerate(calls))), strict=True))
+    return list(map(results.get, range(len(makers))))
 
 
 def _passed_on(tensor: Tensor) -> Tensor:
