@@ -57,6 +57,9 @@ class _StandIn(ModuleType):
             refuse(_plain(self.__name__), name)
         return importlib.import_module(IMPORTED_BY_OTHERS[name])
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return importlib.import_module, (self.__name__,)
+
     def __dir__(self) -> list[str]:
         listed = (getattr(source, "__all__", dir(source)) for source in self.__sources)
         return list(set(vars(self)).union(*listed))

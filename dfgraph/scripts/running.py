@@ -8,7 +8,8 @@ import runpy
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from multiprocessing import spawn
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -16,6 +17,7 @@ from typing import Any
 from dfgraph.formats.scripts import as_invoked
 from dfgraph.runtime.session import Session
 from dfgraph.scripts.bridges.hints import hint_for
+from dfgraph.scripts.bridges.lending import replacing
 from dfgraph.scripts.importing import answering_tensorflow
 from dfgraph_proto.files import StrPath
 
@@ -28,6 +30,7 @@ _PYTHON_2_SYNTAX = re.compile(
 )
 _CONVERT = "Convert it with `python -m fissix -w {}` (pip install fissix), or with 2to3."
 _INTERRUPTED = 130
+_UNTIL_EXIT = ExitStack()
 
 
 def run_script(path: StrPath, args: Sequence[str] = (), *, is_module: bool = False) -> int:
@@ -40,7 +43,7 @@ def run_script(path: StrPath, args: Sequence[str] = (), *, is_module: bool = Fal
     if not (is_module or os.path.isfile(script)):
         raise FileNotFoundError(f"There is no script {script}. Check the path.")
     try:
-        with answering_tensorflow(), as_invoked(script, args):
+        with answering_tensorflow(), _in_new_processes_too(), as_invoked(script, args):
             if is_module:
                 sys.path[0] = os.getcwd()
                 runpy.run_module(script, run_name="__main__", alter_sys=True)
@@ -55,6 +58,26 @@ def run_script(path: StrPath, args: Sequence[str] = (), *, is_module: bool = Fal
         _report(error, script)
         return _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
     return 0
+
+
+def _answer_until_exit() -> None:
+    _UNTIL_EXIT.enter_context(answering_tensorflow())
+    _UNTIL_EXIT.enter_context(_in_new_processes_too())
+
+
+class _AnswersWhenUnpickled:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _answer_until_exit, ()
+
+
+def _in_new_processes_too() -> AbstractContextManager[None]:
+    """A spawned process unpickles its settings, and then imports the script again."""
+    settings = spawn.get_preparation_data
+
+    def with_answers(name: str) -> dict[str, Any]:
+        return settings(name) | {"dfgraph": _AnswersWhenUnpickled()}
+
+    return replacing(spawn, {"get_preparation_data": with_answers})
 
 
 def _run_as_main(script: str) -> None:

@@ -89,6 +89,17 @@ def test_a_module_runs_as_with_python_m(tmp_path, monkeypatch):
     assert result.stdout == "__main__ 1.15.5 ['-m', '3']\n"
 
 
+def test_a_spawned_process_gets_dfgraph_too(run):
+    source = """
+        import multiprocessing, pickle, numpy as np, tensorflow as tf
+        def work(module): return module.__version__, np.int(2.5)
+        if __name__ == "__main__":
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                print(pool.apply_async(work, [tf]).get(60))
+    """
+    assert run(source).stdout == "('1.15.5', 2)\n"
+
+
 def test_a_missing_script_is_one_line():
     result = CliRunner().invoke(main, ["exec", "absent.py"])
     assert (result.exit_code, result.stderr) == (

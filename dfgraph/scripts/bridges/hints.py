@@ -6,7 +6,7 @@ import re
 
 _ONE_ELEMENT = (
     "NumPy 1 took an array of one element as a number, as in `float(x)`, `'%f' % x` or "
-    "`a[i] = x`. Write `x.item()`."
+    "`a[i] = x`. If that is meant here, write `x.item()`."
 )
 _METHODS = {
     "tostring": "x.tobytes()",
