@@ -2,12 +2,15 @@
 
 import json
 import shlex
+from contextlib import nullcontext
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
 import dfgraph as tf
+from dfgraph import board
 from dfgraph_cli.main import main
 from tests.converters.keras.recordings import recorded
 
@@ -35,6 +38,18 @@ def test_weights_are_variables_under_their_layers(here):
         42,
         [],
     )
+
+
+def test_it_is_drawn_with_a_scope_for_each_layer(here, monkeypatch):
+    drawn = []
+
+    def serve(logdirs, *args, **kwargs):
+        drawn.extend(tf.load_graph(*logdirs).operations)
+        return nullcontext(board.Board("http://localhost:1/", Mock(returncode=0)))
+
+    monkeypatch.setattr(board, "serve", serve)
+    dfg(f"view {RECURRENT.written(here)[0].name}")
+    assert {"bidirectional", "time_distributed", "gru"} <= {x.split("/")[0] for x in drawn}
 
 
 def test_each_kind_of_file_gives_the_same_graph(here):
