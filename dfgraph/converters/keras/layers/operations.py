@@ -40,7 +40,8 @@ def _index(spec: Any) -> Any:
 
 
 _TENSORFLOW: dict[str, Function] = {
-    "__operators__.add": lambda x, y: tf.add(x, y),
+    "nn.gelu": gelu,
+    "__operators__.add": tf.add,
     "__operators__.eq": lambda x, other: tf.equal(x, other),
     "__operators__.ne": lambda x, other: tf.not_equal(x, other),
     "__operators__.getitem": lambda x, slice_spec, var=None: x[_index(slice_spec)],
@@ -49,7 +50,6 @@ _TENSORFLOW: dict[str, Function] = {
     "image.resize": lambda x, size, method="bilinear", antialias=False: resized(
         x, size, method, antialias
     ),
-    "nn.gelu": gelu,
     "nn.silu": lambda x, beta=1.0: x * tf.sigmoid(beta * x),
     "where": lambda condition, x=None, y=None: tf.where_v2(condition, x, y),
 }
