@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import dfgraph as tf
+from tests.backends.onnx.forcing import force_regions
 from tests.ops.harness import floats
 from tests.runtime.rewriting import fed, run
 
@@ -19,13 +20,10 @@ properties = settings(
 )
 
 
-@pytest.fixture(autouse=True, params=["never", "always"])
-def compiled(request, monkeypatch):
+@pytest.fixture(autouse=True, params=["never", "auto"])
+def engine(request, monkeypatch):
     monkeypatch.setenv("DFGRAPH_FAST", request.param)
-    if request.param == "always":
-        pytest.importorskip("numba")
-        monkeypatch.setattr("dfgraph.backends.numba.gemm._LEAST_PRODUCTS", 0)
-        monkeypatch.setattr("dfgraph.backends.numba.programs._LEAST_ELEMENTS", 0)
+    force_regions(monkeypatch.setattr)
 
 
 def both_ways(fetches, feeds):

@@ -8,95 +8,130 @@ import numpy as np
 
 from dfgraph.backends.onnx.departures import departure
 from dfgraph.backends.onnx.graph import Refusal
-from dfgraph.backends.onnx.translating import GUARDS, translate_region
+from dfgraph.backends.onnx.guards import GUARDS
+from dfgraph.backends.onnx.translating import translate_region
 from dfgraph.core import dtypes
+from dfgraph.ops.nn.channels import channel_axis
 from dfgraph.runtime.ir import PlanNode
 from dfgraph.runtime.regions import Region
+
+Condition = Callable[[PlanNode], object]
 
 _TYPES = (dtypes.float32, dtypes.int32, dtypes.int64, dtypes.bool)
 _SAFE_CONSTANT = 2.0**20  # The engine reorders scales and biases. Larger ones could cancel.
 
-_ON_FLOATS = """Abs AddN AvgPool AvgPool3D BatchMatMul BatchMatMulV2 BatchMatMulV3
-    BatchNormWithGlobalNormalization BiasAdd BiasAddV1 Conv2D Conv2DBackpropInput Conv3D
-    DepthwiseConv2dNative Einsum Elu Erf Exp Floor FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3
-    LRN LeakyRelu Log LogSoftmax MatMul Max MaxPool MaxPool3D Mean Min Pow RealDiv Reciprocal Relu
-    Relu6 ResizeBilinear ResizeNearestNeighbor Rsqrt Selu Sigmoid Softmax Softplus Softsign Sqrt
-    Square SquaredDifference Sum Tanh _FusedConv2D _FusedDepthwiseConv2dNative _FusedMatMul"""
-_ON_ANY = """Add AddV2 BatchToSpaceND Cast ConcatV2 DepthToSpace Equal ExpandDims Fill Greater
-    GreaterEqual Identity Less LessEqual LogicalAnd LogicalNot LogicalOr Maximum Minimum Mul Neg
-    NotEqual OnesLike Pack Pad Reshape SelectV2 Shape SpaceToBatchND SpaceToDepth Split Squeeze
-    StopGradient StridedSlice Sub Tile Transpose Unpack ZerosLike"""
-_AFFINE = ("Add", "AddV2", "BiasAdd", "BiasAddV1", "Mul", "RealDiv", "Sub", "FusedBatchNorm")
 
-
-def _gives_floats(node: PlanNode) -> bool:
+def _in_floats(node: PlanNode) -> bool:
     return node.outputs[0].dtype is dtypes.float32
 
 
-def _multiplies_sizes(node: PlanNode) -> bool:
-    """A product of int32 sizes is exact."""
-    x = node.inputs[0]
-    return x.dtype is dtypes.int32 and x.node is not None and x.node.type in ("GatherV2", "Shape")
+def _is_moderate(node: PlanNode) -> bool:
+    constants = [each.constant for each in node.inputs if each.constant is not None]
+    if node.type == "RealDiv" and node.inputs[1].constant is not None:
+        constants.append(1 / constants[-1])
+    # A lone zero would be left out or folded, either of which can change a zero's sign.
+    are_safe = ((abs(x) < _SAFE_CONSTANT).all() and (x.ndim or x) for x in constants)
+    return not _in_floats(node) or all(are_safe)
 
 
-def _has_constant_from(least: int) -> Callable[[PlanNode], bool]:
-    def holds(node: PlanNode) -> bool:
-        operand = node.inputs[1].constant
-        return operand is not None and operand.dtype.kind == "i" and bool((operand >= least).all())
+def _constant(position: int, least: float = -np.inf) -> Condition:
+    """Rows do not check operands such as axes, so these must be known to be good."""
+
+    def holds(node: PlanNode) -> object:
+        operand = node.inputs[position].constant
+        return operand is not None and operand.dtype.kind == "i" and (operand >= least).all()
 
     return holds
 
 
+def _distinct_axes(node: PlanNode) -> bool:
+    x, axes = node.inputs
+    if axes.constant is None or not x.dims:
+        return False
+    return len(np.unique(axes.constant % len(x.dims))) == axes.constant.size
+
+
+def _known_channels(node: PlanNode) -> bool:
+    """A bias would be broadcast to any number of channels, or they to it."""
+    x, *vectors = (each.dims or () for each in node.inputs)
+    size = x and x[channel_axis(node.spec.attrs.get("data_format", "NHWC"))]
+    return size is not None and all(each == (size,) for each in vectors)
+
+
+def _known_images(node: PlanNode) -> bool:
+    images = node.outputs[0].dims, node.inputs[2].dims
+    return node.inputs[0].dims == (4,) and all(x and None not in x[1:] for x in images)
+
+
+def _known_pieces(node: PlanNode) -> object:
+    """Shape inference has checked that the axis divides, if it knew the size."""
+    axis = node.inputs[0].constant if node.type == "Split" else node.spec.attrs["axis"]
+    shape = node.inputs[-1].dims
+    return axis is not None and shape and shape[axis] and not shape[axis] % len(node.outputs)
+
+
 def _stays_inside(node: PlanNode) -> bool:
-    """Shape inference has checked a constant slice of known sizes."""
     x, begin, size = node.inputs
     if x.dims is None or begin.constant is None or size.constant is None:
         return False
-    axes = zip(x.dims, begin.constant.flat, size.constant.flat, strict=False)
+    axes = zip(x.dims, begin.constant.flat, size.constant.flat, strict=True)
     return all(
         (start, count) == (0, -1) or (whole and 0 <= start <= start + max(count, 0) <= whole)
         for whole, start, count in axes
     )
 
 
-def _keeps_meaning(node: PlanNode) -> bool:
-    return node.type in GUARDS or departure(node) is None
+def _of_sizes(node: PlanNode) -> bool:
+    """The engine rounds a product of integers, but none as small as a tensor's size."""
+    maker = node.inputs[0].node
+    while maker and maker.type in ("GatherV2", "StridedSlice") and maker.inputs:
+        maker = maker.inputs[0].node
+    return maker is not None and maker.type == "Shape"
 
 
-ADMITTED: dict[str, Callable[[PlanNode], bool]] = {
-    **dict.fromkeys(_ON_FLOATS.split(), lambda node: _gives_floats(node) and _keeps_meaning(node)),
-    **dict.fromkeys(_ON_ANY.split(), _keeps_meaning),
+_CONDITIONS: dict[str, tuple[Condition, ...]] = {
+    """BatchMatMul BatchMatMulV2 BatchMatMulV3 Conv2D Conv3D DepthwiseConv2dNative Einsum MatMul
+    AvgPool AvgPool3D LRN MaxPool MaxPool3D Abs AddN Elu Erf Exp Floor
+    LeakyRelu Log LogSoftmax Pow Reciprocal Relu Relu6 Rsqrt Selu Sigmoid Softmax Softplus Softsign
+    Sqrt Square SquaredDifference Tanh""": (_in_floats,),
+    """ConcatV2 DepthToSpace Equal Fill Greater GreaterEqual Identity Less LessEqual LogicalAnd
+    LogicalNot LogicalOr Maximum Minimum Neg NotEqual Pack Reshape SelectV2 Shape SpaceToDepth
+    Squeeze StopGradient Tile Transpose ZerosLike""": (),
+    "Add AddV2 Mul Sub": (_is_moderate,),
+    "RealDiv FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3": (_in_floats, _is_moderate),
+    "BatchNormWithGlobalNormalization BiasAdd BiasAddV1": (
+        _in_floats,
+        _is_moderate,
+        _known_channels,
+    ),
+    "BatchToSpaceND SpaceToBatchND": (_constant(1, least=1), _constant(2, least=0)),
     # What a float beyond the integers' range becomes is up to the processor.
-    "Cast": lambda node: _gives_floats(node) or node.inputs[0].dtype is not dtypes.float32,
-    "FloorDiv": _has_constant_from(1),
-    "FloorMod": _has_constant_from(1),
-    "GatherV2": _has_constant_from(0),
-    "Prod": _multiplies_sizes,
-    "Slice": _stays_inside,
+    "Cast": (lambda node: _in_floats(node) or node.inputs[0].dtype is not dtypes.float32,),
+    "Conv2DBackpropInput": (_in_floats, _known_images),
+    "ExpandDims": (_constant(1),),
+    "FloorDiv FloorMod": (_constant(1, least=1),),
+    "GatherV2": (_constant(1, least=0), lambda node: not node.spec.attrs["batch_dims"]),
+    "Max Mean Min Sum": (_in_floats, _distinct_axes),
+    "Pad": (_constant(1, least=0),),
+    "Prod": (_of_sizes, _distinct_axes),
+    "ResizeBilinear ResizeNearestNeighbor": (_in_floats, lambda node: node.inputs[1].dims == (2,)),
+    "Slice": (_stays_inside,),
+    "Split Unpack": (_known_pieces,),
+    "StridedSlice": (_constant(3),),
 }
+ADMITTED = {each: tests for names, tests in _CONDITIONS.items() for each in names.split()}
+_COVERED = {*GUARDS, "GatherV2", "Prod", "Slice"}  # Guards or conditions rule out their departures.
 
 
 def admits(node: PlanNode) -> bool:
-    values = (*node.inputs, *node.outputs)
-    if node.type not in ADMITTED or any(x.dtype not in _TYPES for x in values):
+    if node.type not in ADMITTED or any(x.dtype not in _TYPES for x in node.inputs + node.outputs):
         return False
     if any(each.dims is None for each in (*node.inputs, node.outputs[0])):
         return False
-    return ADMITTED[node.type](node) and not _has_extreme_constant(node) and _translates(node)
-
-
-def _has_extreme_constant(node: PlanNode) -> bool:
-    if not (node.type.startswith(_AFFINE) and _gives_floats(node)):
-        return False
-    constants = [each.constant for each in node.inputs if each.constant is not None]
-    if node.type == "RealDiv" and node.inputs[1].constant is not None:
-        constants.append(1 / constants[-1])
-    return not all((np.abs(each) < _SAFE_CONSTANT).all() for each in constants)
-
-
-def _translates(node: PlanNode) -> bool:
     try:
+        if not all(holds(node) for holds in ADMITTED[node.type]):
+            return False
         translate_region(Region([node], list(dict.fromkeys(node.inputs)), node.outputs[:1]))
     except (Refusal, ValueError, IndexError):  # If the node is at fault, its kernel says how.
         return False
-    return True
+    return node.type in _COVERED or departure(node) is None

@@ -5,7 +5,6 @@ This module decides which regions are heavy, and imports nothing of the engine u
 
 from __future__ import annotations
 
-import importlib.util
 import math
 import os
 from collections.abc import Iterable
@@ -24,22 +23,9 @@ from dfgraph.runtime.regions import Region
 _HEAVY = 1 << 24  # Multiplications. Fewer would take long to repay loading and building a model.
 _ASSUMED_BATCH, _ASSUMED_SIZE, _ASSUMED_ITERATIONS = 16, 32, 16
 _DEPTHWISE_COST = 8  # Its multiplications are that much slower than those of a matrix product.
-_LAYERS = frozenset(
-    [
-        "BatchMatMul",
-        "BatchMatMulV2",
-        "BatchMatMulV3",
-        "Conv2D",
-        "Conv2DBackpropInput",
-        "Conv3D",
-        "DepthwiseConv2dNative",
-        "Einsum",
-        "MatMul",
-        "_FusedConv2D",
-        "_FusedDepthwiseConv2dNative",
-        "_FusedMatMul",
-    ]
-)
+_PRODUCTS = ("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "Einsum", "MatMul")
+_CONVOLUTIONS = ("Conv2D", "Conv2DBackpropInput", "Conv3D", "DepthwiseConv2dNative")
+_LAYERS = frozenset(_PRODUCTS + _CONVOLUTIONS)
 
 
 class OnnxRuntime(RegionBackend):
@@ -53,26 +39,40 @@ class OnnxRuntime(RegionBackend):
         setting = os.environ.get("DFGRAPH_FAST") or "auto"
         if setting not in ("auto", "always", "never"):
             raise ValueError(f"DFGRAPH_FAST must be auto, always or never, got {setting!r}")
-        if setting == "never" or _work(ir.nodes) < _HEAVY or not _is_installed():
+        if setting == "never" or _work(ir.nodes) < _HEAVY:
             return None
         return None if any(map(_trains, ir.nodes)) else cls(request)
 
+    def claim(self, ir: PlanGraph) -> None:
+        if _is_heavy(ir.nodes) and _loads():
+            super().claim(ir)
+
     def supports(self, node: PlanNode) -> bool:
-        with forks.postponed:  # A child could not finish the import.
-            from dfgraph.backends.onnx.admission import admits
+        from dfgraph.backends.onnx.admission import admits
+
         return admits(node)
 
     def compile(self, region: Region) -> Kernel | None:
-        if _work(x for x in region.nodes if any(map(is_steady, x.inputs[1:2]))) < _HEAVY:
-            return None
-        with forks.postponed:
-            from dfgraph.backends.onnx.running import kernel_for
-        return kernel_for(region, self._config)
+        from dfgraph.backends.onnx.running import kernel_for
+
+        return kernel_for(region, self._config) if _is_heavy(region.nodes) else None
 
 
 @cache
-def _is_installed() -> bool:
-    return all(map(importlib.util.find_spec, ("onnx", "onnxruntime")))
+def _loads() -> bool:
+    """Import the engine and the table, if they are there."""
+    try:
+        with forks.postponed:  # A child could not finish the import.
+            from dfgraph.backends.onnx import admission, engine, running, serializing  # noqa: F401
+
+            return bool(engine.onnxruntime() and serializing.messages())
+    except ImportError:
+        return False
+
+
+def _is_heavy(nodes: Iterable[PlanNode]) -> bool:
+    """The engine gains where it can prepare the weights once."""
+    return _work(x for x in nodes if any(map(is_steady, x.inputs[1:2]))) >= _HEAVY
 
 
 def _trains(node: PlanNode) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 from weakref import WeakSet
@@ -16,7 +17,7 @@ from dfgraph.backends.onnx.graph import OPSET, Refusal
 from dfgraph.backends.onnx.serializing import store_inline, to_model
 from dfgraph.backends.onnx.translating import translate_region
 from dfgraph.backends.onnx.weights import Snapshot, is_weight
-from dfgraph.core import dims, forks, workers
+from dfgraph.core import dims, forks, signals, workers
 from dfgraph.core.registry import Kernel
 from dfgraph.runtime.ir import Value
 from dfgraph.runtime.regions import Region
@@ -92,7 +93,11 @@ class RegionKernel:
             self._threads = min(workers.thread_count(), workers.cpu_allowance())
         try:
             return engine.steady_session(*_serialized(self._region, weights), self._threads)
-        except (Refusal, ImportError, *engine.failures()):
+        except Exception as error:
+            if signals.is_interruption(error):
+                raise
+            if not isinstance(error, (Refusal, *engine.failures())):
+                warnings.warn(f"NumPy runs in place of ONNX Runtime: {error!r}", stacklevel=1)
             return None
 
     def _abandon_models(self) -> None:
