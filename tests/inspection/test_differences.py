@@ -101,3 +101,16 @@ def test_a_loop_is_compared_turn_by_turn(stored):
 
     first = compare_runs(counting(9.0), counting(3.0), {}, ["y"]).first
     assert (first.tensor, first.detail) == ("while/capped:0", "4.0 -> 3.0")
+
+
+def test_another_op_is_one_change_whatever_its_attributes():
+    a, b = (build(activation=each).as_graph_def() for each in (tf.tanh, tf.nn.leaky_relu))
+    assert changes(a, b) == [("y", "op: Tanh -> LeakyRelu")]
+
+
+def test_equal_numbers_of_another_type_differ():
+    a, b = (
+        tf.GraphDef(node=[{"name": "c", "op": "Const", "attr": {"value": {"tensor": tensor}}}])
+        for tensor in (tf.make_tensor_proto(1, tf.int32), tf.make_tensor_proto(1, tf.int64))
+    )
+    assert [name for name, _ in changes(a, b)] == ["c"]

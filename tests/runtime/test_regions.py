@@ -132,3 +132,11 @@ def test_a_deep_graph_needs_no_recursion():
     for _ in range(2000):
         y = tf.cos(-y) * x
     assert len(groups_of([y], [x])) == 2001
+
+
+def test_a_random_op_joins_no_region_even_if_a_back_end_would_take_it():
+    x = tf.placeholder(tf.float32)
+    groups = partition(prune([x], [-tf.random_uniform(tf.shape(x))], []), lambda node: True)
+    types = {node.type for group in groups for node in group}
+    assert "Neg" in types
+    assert "RandomUniform" not in types

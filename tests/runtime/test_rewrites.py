@@ -151,3 +151,28 @@ def test_a_thread_scope_has_the_threads_asked_for_and_gives_blas_back(size):
 @pytest.mark.parametrize("sizes", TRAINED_CONVOLUTIONS)
 def test_training_uses_winograds_method(monkeypatch, sizes):
     assert_trains_through(winograd, monkeypatch, *sizes)
+
+
+def test_an_identity_that_waits_for_an_update_is_not_bypassed():
+    x, feeds = fed(2)
+    count = tf.Variable(0)
+    with tf.control_dependencies([count.assign_add(1)]):
+        y = tf.identity(x)
+    with tf.control_dependencies([y * 2]):
+        counted = count.read_value()
+    assert run(counted, feeds) == 1
+
+
+def test_a_copy_of_a_read_keeps_the_value_from_before_an_update():
+    v = tf.Variable(np.ones(3))
+    before = tf.identity(tf.identity(v.op.outputs[0]))
+    with tf.control_dependencies([before]):
+        update = v.assign_add(np.ones(3))
+    with tf.control_dependencies([update]):
+        negated = -before
+    assert run(negated, {}).tolist() == [-1] * 3
+
+
+def test_an_exponent_of_one_element_still_broadcasts():
+    x, feeds = fed(3)
+    assert run(x ** [[2.0]], feeds).shape == (1, 3)

@@ -274,3 +274,19 @@ def test_an_output_that_differs_by_chance_is_skipped_and_another_is_refused():
     assert "random op" in skipped["noise:0"]
     with pytest.raises(ValueError, match=r"by 0\.2 of its largest value"):
         transforms.compare_outputs(session(1), session(2), [], ["y:0"], {})
+
+
+def test_reads_before_and_after_an_update_are_not_merged():
+    v = tf.Variable(1.0)
+    tf.subtract(tf.negative(v.op.outputs[0]), tf.negative(v.op.outputs[0]), name="y")
+    assert ops(transforms.merge_duplicates(current(), ["y"]))["Neg"] == 2
+
+
+def test_a_product_that_a_node_waits_for_is_not_folded_away(x):
+    product = tf.matmul(x, floats(2, 2))
+    tf.multiply(product, [2.0, 3.0], name="y")
+    with tf.control_dependencies([product]):
+        tf.negative(x, name="z")
+    folded = transforms.fold_batch_norms(current(), ["y", "z"])
+    assert ops(folded)["Mul"] == 1
+    assert run(folded, "z:0", {"x:0": [[1, 2]]}).tolist() == [[-1, -2]]

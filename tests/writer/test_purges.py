@@ -74,3 +74,14 @@ def test_lines_are_purged_and_other_runs_below_are_not(tmp_path):
 def test_a_merge_keeps_the_marks_of_the_tags_that_it_keeps(resumed, tmp_path, selection, marks):
     merge_logs([resumed], tmp_path / "new", selection)
     assert [tag for event in raw_events(tmp_path / "new") for tag in purged_tags(event)] == marks
+
+
+def test_hyperparameters_outlive_a_purge(tmp_path):
+    with SummaryWriter(tmp_path) as writer:
+        writer.add_hparams({"rate": 0.1}, {"cost": 1}, run_name=".")
+    with SummaryWriter(tmp_path, purge_step=0) as writer:
+        writer.add_scalar("cost", 2, 0)
+    purged = []
+    kept = list(read_points(tmp_path, on_purged=purged.append))
+    assert "hparams" in {point.plugin for point in kept}
+    assert [point.tag for point in purged] == ["cost"]
