@@ -4,21 +4,27 @@ from __future__ import annotations
 
 from typing import NoReturn
 
-_ESTIMATOR = "Build the graph yourself, and train it with tf.train.MonitoredTrainingSession."
+_MODEL_FN = "Write the model as a model_fn, and give it to tf.estimator.Estimator."
+_CANNED = [
+    f"{model}{task}"
+    for model in ("Baseline", "BoostedTrees", "DNN", "DNNLinearCombined", "Linear")
+    for task in ("Classifier", "Estimator", "Regressor")
+]
+_LEARN_NAMES = "Estimator Experiment MetricSpec ModelFnOps SKCompat io learn_runner monitors"
 _KERAS = "Install keras==2.2.4, which runs under `dfg exec`, and import it from `keras`."
 _KERAS_NAMES = (
     "Input Model Sequential applications backend callbacks datasets engine estimator experimental "
     "layers losses metrics mixed_precision models optimizers preprocessing utils wrappers"
 )
 _EAGER = "Build a graph, and run it with tf.Session."
-_ATTENTION = "Write the decoder as an RNNCell, and run it with tf.nn.dynamic_rnn or tf.nn.raw_rnn."
 _TREES = "Use the forests, boosted trees or k-means of scikit-learn."
 _SAVER = "Use tf.train.Saver, which also keeps the latest checkpoints."
 _RAGGED = "Use tf.SparseTensor, or pad and use tf.sequence_mask."
 _PROBABILITY = "Draw with tf.random, and write the density with tf.math."
 
 LEFT_OUT = {
-    "tf.estimator": _ESTIMATOR,
+    **{f"tf.estimator.{name}": _MODEL_FN for name in _CANNED},
+    **{f"tf.contrib.learn.{name}": _MODEL_FN for name in _CANNED + _LEARN_NAMES.split()},
     "tf.feature_column": "Encode features with tf.one_hot, tf.lookup and tf.nn.embedding_lookup.",
     **{f"tf.keras.{name}": _KERAS for name in _KERAS_NAMES.split()},
     "tf.contrib.keras": _KERAS,
@@ -36,6 +42,7 @@ LEFT_OUT = {
     "tf.RaggedTensor": _RAGGED,
     "tf.config": "Give tf.Session a tf.ConfigProto.",
     "tf.distribute": "Use tf.device, tf.train.Server and tf.train.replica_device_setter.",
+    "tf.contrib.distribute": "Use tf.device, tf.train.Server and tf.train.replica_device_setter.",
     "tf.lite": "Export a SavedModel or a frozen graph, and convert it with TensorFlow.",
     "tf.contrib.slim.nets": "Build the network from slim's layers, or import its frozen graph.",
     "tf.distributions.Beta": _PROBABILITY,
@@ -48,24 +55,9 @@ LEFT_OUT = {
     "tf.contrib.distributions.MultivariateNormalDiag": (
         "Use tf.distributions.Normal, and sum log_prob over the last axis."
     ),
-    "tf.contrib.learn": (
-        "Train with tf.train.MonitoredTrainingSession, number words with tf.lookup, "
-        "and read MNIST with tf.examples.tutorials.mnist.input_data."
-    ),
     "tf.contrib.tensor_forest": _TREES,
     "tf.contrib.boosted_trees": _TREES,
     "tf.contrib.factorization": _TREES,
-    "tf.contrib.seq2seq.AttentionWrapper": _ATTENTION,
-    "tf.contrib.seq2seq.BahdanauAttention": _ATTENTION,
-    "tf.contrib.seq2seq.LuongAttention": _ATTENTION,
-    "tf.contrib.seq2seq.BasicDecoder": _ATTENTION,
-    "tf.contrib.seq2seq.BeamSearchDecoder": _ATTENTION,
-    "tf.contrib.seq2seq.GreedyEmbeddingHelper": _ATTENTION,
-    "tf.contrib.seq2seq.TrainingHelper": _ATTENTION,
-    "tf.contrib.seq2seq.dynamic_decode": _ATTENTION,
-    "tf.contrib.legacy_seq2seq.attention_decoder": _ATTENTION,
-    "tf.contrib.legacy_seq2seq.embedding_attention_decoder": _ATTENTION,
-    "tf.contrib.legacy_seq2seq.embedding_attention_seq2seq": _ATTENTION,
 }
 
 

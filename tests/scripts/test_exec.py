@@ -61,7 +61,7 @@ def test_a_script_gets_dfgraph_its_arguments_and_its_neighbours(run):
         ("import tensorflow.keras.layers", 1, "leaves out tf.keras.layers. Install keras==2.2.4"),
         ("from tensorflow.python.keras import backend", 1, "leaves out tf.keras.backend"),
         ("from tensorflow.python import debug; debug.x", 1, "leaves out tensorflow.python.debug.x"),
-        ("import tensorflow as tf; tf.contrib.learn", 1, "leaves out tf.contrib.learn"),
+        ("import tensorflow as tf; tf.estimator.DNNClassifier", 1, "as a model_fn"),
         ("from tensorflow.contrib import learn; learn.io", 1, "leaves out tf.contrib.learn"),
         ("import tensorflow.nothing", 1, "nothing that stands in for tensorflow.nothing"),
     ],

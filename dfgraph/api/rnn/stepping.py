@@ -20,6 +20,12 @@ def as_tensors(values: Any) -> Any:
     )
 
 
+def swap_batch_and_time(x: Tensor) -> Tensor:
+    if x.rank is not None:
+        return array.transpose(x, [1, 0, *range(2, x.rank)])
+    return array.transpose(x, array.concat([[1, 0], array.range(2, array.rank(x))], 0))
+
+
 def first_state(cell: RNNCell, given: Any, batch_size: TensorLike, dtype: DTypeLike) -> Any:
     if given is not None:
         return as_tensors(given)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import dfgraph as tf
 from dfgraph.api import train
+from dfgraph.api.train.supervision import evaluation
 from dfgraph.api.train.supervision.monitored import run_with_hooks
 from dfgraph.core import nest
 from dfgraph.core.tensor import Tensor
-from dfgraph.variables.variable import Variable
 
 
 class _HookedSession:
@@ -45,54 +45,6 @@ class _FetchHandler:
         return [each for each in self._elements if not isinstance(each, Tensor)]
 
 
-def _get_or_create_eval_step() -> Variable:
-    if steps := tf.get_collection(tf.GraphKeys.EVAL_STEP):
-        step: Variable = steps[0]
-        return step
-    keys = [tf.GraphKeys.LOCAL_VARIABLES, tf.GraphKeys.EVAL_STEP]
-    return tf.get_variable("eval_step", [], tf.int64, trainable=False, collections=keys)
-
-
-class _StopAfterNEvalsHook(train.SessionRunHook):
-    """Stops after `num_evals` runs, or with None when the input ends."""
-
-    def __init__(self, num_evals: int | None, log_progress: bool = True) -> None:
-        self._num_evals = num_evals
-        self._evals_completed: Tensor | None = None
-
-    def _set_evals_completed_tensor(self, updated_eval_step: Tensor) -> None:
-        self._evals_completed = updated_eval_step
-
-    def before_run(self, run_context: Any) -> train.SessionRunArgs:
-        return train.SessionRunArgs(self._evals_completed)
-
-    def after_run(self, run_context: Any, run_values: Any) -> None:
-        if self._num_evals is not None and run_values.results >= self._num_evals:
-            run_context.request_stop()
-
-
-def _evaluate_once(
-    checkpoint_path: str,
-    master: str = "",
-    scaffold: Any = None,
-    eval_ops: Any = None,
-    feed_dict: Any = None,
-    final_ops: Any = None,
-    final_ops_feed_dict: Any = None,
-    hooks: Iterable[Any] | None = None,
-    config: Any = None,
-) -> Any:
-    """Run `eval_ops` until a hook or the input stops them, and return the value of `final_ops`."""
-    step = _get_or_create_eval_step()
-    final = train.FinalOpsHook(final_ops, final_ops_feed_dict)
-    hooks = [*(hooks or ()), final]
-    with tf.control_dependencies(nest.flatten(() if eval_ops is None else eval_ops)):
-        counted = tf.assign_add(step, 1)
-    for hook in hooks:
-        if isinstance(hook, _StopAfterNEvalsHook):
-            hook._set_evals_completed_tensor(counted)
-    creator = train.ChiefSessionCreator(scaffold, master, config, None, checkpoint_path)
-    with train.MonitoredSession(creator, hooks) as session:
-        while eval_ops is not None and not session.should_stop():
-            session.run(counted, feed_dict)
-    return final.final_ops_values
+_get_or_create_eval_step = evaluation.get_or_create_eval_step
+_StopAfterNEvalsHook = evaluation.StopAfterNEvalsHook
+_evaluate_once = evaluation.evaluate_once

@@ -1,5 +1,6 @@
 """Graph files, checkpoints and meta graphs."""
 
+from dfgraph.api.train.warm_starting import VocabInfo, warm_start
 from dfgraph.api.train.watching import checkpoints_iterator
 from dfgraph.formats import write_graph
 from dfgraph.formats.checkpoint_state import (
@@ -27,6 +28,7 @@ __all__ = [
     "NewCheckpointReader",
     "Saver",
     "SaverDef",
+    "VocabInfo",
     "checkpoint_exists",
     "checkpoints_iterator",
     "export_meta_graph",
@@ -41,5 +43,6 @@ __all__ = [
     "load_variable",
     "remove_checkpoint",
     "update_checkpoint_state",
+    "warm_start",
     "write_graph",
 ]

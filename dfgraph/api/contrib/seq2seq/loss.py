@@ -1,4 +1,4 @@
-"""`tf.contrib.seq2seq`: the loss of a batch of sequences."""
+"""The loss of a batch of sequences."""
 
 from __future__ import annotations
 
@@ -6,10 +6,7 @@ from collections.abc import Callable
 
 import dfgraph as tf
 from dfgraph.api import nn
-from dfgraph.api.importing import declare_namespace
 from dfgraph.core.tensor import Tensor, TensorLike
-
-__all__ = ["sequence_loss"]
 
 
 def sequence_loss(
@@ -48,6 +45,3 @@ def sequence_loss(
             return losses
         shares = weights if averaged else tf.cast(tf.not_equal(weights, 0), weights.dtype)
         return tf.div_no_nan(tf.reduce_sum(losses, axes), tf.reduce_sum(shares, axes))
-
-
-declare_namespace(__name__)
