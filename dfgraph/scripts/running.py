@@ -84,7 +84,7 @@ def _run_as_main(script: str) -> None:
     # Not with runpy: its frames have no file, so each makes `inspect.stack` search all modules.
     code = compile(Path(script).read_bytes(), script, "exec", dont_inherit=True)
     outer, main = sys.modules["__main__"], ModuleType("__main__")
-    main.__file__, sys.modules["__main__"] = script, main
+    main.__file__, sys.modules["__main__"] = os.path.abspath(script), main
     try:
         exec(code, vars(main))
     finally:

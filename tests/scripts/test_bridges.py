@@ -62,7 +62,7 @@ def test_what_numpy_1_refused_or_shared_stays_so(old):
 
 
 @pytest.mark.parametrize(
-    ("name", "header", "is_old"),
+    ("name", "last_line", "is_old"),
     [
         ("modern_library", "", False),
         ("old_library", "import tensorflow as tf", True),
@@ -70,11 +70,11 @@ def test_what_numpy_1_refused_or_shared_stays_so(old):
     ],
 )
 def test_an_installed_package_is_old_only_if_written_for_tensorflow(
-    old, tmp_path, monkeypatch, name, header, is_old
+    old, tmp_path, monkeypatch, name, last_line, is_old
 ):
     (folder := tmp_path / "site-packages").mkdir()
     seen = "hasattr(np, 'float'), np.array is not vars(np)['array']"
-    (folder / f"{name}.py").write_text(f"{header}\nimport numpy as np\nseen = {seen}")
+    (folder / f"{name}.py").write_text(f"import numpy as np\nseen = {seen}\n{last_line}")
     monkeypatch.syspath_prepend(folder)
     assert importlib.import_module(name).seen == (is_old, is_old)
 
@@ -137,3 +137,9 @@ def test_the_image_functions_of_scipy(old, tmp_path):
     assert image[..., 0].tolist() == [[0, 128, 255]]
     sizes = [misc.imresize(np.ones([4, 6]), size).shape for size in (50, 2.0, (1, 5))]
     assert sizes == [(2, 3), (8, 12), (1, 5)]
+
+
+def test_tensorboard_has_its_first_summaries(old):
+    from tensorboard import summary
+
+    assert tf.make_ndarray(summary.scalar_pb("loss", 2.0).value[0].tensor) == 2

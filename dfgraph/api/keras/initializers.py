@@ -98,7 +98,7 @@ class RandomNormal(plain.RandomNormal):
 class TruncatedNormal(RandomNormal):
     """Like `RandomNormal`, with no value more than two standard deviations from the mean."""
 
-    build = plain.TruncatedNormal.build  # type: ignore[assignment]
+    build = plain.TruncatedNormal.build
 
 
 normal = random_normal = RandomNormal

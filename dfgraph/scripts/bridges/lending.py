@@ -8,6 +8,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -17,27 +18,30 @@ _OLD_PACKAGES = re.compile(
     r"|gym|(stable_)?baselines"
 )
 _INSTALLED = re.compile(r"^<frozen |[/\\](site|dist)-packages[/\\]")
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_IMPORTS_TENSORFLOW = re.compile(rb"^(import|from) tensorflow\b", re.MULTILINE)
 _MISSING: Any = object()
-_is_old: dict[str, bool] = {}
 
 
 def is_old(frame: FrameType) -> bool:
     """Return whether code is the program's own, or is installed and was written for TensorFlow."""
-    file = frame.f_code.co_filename
-    if file not in _is_old:
-        package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        if package in ("dfgraph", "dfgraph_cli", "dfgraph_proto", "dfgraph_writer"):
-            _is_old[file] = False
-        elif _INSTALLED.search(file) or file.startswith(sysconfig.get_path("stdlib")):
-            uses_tensorflow = any(map(_is_tensorflow, list(frame.f_globals.values())))
-            _is_old[file] = uses_tensorflow or bool(_OLD_PACKAGES.fullmatch(package))
-        else:
-            _is_old[file] = True
-    return _is_old[file]
+    return _is_old_module(frame.f_globals.get("__name__", ""), frame.f_code.co_filename)
 
 
-def _is_tensorflow(value: object) -> bool:
-    return type(value).__module__ == "dfgraph.scripts.importing"
+@cache
+def _is_old_module(name: str, file: str) -> bool:
+    package = name.partition(".")[0]
+    if package in ("dfgraph", "dfgraph_cli", "dfgraph_proto", "dfgraph_writer"):
+        return False
+    if not (_INSTALLED.search(file) or file.startswith(_STANDARD_LIBRARY)):
+        return True
+    if _OLD_PACKAGES.fullmatch(package):
+        return True
+    try:
+        with open(file, "rb") as source:
+            return bool(_IMPORTS_TENSORFLOW.search(source.read()))
+    except OSError:  # Frozen and compiled modules have no source.
+        return False
 
 
 class _Loan:
@@ -81,7 +85,7 @@ def lending(module: ModuleType, names: Mapping[str, object]) -> Iterator[None]:
 
 @contextmanager
 def replacing(owner: object, members: Mapping[str, object]) -> Iterator[None]:
-    """Set attributes of a class for the length of a block, for all code."""
+    """Set attributes of a class or module for the length of a block, for all code."""
     outer = {name: vars(owner).get(name, _MISSING) for name in members}
     for name, value in members.items():
         setattr(owner, name, value)

@@ -64,7 +64,8 @@ def tensorboard_1(summary: ModuleType) -> AbstractContextManager[None]:
 
     kinds = ("audio", "custom_scalar", "histogram", "image", "pr_curve", "scalar", "text")
     names = [*kinds, *(f"{kind}_pb" for kind in kinds), "pr_curve_streaming_op"]
-    return lending(summary, {name: forward(name) for name in names})
+    # For all code, since programs ask through a proxy of TensorBoard's.
+    return replacing(summary, {name: forward(name) for name in names})
 
 
 def is_old_protoc_output(source: str) -> bool:

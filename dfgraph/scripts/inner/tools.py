@@ -159,7 +159,7 @@ def print_tensors_in_checkpoint_file(
             print(saved.get_tensor(name))
 
 
-def read_saved_model(saved_model_dir: StrPath) -> SavedModel:
+def read_saved_model(saved_model_dir: StrPath) -> Any:
     """Return the message of a SavedModel."""
     is_binary = tf.gfile.Exists(binary := f"{saved_model_dir}/saved_model.pb")
     return _read(SavedModel, binary if is_binary else f"{binary}txt", is_binary)

@@ -21,7 +21,8 @@ class _Kind(type):
     use_resource: bool
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Variable:
-        return Variable(*args, **kwargs | {"use_resource": cls.use_resource})
+        kwargs["use_resource"] = cls.use_resource
+        return Variable(*args, **kwargs)
 
     def __instancecheck__(cls, value: object) -> bool:
         return isinstance(value, Variable) and value.is_resource == cls.use_resource
