@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dfgraph.ops.linalg import tridiagonal  # noqa: F401
 from dfgraph.ops.linalg.bands import (
     eye,
     matrix_band_part,

@@ -1,17 +1,20 @@
-"""Runs the one-line programs of programs.txt, each of which is followed by its answer.
+"""Runs the one-line programs of the text files here, each of which is followed by its answer.
 
-`python -m tests.api.answers.harness` writes the answers of TensorFlow 1.15 there, so this file
-keeps to Python 3.7.
+`python -m tests.api.answers.harness [NAME...]` writes the answers of TensorFlow 1.15 in those
+files, or in all, so this module keeps to Python 3.7.
 """
 
 import ast
 import os
+import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-PROGRAMS = Path(__file__).with_name("programs.txt")
+FOLDER = Path(__file__).resolve().parent
+FILES = sorted(FOLDER.glob("*.txt"))
 MARK = "    => "
 
 
@@ -21,7 +24,7 @@ def is_program(line):
 
 def recorded():
     """Return the answer to each program."""
-    lines = PROGRAMS.read_text().splitlines()
+    lines = [line for path in FILES for line in path.read_text().splitlines()]
     return {x: lines[at + 1][len(MARK) :] for at, x in enumerate(lines) if is_program(x)}
 
 
@@ -68,7 +71,22 @@ def words(tf, session):
                 found.append(type(error))
         return found
 
+    def ask(subject, methods, *args):
+        """Run each of some methods, named in one string, on the same arguments."""
+        return run([getattr(subject, name)(*args) for name in methods.split()])
+
+    def drain(dataset):
+        """Return all the elements of a dataset."""
+        iterator, found = tf.data.make_initializable_iterator(dataset), []
+        element = iterator.get_next()
+        run(iterator.initializer)
+        with suppress(tf.errors.OutOfRangeError):
+            while True:
+                found.append(session.run(element))
+        return found
+
     short = {"S": tf.TensorShape, "D": tf.Dimension, "c": tf.constant, "V": tf.Variable}
+    short.update(ask=ask, drain=drain)
     return dict(short, tf=tf, np=np, session=session, run=run, within=within, outcomes=outcomes)
 
 
@@ -82,20 +100,25 @@ def answer(tf, program):
         return repr(plain(eval(compile(last, program, "eval"), names)))
 
 
-def main():
-    import tensorflow as tf
-
-    tf.logging.set_verbosity(tf.logging.ERROR)
+def record(tf, path):
     lines = []
-    for line in PROGRAMS.read_text().splitlines():
+    for line in path.read_text().splitlines():
         if is_program(line):
             with tempfile.TemporaryDirectory() as folder:
                 os.chdir(folder)
                 lines += [line, MARK + answer(tf, line)]
-                os.chdir(PROGRAMS.parent)
+                os.chdir(FOLDER)
         elif not line.startswith(MARK):
             lines.append(line)
-    PROGRAMS.write_text("\n".join(lines) + "\n")
+    path.write_text("\n".join(lines) + "\n")
+
+
+def main():
+    import tensorflow as tf
+
+    tf.logging.set_verbosity(tf.logging.ERROR)
+    for path in [FOLDER / f"{name}.txt" for name in sys.argv[1:]] or FILES:
+        record(tf, path)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ REASONS = {
         BesselY0 BesselY1 Betainc Erfinv Igamma Igammac Ndtri Polygamma Zeta""",
     "ONNX has no such factorization, nor the functions of matrices that build on one": """BatchSvd
         BatchSelfAdjointEig BatchSelfAdjointEigV2 Lu MatrixExponential MatrixLogarithm
-        MatrixSquareRoot Qr SelfAdjointEig SelfAdjointEigV2 Svd""",
+        MatrixSquareRoot Qr SelfAdjointEig SelfAdjointEigV2 Svd TridiagonalSolve""",
     "ONNX has nothing to hold the changing set of prefixes in": "CTCBeamSearchDecoder",
     "an ONNX model has no state that a run could change": """InitializeTable
         InitializeTableFromTextFile InitializeTableFromTextFileV2 InitializeTableV2

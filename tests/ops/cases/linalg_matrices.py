@@ -143,6 +143,13 @@ CASES = [
     case("eigh", magnitudes(lambda tf, x: tf.self_adjoint_eig(x)), SQUARES),
     case("eigh_complex", magnitudes(lambda tf, x: tf.self_adjoint_eig(positive(tf, x))), COMPLEX),
     case("eigvalsh", lambda tf, x: tf.self_adjoint_eigvals(x), SQUARES),
+    case(
+        "tridiagonal_solve",
+        lambda tf, x, y: tf.linalg.tridiagonal_solve(x, y, "matrix"),
+        SQUARES,
+        RHS,
+    ),
+    case("tridiagonal_matmul", lambda tf, x, y: tf.linalg.tridiagonal_matmul(x, y), SQUARES, RHS),
     case("expm", lambda tf, x: tf.linalg.expm(x * [[[1]], [[0.01]]]), SQUARES),
     case("sqrtm", lambda tf, x: tf.linalg.sqrtm(x), SQUARES),
     case("logm", lambda tf, z: tf.linalg.logm(z), COMPLEX, grad=False),

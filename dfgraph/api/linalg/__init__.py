@@ -2,6 +2,26 @@
 
 from __future__ import annotations
 
+from dfgraph.api.importing import declare_namespace
+from dfgraph.api.linalg.combined import (
+    LinearOperatorAdjoint,
+    LinearOperatorBlockDiag,
+    LinearOperatorComposition,
+    LinearOperatorInversion,
+    LinearOperatorKronecker,
+    LinearOperatorLowRankUpdate,
+)
+from dfgraph.api.linalg.operator import LinearOperator
+from dfgraph.api.linalg.structured import (
+    LinearOperatorDiag,
+    LinearOperatorFullMatrix,
+    LinearOperatorHouseholder,
+    LinearOperatorIdentity,
+    LinearOperatorLowerTriangular,
+    LinearOperatorScaledIdentity,
+    LinearOperatorToeplitz,
+    LinearOperatorZeros,
+)
 from dfgraph.api.toplevel.clipping import global_norm
 from dfgraph.ops.array.diagonals import diag as tensor_diag
 from dfgraph.ops.array.diagonals import diag_part as tensor_diag_part
@@ -27,10 +47,26 @@ from dfgraph.ops.linalg.solvers import matrix_inverse as inv
 from dfgraph.ops.linalg.solvers import matrix_solve as solve
 from dfgraph.ops.linalg.solvers import matrix_solve_ls as lstsq
 from dfgraph.ops.linalg.solvers import matrix_triangular_solve as triangular_solve
+from dfgraph.ops.linalg.tridiagonal import tridiagonal_matmul, tridiagonal_solve
 from dfgraph.ops.math.products import matmul
 from dfgraph.ops.nn.normalization import l2_normalize
 
 __all__ = [
+    "LinearOperator",
+    "LinearOperatorAdjoint",
+    "LinearOperatorBlockDiag",
+    "LinearOperatorComposition",
+    "LinearOperatorDiag",
+    "LinearOperatorFullMatrix",
+    "LinearOperatorHouseholder",
+    "LinearOperatorIdentity",
+    "LinearOperatorInversion",
+    "LinearOperatorKronecker",
+    "LinearOperatorLowRankUpdate",
+    "LinearOperatorLowerTriangular",
+    "LinearOperatorScaledIdentity",
+    "LinearOperatorToeplitz",
+    "LinearOperatorZeros",
     "adjoint",
     "band_part",
     "cholesky",
@@ -70,4 +106,8 @@ __all__ = [
     "trace",
     "transpose",
     "triangular_solve",
+    "tridiagonal_matmul",
+    "tridiagonal_solve",
 ]
+
+declare_namespace(__name__)
