@@ -20,7 +20,6 @@ _EAGER = "Build a graph, and run it with tf.Session."
 _TREES = "Use the forests, boosted trees or k-means of scikit-learn."
 _SAVER = "Use tf.train.Saver, which also keeps the latest checkpoints."
 _RAGGED = "Use tf.SparseTensor, or pad and use tf.sequence_mask."
-_PROBABILITY = "Draw with tf.random, and write the density with tf.math."
 
 LEFT_OUT = {
     **{f"tf.estimator.{name}": _MODEL_FN for name in _CANNED},
@@ -45,13 +44,6 @@ LEFT_OUT = {
     "tf.contrib.distribute": "Use tf.device, tf.train.Server and tf.train.replica_device_setter.",
     "tf.lite": "Export a SavedModel or a frozen graph, and convert it with TensorFlow.",
     "tf.contrib.slim.nets": "Build the network from slim's layers, or import its frozen graph.",
-    "tf.distributions.Beta": _PROBABILITY,
-    "tf.distributions.Dirichlet": _PROBABILITY,
-    "tf.distributions.Exponential": _PROBABILITY,
-    "tf.distributions.Gamma": _PROBABILITY,
-    "tf.distributions.Laplace": _PROBABILITY,
-    "tf.distributions.Multinomial": _PROBABILITY,
-    "tf.distributions.StudentT": _PROBABILITY,
     "tf.contrib.distributions.MultivariateNormalDiag": (
         "Use tf.distributions.Normal, and sum log_prob over the last axis."
     ),

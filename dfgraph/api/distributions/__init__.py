@@ -5,20 +5,36 @@ from dfgraph.api.distributions.base import (
     NOT_REPARAMETERIZED,
     Distribution,
     RegisterKL,
+    ReparameterizationType,
     kl_divergence,
 )
-from dfgraph.api.distributions.continuous import Normal, Uniform
-from dfgraph.api.distributions.discrete import Bernoulli, Categorical
+from dfgraph.api.distributions.continuous import Laplace, Normal, StudentT, Uniform
+from dfgraph.api.distributions.discrete import (
+    Bernoulli,
+    Categorical,
+    DirichletMultinomial,
+    Multinomial,
+)
+from dfgraph.api.distributions.gamma import Beta, Dirichlet, Exponential, Gamma
 from dfgraph.api.importing import declare_namespace
 
 __all__ = [
     "FULLY_REPARAMETERIZED",
     "NOT_REPARAMETERIZED",
     "Bernoulli",
+    "Beta",
     "Categorical",
+    "Dirichlet",
+    "DirichletMultinomial",
     "Distribution",
+    "Exponential",
+    "Gamma",
+    "Laplace",
+    "Multinomial",
     "Normal",
     "RegisterKL",
+    "ReparameterizationType",
+    "StudentT",
     "Uniform",
     "kl_divergence",
 ]

@@ -1,11 +1,14 @@
-"""The normal and uniform distributions. Gradients flow through their draws."""
+"""Distributions with a location and a scale. Gradients flow through their draws."""
 
 from __future__ import annotations
 
 import math
 
+import numpy as np
+
 import dfgraph as tf
-from dfgraph.api.distributions.base import FULLY_REPARAMETERIZED, Distribution, RegisterKL, after
+from dfgraph.api.distributions.base import RegisterKL, Reparameterized, after, positive
+from dfgraph.api.distributions.gamma import gamma_draws, other_seed
 from dfgraph.core.building import convert_alike
 from dfgraph.core.tensor import Tensor, TensorLike
 
@@ -27,10 +30,8 @@ def _standard_log_cdf(z: Tensor) -> Tensor:
     return tf.where_v2(z < edge, series, near)
 
 
-class Normal(Distribution):
-    """The Gaussian with mean `loc` and standard deviation `scale`."""
-
-    reparameterization_type = FULLY_REPARAMETERIZED
+class _Symmetric(Reparameterized):
+    """One that is a standard distribution, symmetric about zero, times `scale` plus `loc`."""
 
     _parameter_names = ("loc", "scale")
 
@@ -40,17 +41,26 @@ class Normal(Distribution):
         scale: TensorLike,
         validate_args: bool = False,
         allow_nan_stats: bool = True,
-        name: str = "Normal",
+        name: str | None = None,
     ) -> None:
+        name = name or type(self).__name__
         with tf.name_scope(name, values=[loc, scale]):
             self.loc, self.scale = convert_alike(loc, scale, names=["loc", "scale"])
-            if validate_args:
-                self.scale = after(self.scale, tf.assert_positive(self.scale))
-        dtype = tf.assert_same_float_dtype([self.loc, self.scale])
-        super().__init__(dtype, [self.loc, self.scale], validate_args, allow_nan_stats, name)
+            self.scale = positive(self.scale, validate_args)
+        super().__init__([self.loc, self.scale], validate_args, allow_nan_stats, name)
 
     def _standardized(self, x: Tensor) -> Tensor:
         return (x - self.loc) / self.scale
+
+    def _mean(self) -> Tensor:
+        return self.loc
+
+    def _mode(self) -> Tensor:
+        return self.loc
+
+
+class Normal(_Symmetric):
+    """The Gaussian with mean `loc` and standard deviation `scale`."""
 
     def _sample(self, shape: Tensor, seed: int | None) -> Tensor:
         return tf.random_normal(shape, dtype=self.dtype, seed=seed) * self.scale + self.loc
@@ -80,12 +90,6 @@ class Normal(Distribution):
     def _entropy(self) -> Tensor:
         return 0.5 + _HALF_LOG_TAU + tf.log(self.scale)
 
-    def _mean(self) -> Tensor:
-        return self.loc
-
-    def _mode(self) -> Tensor:
-        return self.loc
-
     def _stddev(self) -> Tensor:
         return self.scale
 
@@ -99,10 +103,101 @@ def _between_normals(a: Normal, b: Normal) -> Tensor:
     return 0.5 * (tf.square((a.loc - b.loc) / b.scale) + ratio - 1 - tf.log(ratio))
 
 
-class Uniform(Distribution):
-    """Equal density from `low` up to, but not at, `high`."""
+def _laplace_cdf(z: Tensor) -> Tensor:
+    return tf.where_v2(z < 0, tf.exp(tf.minimum(z, 0)) / 2, 1 - tf.exp(-tf.maximum(z, 0)) / 2)
 
-    reparameterization_type = FULLY_REPARAMETERIZED
+
+def _laplace_log_cdf(z: Tensor) -> Tensor:
+    return tf.where_v2(z < 0, z - math.log(2), tf.log1p(-tf.exp(-tf.maximum(z, 0)) / 2))
+
+
+class Laplace(_Symmetric):
+    """A density that falls exponentially with the distance from `loc`, by e in each `scale`."""
+
+    def _sample(self, shape: Tensor, seed: int | None) -> Tensor:
+        above_minus_one = np.nextafter(self.dtype.numpy.type(-1), self.dtype.numpy.type(0))
+        u = tf.random_uniform(shape, above_minus_one, 1, self.dtype, seed)
+        return self.loc - self.scale * tf.sign(u) * tf.log1p(-tf.abs(u))
+
+    def _log_prob(self, x: Tensor) -> Tensor:
+        return -tf.abs(self._standardized(x)) - tf.log(2 * self.scale)
+
+    def _cdf(self, x: Tensor) -> Tensor:
+        return _laplace_cdf(self._standardized(x))
+
+    def _log_cdf(self, x: Tensor) -> Tensor:
+        return _laplace_log_cdf(self._standardized(x))
+
+    def _survival_function(self, x: Tensor) -> Tensor:
+        return _laplace_cdf(-self._standardized(x))
+
+    def _log_survival_function(self, x: Tensor) -> Tensor:
+        return _laplace_log_cdf(-self._standardized(x))
+
+    def _entropy(self) -> Tensor:
+        return 1 + tf.log(2 * self.scale)
+
+    def _variance(self) -> Tensor:
+        return 2 * tf.square(self.scale)
+
+
+class StudentT(Reparameterized):
+    """Student's t with `df` degrees of freedom, times `scale`, plus `loc`."""
+
+    _parameter_names = ("df", "loc", "scale")
+
+    def __init__(
+        self,
+        df: TensorLike,
+        loc: TensorLike,
+        scale: TensorLike,
+        validate_args: bool = False,
+        allow_nan_stats: bool = True,
+        name: str = "StudentT",
+    ) -> None:
+        with tf.name_scope(name, values=[df, loc, scale]):
+            df, self.loc, self.scale = convert_alike(df, loc, scale, names=self._parameter_names)
+            self.df = positive(df, validate_args)
+        super().__init__([self.df, self.loc, self.scale], validate_args, allow_nan_stats, name)
+
+    def _sample(self, shape: Tensor, seed: int | None) -> Tensor:
+        normal = tf.random_normal(shape, dtype=self.dtype, seed=seed)
+        chi_squared = 2 * gamma_draws(shape, self.df / 2, other_seed(seed))
+        return normal * tf.rsqrt(chi_squared / self.df) * self.scale + self.loc
+
+    def _log_normalizer(self) -> Tensor:
+        gammas = tf.lgamma(self.df / 2) - tf.lgamma((self.df + 1) / 2)
+        return tf.log(tf.abs(self.scale)) + tf.log(self.df * math.pi) / 2 + gammas
+
+    def _log_prob(self, x: Tensor) -> Tensor:
+        squared = tf.square((x - self.loc) / self.scale)
+        return -(self.df + 1) / 2 * tf.log1p(squared / self.df) - self._log_normalizer()
+
+    def _cdf(self, x: Tensor) -> Tensor:
+        z = (x - self.loc) / tf.abs(self.scale)
+        share = self.df / (tf.square(z) + self.df)
+        tail = tf.betainc(self.df / 2 + tf.zeros_like(share), tf.cast(0.5, self.dtype), share) / 2
+        return tf.where_v2(z < 0, tail, 1 - tail)
+
+    def _entropy(self) -> Tensor:
+        half = (self.df + 1) / 2
+        return half * (tf.digamma(half) - tf.digamma(self.df / 2)) + self._log_normalizer()
+
+    def _mean(self) -> Tensor:
+        return self._where_defined(self.df > 1, self.loc)
+
+    def _mode(self) -> Tensor:
+        return self.loc
+
+    def _variance(self) -> Tensor:
+        is_finite = self.df > 2
+        excess = tf.where_v2(is_finite, self.df - 2, tf.ones_like(self.df))
+        finite, infinite = tf.square(self.scale) * self.df / excess, tf.cast(math.inf, self.dtype)
+        return self._where_defined(self.df > 1, tf.where_v2(is_finite, finite, infinite))
+
+
+class Uniform(Reparameterized):
+    """Equal density from `low` up to, but not at, `high`."""
 
     _parameter_names = ("low", "high")
 
@@ -118,8 +213,7 @@ class Uniform(Distribution):
             self.low, self.high = convert_alike(low, high, names=["low", "high"])
             if validate_args:
                 self.low = after(self.low, tf.assert_less(self.low, self.high))
-        dtype = tf.assert_same_float_dtype([self.low, self.high])
-        super().__init__(dtype, [self.low, self.high], validate_args, allow_nan_stats, name)
+        super().__init__([self.low, self.high], validate_args, allow_nan_stats, name)
 
     def range(self, name: str = "range") -> Tensor:
         """Return `high - low`."""
@@ -132,9 +226,6 @@ class Uniform(Distribution):
     def _prob(self, x: Tensor) -> Tensor:
         is_inside = tf.cast((self.low <= x) & (x < self.high), self.dtype)
         return tf.where_v2(tf.is_nan(x), x, is_inside / self.range())
-
-    def _log_prob(self, x: Tensor) -> Tensor:
-        return tf.log(self._prob(x))
 
     def _cdf(self, x: Tensor) -> Tensor:
         return tf.clip_by_value((x - self.low) / self.range(), 0, 1)
