@@ -23,7 +23,7 @@ _LABELLED = f"""
     RangeDataset ReduceDataset RepeatDataset ScanDataset ShardDataset ShuffleAndRepeatDataset
     ShuffleAndRepeatDatasetV2 ShuffleDataset ShuffleDatasetV3 SkipDataset TFRecordDataset
     TakeDataset TakeWhileDataset TensorDataset TensorSliceDataset TextLineDataset UnbatchDataset
-    WindowDataset ZipDataset
+    WindowDataset ZipDataset RandomDataset UniqueDataset
 """
 
 # The kind, the default and the op types of each.

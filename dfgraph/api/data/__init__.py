@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from dfgraph.api.data import experimental
-from dfgraph.api.data.dataset import Dataset, Options
+from dfgraph.api.data.dataset import Dataset, DatasetSpec, Options
 from dfgraph.api.data.experimental import AUTOTUNE
 from dfgraph.api.data.files import FixedLengthRecordDataset, TextLineDataset, TFRecordDataset
 from dfgraph.api.data.iterator import Iterator
@@ -13,6 +13,7 @@ from dfgraph.api.data.iterator import Iterator
 __all__ = [
     "AUTOTUNE",
     "Dataset",
+    "DatasetSpec",
     "FixedLengthRecordDataset",
     "Iterator",
     "Options",

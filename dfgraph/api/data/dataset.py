@@ -44,10 +44,26 @@ class Options:
     experimental_deterministic: bool | None = None
     experimental_optimization: SimpleNamespace = field(default_factory=SimpleNamespace)
     experimental_threading: SimpleNamespace = field(default_factory=SimpleNamespace)
+    experimental_distribute: SimpleNamespace = field(default_factory=SimpleNamespace)
+    experimental_stats: SimpleNamespace = field(default_factory=SimpleNamespace)
+    experimental_slack: bool | None = None
+
+    def merge(self, options: Options) -> Options:
+        """Return these options, together with those that the others set."""
+        merged = {}
+        for name, ours in vars(self).items():
+            theirs = getattr(options, name)
+            if isinstance(ours, SimpleNamespace):
+                theirs = SimpleNamespace(**vars(ours) | vars(theirs))
+            merged[name] = ours if theirs is None else theirs
+        return Options(**merged)
 
 
 class DatasetSpec(Spec):
     """A component that is itself a dataset. Its `dtype` is the form of that one's elements."""
+
+    def __init__(self, dtype: Structure, dims: Dims = ()) -> None:
+        super().__init__(structure.from_specs(dtype), dims)
 
     def carrier(self) -> tuple[DType, Dims]:
         return dtypes.variant, ()
@@ -98,6 +114,11 @@ class Dataset(HasElements, Component):
         spec = _row_of(whole)
         shapes = structure.attrs(spec)["output_shapes"]
         return Dataset(apply("TensorSliceDataset", parts, output_shapes=shapes), spec)
+
+    @staticmethod
+    def from_sparse_tensor_slices(sparse_tensor: Any) -> Dataset:
+        """Return the indices, values and shape of each row of a sparse tensor."""
+        return Dataset.from_tensor_slices(sparse_tensor).map(lambda row: tuple(row.components()))
 
     @staticmethod
     def from_generator(
@@ -208,7 +229,7 @@ class Dataset(HasElements, Component):
         if any(type(each) is not Spec for each in specs):
             raise TypeError("padded_batch takes only dense tensors.")
         given = self.output_shapes if padded_shapes is None else padded_shapes
-        shapes = list(map(_padded_shape, structure.leaves_along(form, given), specs))
+        shapes = list(map(padded_shape, structure.leaves_along(form, given), specs))
         fills = [zero_of(each.dtype) for each in specs]
         if padding_values is not None:
             fills = structure.leaves_along(form, padding_values)
@@ -260,6 +281,8 @@ class Dataset(HasElements, Component):
         """Return the elements for which `predicate` is true."""
         f = traced_predicate(predicate, self.element_spec)
         return self.derive("FilterDataset", f.captured, predicate=f.function)
+
+    filter_with_legacy_function = filter
 
     def flat_map(self, map_func: Callable[..., Dataset]) -> Dataset:
         """Return the elements of the datasets that `map_func` makes, one dataset after another."""
@@ -348,13 +371,16 @@ def _batch_size(batch_size: TensorLike, drop_remainder: TensorLike) -> tuple[Any
     return batch_size, drop_remainder, known
 
 
-def _padded_shape(shape: Any, spec: Spec) -> Tensor:
+def padded_shape(shape: Any, spec: Spec) -> Tensor:
     """Return a shape as the op takes it: int64, with -1 for the longest."""
     if isinstance(shape, TensorShape | list | tuple):
         sizes = shape.as_list() if isinstance(shape, TensorShape) else shape
         sizes = [each.value if isinstance(each, Dimension) else each for each in sizes]
         shape = [-1 if each is None else each for each in sizes]
-    tensor = convert_to_tensor(shape, dtypes.int64)
+    tensor = convert_to_tensor(shape, preferred_dtype=dtypes.int64)
+    if not tensor.dtype.is_integer:
+        raise TypeError(f"A padded shape holds integers, got {tensor!r}.")
+    tensor = math.cast(tensor, dtypes.int64)
     dims.with_rank(tensor.dims, 1, "a padded shape")
     padded = constant_dims(tensor)
     if padded is not None:

@@ -8,7 +8,7 @@ from dfgraph.api.data.dataset import Dataset
 from dfgraph.api.data.structure import Spec
 from dfgraph.ops.kit import Tensor, TensorLike, apply, convert_to_tensor, dtypes
 
-_BUFFER_BYTES = 1 << 18
+BUFFER_BYTES = 1 << 18
 _RECORD = Spec(dtypes.string, ())
 
 
@@ -48,7 +48,7 @@ class TextLineDataset(_Records):
         buffer_size: TensorLike = None,
         num_parallel_reads: int | None = None,
     ) -> None:
-        settings = _or(compression_type, ""), _or(buffer_size, _BUFFER_BYTES)
+        settings = _or(compression_type, ""), _or(buffer_size, BUFFER_BYTES)
         super().__init__("TextLineDataset", filenames, num_parallel_reads, *settings)
 
 
@@ -62,7 +62,7 @@ class TFRecordDataset(_Records):
         buffer_size: TensorLike = None,
         num_parallel_reads: int | None = None,
     ) -> None:
-        settings = _or(compression_type, ""), _or(buffer_size, _BUFFER_BYTES)
+        settings = _or(compression_type, ""), _or(buffer_size, BUFFER_BYTES)
         super().__init__("TFRecordDataset", filenames, num_parallel_reads, *settings)
 
 
@@ -80,5 +80,5 @@ class FixedLengthRecordDataset(_Records):
         num_parallel_reads: int | None = None,
     ) -> None:
         sizes = _or(header_bytes, 0), record_bytes, _or(footer_bytes, 0)
-        settings = *sizes, _or(buffer_size, _BUFFER_BYTES), _or(compression_type, "")
+        settings = *sizes, _or(buffer_size, BUFFER_BYTES), _or(compression_type, "")
         super().__init__("FixedLengthRecordDatasetV2", filenames, num_parallel_reads, *settings)

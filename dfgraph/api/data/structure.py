@@ -178,6 +178,13 @@ def declared(types: Any, shapes: Any = None, classes: Any = None) -> Structure:
     return packed(types, specs)
 
 
+def from_specs(specs: Structure) -> Structure:
+    """Return the specs that `tf.TensorSpec` and `tf.SparseTensorSpec` objects describe."""
+    return mapped(
+        lambda x: x if isinstance(x, Spec) else declared(x.dtype, x.shape, x.value_type), specs
+    )
+
+
 def relaxed(first: Structure, second: Structure) -> Structure:
     """Return the specs that cover elements of both forms, which may differ only in shapes."""
     pairs = list(zip(leaves(first), leaves_along(first, second), strict=True))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dfgraph.api.logging import get_logger
-from dfgraph.api.toplevel.specs import TensorSpec
+from dfgraph.api.toplevel.specs import SparseTensorSpec, TensorSpec, TypeSpec
 from dfgraph.core import dtypes
 from dfgraph.core.composites import Composite
 from dfgraph.core.dtypes import DTypeLike
@@ -22,7 +22,9 @@ from dfgraph_proto import TensorProto
 from dfgraph_proto.tensors import decode_tensor, encode_listed
 
 __all__ = [
+    "SparseTensorSpec",
     "TensorSpec",
+    "TypeSpec",
     "disable_control_flow_v2",
     "disable_eager_execution",
     "disable_resource_variables",

@@ -94,7 +94,7 @@ class _Generator(Typed):
         return Dataset(start)
 
 
-class _Files(MakesDataset):
+class ReadsFiles(MakesDataset):
     stateful = True
 
     def of_records(
@@ -114,21 +114,21 @@ class _Files(MakesDataset):
         return Dataset(start)
 
 
-def _compression(value: Array) -> str:
+def compression_of(value: Array) -> str:
     return str(scalar_item(value, "compression_type").decode())
 
 
 @dataset_op(TextLineDataset=_FILES)
-class _TextLines(_Files):
+class _TextLines(ReadsFiles):
     def make(self, context: Context, names: Array, packing: Array, buffer_size: Array) -> Dataset:
-        compression = _compression(packing)
+        compression = compression_of(packing)
         return self.of_records(context, names, lambda path: records.lines(path, compression))
 
 
 @dataset_op(TFRecordDataset=_FILES)
-class _TFRecords(_Files):
+class _TFRecords(ReadsFiles):
     def make(self, context: Context, names: Array, packing: Array, buffer_size: Array) -> Dataset:
-        compression = _compression(packing)
+        compression = compression_of(packing)
         return self.of_records(context, names, lambda path: records.tf_records(path, compression))
 
 
@@ -136,7 +136,7 @@ class _TFRecords(_Files):
     FixedLengthRecordDataset=f"{_FIXED} buffer_size:int64",
     FixedLengthRecordDatasetV2=f"{_FIXED} buffer_size:int64 compression_type:string",
 )
-class _FixedRecords(_Files):
+class _FixedRecords(ReadsFiles):
     def make(
         self,
         context: Context,
@@ -147,7 +147,7 @@ class _FixedRecords(_Files):
         buffer_size: Array,
         packing: Array | None = None,
     ) -> Dataset:
-        compression = "" if packing is None else _compression(packing)
+        compression = "" if packing is None else compression_of(packing)
         sizes = scalar_index(header), positive(size, "record_bytes"), scalar_index(footer)
 
         def read(path: bytes) -> Iterator[bytes]:

@@ -53,6 +53,42 @@ def _field_splitter(delimiter: bytes, quotes: bool) -> Callable[[bytes], list[by
     return split
 
 
+def csv_decoder(
+    types: Sequence[DType], delimiter: bytes, quotes: bool, na_value: bytes, chosen: Sequence[int]
+) -> Kernel:
+    """Return a function from an array of lines, and the default of each column, to the columns."""
+    if len(delimiter) != 1:
+        raise ValueError(f"field_delim must be one character, got {delimiter!r}")
+    split, absent = _field_splitter(delimiter, quotes), (b"", na_value)
+
+    def column(index: int, fields: Iterable[bytes], default: Array) -> Array:
+        dtype = types[index]
+        parse = bytes if dtype is dtypes.string else number_parser(dtype)
+
+        def fallback() -> Any:
+            if not default.size:
+                raise ValueError(f"field {index} is required, but a record lacks it")
+            return default.item()
+
+        return np.fromiter((fallback() if x in absent else parse(x) for x in fields), dtype.numpy)
+
+    def decode(records: Array, *defaults: Array) -> list[Array]:
+        rows = list(map(split, records.flat))
+        if chosen:
+            rows = [[row[index] for index in chosen if index < len(row)] for row in rows]
+        for number, row in enumerate(rows):
+            if len(row) != len(defaults):
+                raise ValueError(
+                    f"expected {len(defaults)} fields, but record {number} has {len(row)}"
+                )
+        return [
+            column(index, [row[index] for row in rows], default).reshape(records.shape)
+            for index, default in enumerate(defaults)
+        ]
+
+    return decode
+
+
 @op("DecodeCSV", inputs="records:string record_defaults:OUT_TYPE...", outputs="output:OUT_TYPE...")
 class DecodeCSV(Op):
     OUT_TYPE: tuple[DType, ...] = one_of(_COLUMN_TYPES)
@@ -72,37 +108,9 @@ class DecodeCSV(Op):
                 )
         return [records.dims] * len(defaults)
 
-    def _column(self, index: int, fields: Iterable[bytes], default: Array) -> Array:
-        dtype, absent = self.OUT_TYPE[index], (b"", self.na_value)
-        parse = bytes if dtype is dtypes.string else number_parser(dtype)
-
-        def fallback() -> Any:
-            if not default.size:
-                raise ValueError(f"field {index} is required, but a record lacks it")
-            return default.item()
-
-        return np.fromiter((fallback() if x in absent else parse(x) for x in fields), dtype.numpy)
-
     def kernel(self) -> Kernel:
-        if len(self.field_delim) != 1:
-            raise ValueError(f"field_delim must be one character, got {self.field_delim!r}")
-        split, chosen = _field_splitter(self.field_delim, self.use_quote_delim), self.select_cols
-
-        def decode(records: Array, *defaults: Array) -> list[Array]:
-            rows = list(map(split, records.flat))
-            if chosen:
-                rows = [[row[index] for index in chosen if index < len(row)] for row in rows]
-            for number, row in enumerate(rows):
-                if len(row) != len(defaults):
-                    raise ValueError(
-                        f"expected {len(defaults)} fields, but record {number} has {len(row)}"
-                    )
-            return [
-                self._column(index, [row[index] for row in rows], default).reshape(records.shape)
-                for index, default in enumerate(defaults)
-            ]
-
-        return decode
+        settings = self.field_delim, self.use_quote_delim, self.na_value, self.select_cols
+        return csv_decoder(self.OUT_TYPE, *settings)
 
 
 def decode_csv(

@@ -228,6 +228,15 @@ CASES = [
         num_parallel_calls=2,
         drop_remainder=False,
     ),
+    numbers(
+        "unique", lambda tf, d: d.map(lambda n: n * n % 5).apply(tf.data.experimental.unique())
+    ),
+    numbers(
+        "choose_from_datasets",
+        lambda tf, d: tf.data.experimental.choose_from_datasets(
+            [d.take(2), d.skip(6)], d.map(lambda n: n % 2)
+        ),
+    ),
     raw("CacheDatasetV2", lambda tf: {"cache": tf.raw_ops.DummyMemoryCache()}, filename=""),
     raw(
         "ShuffleDatasetV3", lambda tf: {"seed_generator": tf.raw_ops.DummySeedGenerator()}, **SEEDED
@@ -252,4 +261,6 @@ TESTED_IN = dict.fromkeys(
         *("BatchDataset", "PaddedBatchDataset"),
     ],
     "api/test_data.py",
+) | dict.fromkeys(
+    ["CSVDataset", "DatasetToTFRecord", "RandomDataset"], "api/answers/test_answers.py"
 )

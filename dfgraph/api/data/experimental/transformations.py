@@ -1,38 +1,27 @@
-"""`tf.data.experimental`: transformations for `Dataset.apply`, and a few more sources and ends."""
+"""Transformations for `Dataset.apply` that map, batch and group."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 from dfgraph.api.data import functions, structure
-from dfgraph.api.data.dataset import Dataset, DatasetSpec, seeds, traced_predicate, traced_source
+from dfgraph.api.data.dataset import (
+    Dataset,
+    DatasetSpec,
+    padded_shape,
+    seeds,
+    traced_predicate,
+    traced_source,
+)
 from dfgraph.api.data.structure import Spec
+from dfgraph.core.composites import SparseTensor
+from dfgraph.core.default_graph import control_dependencies
 from dfgraph.core.shapes import TensorShape
 from dfgraph.ops import array, math
 from dfgraph.ops.data.base import AUTOTUNE
+from dfgraph.ops.debugging import Assert
 from dfgraph.ops.kit import DTypeLike, Tensor, TensorLike, apply_op, convert_to_tensor, dtypes
-
-__all__ = [
-    "AUTOTUNE",
-    "Counter",
-    "OptimizationOptions",
-    "ThreadingOptions",
-    "bucket_by_sequence_length",
-    "enumerate_dataset",
-    "get_single_element",
-    "group_by_window",
-    "ignore_errors",
-    "map_and_batch",
-    "parallel_interleave",
-    "scan",
-    "shuffle_and_repeat",
-    "take_while",
-    "unbatch",
-]
-
-OptimizationOptions = ThreadingOptions = SimpleNamespace  # They tune nothing here.
 
 Transformation = Callable[[Dataset], Dataset]
 
@@ -191,3 +180,46 @@ def bucket_by_sequence_length(
         return window.padded_batch(size, shapes, padding_values, drop_remainder)
 
     return group_by_window(bucket_of, batch, None, lambda key: pick(bucket_batch_sizes, key))
+
+
+class Reducer(NamedTuple):
+    """A first state from a key, the next from a state and an element, and a result from a state."""
+
+    init_func: Callable[..., Any]
+    reduce_func: Callable[[Any, Any], Any]
+    finalize_func: Callable[..., Any]
+
+
+def group_by_reducer(key_func: Callable[..., Any], reducer: Reducer) -> Transformation:
+    """Reduce all the elements of each int64 key to one."""
+
+    def reduce(key: Tensor, group: Dataset) -> Dataset:
+        state = group.reduce(reducer.init_func(key), reducer.reduce_func)
+        return Dataset.from_tensors(state).map(reducer.finalize_func)
+
+    return group_by_window(key_func, reduce, dtypes.int64.max)
+
+
+def dense_to_sparse_batch(batch_size: TensorLike, row_shape: TensorLike) -> Transformation:
+    """Batch tensors of differing shapes as a sparse tensor. In `row_shape`, None is the most."""
+
+    def as_sparse(row: Tensor) -> SparseTensor:
+        own = array.shape(row, out_type=dtypes.int64)
+        given = padded_shape(row_shape, Spec(row.dtype, row.dims))
+        shape = array.where(given < 0, own, given)
+        fits = Assert(math.reduce_all(own <= shape), ["The shape", own, "is beyond", given])
+        with control_dependencies([fits]):
+            indices = array.where(array.ones(own, dtypes.bool))
+        return SparseTensor(indices, array.reshape(row, [-1]), shape)
+
+    return lambda dataset: dataset.map(as_sparse).batch(batch_size)
+
+
+def prefetch_to_device(device: str, buffer_size: TensorLike = None) -> Transformation:
+    """`prefetch`. A run moves each element to the device that reads it."""
+    return lambda dataset: dataset.prefetch(buffer_size)
+
+
+def copy_to_device(target_device: str, source_device: str = "/cpu:0") -> Transformation:
+    """Keep the dataset as it is. A run moves each element to the device that reads it."""
+    return lambda dataset: dataset

@@ -1,0 +1,83 @@
+"""The op types that read CSV files as a dataset, and write a dataset as TFRecords."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from dfgraph.ops.data import streams
+from dfgraph.ops.data.base import INPUT, Dataset, as_dataset, dataset_op
+from dfgraph.ops.data.sources import ReadsFiles, compression_of
+from dfgraph.ops.files import records
+from dfgraph.ops.files.tf_records import TFRecordWriter
+from dfgraph.ops.kit import Array, Context, Dims, DType, Kernel, Op, no_gradient, op
+from dfgraph.ops.parsing.csv import csv_decoder
+from dfgraph.ops.queues.rows import Element
+from dfgraph.ops.strings.elementwise import scalar_item
+from dfgraph_proto.limits import limits
+
+
+def csv_rows(path: records.Path, compression: str, quotes: bool) -> Iterator[bytes]:
+    """Yield each row of a file. A quoted field may span lines."""
+    parts, size, is_open = list[bytes](), 0, False
+    for number, line in enumerate(records.lines(path, compression)):
+        parts.append(line if number else line.removeprefix(codecs.BOM_UTF8))
+        limits.check("record_bytes", size := size + len(line), "a row")
+        is_open ^= quotes and line.count(b'"') % 2 == 1
+        if not is_open:
+            yield b"\n".join(parts)
+            parts, size = [], 0
+    if parts:
+        raise ValueError("the file ends within a quoted field")
+
+
+@dataset_op(
+    CSVDataset="filenames:string compression_type:string buffer_size:int64 header:bool "
+    "field_delim:string use_quote_delim:bool na_value:string select_cols:int64 "
+    "record_defaults:output_types..."
+)
+class _Csv(ReadsFiles):
+    output_types: tuple[DType, ...]
+    output_shapes: tuple[Dims, ...]
+
+    def make(self, context: Context, names: Array, packing: Array, *settings: Array) -> Dataset:
+        _, header, delimiter, quotes, missing, chosen, *defaults = settings
+        decode = csv_decoder(
+            self.output_types,
+            scalar_item(delimiter, "field_delim"),
+            bool(quotes),
+            scalar_item(missing, "na_value"),
+            chosen.tolist(),
+        )
+
+        def read(path: bytes) -> Iterator[bytes]:
+            rows = islice(csv_rows(path, compression_of(packing), bool(quotes)), int(header), None)
+            # In a table of one column, a blank line is a missing value.
+            is_column = len(defaults) == 1 and not chosen.size
+            return (row or b'""' * bool(quotes) for row in rows if row or is_column)
+
+        def columns(row: Element) -> Any:
+            return decode(*row, *defaults)
+
+        lines = self.of_records(context, names, read)
+        return Dataset(lambda: map(columns, lines.elements()))
+
+
+@op("DatasetToTFRecord", inputs=f"{INPUT} filename:string compression_type:string")
+class DatasetToTFRecord(Op):
+    stateful = True
+    grad = no_gradient
+
+    def bind(self, context: Context) -> Kernel:
+        def write(source: Any, filename: Array, packing: Array) -> None:
+            context.check_file(path := scalar_item(filename, "filename"), writing=True)
+            elements = streams.polled_by_clock(as_dataset(source).elements(), context.check_running)
+            with TFRecordWriter(path, compression_of(packing)) as writer:
+                for (record,) in elements:
+                    writer.write(scalar_item(np.asarray(record), "a record"))
+
+        return write
