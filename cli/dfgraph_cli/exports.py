@@ -70,6 +70,7 @@ _SHARED = [
     options.strip_devices,
     options.signature,
     options.tags,
+    options.weights,
     options.allow_files,
     options.as_json,
 ]

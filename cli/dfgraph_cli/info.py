@@ -53,6 +53,7 @@ def _split_shapes(context: click.Context, option: click.Parameter, given: list[s
 )
 @options.signature
 @options.tags
+@options.weights
 @options.as_json
 def info(
     path: Path,
@@ -62,6 +63,7 @@ def info(
     shapes: Shapes,
     signature: str | None,
     tags: str | None,
+    weights: Path | None,
     as_json: bool,
 ) -> None:
     """Describe MODEL in depth, without running it.
@@ -76,7 +78,7 @@ def info(
         raise click.UsageError("Choose --node or --tree.")
     with progress(f"Reading {path}"):
         read = read_model if node or tree or shapes else read_model_or_values
-        model = read(path, tags)
+        model = read(path, tags, weights=weights)
         model = with_input_shapes(model, shapes, signature) if shapes else model
         facts = (
             detail(model, signature, depth) if node is None else describe_node(model.graph, node)

@@ -82,6 +82,12 @@ signature = click.option(
 tags = click.option(
     "--tags", metavar="A,B", help="Which graph of a SavedModel; by default, the only one, or serve."
 )
+weights = click.option(
+    "--weights",
+    metavar="FILE",
+    type=PATH,
+    help="The checkpoint for a graph, or the weights for a Keras architecture.",
+)
 allow_files = click.option(
     "--allow-files",
     is_flag=True,

@@ -67,6 +67,7 @@ _numbers = partial(click.option, metavar="N[,N,N]", callback=_split_numbers)
 @options.init
 @options.signature
 @options.tags
+@options.weights
 @options.allow_files
 @click.option("--device", metavar="NAME", default="cpu:0", help="Where to run, such as gpu:0.")
 @click.option(
@@ -95,6 +96,7 @@ def run(
     init: list[str],
     signature: str | None,
     tags: str | None,
+    weights: Path | None,
     allow_files: bool,
     device: str,
     output: Path | None,
@@ -129,7 +131,7 @@ def run(
     normalization = Normalization(scale, mean, std, bgr)
     top = Top(k or 5, read_labels(labels) if labels else None) if k or labels else None
     with progress(f"Reading {path}"):
-        stored = read_model(path, tags)
+        stored = read_model(path, tags, weights=weights)
     fed_files = [inference.feed_file(text) for _, text in feeds]
     inputs = [path, *stored.files, *filter(None, [*fed_files, labels])]
     if each:

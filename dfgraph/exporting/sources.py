@@ -94,10 +94,8 @@ class Source:
 
 def read(path: StrPath, options: Options, needs_graph: bool = True) -> StoredModel:
     """Read a model, or if no graph is needed, also a checkpoint that has none."""
-    given = {} if options.weights is None else {"weights": options.weights}
-    return (formats.read_model if needs_graph else read_model_or_values)(
-        path, options.tags, **given
-    )
+    read = formats.read_model if needs_graph else read_model_or_values
+    return read(path, options.tags, weights=options.weights)
 
 
 @contextmanager

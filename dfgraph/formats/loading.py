@@ -125,7 +125,7 @@ def read_model_or_values(path: StrPath, tags: Tags | None = None, **options: Any
     """Read what `read_model` does, or a checkpoint with no graph, whose `graph_def` is empty."""
     from dfgraph.formats.readers import find_reader  # Loaded on first use, with the codecs.
 
-    options |= {} if tags is None else {"tags": tags}
+    options = {name: x for name, x in (options | {"tags": tags}).items() if x is not None}
     with _local(path) as local, naming(local):
         reader, found = find_reader(local)
         for name in sorted(options.keys() - reader.options):

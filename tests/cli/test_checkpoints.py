@@ -44,6 +44,16 @@ def test_a_checkpoint_may_borrow_an_earlier_graph(dfg):
     assert "m-10.meta is missing" in dfg("run run", 1).stderr
 
 
+def test_a_graph_takes_its_values_from_a_checkpoint_that_is_named(dfg):
+    expected = answer(dfg, "run")
+    tf.save_graph(tf.load_graph_def("run"), "graph.pb")
+    assert answer(dfg, "graph.pb --weights run") == expected
+    assert json.loads(dfg("info graph.pb --weights run --json").stdout)["variables"]
+    for command in ("export --freeze", "optimize"):
+        dfg(f"{command} graph.pb --weights run -o frozen.pb")
+        assert answer(dfg, "frozen.pb") == expected
+
+
 def test_a_meta_graph_without_a_saver(dfg):
     tf.train.export_meta_graph("run/m-2.meta")
     assert answer(dfg, "run/m-2") == {"y": 2}
