@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import reduce
+from functools import cache, reduce
 from operator import or_
 from typing import Any, NamedTuple
 
 from dfgraph.core import dtypes, signals
+from dfgraph.core.errors import OpError
 from dfgraph.core.registry import Kernel, Op, OpSignature
 from dfgraph.core.traversal import in_order
 from dfgraph.ops.basic import Identity
 from dfgraph.ops.flow.frames import ControlTrigger, Enter, Exit, Merge, Switch
 from dfgraph.runtime.interpreter import interpreter
 from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
+from dfgraph.runtime.passes import LAYER_PASSES, fuse_chains
 from dfgraph.runtime.schedule import schedule
 from dfgraph.runtime.waiting import waits
 
@@ -169,8 +171,30 @@ def _regions(ir: PlanGraph, groups: Sequence[Sequence[PlanNode]]) -> Iterator[Re
         yield Region(group, list(dict.fromkeys(taken)), given)
 
 
+def _fused(region: Region) -> Region:
+    """Return a copy of a region that NumPy's passes have rewritten."""
+    values = {value: Value(None, value.dtype, value.dims) for value in region.inputs}
+    for old, new in values.items():
+        new.constant = old.constant
+    nodes = []
+    for original in region.nodes:
+        nodes.append(node := PlanNode(original.source))
+        node.spec, node.inputs = original.spec, [values[each] for each in original.inputs]
+        values.update(zip(original.outputs, node.outputs, strict=True))
+    inputs, outputs = ([values[x] for x in ends] for ends in (region.inputs, region.outputs))
+    ir = PlanGraph(nodes, inputs, outputs, [])
+    for rewrite in (*LAYER_PASSES, fuse_chains):
+        rewrite(ir)
+    return Region(ir.nodes, inputs, outputs)
+
+
 def _node_for(region: Region, backend: str, kernel: Kernel) -> PlanNode:
-    reference = interpreter(*region)
+    reference, fused = interpreter(*region), cache(lambda: interpreter(*_fused(region)))
+
+    def on_numpy(*inputs: Any) -> Any:
+        with suppress(OpError):  # Nodes that run one by one name the culprit better.
+            return fused()(*inputs)
+        return reference(*inputs)
 
     def run(*inputs: Any) -> Any:
         try:
@@ -180,7 +204,7 @@ def _node_for(region: Region, backend: str, kernel: Kernel) -> PlanNode:
                 raise
             problem = repr(error)
         else:
-            return reference(*inputs) if results is None else results
+            return on_numpy(*inputs) if results is None else results
         # The nodes are pure, so they can run again. If the inputs are at fault, this names a node.
         results = reference(*inputs)
         warnings.warn(f"The back end {backend} failed, so NumPy ran: {problem}", stacklevel=1)

@@ -58,6 +58,12 @@ def _known_channels(node: PlanNode) -> bool:
     return size is not None and all(each == (size,) for each in vectors)
 
 
+def _fills_vectors(node: PlanNode) -> bool:
+    """The engine pads few output channels to many. For large windows, NumPy's bands are quicker."""
+    height, width, depth, channels = (size or 1 for size in node.inputs[1].dims or ())
+    return channels > 8 or height * width < 25 or depth < 8
+
+
 def _known_images(node: PlanNode) -> bool:
     images = node.outputs[0].dims, node.inputs[2].dims
     return node.inputs[0].dims == (4,) and all(x and None not in x[1:] for x in images)
@@ -90,7 +96,7 @@ def _of_sizes(node: PlanNode) -> bool:
 
 
 _CONDITIONS: dict[str, tuple[Condition, ...]] = {
-    """BatchMatMul BatchMatMulV2 BatchMatMulV3 Conv2D Conv3D DepthwiseConv2dNative Einsum MatMul
+    """BatchMatMul BatchMatMulV2 BatchMatMulV3 Conv3D DepthwiseConv2dNative Einsum MatMul
     AvgPool AvgPool3D LRN MaxPool MaxPool3D Abs AddN Elu Erf Exp Floor
     LeakyRelu Log LogSoftmax Pow Reciprocal Relu Relu6 Rsqrt Selu Sigmoid Softmax Softplus Softsign
     Sqrt Square SquaredDifference Tanh""": (_in_floats,),
@@ -107,6 +113,7 @@ _CONDITIONS: dict[str, tuple[Condition, ...]] = {
     "BatchToSpaceND SpaceToBatchND": (_constant(1, least=1), _constant(2, least=0)),
     # What a float beyond the integers' range becomes is up to the processor.
     "Cast": (lambda node: _in_floats(node) or node.inputs[0].dtype is not dtypes.float32,),
+    "Conv2D": (_in_floats, _fills_vectors),
     "Conv2DBackpropInput": (_in_floats, _known_images),
     "ExpandDims": (_constant(1),),
     "FloorDiv FloorMod": (_constant(1, least=1),),

@@ -14,7 +14,6 @@ from typing import Self
 from dfgraph.backends.onnx.weights import is_steady
 from dfgraph.core import dtypes, forks
 from dfgraph.core.registry import Kernel
-from dfgraph.ops.flow.frames import Enter
 from dfgraph.ops.state.rule import Rule
 from dfgraph.runtime.backend import RegionBackend, Request
 from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
@@ -25,26 +24,29 @@ _ASSUMED_BATCH, _ASSUMED_SIZE, _ASSUMED_ITERATIONS = 16, 32, 16
 _DEPTHWISE_COST = 8  # Its multiplications are that much slower than those of a matrix product.
 _PRODUCTS = ("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "Einsum", "MatMul")
 _CONVOLUTIONS = ("Conv2D", "Conv2DBackpropInput", "Conv3D", "DepthwiseConv2dNative")
+_SIGNS_OF_A_LOOP = ("LoopCond", "TensorListGetItem")  # A `While` has a plan for its body.
 _LAYERS = frozenset(_PRODUCTS + _CONVOLUTIONS)
 
 
 class OnnxRuntime(RegionBackend):
     name = "onnxruntime"
 
-    def __init__(self, request: Request) -> None:
-        self._config = request.config
+    def __init__(self, request: Request, least_work: int) -> None:
+        self._config, self._least_work = request.config, least_work
 
     @classmethod
     def attach(cls, ir: PlanGraph, request: Request) -> Self | None:
         setting = os.environ.get("DFGRAPH_FAST") or "auto"
         if setting not in ("auto", "always", "never"):
             raise ValueError(f"DFGRAPH_FAST must be auto, always or never, got {setting!r}")
-        if setting == "never" or _work(ir.nodes) < _HEAVY:
+        if setting == "never" or (work := _work(ir.nodes)) < _HEAVY // _ASSUMED_ITERATIONS:
             return None
-        return None if any(map(_trains, ir.nodes)) else cls(request)
+        loops = any(node.type in _SIGNS_OF_A_LOOP for node in ir.nodes)
+        least = _HEAVY // _ASSUMED_ITERATIONS if loops else _HEAVY
+        return None if work < least or any(map(_trains, ir.nodes)) else cls(request, least)
 
     def claim(self, ir: PlanGraph) -> None:
-        if _is_heavy(ir.nodes) and _loads():
+        if self._is_heavy(ir.nodes) and _loads():
             super().claim(ir)
 
     def supports(self, node: PlanNode) -> bool:
@@ -55,7 +57,11 @@ class OnnxRuntime(RegionBackend):
     def compile(self, region: Region) -> Kernel | None:
         from dfgraph.backends.onnx.running import kernel_for
 
-        return kernel_for(region, self._config) if _is_heavy(region.nodes) else None
+        return kernel_for(region, self._config) if self._is_heavy(region.nodes) else None
+
+    def _is_heavy(self, nodes: Iterable[PlanNode]) -> bool:
+        """The engine gains where it can prepare the weights once."""
+        return _work(x for x in nodes if any(map(is_steady, x.inputs[1:2]))) >= self._least_work
 
 
 @cache
@@ -68,11 +74,6 @@ def _loads() -> bool:
             return bool(engine.onnxruntime() and serializing.messages())
     except ImportError:
         return False
-
-
-def _is_heavy(nodes: Iterable[PlanNode]) -> bool:
-    """The engine gains where it can prepare the weights once."""
-    return _work(x for x in nodes if any(map(is_steady, x.inputs[1:2]))) >= _HEAVY
 
 
 def _trains(node: PlanNode) -> bool:
@@ -90,10 +91,7 @@ def _multiplications(layer: PlanNode) -> int:
         return 0
     channels = 1 if getattr(layer.spec, "data_format", "").startswith("NC") else -1
     count = _size(result) // (result.dims[channels] or _ASSUMED_SIZE) * _size(weights)
-    if "Depthwise" in layer.type:
-        count *= _DEPTHWISE_COST
-    is_in_loop = weights.node is not None and isinstance(weights.node.spec, Enter)
-    return count * _ASSUMED_ITERATIONS if is_in_loop else count
+    return count * _DEPTHWISE_COST if "Depthwise" in layer.type else count
 
 
 def _size(value: Value) -> int:

@@ -14,6 +14,7 @@ from dfgraph.core import dtypes, forks
 from dfgraph.core.dtypes import DType
 from dfgraph_proto.tensors import Array
 
+_DISABLED_OPTIMIZERS = "optimization.disable_specified_optimizers"
 _FATAL_ONLY = 4  # Failures reach us as exceptions, and need not be logged as well.
 
 
@@ -41,6 +42,8 @@ def steady_session(model: bytes, files: Mapping[str, Array], threads: int) -> An
     settings.log_severity_level, settings.intra_op_num_threads = _FATAL_ONLY, threads
     settings.add_session_config_entry("session.force_spinning_stop", "1")
     settings.add_session_config_entry("session.use_external_initializer_file_buffers_directly", "1")
+    # That fused op takes a variance as a difference of squares, which cancels.
+    settings.add_session_config_entry(_DISABLED_OPTIMIZERS, "SkipLayerNormFusion")
     if buffers := list(files.values()):
         sizes = [each.nbytes for each in buffers]
         settings.add_external_initializers_from_files_in_memory(list(files), buffers, sizes)

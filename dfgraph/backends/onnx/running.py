@@ -26,6 +26,7 @@ from dfgraph_proto.tensors import Array
 
 _INLINE_BYTES = 1 << 10  # The engine reads shapes and axes from the model itself.
 _MOST_COPIES = 4  # Each model has its own copy of its weights, and a session may have many plans.
+_UNBUILT = object()
 
 _in_use: WeakSet[RegionKernel] = WeakSet()
 
@@ -43,56 +44,54 @@ def kernel_for(region: Region, config: ConfigProto) -> Kernel | None:
 class RegionKernel:
     """Gives a region's outputs, or None where NumPy must: for empty arrays, NaN and infinities.
 
-    One model is built around the weights as they first are, which lets the engine rearrange them.
-    For any other values, a second takes them as inputs. So nothing is built again in training, and
-    the same values always take the same way.
+    The model is built around the weights as they first are, which lets the engine rearrange them.
+    Without that it is no quicker than NumPy, which therefore runs while they have other values.
+    So training builds nothing, and the same values always take the same way.
     """
 
     def __init__(self, region: Region, config: ConfigProto) -> None:
         self._region, self._config = region, config
         self._sources = {x.source for x in region.nodes if any(map(is_weight, x.inputs))}
-        varying = [i for i, x in enumerate(region.inputs) if x.constant is None]
-        self._weights = [i for i in varying if is_weight(region.inputs[i])]
-        self._data = [i for i in varying if i not in self._weights]
+        varying = [(i, x) for i, x in enumerate(region.inputs) if x.constant is None]
+        self._weights = {i: value for i, value in varying if is_weight(value)}
+        self._data = {i: value for i, value in varying if i not in self._weights}
+        self._names = [f"x{i}" for i in range(len(self._data))]
         self._snapshot: Snapshot | None = None
-        self._models: dict[bool, Any] = {}
-        self._threads = 0
-        forks.mended(self, RegionKernel._abandon_models)
+        self._model: Any = _UNBUILT
+        self._threads = max(config.intra_op_parallelism_threads, 0)
+        forks.mended(self, RegionKernel._abandon_model)
 
     def repeats(self, other: RegionKernel) -> bool:
         return other._config is self._config and not self._sources.isdisjoint(other._sources)
 
     def __call__(self, *arrays: Array) -> Sequence[Array] | None:
-        inputs = self._region.inputs
-        if not all(_fits(arrays[i], inputs[i]) for i in self._data):
+        if not all(_fits(arrays[i], value) for i, value in self._data.items()):
             return None
-        weights = [arrays[i] for i in self._weights]
-        if self._snapshot is None:
-            with forks.postponed:
-                self._snapshot = self._snapshot or Snapshot(weights)
-        is_frozen = self._snapshot.matches(weights)
-        if is_frozen not in self._models:
-            with forks.postponed:  # It also keeps two threads from building one model.
-                if is_frozen not in self._models:
-                    given = {inputs[i]: arrays[i] for i in self._weights if is_frozen}
-                    self._models[is_frozen] = self._build(given)
-        if (model := self._models[is_frozen]) is None:
+        if (model := self._model_for([arrays[i] for i in self._weights])) is None:
             return None
-        fed = self._data if is_frozen else sorted(self._data + self._weights)
+        feeds = zip(self._names, [np.asarray(arrays[i]) for i in self._data], strict=True)
         try:
-            results = model.run(None, {f"x{n}": np.asarray(arrays[i]) for n, i in enumerate(fed)})
+            results = model.run(None, dict(feeds))
         except engine.failures():  # If the inputs are at fault, NumPy's kernel says how.
             return None
         return results[: len(self._region.outputs)] if all(map(_is_tame, results)) else None
 
-    def _build(self, weights: Mapping[Value, Array]) -> Any:
-        if not all(_fits(array, value) for value, array in weights.items()):
+    def _model_for(self, weights: Sequence[Array]) -> Any:
+        if self._model is _UNBUILT:
+            with forks.postponed:  # It also keeps two threads from building one model.
+                self._snapshot = self._snapshot or Snapshot(weights)
+                if self._model is _UNBUILT:
+                    self._model = self._build(self._snapshot.arrays)
+        return self._model if self._snapshot and self._snapshot.matches(weights) else None
+
+    def _build(self, arrays: Sequence[Array]) -> Any:
+        if not all(map(_fits, arrays, self._weights.values())):
             return None
-        self._threads = self._threads or self._config.intra_op_parallelism_threads
-        if self._threads <= 0:
-            self._threads = min(workers.thread_count(), workers.cpu_allowance())
+        weights = dict(zip(self._weights.values(), arrays, strict=True))
+        self._threads = self._threads or min(workers.thread_count(), workers.cpu_allowance())
         try:
-            return engine.steady_session(*_serialized(self._region, weights), self._threads)
+            model = _serialized(self._region, weights, self._names)
+            return engine.steady_session(*model, self._threads)
         except Exception as error:
             if signals.is_interruption(error):
                 raise
@@ -100,10 +99,10 @@ class RegionKernel:
                 warnings.warn(f"NumPy runs in place of ONNX Runtime: {error!r}", stacklevel=1)
             return None
 
-    def _abandon_models(self) -> None:
-        """A forked child has none of their threads, and would wait for those to free a model."""
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._models))
-        self._models = {}
+    def _abandon_model(self) -> None:
+        """A forked child has none of its threads, and would wait for them if it freed the model."""
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._model))
+        self._model = _UNBUILT
 
 
 def _fits(array: Array, value: Value) -> bool:
@@ -117,7 +116,9 @@ def _is_tame(array: Array) -> bool:
     return array.size > 0 and (array.dtype.kind != "f" or math.isfinite(np.vdot(array, array)))
 
 
-def _serialized(region: Region, weights: Mapping[Value, Array]) -> tuple[bytes, dict[str, Array]]:
+def _serialized(
+    region: Region, weights: Mapping[Value, Array], inputs: Sequence[str]
+) -> tuple[bytes, dict[str, Array]]:
     """Return a region's model, and by name the large arrays that it leaves out."""
     graph, apart = translate_region(region, weights), {}
     clean(graph, OPSET)
@@ -130,6 +131,5 @@ def _serialized(region: Region, weights: Mapping[Value, Array]) -> tuple[bytes, 
         apart[name] = np.ascontiguousarray(array)
         return None
 
-    inputs = [f"x{i}" for i in range(len(graph.inputs))]
     outputs = [f"y{i}" for i in range(len(graph.outputs))]
     return to_model(graph, inputs, outputs, store=store).SerializeToString(), apart

@@ -112,6 +112,17 @@ def test_a_nan_that_arises_within_a_region_survives_relu_and_pooling():
         assert np.isnan(session.run(network(tf.sqrt(x)), feeds)).all(1).tolist() == [True, False]
 
 
+def test_a_layer_norm_far_from_zero_does_not_cancel(built):
+    x, feeds = fed(2, 128, 256)
+    feeds[x] += 1000
+    y = x + tf.matmul(x, floats(256, 256) / 1e5)
+    mean, variance = tf.nn.moments(y, [2], keep_dims=True)
+    y = tf.nn.batch_normalization(y, mean, variance, floats(256), floats(256, seed=1), 1e-6)
+    with tf.Session() as session:
+        np.testing.assert_allclose(session.run(y, feeds), on_numpy(session, y, feeds), atol=5e-3)
+    assert built
+
+
 def test_empty_batches_and_images_and_a_wrong_depth():
     x = tf.placeholder(tf.float32, [None] * 4)
     y = network(x)
@@ -140,7 +151,7 @@ def test_an_update_is_seen_at_once_and_training_builds_nothing(built, use_resour
         assert not session.run(y, feeds).any()
         session.run(initialize)
         np.testing.assert_array_equal(session.run(y, feeds), seen[0])
-    assert [each.run.call_count for each in built] == [2, 9]
+    assert [each.run.call_count for each in built] == [2]
 
 
 def test_a_fed_variable_is_no_weight():
@@ -287,10 +298,8 @@ print((session.run(heavy, feeds) == first).all())
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
 @given(st.data())
-def test_random_networks_agree_with_regions_forced_on(monkeypatch, built, data):
+def test_random_networks_agree_with_regions_forced_on(monkeypatch, data):
     force_regions(monkeypatch.setattr)
-    built.clear()
     with tf.Graph().as_default():
         layers, feeds = random_network(data.draw)
         assert_agrees(layers[-data.draw(st.integers(1, 2)) :], feeds)
-    assert built
