@@ -15,7 +15,7 @@ from dfgraph.core import dims
 from dfgraph.core.registry import Kernel
 from dfgraph.ops.array.arguments import int_vector, one_int
 from dfgraph.ops.array.gathering import addressed, check_indices
-from dfgraph.ops.state.rows import distinct_rounds
+from dfgraph.ops.array.rows import distinct_rounds
 from dfgraph_proto.tensors import Array
 
 _COMBINE: dict[str, Kernel] = {

@@ -15,8 +15,8 @@ from dfgraph.backends.torch.table import kernel
 from dfgraph.backends.torch.variables import storage_of
 from dfgraph.core.registry import Kernel, op_types
 from dfgraph.ops.array.gathering import check_indices
+from dfgraph.ops.array.rows import distinct_rounds
 from dfgraph.ops.state import training
-from dfgraph.ops.state.rows import distinct_rounds
 from dfgraph.ops.state.rule import Rule, SparseRule
 
 Values = Sequence[Tensor]

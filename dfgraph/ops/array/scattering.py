@@ -8,6 +8,7 @@ import numpy as np
 
 from dfgraph.ops.array.filling import zeros_like
 from dfgraph.ops.array.gathering import MultiIndexed, check_scatter, scattered_slices
+from dfgraph.ops.array.rows import combine_rows
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -43,7 +44,7 @@ class TensorScatter(MultiIndexed):
             if self.ufunc is None:
                 table[places] = updates
             else:
-                self.ufunc.at(table, places, updates)
+                combine_rows(self.ufunc, table, places, updates)
             return result
 
         return scatter

@@ -13,6 +13,7 @@ from dfgraph.ops.array.filling import ones, ones_like
 from dfgraph.ops.array.gathering import gather, row_shape
 from dfgraph.ops.array.joining import concat
 from dfgraph.ops.array.reshaping import reshape
+from dfgraph.ops.array.rows import combine_rows, summed_rows
 from dfgraph.ops.array.selecting import where_v2
 from dfgraph.ops.kit import (
     Array,
@@ -40,6 +41,7 @@ from dfgraph.ops.math.exponential import sqrt
 from dfgraph.ops.math.logic import equal
 from dfgraph.ops.math.reductions import product_of_others
 
+_FEWEST_FOR_SCIPY = 1 << 14
 _SORTED = "data:T segment_ids:Tindices"
 _COUNTED = "data:T segment_ids:Tindices num_segments:Tnumsegments"
 
@@ -57,20 +59,23 @@ class Segments(Op):
         """Return `count` segments, with `empty` in those that have no rows."""
         _segmented_shape(data.shape, segment_ids.shape, count)
         row = data.shape[segment_ids.ndim :]
-        out = filled((count, *row), np.array(empty, data.dtype))
-        ids = segment_ids.ravel()
-        order = np.argsort(ids, kind="stable")[np.count_nonzero(ids < 0) :]
-        if order.size:
-            ids = ids[order]
-            if ids[-1] >= count:
-                raise ValueError(f"segment id {ids[-1]} is out of range [0, {count})")
-            starts = np.flatnonzero(np.diff(ids, prepend=-1))
-            rows = data.reshape(segment_ids.size, *row)[order]
-            if len(starts) < len(rows):
-                working = np.dtype(np.float32) if self.T in HALVES else data.dtype
-                rows = self.ufunc.reduceat(rows.astype(working, copy=False), starts, 0, working)
-            out[ids[starts]] = rows
-        return out
+        ids, rows = segment_ids.ravel(), data.reshape(segment_ids.size, *row)
+        if ids.size and ids.min() < 0:
+            ids, rows = ids[ids >= 0], rows[ids >= 0]
+        if ids.size and ids.max() >= count:
+            raise ValueError(f"segment id {ids.max()} is out of range [0, {count})")
+        if self.T in HALVES:
+            rows = rows.astype(np.float32)
+        out = filled((count, *row), np.array(empty, rows.dtype))
+        return self.reduce(out, ids, rows).astype(data.dtype, copy=False)
+
+    def reduce(self, empties: Array, ids: Array, rows: Array) -> Array:
+        """Combine the rows in order, as TensorFlow does."""
+        is_large = rows.size >= max(_FEWEST_FOR_SCIPY, 2 * len(ids))
+        if self.ufunc is np.add and is_large and rows.dtype.kind == "f":
+            return summed_rows(rows, ids, len(empties))
+        combine_rows(self.ufunc, empties, ids, rows)
+        return empties
 
     def grad(self, g: Tensor, out: Tensor, data: Tensor, ids: Tensor, *_: Tensor) -> list[Tensor]:
         count = measuring.shape(out)[0]
@@ -105,6 +110,16 @@ class SortedSegments(Segments):
 
     def infer_shape(self, data: Tensor, segment_ids: Tensor) -> Dims:
         return _segmented_shape(data.dims, dims.with_rank(segment_ids.dims, 1, "the ids"), None)
+
+    def reduce(self, empties: Array, ids: Array, rows: Array) -> Array:
+        if rows.ndim > 1 and self.ufunc.identity is not None:
+            return super().reduce(empties, ids, rows)
+        starts = np.flatnonzero(np.diff(ids, prepend=-1))
+        if rows.ndim == 1:  # This sums pairwise, so long segments stay accurate.
+            empties[ids[starts]] = self.ufunc.reduceat(rows, starts, 0, rows.dtype)
+            return empties
+        empties[ids[starts]] = rows[starts]
+        return super().reduce(empties, ids, rows)
 
     def kernel(self) -> Kernel:
         empty = self.ufunc.identity or 0

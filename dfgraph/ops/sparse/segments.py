@@ -83,7 +83,7 @@ class Reduction(ChosenRows):
             _check_choices(indices, len(data), ids, segments)
             if (np.diff(ids) < 0).any():
                 raise ValueError("segment ids must be sorted")
-            return self.scaled(self.sum_rows(data[indices], ids, segments), ids)
+            return self.scaled(self.sum_rows(data.take(indices, 0), ids, segments), ids)
 
         return reduce
 
@@ -110,7 +110,7 @@ class Gradient(ChosenRows):
     def kernel(self) -> Kernel:
         def spread(g: Array, indices: Array, ids: Array, height: Array) -> Array:
             _check_choices(indices, height.item(), ids, len(g))
-            return self.sum_rows(self.scaled(g, ids)[ids], indices, height.item())
+            return self.sum_rows(self.scaled(g, ids).take(ids, 0), indices, height.item())
 
         return spread
 

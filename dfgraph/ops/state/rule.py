@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 from dfgraph.core import workers
 from dfgraph.ops.array.gathering import check_indices
+from dfgraph.ops.array.rows import distinct_rounds
 from dfgraph.ops.kit import Array, Dims, DType, Kernel, Tensor, dims, dtypes, one_of, op
 from dfgraph.ops.state.assignment import Update, check_same_shape
-from dfgraph.ops.state.rows import distinct_rounds
 from dfgraph.ops.state.storage import stored_dims
 from dfgraph.ops.state.variable_storage import VariableStorage
 

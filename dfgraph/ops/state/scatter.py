@@ -17,6 +17,7 @@ from dfgraph.ops.array.gathering import (
     check_scatter,
     check_updates,
 )
+from dfgraph.ops.array.rows import combine_rows, distinct_rounds
 from dfgraph.ops.array.strided import Strided
 from dfgraph.ops.kit import (
     Array,
@@ -33,7 +34,6 @@ from dfgraph.ops.kit import (
     op,
 )
 from dfgraph.ops.state.assignment import Update, value_after
-from dfgraph.ops.state.rows import combine_rows, distinct_rounds
 from dfgraph.ops.state.storage import storage_of, stored_dims, stored_dtype
 from dfgraph.ops.state.variable_storage import VariableStorage
 

@@ -1,0 +1,60 @@
+"""Updating some rows of an array in place, where a row may be named more than once."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from dfgraph.ops.kit import Array
+
+_WIDE = 16
+_ELEMENTS_PER_ROUND = 2048  # With fewer, a round's calls cost more than `ufunc.at` does.
+
+
+def _stable_order(rows: Array) -> Array:
+    """Return the permutation that sorts row numbers. NumPy sorts 16-bit ones by radix."""
+    is_narrow = rows.size > 256 and rows.max() < 1 << 16
+    return np.argsort(rows.astype(np.uint16) if is_narrow else rows, kind="stable")
+
+
+def distinct_rounds(rows: Array) -> Iterator[Array | slice]:
+    """Split the positions of a vector into groups without repeats: first mentions, second, ..."""
+    order, places = _stable_order(rows), np.arange(rows.size)
+    ordered, is_first = rows[order], np.ones(rows.size, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_first[1:])
+    if is_first.all():
+        yield slice(None)
+        return
+    mention = places - np.maximum.accumulate(places * is_first)
+    by_mention = order[_stable_order(mention)]
+    yield from np.split(by_mention, np.cumsum(np.bincount(mention))[:-1])
+
+
+def combine_rows(combine: np.ufunc, table: Array, rows: Array, updates: Array) -> None:
+    """Combine each of `updates` into its row of a contiguous `table`, in order."""
+    rows, width = rows.reshape(-1), math.prod(table.shape[1:])
+    if width >= _WIDE and updates.size >= _ELEMENTS_PER_ROUND * max(_most_mentions(rows), 4):
+        updates = updates.reshape(len(rows), *table.shape[1:])
+        for positions in distinct_rounds(rows):
+            part = table.take(chosen := rows[positions], 0)
+            table[chosen] = combine(part, updates[positions], out=part)
+        return
+    # `ufunc.at` is many times faster on vectors, so every element gets an index of its own.
+    elements = rows if width == 1 else rows.astype(np.intp)[:, None] * width + np.arange(width)
+    combine.at(table.reshape(-1), elements.reshape(-1), updates.reshape(-1))
+
+
+def _most_mentions(rows: Array) -> int:
+    return int(np.unique_counts(rows).counts.max(initial=0))
+
+
+def summed_rows(values: Array, rows: Array, count: int) -> Array:
+    """Return `count` rows, to each of which its `values` were added in order."""
+    from scipy.sparse import csc_array
+
+    ones, starts = np.ones(len(rows), values.dtype), np.arange(len(rows) + 1)
+    matrix = csc_array((ones, rows, starts), (count, len(rows)))
+    total: Array = matrix @ values.reshape(len(rows), math.prod(values.shape[1:]))
+    return total.reshape(count, *values.shape[1:])
