@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
+from dfgraph.ops.image.sampling import cached_parts
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -20,31 +23,41 @@ from dfgraph.ops.kit import (
 from dfgraph.ops.nn.precision import Widening
 
 
-def _channels(images: Array) -> Array:
+def _by_planes(change: Callable[..., Sequence[Array]], images: Array) -> Array:
+    """Apply a function from three planes to three. NumPy is slow on interleaved channels."""
     if images.shape[-1:] != (3,):
         raise ValueError(f"images must have 3 channels, got shape {dims.show(images.shape)}")
-    return np.moveaxis(images, -1, 0)
+    pixels = images.reshape(-1, 3)
+    result = np.empty(pixels.shape, pixels.dtype)
+    for part in cached_parts(pixels):
+        for channel, plane in enumerate(change(*np.ascontiguousarray(pixels[part].T))):
+            result[part, channel] = plane
+    return result.reshape(images.shape)
 
 
-def _hue_and_extremes(images: Array) -> tuple[Array, Array, Array]:
+def _hue_and_extremes(red: Array, green: Array, blue: Array) -> tuple[Array, Array, Array]:
     """Return each pixel's hue in sixths of a turn, its brightest channel, and their spread."""
-    red, green, blue = _channels(images)
     value = np.maximum(np.maximum(red, green), blue)
     spread = value - np.minimum(np.minimum(red, green), blue)
-    divisor = np.where(spread > 0, spread, 1)
-    hue = np.where(green == value, (blue - red) / divisor + 2, (red - green) / divisor + 4)
-    hue = np.where(red == value, (green - blue) / divisor, hue)
-    return np.where(hue < 0, hue + 6, hue), value, spread
+    # Multiplying by masks is quicker than `where`, whose branches cannot be predicted.
+    is_red = red == value
+    is_green, is_blue = (green == value) > is_red, (green != value) > is_red
+    reds, greens, blues = (each.astype(red.dtype) for each in (is_red, is_green, is_blue))
+    hue = reds * (green - blue) + greens * (blue - red) + blues * (red - green)
+    hue /= spread + (spread == 0)
+    hue += 2 * greens + 4 * blues
+    hue += (hue < 0) * hue.dtype.type(6)
+    return hue, value, spread
 
 
 def _saturation(value: Array, spread: Array) -> Array:
     return np.where(value > 0, spread / value, 0)
 
 
-def _to_rgb(hue: Array, value: Array, spread: Array) -> Array:
+def _to_rgb(hue: Array, value: Array, spread: Array) -> list[Array]:
     """Undo `_hue_and_extremes`."""
     lacks = (2 - abs(hue - 3), abs(hue - 2) - 1, abs(hue - 4) - 1)
-    return np.stack([value - spread * np.clip(lack, 0, 1) for lack in lacks], -1)
+    return [value - spread * lack.clip(0, 1) for lack in lacks]
 
 
 class Coloring(Widening):
@@ -58,8 +71,11 @@ class Coloring(Widening):
 @op("RGBToHSV", inputs="images:T", outputs="output:T")
 class RGBToHSV(Coloring):
     def compute(self, images: Array) -> Array:
-        hue, value, spread = _hue_and_extremes(images)
-        return np.stack([hue / 6, _saturation(value, spread), value], -1)
+        def convert(*rgb: Array) -> list[Array]:
+            hue, value, spread = _hue_and_extremes(*rgb)
+            return [hue / 6, _saturation(value, spread), value]
+
+        return _by_planes(convert, images)
 
     def grad(self, g: Tensor, out: Tensor, images: Tensor) -> list[Tensor]:
         brightest, dimmest = (
@@ -85,8 +101,7 @@ class HSVToRGB(Coloring):
     grad = no_gradient
 
     def compute(self, images: Array) -> Array:
-        hue, saturation, value = _channels(images)
-        return _to_rgb(hue * 6, value, saturation * value)
+        return _by_planes(lambda h, s, v: _to_rgb(h * 6, v, s * v), images)
 
 
 def _check_adjustment(images: Dims, amount: Dims) -> None:
@@ -98,16 +113,25 @@ def _check_adjustment(images: Dims, amount: Dims) -> None:
 class AdjustHue(Coloring):
     def compute(self, images: Array, delta: Array) -> Array:
         _check_adjustment(images.shape, delta.shape)
-        hue, value, spread = _hue_and_extremes(images)
-        return _to_rgb((hue + delta * 6) % 6, value, spread)
+
+        def turn(*rgb: Array) -> list[Array]:
+            hue, value, spread = _hue_and_extremes(*rgb)
+            hue += delta * 6
+            return _to_rgb(hue - 6 * np.floor(hue / 6), value, spread)  # `%` is far slower.
+
+        return _by_planes(turn, images)
 
 
 @op("AdjustSaturation", inputs="images:T scale:float32", outputs="output:T")
 class AdjustSaturation(Coloring):
     def compute(self, images: Array, scale: Array) -> Array:
         _check_adjustment(images.shape, scale.shape)
-        hue, value, spread = _hue_and_extremes(images)
-        return _to_rgb(hue, value, np.clip(_saturation(value, spread) * scale, 0, 1) * value)
+
+        def saturate(*rgb: Array) -> list[Array]:
+            hue, value, spread = _hue_and_extremes(*rgb)
+            return _to_rgb(hue, value, (_saturation(value, spread) * scale).clip(0, 1) * value)
+
+        return _by_planes(saturate, images)
 
 
 @op("AdjustContrastv2", inputs="images:T contrast_factor:float32", outputs="output:T")
@@ -118,8 +142,10 @@ class AdjustContrastv2(Coloring):
 
     def compute(self, images: Array, factor: Array) -> Array:
         _check_adjustment(images.shape, factor.shape)
-        total = images.sum((-3, -2), np.float64, keepdims=True)
-        mean = (total / (images.shape[-3] * images.shape[-2])).astype(images.dtype)
+        # Whole rows at a time, for NumPy is slow along a few channels.
+        height, width = images.shape[-3:-1]
+        total = images.sum(-3, np.float64, keepdims=True).sum(-2, keepdims=True)
+        mean = (total / (height * width)).astype(images.dtype).repeat(width, -2)
         result: Array = (images - mean) * factor + mean
         return result
 

@@ -7,7 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfgraph.ops.image.sampling import check_images, height_and_width, resized_dims, size_dims
+from dfgraph.ops.image.sampling import (
+    cached_parts,
+    check_images,
+    height_and_width,
+    resized_dims,
+    size_dims,
+)
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -74,9 +80,9 @@ class _Grid:
         self.down, self.right = y.weight[:, :, None, None], x.weight[:, None, :, None]
         self.inside = y.inside[:, :, None] & x.inside[:, None]
 
-    def read(self, image: Array) -> list[Array]:
+    def read(self, image: Array, crops: slice = slice(None)) -> list[Array]:
         pixels = image.reshape(-1, image.shape[3])
-        return [pixels.take(each, 0).astype(np.float32, copy=False) for each in self.corners]
+        return [pixels.take(x[crops], 0).astype(np.float32, copy=False) for x in self.corners]
 
     def masked(self, g: Array) -> Array:
         dims.merge(g.shape, self.shape)
@@ -112,10 +118,16 @@ class CropAndResize(Op):
         def crop(image: Array, boxes: Array, box_ind: Array, size: Array) -> Array:
             check_images(image)
             grid = _Grid(image.shape, boxes, box_ind, height_and_width(size), self.method)
-            crops, *others = grid.read(image)
-            if self.method == "bilinear":
-                top = _blend(crops, others[0], grid.right)
-                crops = _blend(top, _blend(others[1], others[2], grid.right), grid.down)
+            image = np.ascontiguousarray(image)
+            if self.method == "nearest":
+                pixels = image.reshape(-1, image.shape[3])
+                crops = pixels.take(grid.corners[0], 0).astype(np.float32, copy=False)
+            else:
+                crops = np.empty(grid.shape, np.float32)
+                for part in cached_parts(crops):
+                    a, b, c, d = grid.read(image, part)
+                    right = grid.right[part].repeat(image.shape[3], 3)
+                    crops[part] = _blend(_blend(a, b, right), _blend(c, d, right), grid.down[part])
             crops[~grid.inside] = self.extrapolation_value
             return crops
 
@@ -146,6 +158,8 @@ class CropAndResizeGradImage(Op):
         return dims.with_rank(constant_dims(size), 4, "the shape in image_size")
 
     def kernel(self) -> Kernel:
+        from scipy.sparse import csc_array
+
         def spread(g: Array, boxes: Array, box_ind: Array, image_size: Array) -> Array:
             check_images(g)
             shape = image_size.tolist()
@@ -153,13 +167,12 @@ class CropAndResizeGradImage(Op):
                 raise ValueError(f"image_size must be the shape of a batch of images, got {shape}")
             limits.check("tensor_bytes", 8 * math.prod(shape), "the gradient")
             grid = _Grid(shape, boxes, box_ind, g.shape[1:3], self.method)
-            g, total = grid.masked(g), np.zeros(math.prod(shape), np.float32)
+            g, count = grid.masked(g).reshape(-1, shape[3]), math.prod(shape[:3])
             weights = [
                 y * x for y in (1 - grid.down, grid.down) for x in (1 - grid.right, grid.right)
             ]
-            for corner, weight in zip(grid.corners, weights, strict=True):
-                targets = corner[..., None] * shape[3] + np.arange(shape[3])
-                np.add.at(total, targets.ravel(), (g * weight).ravel())
+            entries = np.stack(weights, -1).ravel(), np.stack(grid.corners, -1).ravel()
+            total: Array = csc_array((*entries, np.arange(len(g) + 1) * 4), (count, len(g))) @ g
             return total.reshape(shape).astype(self.T.numpy, copy=False)
 
         return spread

@@ -1,4 +1,4 @@
-"""JPEG files through Pillow's libjpeg, with the settings that TensorFlow gives its own."""
+"""JPEG files through libjpeg, with the settings that TensorFlow gives its own."""
 
 from __future__ import annotations
 
@@ -43,12 +43,12 @@ def _without_metadata(data: bytes) -> bytes:
 def _opened(data: bytes) -> Any:
     from PIL.JpegImagePlugin import JpegImageFile
 
-    return JpegImageFile(io.BytesIO(_without_metadata(data)))
+    return JpegImageFile(io.BytesIO(data))
 
 
 def shape_of(data: bytes) -> tuple[int, int, int]:
     """Return the height, width and channels that the header states."""
-    image = _opened(data)
+    image = _opened(_without_metadata(data))
     return image.height, image.width, image.layers
 
 
@@ -56,25 +56,23 @@ def decode(data: bytes, channels: int, settings: Settings) -> Array:
     """Return pixels with 1 or 3 channels, or for 0 as many as the file has."""
     if channels not in (0, 1, 3):
         raise ValueError(f"a JPEG is decoded to 0, 1 or 3 channels, got {channels}")
-    image = _opened(data + _END_OF_IMAGE if settings.try_recover_truncated else data)
+    data = _without_metadata(data + _END_OF_IMAGE if settings.try_recover_truncated else data)
+    image = _opened(data)
     check_size(image.height * image.width, image.layers)
     grey = channels == 1 or image.mode == "L"
     ratio, halving = settings.ratio, _chroma_halving(image)
     if ratio > 1 and halving == (2, 2):  # A smaller image has chroma enough for every pixel.
         halving = _FULL_CHROMA
     # Pillow's quick mode has TensorFlow's default DCT, but does not smooth the chroma that it
-    # enlarges. That step is made up for here where it can be; or else the other mode is used.
+    # enlarges. simplejpeg does both for usual files; for the rest, Pillow's other mode is used.
     wants_quick = settings.dct_method != "INTEGER_ACCURATE"
     smooths = settings.fancy_upscaling and not grey and halving != _FULL_CHROMA
-    by_hand = (
-        smooths and wants_quick and halving in _HALVED_CHROMA and ratio == 1 and image.width > 4
-    )
-    quick = wants_quick if grey or halving == _FULL_CHROMA else by_hand or not smooths
+    if smooths and wants_quick and halving in _HALVED_CHROMA and ratio == 1:
+        return _quick_and_smooth(data, image)
+    quick = wants_quick if grey or halving == _FULL_CHROMA else not smooths
     wanted = (image.width / ratio, image.height / ratio)
-    image.draft("L" if grey else "YCbCr" if by_hand else None, wanted if ratio > 1 else None)
+    image.draft("L" if grey else None, wanted if ratio > 1 else None)
     image.decoderconfig = (ratio, int(quick))
-    if by_hand:
-        return _smoothed_rgb(np.asarray(image), rows_halved=halving == (2, 2))
     if image.mode == "CMYK":
         image = _from_inks(image)
     mode = "L" if grey and channels != 3 else "RGB"
@@ -98,37 +96,15 @@ def _chroma_halving(image: Any) -> tuple[int, ...]:
     return luma if chroma == [_FULL_CHROMA] * 2 else ()
 
 
-def _doubled(plane: Array, axis: int, biases: tuple[int, int]) -> Array:
-    """Make two samples of each: three parts itself and one part its neighbour on that side."""
-    size, thrice = plane.shape[axis], 3 * plane
-    pair = [
-        thrice + plane.take(np.arange(size) + side, axis, mode="clip") + bias
-        for side, bias in zip((-1, 1), biases, strict=True)
-    ]
-    woven: Array = np.stack(pair, axis + 1).reshape(len(plane) * (2 - axis), -1)
-    return woven
+def _quick_and_smooth(data: bytes, image: Any) -> Array:
+    from simplejpeg import decode_jpeg
 
-
-def _smoothed_rgb(ycbcr: Array, rows_halved: bool) -> Array:
-    """Interpolate chroma that was only repeated, and convert, in libjpeg's integer arithmetic."""
-    height, width, _ = ycbcr.shape
-
-    def chroma(channel: int) -> Array:
-        if rows_halved:
-            plane = _doubled(ycbcr[::2, ::2, channel].astype(np.int16), 0, (0, 0))
-            plane = _doubled(plane, 1, (8, 7)) >> 4
-        else:
-            plane = _doubled(ycbcr[:, ::2, channel].astype(np.int16), 1, (1, 2)) >> 2
-        return plane[:height, :width].astype(np.int32) - 128
-
-    blue, red = chroma(1), chroma(2)
-    rgb = np.empty_like(ycbcr)
-    for channel, shift in enumerate((91881 * red, -22554 * blue - 46802 * red, 116130 * blue)):
-        shift += 1 << 15
-        shift >>= 16
-        shift += ycbcr[..., 0]
-        rgb[..., channel] = shift.clip(0, 255, out=shift)
-    return rgb
+    try:
+        pixels: Array = decode_jpeg(data, fastdct=True)
+    except ValueError:
+        image.load()  # Like TensorFlow, Pillow refuses a file that ends early, but no lesser flaw.
+        pixels = decode_jpeg(data, fastdct=True, strict=False)
+    return pixels
 
 
 def encode(pixels: Array, **options: Any) -> bytes:

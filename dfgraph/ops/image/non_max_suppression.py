@@ -29,35 +29,58 @@ from dfgraph.ops.kit import (
 from dfgraph.ops.nn.precision import widened
 from dfgraph_proto.limits import limits
 
-Overlap = Callable[[int, Array], Array]
-"""Measures how much one box overlaps each of some others, all given by index."""
+Overlap = Callable[[Array, Array], Array]
+"""Given boxes by index, measures how much each of the first overlaps each of the second."""
 
 _SCORE_TYPES = frozenset({dtypes.float16, dtypes.float32})
+_BLOCK = 64  # The boxes that are compared at a time: one for each bit of a word.
+_BITS = 1 << np.arange(_BLOCK, dtype=np.uint64)
 
 
 def _intersection_over_union(boxes: Array) -> Overlap:
-    lows, highs = np.minimum(boxes[:, :2], boxes[:, 2:]), np.maximum(boxes[:, :2], boxes[:, 2:])
-    corners = np.vstack([lows.T, highs.T, (highs - lows).prod(1)])
+    first, second = np.ascontiguousarray(boxes.T).reshape(2, 2, -1)
+    lows, highs = np.minimum(first, second), np.maximum(first, second)
+    corners = np.vstack([lows, highs, (highs - lows).prod(0)])
 
-    def overlap(box: int, others: Array) -> Array:
-        own, rest = corners[:, box, None], corners.take(others, 1)
+    def overlap(some: Array, others: Array) -> Array:
+        own, rest = corners.take(some, 1)[..., None], corners.take(others, 1)[:, None]
         sides = np.minimum(own[2:4], rest[2:4]) - np.maximum(own[:2], rest[:2])
         np.maximum(sides, 0, out=sides)
         shared = sides[0] * sides[1]
-        return np.where(shared > 0, shared / (own[4] + rest[4] - shared), 0)
+        ratios: Array = np.fmax(shared / (own[4] + rest[4] - shared), 0)  # 0 for empty boxes.
+        return ratios
 
     return overlap
 
 
 def _select(overlap: Overlap, scores: Array, count: Any, threshold: Any, floor: Any) -> Array:
     """Return the best boxes in order, without those that overlap a better one too much."""
-    left = np.flatnonzero(scores > floor)
-    left = left[np.argsort(-scores[left], kind="stable")]
-    chosen: list[int] = []
-    while left.size and len(chosen) < count:
-        chosen.append(left[0])
-        left = left[1:][~(overlap(left[0], left[1:]) > threshold)]
-    return np.array(chosen, np.int32)
+    order = np.flatnonzero(scores > floor)
+    order = order[np.argsort(-scores[order], kind="stable")]
+    chosen, start = order[:0], 0
+    while start < len(order) and len(chosen) < count:
+        # Where few boxes survive, ever more are sifted at once.
+        left = order[start : start + max(_BLOCK, start * _BLOCK // max(len(chosen), _BLOCK) // 2)]
+        start += len(left)
+        if len(chosen):
+            left = left[~(overlap(chosen, left) > threshold).any(0)]
+        while len(left) and len(chosen) < count:
+            block, left = left[:_BLOCK], left[_BLOCK:]
+            kept = block[_survivors(overlap(block, block) > threshold)]
+            chosen = np.append(chosen, kept)
+            if len(left):
+                left = left[~(overlap(kept, left) > threshold).any(0)]
+    return chosen[: max(count, 0)].astype(np.int32)
+
+
+def _survivors(suppresses: Array) -> list[int]:
+    """Return the rows of a block that no earlier survivor suppresses."""
+    kept, gone = [], 0
+    for row, bits in enumerate((suppresses @ _BITS[: len(suppresses)]).tolist()):
+        if not gone >> row & 1:
+            kept.append(row)
+            gone |= bits
+    return kept
 
 
 def _select_softly(
@@ -70,7 +93,7 @@ def _select_softly(
         best = left[scores[left].argmax()]
         chosen.append(best)
         left = left[left != best]
-        scores[left] *= np.exp(-0.5 / sigma * overlap(best, left) ** 2)
+        scores[left] *= np.exp(-0.5 / sigma * overlap(best[None], left)[0] ** 2)
         left = left[scores[left] > floor]
     return np.array(chosen, np.int32), scores[chosen]
 
@@ -213,7 +236,7 @@ class NonMaxSuppressionWithOverlaps(Suppression):
     def kernel(self) -> Kernel:
         def suppress(overlaps: Array, scores: Array, *settings: Array) -> Array:
             _check_shapes(overlaps, scores, *settings, columns=scores.size)
-            return _select(lambda box, others: overlaps[others, box], scores, *settings)
+            return _select(lambda some, others: overlaps[others, some[:, None]], scores, *settings)
 
         return suppress
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dfgraph.ops.image.sampling import Taps, add_along, checked_size, resized_dims
+from dfgraph.ops.image.sampling import Taps, checked_size, resized_dims
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -92,6 +92,8 @@ class ResizeBilinear(Resizing):
             return images.astype(np.float32)
         for axis, new in ((2, width), (1, height)):
             lower, upper, weight = self.neighbours(images.shape[axis], new, axis)
+            if axis == 2:  # NumPy broadcasts slowly over a few channels.
+                weight = weight.repeat(images.shape[3], 1)
             start = images.take(lower, axis).astype(np.float32, copy=False)
             images = images.take(upper, axis).astype(np.float32, copy=False)
             images -= start
@@ -150,7 +152,8 @@ class ResizeNearestNeighborGrad(Resizing):
 
     def compute(self, g: Array, size: Array) -> Array:
         for axis, old in enumerate(self.check(g, size), 1):
-            g = add_along(g, self.nearest(old, g.shape[axis]), old, axis)
+            sources = self.nearest(old, g.shape[axis])[:, None]
+            g = Taps(old, sources, np.ones_like(sources)).scatter(g, axis)
         return g
 
 

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from dfgraph.core import workers
 from dfgraph.ops.kit import (
     Array,
     Dims,
     Tensor,
     constant_dims,
     dims,
+    dtypes,
 )
+from dfgraph.ops.math.elementwise import HALVES
 from dfgraph_proto.limits import limits
+
+_PART_BYTES = 1 << 17
 
 
 def size_dims(size: Tensor) -> dims.Ranked:
@@ -50,12 +57,9 @@ def checked_size(images: Array, size: Array) -> list[int]:
     return [height, width]
 
 
-def add_along(values: Array, positions: Array, size: int, axis: int) -> Array:
-    """Undo `take` for gradients: sum the slices of `values` that share a sorted position."""
-    total = np.zeros((*values.shape[:axis], size, *values.shape[axis + 1 :]), values.dtype)
-    targets, starts = np.unique(positions, return_index=True)
-    total[(slice(None),) * axis + (targets,)] = np.add.reduceat(values, starts, axis)
-    return total
+def cached_parts(array: Array) -> Sequence[slice]:
+    """Cut the first axis into parts that stay in the cache while many passes are made over each."""
+    return workers.cut(len(array), array.nbytes // _PART_BYTES)
 
 
 class Taps:
@@ -63,32 +67,34 @@ class Taps:
 
     def __init__(self, old: int, sources: Array, weights: Array, used: Array | None = None) -> None:
         """`used` marks the taps within a window. The others must not spread a NaN."""
+        used = np.ones(sources.shape, bool) if used is None else used
         self._old = old
-        self._sources = np.clip(sources, 0, old - 1).astype(np.intp).T
-        self._weights = weights.astype(np.float32).T
-        self._spare = np.zeros(self._weights.shape, bool) if used is None else ~used.T
+        self._sources = np.clip(sources[used], 0, old - 1).astype(np.intp)
+        self._weights = weights[used].astype(np.float32)
+        self._counts = used.sum(1)
 
-    def _weighted(self, values: Array, tap: int, axis: int, dtype: Any = None) -> Array:
-        weights = self._weights[tap].reshape((-1,) + (1,) * (3 - axis))
-        term: Array = np.multiply(values, weights, dtype=dtype, casting="unsafe")
-        term[(slice(None),) * axis + (self._spare[tap],)] = 0
-        return term
+    def _matrix(self, copies: int, dtype: Any) -> Any:
+        """Return the weights as a sparse matrix, with some copies along its diagonal."""
+        from scipy.sparse import csr_array
+
+        columns = np.arange(copies)[:, None] * self._old + self._sources
+        starts = np.append(0, np.tile(self._counts, copies).cumsum())
+        weights = np.tile(self._weights.astype(dtype), copies)
+        return csr_array((weights, columns.ravel(), starts), (len(starts) - 1, copies * self._old))
 
     def gather(self, images: Array, axis: int) -> Array:
         """Return the new pixels as float32."""
-        terms = (
-            self._weighted(images.take(sources, axis), tap, axis, np.float32)
-            for tap, sources in enumerate(self._sources)
-        )
-        total: Array = next(terms)
-        for term in terms:
-            total += term
-        return total
+        matrix = self._matrix(math.prod(images.shape[:axis]), np.float32)
+        return _along(matrix, images.astype(np.float32, copy=False), axis, len(self._counts))
 
     def scatter(self, g: Array, axis: int) -> Array:
         """Return the gradient of `gather`."""
-        terms = (
-            add_along(self._weighted(g, tap, axis), sources, self._old, axis)
-            for tap, sources in enumerate(self._sources)
-        )
-        return sum(terms, next(terms))
+        wide = g.astype(np.float32) if dtypes.as_dtype(g.dtype) in HALVES else g
+        matrix = self._matrix(math.prod(g.shape[:axis]), wide.dtype)
+        return _along(matrix.T, wide, axis, self._old).astype(g.dtype, copy=False)
+
+
+def _along(matrix: Any, images: Array, axis: int, size: int) -> Array:
+    rest = images.shape[axis + 1 :]
+    product: Array = matrix @ images.reshape(matrix.shape[1], math.prod(rest))
+    return product.reshape(*images.shape[:axis], size, *rest)
