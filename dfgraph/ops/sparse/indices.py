@@ -27,15 +27,19 @@ def check_parts(indices: Array, values: Array | None, shape: Array) -> None:
 
 def check_bounds(indices: Array, shape: Sequence[int]) -> None:
     """Raise unless each row of `indices` lies in `shape`."""
-    outside = ((indices < 0) | (indices >= np.array(shape))).any(axis=1)
+    outside = (indices < 0) | (indices >= np.array(shape))
     if outside.any():
-        row = int(outside.argmax())
+        row = int(outside.any(axis=1).argmax())
         raise ValueError(f"{_describe(indices, row)} is out of bounds of {dims.show(tuple(shape))}")
 
 
 def row_major_order(indices: Array) -> Array:
     """Return the permutation that sorts `indices`. Repeats keep their order."""
-    return np.lexsort(indices.T[::-1]) if indices.size else np.arange(len(indices))
+    is_tied, is_sorted = np.ones(max(len(indices) - 1, 0), bool), True
+    for column in indices.T:  # Most are sorted already, which is far quicker to see.
+        is_sorted = is_sorted and not (is_tied & (column[1:] < column[:-1])).any()
+        is_tied &= column[1:] == column[:-1]
+    return np.arange(len(indices)) if is_sorted else np.lexsort(indices.T[::-1])
 
 
 def group_rows(indices: Array) -> tuple[Array, Array]:

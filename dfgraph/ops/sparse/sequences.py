@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -49,20 +50,11 @@ _SET_OPERATIONS = {
 }
 
 
-def _levenshtein(a: Array, b: Array) -> int:
-    """Fill the table of edit distances a row at a time, with a row per item of the shorter."""
-    a, b = sorted((a, b), key=len)
-    steps = row = np.arange(len(b) + 1)
-    for item in a:
-        without_insertions = np.append(row[0] + 1, np.minimum(row[1:] + 1, row[:-1] + (b != item)))
-        row = np.minimum.accumulate(without_insertions - steps) + steps
-    return int(row[-1])
-
-
-def _rows_by_position(indices: Array, values: Array, sizes: Sequence[int]) -> dict[int, Array]:
+def _rows_by_position(indices: Array, values: Array, sizes: Sequence[int]) -> dict[int, list[int]]:
     order = row_major_order(indices)
     positions, starts = np.unique(flat_positions(indices[order, :-1], sizes), return_index=True)
-    return dict(zip(positions.tolist(), np.split(values[order], starts)[1:], strict=True))
+    items, spans = values[order].tolist(), starmap(slice, pairwise([*starts.tolist(), None]))
+    return dict(zip(positions.tolist(), map(items.__getitem__, spans), strict=True))
 
 
 @op(
@@ -86,6 +78,8 @@ class EditDistance(Op):
         return tuple(map(max, first[:-1], second[:-1]))
 
     def kernel(self) -> Kernel:
+        from rapidfuzz.distance.Levenshtein import distance
+
         def distances(*inputs: Array) -> Array:
             for at in (0, 3):
                 count_and_rank(inputs[at].shape, inputs[at + 1].shape, inputs[5 - at].shape)
@@ -97,11 +91,11 @@ class EditDistance(Op):
             _, codes = np.unique(np.concatenate([inputs[1], inputs[4]]), return_inverse=True)
             guesses = _rows_by_position(inputs[0], codes[: len(inputs[1])], sizes)
             truths = _rows_by_position(inputs[3], codes[len(inputs[1]) :], sizes)
-            for position in guesses.keys() | truths.keys():
-                truth = truths.get(position, codes[:0])
-                result[position] = _levenshtein(guesses.get(position, codes[:0]), truth)
-                if self.normalize:
-                    result[position] = result[position] / len(truth) if len(truth) else math.inf
+            positions = list(guesses.keys() | truths.keys())
+            pairs = [[rows.get(each, ()) for each in positions] for rows in (guesses, truths)]
+            result[positions] = list(map(distance, *pairs))
+            if self.normalize:
+                result[positions] /= np.array(list(map(len, pairs[1])), np.float32)
             return result.reshape(sizes)
 
         return distances
