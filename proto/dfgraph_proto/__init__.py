@@ -62,7 +62,9 @@ if TYPE_CHECKING:
         Features,
         FloatList,
         Int64List,
+        MergedFeatures,
         SequenceExample,
+        ShallowExample,
     )
     from dfgraph_proto.generated.saved_model_pb2 import SavedModel
 else:
@@ -101,6 +103,7 @@ __all__ = [
     "GraphOptions",
     "HistogramProto",
     "Int64List",
+    "MergedFeatures",
     "MetaGraphDef",
     "NameAttrList",
     "NodeDef",
@@ -116,6 +119,7 @@ __all__ = [
     "SaverDef",
     "SequenceExample",
     "SessionLog",
+    "ShallowExample",
     "SignatureDef",
     "Summary",
     "SummaryMetadata",

@@ -27,7 +27,7 @@ from dfgraph.ops.kit import (
 )
 from dfgraph.ops.lookup.storage import DenseTable, StaticTable, Table
 from dfgraph.ops.strings.elementwise import scalar_item
-from dfgraph.ops.strings.numbers import number_parser
+from dfgraph.ops.strings.numbers import parse_numbers
 from dfgraph_proto.files import open_file, read_rest
 
 WHOLE_LINE, LINE_NUMBER = -2, -1
@@ -214,7 +214,7 @@ class InitializeTableFromTextFile(Using):
             lines = [row[index] for row in rows]
         if dtype is dtypes.string:
             return np.fromiter(lines, object)
-        numbers = np.fromiter(map(number_parser(dtype), lines), dtype.numpy)
+        numbers = parse_numbers(lines, dtype)
         return numbers + self.offset if dtype.is_integer else numbers
 
     def bind(self, context: Context) -> Kernel:

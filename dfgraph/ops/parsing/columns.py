@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import DecodeError
 
 import dfgraph_proto
 from dfgraph.ops.kit import (
@@ -22,34 +23,68 @@ from dfgraph_proto.limits import limits
 
 _LISTS = {dtypes.float32: "float_list", dtypes.int64: "int64_list", dtypes.string: "bytes_list"}
 FEATURE_TYPES = frozenset(_LISTS)
+_FEWEST_PACKED = {dtypes.float32: 64, dtypes.int64: 1024}
 
 
 def parse_messages(message_type: str, serialized: Array) -> list[Any]:
     """Return the message in each element."""
-    from google.protobuf.message import DecodeError
-
-    parse = getattr(dfgraph_proto, message_type).FromString
     try:
-        return [parse(data) for data in serialized.flat]
+        return list(map(getattr(dfgraph_proto, message_type).FromString, serialized.flat))
     except DecodeError as error:
-        raise ValueError(f"could not parse the input as {message_type}: {error}") from None
+        name = message_type.removeprefix("Shallow")
+        raise ValueError(f"could not parse the input as {name}: {error}") from None
+
+
+def _as_array(listed: Any, dtype: DType) -> Array:
+    """Return the values of a list message. Many numbers are read from their packed form."""
+    count = len(listed.value)
+    if dtype is dtypes.string or count < _FEWEST_PACKED[dtype]:
+        return np.array(listed.value[:], dtype.numpy)
+    listed.DiscardUnknownFields()
+    packed = np.frombuffer(listed.SerializeToString(), np.uint8)
+    if dtype is dtypes.float32:
+        return packed[-4 * count :].copy().view("<f4")
+    return _varints(packed)[-count:]  # The tag and the length are varints too.
+
+
+def _varints(packed: Array) -> Array:
+    """Decode numbers of seven bits a byte, lowest first. The top bit says that more follow."""
+    places = np.flatnonzero(packed < 0x80)
+    numbers = packed[places].astype(np.int64)
+    unfinished = np.flatnonzero(packed[places - 1] >= 0x80)
+    places = places[unfinished] - 1
+    while len(unfinished):
+        numbers[unfinished] = numbers[unfinished] << 7 | packed[places] & 0x7F
+        longer = np.flatnonzero(packed[places - 1] >= 0x80)
+        unfinished, places = unfinished[longer], places[longer] - 1
+    return numbers
 
 
 class Column:
-    """The values of some `Feature` messages. One that is None or has no list is missing."""
+    """The values of some serialized `Feature` messages. An empty one is missing."""
 
-    def __init__(self, key: str, dtype: DType, features: Iterable[Any]) -> None:
-        self.key, self.dtype = key, dtype
-        rows = [self._row(feature) for feature in features]
-        self.is_missing = np.array([row is None for row in rows], bool)
-        self.lengths = np.array([len(row or ()) for row in rows], np.int64)
-        self.values = np.fromiter(itertools.chain.from_iterable(filter(None, rows)), dtype.numpy)
+    def __init__(self, key: str, dtype: DType, features: Sequence[bytes]) -> None:
+        self.key, self.dtype, self._features = key, dtype, features
+        merged = dfgraph_proto.MergedFeatures()
+        listed = getattr(merged, _LISTS[dtype])
+        merge, values = merged.MergeFromString, listed.value
+        try:
+            self._ends = [0] + [len(values) for _ in map(merge, features)]
+        except DecodeError as error:
+            raise ValueError(f"could not parse feature {key!r}: {error}") from None
+        for kind in _LISTS.values():
+            if kind != _LISTS[dtype] and merged.HasField(kind):
+                raise ValueError(f"feature {key!r} must be {dtype.name}, but is a {kind}")
+        self.values = _as_array(listed, dtype)
 
-    def _row(self, feature: Any) -> Any:
-        kind = None if feature is None else feature.WhichOneof("kind")
-        if kind not in (None, _LISTS[self.dtype]):
-            raise ValueError(f"feature {self.key!r} must be {self.dtype.name}, but is a {kind}")
-        return kind and getattr(feature, kind).value
+    @cached_property
+    def lengths(self) -> Array:
+        ends = np.array(self._ends, np.int64)
+        return ends[1:] - ends[:-1]
+
+    @cached_property
+    def is_missing(self) -> Array:
+        return ~np.fromiter(map(bool, self._features), bool, len(self._features))
 
     def _refuse_lengths(self, wrong: Array, shape: Dims) -> None:
         if wrong.any():
@@ -65,9 +100,11 @@ class Column:
         sizes: tuple[Any, ...] = shape
         if None in sizes:
             return self._padded(sizes, default)
-        count, size = len(self.lengths), math.prod(sizes)
+        count, size = len(self._features), math.prod(sizes)
+        if size and self._ends == list(range(0, count * size + 1, size)):
+            return self.values.reshape(count, *sizes)
         self._refuse_lengths(~self.is_missing & (self.lengths != size), shape)
-        if not size or not self.is_missing.any():
+        if not size:
             return self.values.reshape(count, *sizes)
         if default is None or not default.size:
             raise ValueError(

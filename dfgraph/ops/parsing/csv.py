@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from dfgraph.ops.kit import (
     one_of,
     op,
 )
-from dfgraph.ops.strings.numbers import number_parser
+from dfgraph.ops.strings.numbers import parse_numbers
 
 _COLUMN_TYPES = frozenset(
     {dtypes.float32, dtypes.float64, dtypes.int32, dtypes.int64, dtypes.string}
@@ -35,12 +34,11 @@ def _field_splitter(delimiter: bytes, quotes: bool) -> Callable[[bytes], list[by
     """Return a function from a line to its fields. Python's `csv` lets through what must fail."""
     escaped = re.escape(delimiter)
     special = b'\r\n"' if quotes else b"\r\n"
-    is_special = re.compile(b"[%s]" % special).search
     quoted = b'"((?:[^"]|"")*+)"' if quotes else b"((?!))"
     field = re.compile(rb"[\r\n]*+(?:%s|([^%s%s]*+))(%s|\Z)" % (quoted, special, escaped, escaped))
 
     def split(line: bytes) -> list[bytes]:
-        if not is_special(line):
+        if len(line.translate(None, special)) == len(line):
             return line.split(delimiter) if line else []
         fields, position = [], 0
         while match := field.match(line, position):
@@ -61,16 +59,17 @@ def csv_decoder(
         raise ValueError(f"field_delim must be one character, got {delimiter!r}")
     split, absent = _field_splitter(delimiter, quotes), (b"", na_value)
 
-    def column(index: int, fields: Iterable[bytes], default: Array) -> Array:
+    def column(index: int, fields: Sequence[bytes], default: Array) -> Array:
         dtype = types[index]
-        parse = bytes if dtype is dtypes.string else number_parser(dtype)
-
-        def fallback() -> Any:
-            if not default.size:
-                raise ValueError(f"field {index} is required, but a record lacks it")
-            return default.item()
-
-        return np.fromiter((fallback() if x in absent else parse(x) for x in fields), dtype.numpy)
+        if all(fields) and not (na_value and na_value in fields):
+            is_text = dtype is dtypes.string
+            return np.array(fields, object) if is_text else parse_numbers(fields, dtype)
+        if not default.size:
+            raise ValueError(f"field {index} is required, but a record lacks it")
+        is_given = [each not in absent for each in fields]
+        values = np.full(len(fields), default.reshape(()), dtype.numpy)
+        values[is_given] = column(index, list(itertools.compress(fields, is_given)), default)
+        return values
 
     def decode(records: Array, *defaults: Array) -> list[Array]:
         rows = list(map(split, records.flat))
@@ -81,8 +80,9 @@ def csv_decoder(
                 raise ValueError(
                     f"expected {len(defaults)} fields, but record {number} has {len(row)}"
                 )
+        fields = list(itertools.chain.from_iterable(rows))
         return [
-            column(index, [row[index] for row in rows], default).reshape(records.shape)
+            column(index, fields[index :: len(defaults)], default).reshape(records.shape)
             for index, default in enumerate(defaults)
         ]
 

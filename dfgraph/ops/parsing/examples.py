@@ -86,11 +86,11 @@ class FeatureLayout(NamedTuple):
     def read_features(
         self, maps: Sequence[Any], keys: Sequence[str], defaults: Sequence[Array], single: bool
     ) -> list[Array]:
-        """Return the outputs for maps from keys to `Feature` messages."""
+        """Return the outputs for maps from keys to serialized `Feature` messages."""
 
         def columns(keys: Sequence[str], types: Sequence[DType]) -> Iterator[Column]:
             for key, dtype in zip(keys, types, strict=True):
-                yield Column(key, dtype, [features.get(key) for features in maps])
+                yield Column(key, dtype, [features.get(key, b"") for features in maps])
 
         sparse_keys, dense_keys, ragged_keys = self.split_keys(keys)
         sparse = [column.sparse() for column in columns(sparse_keys, self.sparse_types)]
@@ -119,13 +119,12 @@ class FeatureLayout(NamedTuple):
         single: bool,
         with_lengths: bool,
     ) -> list[Array]:
-        """Return the outputs for maps from keys to `FeatureList` messages."""
+        """Return the outputs for maps from keys to lists of serialized `Feature` messages."""
 
         def steps_of(key: str, dtype: DType) -> tuple[Column, Array]:
-            lists = [each[key].feature if key in each else () for each in maps]
-            return Column(key, dtype, itertools.chain(*lists)), np.array(
-                list(map(len, lists)), np.int64
-            )
+            lists = [each[key].value[:] if key in each else [] for each in maps]
+            steps = np.array(list(map(len, lists)), np.int64)
+            return Column(key, dtype, list(itertools.chain(*lists))), steps
 
         sparse_keys, dense_keys, ragged_keys = self.split_keys(keys)
         sparse, dense, lengths, ragged = [], [], [], []
@@ -187,7 +186,7 @@ class ExampleParsing(Parsing):
 
         def parse(serialized: Array, *rest: Array) -> list[Array]:
             single, cut = not self.batch_shape(serialized.shape), len(rest) - len(self.Tdense)
-            maps = [each.features.feature for each in parse_messages("Example", serialized)]
+            maps = [each.features.feature for each in parse_messages("ShallowExample", serialized)]
             return layout.read_features(maps, self.keys(rest[:cut]), rest[cut:], single)
 
         return parse
@@ -284,8 +283,8 @@ class SequenceParsing(Parsing):
 
         def parse(serialized: Array, *rest: Array) -> list[Array]:
             single, asked = not self.batch_shape(serialized.shape), self.request(*rest)
-            messages = parse_messages("SequenceExample", serialized)
-            contexts = [each.context.feature for each in messages]
+            messages = parse_messages("ShallowExample", serialized)
+            contexts = [each.features.feature for each in messages]
             sequences = [each.feature_lists.feature_list for each in messages]
             return [
                 *context.read_features(contexts, asked.context_keys, asked.defaults, single),

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import numpy as np
 
 from dfgraph.ops.kit import (
+    Array,
     DType,
     DTypeLike,
+    Kernel,
     Tensor,
     TensorLike,
     apply,
@@ -40,17 +45,20 @@ def _parse_float(text: bytes) -> float:
         return -math.inf if text.lstrip().startswith(b"-") else math.inf
 
 
+def _is_python_only(text: bytes, dtype: DType) -> bool:
+    """Python alone allows digit separators, and "-0" for an unsigned type."""
+    return b"_" in text or (dtype.numpy.kind == "u" and b"-" in text)
+
+
 def number_parser(dtype: DType) -> Callable[[bytes], float]:
     """Return a function that reads one number, which must fit `dtype` if that is an integer."""
     read = _parse_float if dtype.is_floating else int
     allowed = None if dtype.is_floating else range(int(dtype.min), int(dtype.max) + 1)
-    # Python alone allows digit separators, and "-0" for an unsigned type.
-    forbidden = re.compile(rb"[_-]" if dtype.min == 0 else rb"_").search
 
     def parse(text: bytes) -> float:
         try:
             number = read(text)
-            if not forbidden(text) and (allowed is None or number in allowed):
+            if not _is_python_only(text, dtype) and (allowed is None or number in allowed):
                 return number
         except ValueError:
             pass
@@ -59,12 +67,20 @@ def number_parser(dtype: DType) -> Callable[[bytes], float]:
     return parse
 
 
+def parse_numbers(texts: Sequence[bytes], dtype: DType) -> Array:
+    """Return the number that each string spells."""
+    if not _is_python_only(b"".join(texts), dtype):
+        with suppress(OverflowError, ValueError):  # The careful parser says which one is wrong.
+            return np.array(list(map(float if dtype.is_floating else int, texts)), dtype.numpy)
+    return np.fromiter(map(number_parser(dtype), texts), dtype.numpy)
+
+
 @op("StringToNumber", inputs="string_tensor:string", outputs="output:out_type")
 class StringToNumber(EachElement):
     out_type: DType = one_of(_PARSED_TYPES, dtypes.float32)
 
-    def transform(self) -> Callable[[bytes], float]:
-        return number_parser(self.out_type)
+    def kernel(self) -> Kernel:
+        return lambda x: parse_numbers(x.ravel().tolist(), self.out_type).reshape(x.shape)
 
 
 def string_to_number(

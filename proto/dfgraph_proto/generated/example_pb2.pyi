@@ -79,3 +79,45 @@ class SequenceExample(_message.Message):
     context: Features
     feature_lists: FeatureLists
     def __init__(self, context: _Optional[_Union[Features, _Mapping]] = ..., feature_lists: _Optional[_Union[FeatureLists, _Mapping]] = ...) -> None: ...
+
+class ShallowExample(_message.Message):
+    __slots__ = ("features", "feature_lists")
+    class Features(_message.Message):
+        __slots__ = ("feature",)
+        class FeatureEntry(_message.Message):
+            __slots__ = ("key", "value")
+            KEY_FIELD_NUMBER: _ClassVar[int]
+            VALUE_FIELD_NUMBER: _ClassVar[int]
+            key: str
+            value: bytes
+            def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
+        FEATURE_FIELD_NUMBER: _ClassVar[int]
+        feature: _containers.ScalarMap[str, bytes]
+        def __init__(self, feature: _Optional[_Mapping[str, bytes]] = ...) -> None: ...
+    class FeatureLists(_message.Message):
+        __slots__ = ("feature_list",)
+        class FeatureListEntry(_message.Message):
+            __slots__ = ("key", "value")
+            KEY_FIELD_NUMBER: _ClassVar[int]
+            VALUE_FIELD_NUMBER: _ClassVar[int]
+            key: str
+            value: BytesList
+            def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[BytesList, _Mapping]] = ...) -> None: ...
+        FEATURE_LIST_FIELD_NUMBER: _ClassVar[int]
+        feature_list: _containers.MessageMap[str, BytesList]
+        def __init__(self, feature_list: _Optional[_Mapping[str, BytesList]] = ...) -> None: ...
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    FEATURE_LISTS_FIELD_NUMBER: _ClassVar[int]
+    features: ShallowExample.Features
+    feature_lists: ShallowExample.FeatureLists
+    def __init__(self, features: _Optional[_Union[ShallowExample.Features, _Mapping]] = ..., feature_lists: _Optional[_Union[ShallowExample.FeatureLists, _Mapping]] = ...) -> None: ...
+
+class MergedFeatures(_message.Message):
+    __slots__ = ("bytes_list", "float_list", "int64_list")
+    BYTES_LIST_FIELD_NUMBER: _ClassVar[int]
+    FLOAT_LIST_FIELD_NUMBER: _ClassVar[int]
+    INT64_LIST_FIELD_NUMBER: _ClassVar[int]
+    bytes_list: BytesList
+    float_list: FloatList
+    int64_list: Int64List
+    def __init__(self, bytes_list: _Optional[_Union[BytesList, _Mapping]] = ..., float_list: _Optional[_Union[FloatList, _Mapping]] = ..., int64_list: _Optional[_Union[Int64List, _Mapping]] = ...) -> None: ...
