@@ -15,7 +15,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%dfgraph_proto/generated/example.proto\x12\x07\x64\x66graph\"\x1a\n\tBytesList\x12\r\n\x05value\x18\x01 \x03(\x0c\"\x1a\n\tFloatList\x12\r\n\x05value\x18\x01 \x03(\x02\"\x1a\n\tInt64List\x12\r\n\x05value\x18\x01 \x03(\x03\"\x8f\x01\n\x07\x46\x65\x61ture\x12(\n\nbytes_list\x18\x01 \x01(\x0b\x32\x12.dfgraph.BytesListH\x00\x12(\n\nfloat_list\x18\x02 \x01(\x0b\x32\x12.dfgraph.FloatListH\x00\x12(\n\nint64_list\x18\x03 \x01(\x0b\x32\x12.dfgraph.Int64ListH\x00\x42\x06\n\x04kind\"}\n\x08\x46\x65\x61tures\x12/\n\x07\x66\x65\x61ture\x18\x01 \x03(\x0b\x32\x1e.dfgraph.Features.FeatureEntry\x1a@\n\x0c\x46\x65\x61tureEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.dfgraph.Feature:\x02\x38\x01\"0\n\x0b\x46\x65\x61tureList\x12!\n\x07\x66\x65\x61ture\x18\x01 \x03(\x0b\x32\x10.dfgraph.Feature\"\x96\x01\n\x0c\x46\x65\x61tureLists\x12<\n\x0c\x66\x65\x61ture_list\x18\x01 \x03(\x0b\x32&.dfgraph.FeatureLists.FeatureListEntry\x1aH\n\x10\x46\x65\x61tureListEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.dfgraph.FeatureList:\x02\x38\x01\".\n\x07\x45xample\x12#\n\x08\x66\x65\x61tures\x18\x01 \x01(\x0b\x32\x11.dfgraph.Features\"c\n\x0fSequenceExample\x12\"\n\x07\x63ontext\x18\x01 \x01(\x0b\x32\x11.dfgraph.Features\x12,\n\rfeature_lists\x18\x02 \x01(\x0b\x32\x15.dfgraph.FeatureListsb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%dfgraph_proto/generated/example.proto\x12\x07\x64\x66graph\"\x1a\n\tBytesList\x12\r\n\x05value\x18\x01 \x03(\x0c\"\x1a\n\tFloatList\x12\r\n\x05value\x18\x01 \x03(\x02\"\x1a\n\tInt64List\x12\r\n\x05value\x18\x01 \x03(\x03\"\x8f\x01\n\x07\x46\x65\x61ture\x12(\n\nbytes_list\x18\x01 \x01(\x0b\x32\x12.dfgraph.BytesListH\x00\x12(\n\nfloat_list\x18\x02 \x01(\x0b\x32\x12.dfgraph.FloatListH\x00\x12(\n\nint64_list\x18\x03 \x01(\x0b\x32\x12.dfgraph.Int64ListH\x00\x42\x06\n\x04kind\"}\n\x08\x46\x65\x61tures\x12/\n\x07\x66\x65\x61ture\x18\x01 \x03(\x0b\x32\x1e.dfgraph.Features.FeatureEntry\x1a@\n\x0c\x46\x65\x61tureEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.dfgraph.Feature:\x02\x38\x01\"0\n\x0b\x46\x65\x61tureList\x12!\n\x07\x66\x65\x61ture\x18\x01 \x03(\x0b\x32\x10.dfgraph.Feature\"\x96\x01\n\x0c\x46\x65\x61tureLists\x12<\n\x0c\x66\x65\x61ture_list\x18\x01 \x03(\x0b\x32&.dfgraph.FeatureLists.FeatureListEntry\x1aH\n\x10\x46\x65\x61tureListEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.dfgraph.FeatureList:\x02\x38\x01\".\n\x07\x45xample\x12#\n\x08\x66\x65\x61tures\x18\x01 \x01(\x0b\x32\x11.dfgraph.Features\"c\n\x0fSequenceExample\x12\"\n\x07\x63ontext\x18\x01 \x01(\x0b\x32\x11.dfgraph.Features\x12,\n\rfeature_lists\x18\x02 \x01(\x0b\x32\x15.dfgraph.FeatureLists\"\xa3\x03\n\x0eShallowExample\x12\x32\n\x08\x66\x65\x61tures\x18\x01 \x01(\x0b\x32 .dfgraph.ShallowExample.Features\x12;\n\rfeature_lists\x18\x02 \x01(\x0b\x32$.dfgraph.ShallowExample.FeatureLists\x1az\n\x08\x46\x65\x61tures\x12>\n\x07\x66\x65\x61ture\x18\x01 \x03(\x0b\x32-.dfgraph.ShallowExample.Features.FeatureEntry\x1a.\n\x0c\x46\x65\x61tureEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x1a\xa3\x01\n\x0c\x46\x65\x61tureLists\x12K\n\x0c\x66\x65\x61ture_list\x18\x01 \x03(\x0b\x32\x35.dfgraph.ShallowExample.FeatureLists.FeatureListEntry\x1a\x46\n\x10\x46\x65\x61tureListEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.dfgraph.BytesList:\x02\x38\x01\"\x88\x01\n\x0eMergedFeatures\x12&\n\nbytes_list\x18\x01 \x01(\x0b\x32\x12.dfgraph.BytesList\x12&\n\nfloat_list\x18\x02 \x01(\x0b\x32\x12.dfgraph.FloatList\x12&\n\nint64_list\x18\x03 \x01(\x0b\x32\x12.dfgraph.Int64Listb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -26,6 +26,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FEATURES_FEATUREENTRY']._serialized_options = b'8\001'
   _globals['_FEATURELISTS_FEATURELISTENTRY']._loaded_options = None
   _globals['_FEATURELISTS_FEATURELISTENTRY']._serialized_options = b'8\001'
+  _globals['_SHALLOWEXAMPLE_FEATURES_FEATUREENTRY']._loaded_options = None
+  _globals['_SHALLOWEXAMPLE_FEATURES_FEATUREENTRY']._serialized_options = b'8\001'
+  _globals['_SHALLOWEXAMPLE_FEATURELISTS_FEATURELISTENTRY']._loaded_options = None
+  _globals['_SHALLOWEXAMPLE_FEATURELISTS_FEATURELISTENTRY']._serialized_options = b'8\001'
   _globals['_BYTESLIST']._serialized_start=50
   _globals['_BYTESLIST']._serialized_end=76
   _globals['_FLOATLIST']._serialized_start=78
@@ -48,4 +52,16 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EXAMPLE']._serialized_end=656
   _globals['_SEQUENCEEXAMPLE']._serialized_start=658
   _globals['_SEQUENCEEXAMPLE']._serialized_end=757
+  _globals['_SHALLOWEXAMPLE']._serialized_start=760
+  _globals['_SHALLOWEXAMPLE']._serialized_end=1179
+  _globals['_SHALLOWEXAMPLE_FEATURES']._serialized_start=891
+  _globals['_SHALLOWEXAMPLE_FEATURES']._serialized_end=1013
+  _globals['_SHALLOWEXAMPLE_FEATURES_FEATUREENTRY']._serialized_start=967
+  _globals['_SHALLOWEXAMPLE_FEATURES_FEATUREENTRY']._serialized_end=1013
+  _globals['_SHALLOWEXAMPLE_FEATURELISTS']._serialized_start=1016
+  _globals['_SHALLOWEXAMPLE_FEATURELISTS']._serialized_end=1179
+  _globals['_SHALLOWEXAMPLE_FEATURELISTS_FEATURELISTENTRY']._serialized_start=1109
+  _globals['_SHALLOWEXAMPLE_FEATURELISTS_FEATURELISTENTRY']._serialized_end=1179
+  _globals['_MERGEDFEATURES']._serialized_start=1182
+  _globals['_MERGEDFEATURES']._serialized_end=1318
 # @@protoc_insertion_point(module_scope)
