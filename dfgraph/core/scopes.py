@@ -17,6 +17,7 @@ from dfgraph_proto import AttrValue
 
 _TOP_LEVEL_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/>]*")
 _NESTED_NAME = re.compile(r"[A-Za-z0-9_.\-/>]*")
+_STRICTLY_NESTED = ("devices", "variable_scope")
 
 DeviceRule = str | Callable[[Operation], Any]
 
@@ -67,6 +68,9 @@ class Scopes:
         fields.update(scopes)
         try:
             yield
+            if any(fields[name] is not scopes[name] for name in _STRICTLY_NESTED if name in scopes):
+                outer.clear()  # The inner one can then still be left.
+                raise RuntimeError("A scope was left while one that is inside it was still open.")
         finally:
             fields.update(outer)
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from dfgraph.core.building import convert_to_tensor
@@ -19,6 +20,7 @@ from dfgraph.ops.files.failures import resolved
 from dfgraph.variables.variable import Variable
 from dfgraph_proto import GraphDef, MetaGraphDef, NodeDef, SaverDef
 from dfgraph_proto.files import StrPath
+from dfgraph_proto.limits import LimitError
 from dfgraph_proto.nodes import all_nodes, copy_of, rename_leaders
 from dfgraph_proto.paths import as_path
 
@@ -114,6 +116,21 @@ def _strip_default_attrs(meta_graph: MetaGraphDef) -> None:
                 del node.attr[name]
 
 
+class UnreadableError(OSError, ValueError):
+    """A file holds something else than it should. Programs catch that as an `OSError`."""
+
+
+@contextmanager
+def as_unreadable() -> Iterator[None]:
+    """Raise `UnreadableError` where a block finds a file malformed."""
+    try:
+        yield
+    except LimitError:
+        raise
+    except ValueError as error:
+        raise UnreadableError(str(error)) from None
+
+
 def as_meta_graph(source: MetaGraphDef | StrPath) -> MetaGraphDef:
     """Return a message as it is, or the meta graph that a file holds."""
     if not isinstance(source, str | bytes | os.PathLike):
@@ -121,9 +138,10 @@ def as_meta_graph(source: MetaGraphDef | StrPath) -> MetaGraphDef:
     path = as_path(resolved(source))
     if not path.is_file():
         raise FileNotFoundError(f"File {path} does not exist.")
-    parsed = read_file(path)
+    with as_unreadable():
+        parsed = read_file(path)
     if len(parsed.meta_graphs) != 1:
-        raise ValueError(f"{path} is not a MetaGraphDef: its form is {parsed.form}.")
+        raise UnreadableError(f"{path} is not a MetaGraphDef: its form is {parsed.form}.")
     return parsed.meta_graphs[0]
 
 

@@ -83,7 +83,8 @@ class Template:
     @property
     def variable_scope_name(self) -> str | None:
         """The name of the scope with a final slash, once the scope is fixed."""
-        return self.variable_scope and self.variable_scope.name.removesuffix("/") + "/"
+        scope = self.variable_scope
+        return None if scope is None else scope.name.removesuffix("/") + "/"
 
 
 def make_template(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dfgraph.ops import array, math
 from dfgraph.ops.functional import map_fn
 from dfgraph.ops.kit import Tensor, TensorLike, convert_to_tensor, dtypes, name_scope
+from dfgraph.ops.naming import named
 
 
 def collapse_repeated(
@@ -18,9 +19,8 @@ def collapse_repeated(
         counts = math.reduce_sum(math.cast(kept, lengths.dtype), 1)
         filled = array.sequence_mask(counts)
         shape = array.shape(filled, out_type=dtypes.int64)
-        return array.scatter_nd(
-            array.where(filled), array.boolean_mask(labels, kept), shape
-        ), counts
+        rows = array.scatter_nd(array.where(filled), array.boolean_mask(labels, kept), shape)
+        return named(rows, "Reshape_3"), counts
 
 
 def ctc_unique_labels(labels: TensorLike, name: str | None = None) -> list[Tensor]:

@@ -8,7 +8,7 @@ from typing import Any
 from dfgraph.formats import saved_models
 from dfgraph.formats.loading import Tags, read_model
 from dfgraph.formats.locating import saved_model_file
-from dfgraph.formats.meta_graphs import import_scoped_meta_graph
+from dfgraph.formats.meta_graphs import as_unreadable, import_scoped_meta_graph
 from dfgraph.ops.files.failures import as_op_errors
 from dfgraph.runtime.session import Session
 from dfgraph_proto import MetaGraphDef
@@ -44,7 +44,8 @@ def load(
     if path is None:
         missing = as_path(export_dir) / "{saved_model.pbtxt|saved_model.pb}"
         raise OSError(f"SavedModel file does not exist at: {missing}")
-    stored = read_model(path, tags)
+    with as_unreadable():
+        stored = read_model(path, tags)
     assets = saved_models.asset_paths(stored.meta_graph, folder)
     saved_models.refuse_writing(stored.meta_graph)
     with sess.graph.as_default():

@@ -247,7 +247,7 @@ def _with_gradients(pairs: list[tuple[TensorLike, Variable]]) -> list[tuple[Grad
         if grad is None:
             continue
         if not isinstance(var, Variable):
-            raise TypeError(f"Only a variable can be optimized, got {var!r}.")
+            raise NotImplementedError(f"Only a variable can be optimized, got {var!r}.")
         if var.dtype.base_dtype not in dtypes.INEXACT:
             raise ValueError(f"Only floating-point variables can be optimized, got {var!r}.")
         with var.graph.as_default():

@@ -207,6 +207,10 @@ def one_hot(
 ) -> Tensor:
     """Add an axis of size `depth` that has `on_value` (1) at each index, else `off_value` (0)."""
     with name_scope(name, "one_hot", [indices, depth, on_value, off_value]) as scope:
+        is_whole = dtype is not None and dtypes.as_dtype(dtype).is_integer
+        for value in (on_value, off_value):
+            if is_whole and isinstance(value, np.ndarray | np.generic) and value.dtype.kind == "f":
+                raise TypeError(f"on_value and off_value must be integers, got {value!r}.")
         on, off = (
             value if value is None else convert_to_tensor(value, dtype, label)
             for label, value in (("on_value", on_value), ("off_value", off_value))

@@ -20,6 +20,7 @@ from dfgraph.ops.array.arguments import (
     unknown_sizes,
     zero_of,
 )
+from dfgraph.ops.array.rows import combine_rows
 from dfgraph.ops.checking import checked
 from dfgraph.ops.kit import (
     Array,
@@ -162,6 +163,8 @@ def gather(
             raise ValueError("A negative batch_dims needs an axis, or indices of known rank.")
         batch_dims += indices.rank
     axis = batch_dims if axis is None else axis
+    if getattr(params, "is_resource", False) and isinstance(axis, int) and axis == 0:
+        return apply("Identity", params.sparse_read(indices, name or "Gather"))
     return apply(GatherV2, params, indices, axis, batch_dims=batch_dims, name=name)
 
 
@@ -306,7 +309,7 @@ class ScatterNd(MultiIndexed):
         def scatter(indices: Array, updates: Array, shape: Array) -> Array:
             result = filled(int_vector(shape, "the shape"), zero)
             check_scatter(result.shape, indices.shape, updates.shape)
-            np.add.at(*locate(result, indices), updates)
+            combine_rows(np.add, *locate(result, indices), updates)
             return result
 
         return scatter

@@ -90,6 +90,8 @@ def _compare(
     """A comparison of constants that does not hold raises at once."""
     with name_scope(name, None, [x, y]):
         x, y = convert_alike(x, y)
+        if x is y and symbol == "==":
+            return apply_op("NoOp")
         claim = f"Condition x {symbol} y did not hold element-wise:"
         holds = apply(_COMPARISONS[symbol], x, y)
         known = constant_value(holds)

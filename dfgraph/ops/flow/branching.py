@@ -6,11 +6,13 @@ from collections.abc import Callable
 from typing import Any
 
 from dfgraph.core import nest
+from dfgraph.core.composites import IndexedSlices
 from dfgraph.ops.basic import identity
 from dfgraph.ops.flow.carried import converted, rebuilt, tensors_of
 from dfgraph.ops.flow.frames import Merge, switch
 from dfgraph.ops.flow.regions import Branch
 from dfgraph.ops.kit import (
+    DType,
     Operation,
     Tensor,
     TensorLike,
@@ -50,20 +52,38 @@ def cond(
         if_false, if_true = switch(pred, pred)
         pivots = identity(if_true, "switch_t"), identity(if_false, "switch_f")
         pred = identity(pred, "pred_id")
-        first, firsts = _build(Branch(pred, True, pivots[0]), true_fn, strict)
-        second, seconds = _build(Branch(pred, False, pivots[1]), false_fn, strict)
+        branches = Branch(pred, True, pivots[0]), Branch(pred, False, pivots[1])
+        first, firsts = _build(branches[0], true_fn, strict)
+        second, seconds = _build(branches[1], false_fn, strict)
         try:
             nest.assert_same_structure(first, second, check_types=strict)
         except ValueError as error:
             raise ValueError(
                 f"Incompatible return values of true_fn and false_fn. {error}"
             ) from None
+        if _index_types(first) != _index_types(second):
+            first, firsts = _build(branches[0], lambda: _with_int64_indices(first), True)
+            second, seconds = _build(branches[1], lambda: _with_int64_indices(second), True)
         types = [[tensor.dtype.base_dtype.name for tensor in side] for side in (firsts, seconds)]
         if types[0] != types[1]:
             raise ValueError(
                 f"Outputs of true_fn and false_fn must have the same type: {types[0]}, {types[1]}"
             )
         return rebuilt(first, [apply(Merge, pair) for pair in zip(seconds, firsts, strict=True)])
+
+
+def _index_types(result: Any) -> list[DType]:
+    return [each.indices.dtype for each in nest.flatten(result) if isinstance(each, IndexedSlices)]
+
+
+def _with_int64_indices(result: Any) -> Any:
+    def widened(leaf: Any) -> Any:
+        if not isinstance(leaf, IndexedSlices):
+            return leaf
+        indices = apply("Cast", leaf.indices, DstT=dtypes.int64)
+        return IndexedSlices(leaf.values, indices, leaf.dense_shape)
+
+    return nest.map_structure(widened, result)
 
 
 def _build(branch: Branch, function: BranchFunction, strict: bool) -> tuple[Any, list[Tensor]]:

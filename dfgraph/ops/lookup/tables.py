@@ -45,6 +45,9 @@ class LookupTable:
         self.value_dtype: DType = handle.op.get_attr("value_dtype")
         self.default_value = convert_to_tensor(default_value, self.value_dtype, "default_value")
 
+    def _as_keys(self, keys: TensorLike) -> TensorLike:
+        return keys
+
     def size(self, name: str | None = None) -> Tensor:
         """Return the number of entries."""
         return apply(kernels.SIZE, self.resource_handle, name=name)
@@ -59,7 +62,7 @@ class LookupTable:
             return apply(
                 kernels.FIND,
                 self.resource_handle,
-                keys,
+                self._as_keys(keys),
                 default,
                 Tin=self.key_dtype,
                 Tout=self.value_dtype,
@@ -155,13 +158,17 @@ class MutableHashTable(LookupTable):
             return apply(kernels.MUTABLE_TABLE, **attrs)
         return apply(kernels.TABLE_OF_TENSORS, value_shape=value_shape, **attrs)
 
+    def _as_keys(self, keys: TensorLike) -> Tensor:
+        """Keys of another type are a `ValueError` here, and a `TypeError` for a static table."""
+        return convert_to_tensor(keys, self.key_dtype, "keys")
+
     def insert(self, keys: TensorLike, values: TensorLike, name: str | None = None) -> Operation:
         """Return an operation that sets the value of each key."""
         return apply_op(
             kernels.INSERT,
             self.resource_handle,
-            keys,
-            values,
+            self._as_keys(keys),
+            convert_to_tensor(values, self.value_dtype, "values"),
             Tin=self.key_dtype,
             Tout=self.value_dtype,
             name=name,
@@ -170,7 +177,11 @@ class MutableHashTable(LookupTable):
     def remove(self, keys: TensorLike, name: str | None = None) -> Operation:
         """Return an operation that drops the keys that the table has."""
         return apply_op(
-            kernels.LookupTableRemoveV2, self.resource_handle, keys, Tin=self.key_dtype, name=name
+            kernels.LookupTableRemoveV2,
+            self.resource_handle,
+            self._as_keys(keys),
+            Tin=self.key_dtype,
+            name=name,
         )
 
 

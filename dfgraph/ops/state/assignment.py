@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from typing import Any, ClassVar
 
 import numpy as np
@@ -149,7 +150,7 @@ def add_update(
 ) -> Operation:
     """Add the first of `op_types` for a reference variable, or the second for a resource."""
     storage = storage_of(variable)
-    with storage.graph.device(storage.device):  # A variable changes only where it is.
+    with storage.graph.device_of(storage) if storage.device else nullcontext():
         if storage.dtype.is_ref:
             return apply_op(op_types[0], storage, value, name=name, **ref_attrs)
         return apply_op(op_types[1], storage, value, name=name, dtype=stored_dtype(storage))
