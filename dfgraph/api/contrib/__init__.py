@@ -26,13 +26,14 @@ if TYPE_CHECKING:
         seq2seq,
         signal,
         slim,
+        staging,
         tensorboard,
         tpu,
         training,
         util,
     )
 
-__all__ = [
+__all__ = ["staging", 
     "cluster_resolver",
     "crf",
     "cudnn_rnn",

@@ -10,7 +10,7 @@ from dfgraph.api.data import Iterator as Iterator
 from dfgraph.api.data import TextLineDataset as TextLineDataset
 from dfgraph.api.data import TFRecordDataset as TFRecordDataset
 from dfgraph.api.data import experimental as _experimental
-from dfgraph.api.data.experimental import Transformation as _Transformation
+from dfgraph.api.data.experimental.transformations import Transformation as _Transformation
 from dfgraph.api.importing import declare_namespace
 from dfgraph.core.tensor import TensorLike
 

@@ -86,7 +86,7 @@ def _picked(x: Any, choices: Tensor) -> Any:
 
 def _attention_in(cell_state: Any) -> Tensor:
     """Return the mean of the weights of all mechanisms."""
-    states = [cell_state] if isinstance(cell_state, AttentionWrapperState) else cell_state
+    states = (cell_state,) if isinstance(cell_state, AttentionWrapperState) else cell_state
     found = [
         tf.reduce_mean(nest.flatten(each.alignments), 0)
         for each in (states if isinstance(states, tuple) else ())
