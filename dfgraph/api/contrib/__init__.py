@@ -33,7 +33,7 @@ if TYPE_CHECKING:
         util,
     )
 
-__all__ = ["staging", 
+__all__ = [
     "cluster_resolver",
     "crf",
     "cudnn_rnn",
@@ -54,6 +54,7 @@ __all__ = ["staging",
     "seq2seq",
     "signal",
     "slim",
+    "staging",
     "tensorboard",
     "tpu",
     "training",

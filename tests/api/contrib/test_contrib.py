@@ -1,3 +1,6 @@
+import os
+import pickle
+
 import numpy as np
 import pytest
 from dfgraph.contrib import layers, rnn, slim
@@ -107,3 +110,40 @@ def test_stacked_bidirectional_layers():
         *cells, tf.unstack(IMAGES[0], axis=1), dtype=tf.float32
     )
     np.testing.assert_allclose(*evaluate([dynamic, tf.stack(static, 1)]), atol=1e-6)
+
+
+def test_weight_decay_waits_for_the_gradient_and_spares_other_variables():
+    a, b = tf.Variable(2.0), tf.Variable(2.0)
+    step = tf.contrib.opt.MomentumWOptimizer(0.5, 0.1, 0.0).minimize(a * b, decay_var_list=[a])
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        session.run(step)
+        assert session.run([a, b]) == pytest.approx([0.8, 1.8])
+
+
+def test_scheduled_sampling_feeds_the_embedding_of_what_it_drew():
+    helper = tf.contrib.seq2seq.ScheduledEmbeddingTrainingHelper(
+        tf.ones([2, 2, 1]), [2, 2], tf.constant([[5.0], [7.0]]), [1.0, 0.0]
+    )
+    ids = helper.sample(0, tf.constant([[-99.0, 0.0]] * 2), ())
+    _, inputs, _ = helper.next_inputs(0, None, (), ids)
+    with tf.Session() as session:
+        assert [each.tolist() for each in session.run([ids, inputs])] == [[1, -1], [[7], [1]]]
+
+
+def test_a_saved_vocabulary_cannot_call_a_function(tmp_path):
+    class Call:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    (tmp_path / "words").write_bytes(pickle.dumps(Call()))
+    with pytest.raises(ValueError, match="holds no VocabularyProcessor"):
+        tf.contrib.learn.preprocessing.VocabularyProcessor.restore(tmp_path / "words")
+    assert not (tmp_path / "made").exists()
+
+
+def test_old_addresses_lead_to_what_exists():
+    assert tf.contrib.signal.stft is tf.signal.stft
+    assert tf.contrib.data.group_by_window is tf.data.experimental.group_by_window
+    whole = tf.data.Dataset.range(5).apply(tf.contrib.data.batch_and_drop_remainder(2))
+    assert whole.output_shapes == [2]

@@ -11,6 +11,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple, Self
 
@@ -116,8 +117,12 @@ class VocabularyProcessor:
     @classmethod
     def restore(cls, filename: StrPath) -> VocabularyProcessor:
         """Read what `save` wrote, here or in TensorFlow. A tokenizer's module must be imported."""
-        with gfile.GFile(filename, "rb") as file:
-            processor = _Unpickler(io.BytesIO(file.read())).load()
+        processor = None
+        with (
+            gfile.GFile(filename, "rb") as file,
+            suppress(pickle.UnpicklingError, EOFError, TypeError),
+        ):
+            processor = _Unpickler(io.BytesIO(file.read()), encoding="utf-8").load()
         if not isinstance(processor, VocabularyProcessor):
             raise ValueError(f"{filename} holds no VocabularyProcessor.")
         if isinstance(named := processor._tokenizer, _Named):
