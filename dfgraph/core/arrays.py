@@ -48,7 +48,13 @@ def to_strings(value: Any) -> Array:
     """Return a new object array of `bytes`. Text is encoded as UTF-8."""
     strings = np.array(value, object)
     flat = strings.reshape(-1)
-    for index, item in enumerate(flat):
+    items = flat.tolist()
+    kinds = set(map(type, items))
+    if kinds <= {bytes}:
+        return flat.reshape(strings.shape)
+    if kinds == {str}:
+        return np.fromiter(map(str.encode, items), object, len(items)).reshape(strings.shape)
+    for index, item in enumerate(items):
         if isinstance(item, str):
             flat[index] = item.encode()
         elif isinstance(item, bytes | bytearray):

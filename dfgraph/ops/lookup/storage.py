@@ -18,8 +18,8 @@ from dfgraph.ops.kit import (
     dims,
     errors,
 )
-from dfgraph.ops.strings.farmhash import MASK
 from dfgraph.ops.strings.hashing import murmur64
+from dfgraph.ops.strings.words import MASK, hash_one
 from dfgraph_proto.limits import limits
 
 
@@ -207,7 +207,7 @@ class DenseTable(Table):
 
 def _bucket_hash(key: Any) -> int:
     parts = key if isinstance(key, tuple) else (key,)
-    hashes = [murmur64(part) if isinstance(part, bytes) else int(part) & MASK for part in parts]
+    hashes = [hash_one(murmur64, x) if isinstance(x, bytes) else int(x) & MASK for x in parts]
     if len(hashes) == 1:
         return hashes[0]
     return functools.reduce(

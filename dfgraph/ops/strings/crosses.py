@@ -28,9 +28,16 @@ from dfgraph.ops.sparse.indices import check_bounds, count_and_rank
 from dfgraph.ops.sparse.layout import as_int64
 from dfgraph.ops.sparse.partitions import check_splits, sparse_rows, splits_of
 from dfgraph.ops.sparse.tensors import SparseLike, as_sparse_tensor
-from dfgraph.ops.strings.elementwise import check_result, mapped, scalar_item, total_length
-from dfgraph.ops.strings.farmhash import MASK, fingerprints
+from dfgraph.ops.strings.elementwise import (
+    check_result,
+    joined_elementwise,
+    mapped,
+    scalar_item,
+    total_length,
+)
+from dfgraph.ops.strings.farmhash import fingerprints
 from dfgraph.ops.strings.hashing import combine_fingerprints, keyed_hashes
+from dfgraph.ops.strings.words import MASK
 from dfgraph_proto.limits import limits
 
 _FEATURE_TYPES = frozenset({dtypes.int64, dtypes.string})
@@ -40,12 +47,15 @@ _DEFAULT_HASH_KEY = 0xDECAFCAFFE
 _Feature = tuple[Array, Array]
 """The number of values in each example, and those values."""
 
+_Column = tuple[Array, Array]
+"""A feature's values, and which of them each cross takes. So each is hashed or printed once."""
 
-def _joined(columns: Sequence[Array], separator: bytes) -> Array:
-    texts = [x if x.dtype == object else mapped(b"%d".__mod__, x) for x in columns]
+
+def _joined(columns: Sequence[_Column], separator: bytes) -> Array:
+    texts = [(x if x.dtype == object else mapped(b"%d".__mod__, x))[at] for x, at in columns]
     count = texts[0].size
     check_result(count, sum(map(total_length, texts)) + count * len(texts) * len(separator))
-    return mapped(lambda *parts: separator.join(parts), *texts)
+    return joined_elementwise(texts, separator)
 
 
 def _sparse_features(parts: Sequence[Array]) -> Iterator[_Feature]:
@@ -70,8 +80,8 @@ def _ragged_feature(values: Array, splits: Array) -> _Feature:
     return np.diff(splits), values.ravel()
 
 
-def _crossed(features: Sequence[_Feature]) -> tuple[Array, list[Array], Array]:
-    """Return the result's indices, each feature's value in every cross, and the shape."""
+def _crossed(features: Sequence[_Feature]) -> tuple[Array, list[_Column], Array]:
+    """Return the result's indices, each feature's column, and the shape."""
     if len({len(counts) for counts, _ in features}) != 1:
         raise ValueError("there must be features, and all of one batch size")
     all_counts = [counts for counts, _ in features]
@@ -82,7 +92,7 @@ def _crossed(features: Sequence[_Feature]) -> tuple[Array, list[Array], Array]:
     columns = []
     for counts, values in reversed(features):  # The last feature varies fastest.
         rest, choice = np.divmod(rest, counts[rows])
-        columns.append(values[splits_of(counts)[rows] + choice])
+        columns.append((values, splits_of(counts)[rows] + choice))
     return indices, columns[::-1], shape
 
 
@@ -102,13 +112,13 @@ class MaybeHashing(Op):
     num_buckets: int
     hash_key: int
 
-    def merged(self, columns: Sequence[Array], dtype: DType) -> Array:
+    def merged(self, columns: Sequence[_Column], dtype: DType) -> Array:
         if self.hashed_output != (dtype is dtypes.int64):
             raise ValueError("the output must be int64 if it is hashed, and string if not")
         if not self.hashed_output:
             return _joined(columns, b"_X_")
-        key = np.full(len(columns[0]), self.hash_key & MASK, np.uint64)
-        return _buckets([key, *map(_own_hashes, columns)], self.num_buckets)
+        key = np.full(len(columns[0][1]), self.hash_key & MASK, np.uint64)
+        return _buckets([key, *(_own_hashes(x)[at] for x, at in columns)], self.num_buckets)
 
 
 class Crossing(Op):
@@ -122,7 +132,7 @@ class Crossing(Op):
     def infer_shape(self, *inputs: Tensor) -> list[Dims]:
         return [(None, 2), (None,), (2,)]
 
-    def cross(self, inputs: Sequence[Array]) -> tuple[Array, list[Array], Array]:
+    def cross(self, inputs: Sequence[Array]) -> tuple[Array, list[_Column], Array]:
         sparse, dense = inputs[: 3 * self.N], inputs[3 * self.N :]
         return _crossed([*_sparse_features(sparse), *map(_dense_feature, dense)])
 
@@ -154,12 +164,13 @@ class SparseCrossHashed(Crossing):
         def cross(*inputs: Array) -> tuple[Array, Array, Array]:
             *features, num_buckets, is_strong, salt = inputs
             indices, columns, shape = self.cross(features)
-            for index, column in enumerate(columns):
+            for index, (column, at) in enumerate(columns):
                 if column.dtype != object and (is_strong or index < self.N):
                     # TensorFlow hashes only the low four bytes of a number.
-                    columns[index] = column.astype("<u4").view("V4").astype(object)
+                    columns[index] = column.astype("<u4").view("V4").astype(object), at
             hashes = partial(keyed_hashes, salt.tolist()) if is_strong else _own_hashes
-            return indices, _buckets(map(hashes, columns), num_buckets.item()), shape
+            parts = (hashes(values)[at] for values, at in columns)
+            return indices, _buckets(parts, num_buckets.item()), shape
 
         return cross
 

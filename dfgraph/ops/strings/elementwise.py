@@ -6,7 +6,7 @@ import base64
 import binascii
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -37,6 +37,12 @@ def mapped(function: Callable[..., Any], *arrays: Array, dtype: Any = object) ->
     """Apply `function` to the Python values of arrays of one shape."""
     results = map(function, *(each.ravel().tolist() for each in arrays))
     return np.fromiter(results, dtype, arrays[0].size).reshape(arrays[0].shape)
+
+
+def joined_elementwise(arrays: Sequence[Array], separator: bytes) -> Array:
+    """Join the strings at each place in arrays of one shape."""
+    parts = zip(*(each.ravel().tolist() for each in arrays), strict=True)
+    return np.fromiter(map(separator.join, parts), object, arrays[0].size).reshape(arrays[0].shape)
 
 
 def check_result(count: int, text_bytes: int) -> None:

@@ -1,64 +1,20 @@
-"""FarmHash's Fingerprint64, which no library offers as wheels for every platform.
-
-The steps of the hash depend only on a string's length. So the same code hashes one string with
-Python's integers, or many of one length with arrays.
-"""
+"""FarmHash's Fingerprint64, which no library offers as wheels for every platform."""
 
 from __future__ import annotations
 
-import struct
-from collections.abc import Callable
-from typing import Any, TypeAlias
-
-import numpy as np
+from typing import Any
 
 from dfgraph.ops.kit import Array
+from dfgraph.ops.strings.words import MASK, Reader, Word, hash_each
 
-MASK = (1 << 64) - 1
 _K0, _K1, _K2 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F
 _SEED = 81
 _BLOCK = 64
-_STRUCT_CODES = {1: "B", 4: "I", 8: "Q"}
-_FEWEST_FOR_ARRAYS = 20  # For fewer strings, NumPy's calls cost more than they save.
-
-Word: TypeAlias = Any  # A Python integer, or a uint64 array with an element for each string.
-# Given an offset, a count and a size in bytes, a reader returns that many little-endian numbers.
-Reader: TypeAlias = Callable[[int, int, int], Any]
-
-
-def _of_one(text: bytes) -> int:
-    """Return the fingerprint of one string."""
-
-    def read(offset: int, count: int, size: int) -> tuple[int, ...]:
-        return struct.unpack_from(f"<{count}{_STRUCT_CODES[size]}", text, offset)
-
-    found: int = _fingerprint(read, len(text))
-    return found
 
 
 def fingerprints(texts: Array) -> Array:
     """Return the fingerprint of each string."""
-    flat = texts.ravel()
-    if len(flat) < _FEWEST_FOR_ARRAYS:
-        return np.array([_of_one(text) for text in flat], np.uint64).reshape(texts.shape)
-    lengths = np.fromiter(map(len, flat.tolist()), np.int64, len(flat))
-    order = np.argsort(lengths)
-    found = np.empty(len(flat), np.uint64)
-    for alike in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
-        found[alike] = _of_one_length(flat[alike].tolist())
-    return found.reshape(texts.shape)
-
-
-def _of_one_length(texts: list[bytes]) -> Any:
-    if len(texts) < _FEWEST_FOR_ARRAYS:
-        return list(map(_of_one, texts))
-    data, length = b"".join(texts), len(texts[0])
-
-    def read(offset: int, count: int, size: int) -> Array:
-        columns: Array = np.ndarray((count, len(texts)), f"<u{size}", data, offset, (size, length))
-        return columns.astype(np.uint64, order="C")
-
-    return _fingerprint(read, length)
+    return hash_each(_fingerprint, texts)
 
 
 def _fingerprint(read: Reader, length: int) -> Word:

@@ -22,8 +22,9 @@ from dfgraph.ops.kit import (
     op,
     renamed_argument,
 )
-from dfgraph.ops.strings.elementwise import EachElement, mapped, scalar_item
-from dfgraph.ops.strings.farmhash import MASK, fingerprints
+from dfgraph.ops.strings.elementwise import EachElement, scalar_item
+from dfgraph.ops.strings.farmhash import fingerprints
+from dfgraph.ops.strings.words import MASK, Reader, Word, hash_each
 
 _MURMUR_FACTOR = 0xC6A4A7935BD1E995
 
@@ -39,26 +40,20 @@ def combine_fingerprints(first: Array, second: Array) -> Array:
     return mix(mix((first ^ factor ^ (mix(second * factor) * factor)) * factor) * factor)
 
 
-def _words(data: bytes) -> tuple[tuple[int, ...], int]:
-    """Return the whole little-endian 64-bit words of `data`, and the rest as one number."""
-    count = len(data) // 8
-    return struct.unpack_from(f"<{count}Q", data), int.from_bytes(data[8 * count :], "little")
-
-
-def murmur64(data: bytes) -> int:
+def murmur64(read: Reader, length: int) -> Word:
     """MurmurHash64A with TensorFlow's seed."""
-    words, rest = _words(data)
-    state = 0xDECAFCAFFE ^ (len(data) * _MURMUR_FACTOR & MASK)
+    *words, rest = read(0, length // 8 + 1, 8)
+    state = (rest & 0) + (0xDECAFCAFFE ^ (length * _MURMUR_FACTOR & MASK))  # A word like `rest`.
     for word in words:
         scaled = word * _MURMUR_FACTOR & MASK
         state = (state ^ (scaled ^ scaled >> 47) * _MURMUR_FACTOR) * _MURMUR_FACTOR & MASK
-    if len(data) % 8:
+    if length % 8:
         state = (state ^ rest) * _MURMUR_FACTOR & MASK
     state = (state ^ state >> 47) * _MURMUR_FACTOR & MASK
     return state ^ state >> 47
 
 
-def _sip_rounds(v: list[int], count: int) -> None:
+def _sip_rounds(v: list[Word], count: int) -> None:
     for _ in range(count):
         for a, b, turn in ((0, 1, 13), (2, 3, 16), (0, 3, 21), (2, 1, 17)):
             v[a] = v[a] + v[b] & MASK
@@ -67,11 +62,11 @@ def _sip_rounds(v: list[int], count: int) -> None:
                 v[a] = (v[a] << 32 | v[a] >> 32) & MASK
 
 
-def _siphash24(key: Sequence[int], data: bytes) -> int:
+def _siphash24(key: Sequence[int], read: Reader, length: int) -> Word:
+    *words, rest = read(0, length // 8 + 1, 8)
     constants = struct.unpack(">4Q", b"somepseudorandomlygeneratedbytes")
-    v: list[int] = [constant ^ key[index % 2] & MASK for index, constant in enumerate(constants)]
-    words, rest = _words(data)
-    for word in (*words, rest | len(data) % 256 << 56):
+    v = [(rest & 0) + (each ^ key[index % 2] & MASK) for index, each in enumerate(constants)]
+    for word in (*words, rest | length % 256 << 56):
         v[3] ^= word
         _sip_rounds(v, 2)
         v[0] ^= word
@@ -84,7 +79,7 @@ def keyed_hashes(key: Sequence[int], texts: Array) -> Array:
     """Return the SipHash of each string."""
     if len(key) != 2:
         raise ValueError(f"the key must hold 2 numbers, got {len(key)}")
-    return mapped(functools.partial(_siphash24, key), texts, dtype=np.uint64)
+    return hash_each(functools.partial(_siphash24, key), texts)
 
 
 class Bucketing(EachElement):
@@ -106,7 +101,7 @@ class Bucketing(EachElement):
 @op("StringToHashBucket", inputs="string_tensor:string", outputs="output:int64")
 class StringToHashBucket(Bucketing):
     def hashes(self, texts: Array) -> Array:
-        return mapped(murmur64, texts, dtype=np.uint64)
+        return hash_each(murmur64, texts)
 
 
 @op("StringToHashBucketFast", inputs="input:string", outputs="output:int64")

@@ -33,7 +33,12 @@ from dfgraph.ops.kit import (
     renamed_argument,
 )
 from dfgraph.ops.sparse.partitions import check_splits, splits_of
-from dfgraph.ops.strings.elementwise import check_result, mapped, scalar_item, total_length
+from dfgraph.ops.strings.elementwise import (
+    check_result,
+    joined_elementwise,
+    scalar_item,
+    total_length,
+)
 
 
 class Joining(Op):
@@ -69,7 +74,7 @@ class StringJoin(Joining):
             _joined_shape([each.shape for each in inputs])
             arrays = np.broadcast_arrays(*inputs) or [np.array(b"", object)]
             self.check_joined(arrays[0].size, *arrays)
-            return mapped(lambda *parts: self.separator.join(parts), *arrays)
+            return joined_elementwise(arrays, self.separator)
 
         return join
 
@@ -181,8 +186,9 @@ class StringNGrams(Joining):
             if len(tokens) + 2 * margin < width:
                 continue
             padded = self._padded(tokens, margin)
-            starts = range(len(padded) - width + 1)
-            found += [self.separator.join(padded[start : start + width]) for start in starts]
+            count = len(padded) - width + 1
+            shifted = [padded[start : start + count] for start in range(width)]
+            found += map(self.separator.join, zip(*shifted, strict=True))
         if self.preserve_short_sequences and tokens and not found:
             return [self.separator.join(self._padded(tokens, self.pad_width))]
         return found
