@@ -31,7 +31,8 @@ def declare_namespace(module_name: str, lazy: Mapping[str, str] = MappingProxyTy
     def get(name: str) -> object:
         if name not in lazy:
             refuse(module_name, name)
-        names[name] = pkgutil.resolve_name(lazy[name])
+        # Without a colon, a module that fails to import is looked up as an attribute: here again.
+        names[name] = pkgutil.resolve_name(lazy[name] if ":" in lazy[name] else f"{lazy[name]}:")
         return names[name]
 
     def public() -> list[str]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-from collections import namedtuple
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
@@ -23,15 +22,26 @@ class ModeKeys:
 
 
 _REQUIRED = {"train": ("loss", "train_op"), "eval": ("loss",), "infer": ("predictions",)}
-_FIELDS = (
-    "mode predictions loss train_op eval_metric_ops export_outputs training_chief_hooks "
-    "training_hooks scaffold evaluation_hooks prediction_hooks"
-)
 
 
-class EstimatorSpec(namedtuple("EstimatorSpec", _FIELDS)):  # type: ignore[misc]
-    """A model in one mode. To train it needs `loss` and `train_op`, to evaluate `loss`, and to
-    predict `predictions`.
+class _SpecFields(NamedTuple):
+    mode: str
+    predictions: Any
+    loss: Any
+    train_op: Any
+    eval_metric_ops: dict[str, Any]
+    export_outputs: Any
+    training_chief_hooks: tuple[train.SessionRunHook, ...]
+    training_hooks: tuple[train.SessionRunHook, ...]
+    scaffold: train.Scaffold
+    evaluation_hooks: tuple[train.SessionRunHook, ...]
+    prediction_hooks: tuple[train.SessionRunHook, ...]
+
+
+class EstimatorSpec(_SpecFields):
+    """A model in one mode.
+
+    Training needs `loss` and `train_op`, evaluation `loss`, and prediction `predictions`.
     """
 
     def __new__(
@@ -67,7 +77,7 @@ class EstimatorSpec(namedtuple("EstimatorSpec", _FIELDS)):  # type: ignore[misc]
                 raise TypeError(f"The metric {name!r} must be (value, update_op), got {metric!r}.")
         if mode == ModeKeys.PREDICT:
             export_outputs = _with_default(export_outputs, predictions)
-        return super().__new__(  # type: ignore[no-any-return]
+        return super().__new__(
             cls,
             mode,
             {} if predictions is None else predictions,

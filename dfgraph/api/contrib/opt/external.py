@@ -33,13 +33,13 @@ class ExternalOptimizerInterface:
     ) -> None:
         self.optimizer_kwargs = optimizer_kwargs
         self._vars = tf.trainable_variables() if var_list is None else list(var_list)
-        self._shapes = [each.shape.as_list() for each in self._vars]
+        self._shapes: list[Any] = [each.shape.as_list() for each in self._vars]
         self._loss = loss, self._gradient(loss)
         self._equalities = [(each, self._gradient(each)) for each in equalities or ()]
         self._inequalities = [(each, self._gradient(each)) for each in inequalities or ()]
         self._packed_bounds = None if var_to_bounds is None else self._bounds(var_to_bounds)
         self._values = [tf.placeholder(each.dtype.base_dtype) for each in self._vars]
-        self._updates = [x.assign(y).op for x, y in zip(self._vars, self._values, strict=True)]
+        self._updates = tf.group(*map(tf.assign, self._vars, self._values))
 
     def _gradient(self, y: Tensor) -> Tensor:
         pairs = zip(tf.gradients(y, self._vars), self._vars, strict=True)

@@ -20,7 +20,8 @@ class LazyAdamOptimizer(AdamOptimizer):
 
     def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Update:
         slots, rows = [self._slots[name][var] for name in "mv"], grad.indices
-        m, v, step = self._rule(grad.values, *(tf.gather(each, rows) for each in slots), var)
+        m, v = (tf.gather(each, rows) for each in slots)
+        m, v, step = self._rule(grad.values, m, v, var)
         moments = self._store(slots[0], rows, m, "beta1"), self._store(slots[1], rows, v, "beta2")
         return tf.group(tf.scatter_sub(var, rows, step), *moments)
 

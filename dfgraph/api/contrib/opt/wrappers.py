@@ -25,7 +25,7 @@ class DecoupledWeightDecayExtension(Optimizer):
         self._weight_decay = weight_decay
         self._decayed: set[Variable] = set()
 
-    def minimize(  # type: ignore[override]
+    def minimize(
         self, *args: Any, decay_var_list: Iterable[Variable] | None = None, **kwargs: Any
     ) -> Operation:
         self._decayed = set(decay_var_list or ())

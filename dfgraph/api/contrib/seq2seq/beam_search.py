@@ -43,7 +43,7 @@ class FinalBeamSearchDecoderOutput(NamedTuple):
 def tile_batch(t: Any, multiplier: int, name: str | None = None) -> Any:
     """Repeat each row of some tensors `multiplier` times, as beams need of a memory or state."""
 
-    def tiled(given: TensorLike) -> Tensor:
+    def tiled(given: TensorLike) -> Any:
         x = tf.convert_to_tensor(given)
         if not x.dims:
             raise ValueError(f"tile_batch needs a known rank of at least 1, got {x}.")
