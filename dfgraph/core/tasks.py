@@ -34,6 +34,7 @@ class _Postponed(BaseException):
 class _Current(threading.local):
     run: _Run | None = None
     may_postpone = False
+    is_cancelled: Callable[[], bool] | None = None
 
 
 _current = _Current()
@@ -54,8 +55,15 @@ def before_waiting(untouched: bool = False) -> None:
         each = each.outer
 
 
+def cancel_when(condition: Callable[[], bool]) -> None:
+    """Give a thread that works for no run its own reason to stop."""
+    _current.is_cancelled = condition
+
+
 def check_others() -> None:
-    """Raise if another task of this thread's run has failed."""
+    """Raise if another task of this thread's run has failed, or nobody wants its work."""
+    if _current.is_cancelled is not None and _current.is_cancelled():
+        raise errors.CancelledError.of("The work is no longer wanted.")
     each = _current.run
     while each is not None:
         if each.error is not None:

@@ -203,7 +203,7 @@ class Dataset(HasElements, Component):
         return self.derive("CacheDataset", filename)
 
     def prefetch(self, buffer_size: TensorLike) -> Dataset:
-        """Let TensorFlow, if it runs the graph, make elements ahead of their use."""
+        """Make up to `buffer_size` elements ahead of their use, on another thread."""
         return self.derive("PrefetchDataset", AUTOTUNE if buffer_size is None else buffer_size)
 
     def enumerate(self, start: TensorLike = 0) -> Dataset:

@@ -8,6 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from dfgraph.core import workers
+from dfgraph.core.callees import with_callees
+from dfgraph.core.library import Call
 from dfgraph.ops.data import streams
 from dfgraph.ops.data.streams import Items, Opener
 from dfgraph.ops.kit import (
@@ -31,6 +34,7 @@ from dfgraph.ops.queues.rows import Element
 INPUT = "input_dataset:variant"
 CAPTURED = "other_arguments:Targuments..."
 AUTOTUNE = -1
+_READS_OF_STATE = ("ReadVariableOp", "ResourceGather", "ResourceGatherNd", "IteratorGetNext")
 
 _OpClass = TypeVar("_OpClass", bound=type[Op])
 
@@ -41,6 +45,9 @@ class Dataset(Variant):
     With `columns`, `start` gives only row numbers of those arrays. They stay numbers through all
     that merely reorders them, so a batch of shuffled slices is one gather per array.
     """
+
+    is_timely = False
+    """Whether the elements depend on when they are made, so that none may be made early."""
 
     def __init__(self, start: Opener, columns: Sequence[Array] = ()) -> None:
         self.start = start
@@ -80,6 +87,25 @@ def kept(value: Any) -> Any:
     return value.copy() if isinstance(value, np.ndarray) and value.flags.writeable else value
 
 
+def has_timely(inputs: Sequence[Any]) -> bool:
+    return any(isinstance(each, Dataset) and each.is_timely for each in inputs)
+
+
+def calls_timely_ops(context: Context) -> bool:
+    """Whether a node's functions draw seeded random numbers, or use state that runs may change."""
+
+    def is_timely(spec: Op) -> bool:
+        is_seeded = getattr(spec, "seed", 0) or getattr(spec, "seed2", 0)
+        is_update = spec.mutates and not isinstance(spec, Call)
+        return bool(is_seeded or is_update or spec.signature.type in _READS_OF_STATE)
+
+    return any(is_timely(each.spec) for each in with_callees([context.node])[1:])
+
+
+def parallelism(setting: Array, what: str) -> int:
+    return workers.cpu_allowance() if setting == AUTOTUNE else positive(setting, what)
+
+
 class MakesDataset(Op):
     """An op whose output is a dataset."""
 
@@ -97,11 +123,14 @@ class MakesDataset(Op):
 
     def bind(self, context: Context) -> Kernel:
         transforms = self.signature.inputs[0].dtype is dtypes.variant
+        is_timely = calls_timely_ops(context)
 
         def make(*inputs: Any) -> Dataset:
             if transforms:
                 as_dataset(inputs[0])
-            return self.make(context, *map(kept, inputs))
+            dataset = self.make(context, *map(kept, inputs))
+            dataset.is_timely = is_timely or has_timely(inputs)
+            return dataset
 
         return make
 

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import starmap, takewhile
 from typing import Any
 
 import numpy as np
 
-from dfgraph.core import workers
 from dfgraph.ops.data import streams
+from dfgraph.ops.data.ahead import Ahead, Pace
 from dfgraph.ops.data.base import (
-    AUTOTUNE,
     CAPTURED,
     INPUT,
     Dataset,
     Typed,
     as_dataset,
+    calls_timely_ops,
     dataset_op,
+    has_timely,
+    parallelism,
     positive,
 )
 from dfgraph.ops.data.batches import batched, listed
@@ -49,6 +53,14 @@ def _opened(results: Sequence[Any]) -> Iterator[Element]:
     return as_dataset(results[0] if len(results) == 1 else results).elements()
 
 
+def _read_ahead(parts: Iterator[Items], context: Context, calls: int, depth: int) -> Items:
+    """Read each part on a thread of its own, `calls` of them at a time."""
+    pace, turns = context.state(Pace), threading.Semaphore(calls)
+    return map(
+        partial(Ahead, pace=pace, poll=context.check_running, depth=depth, turns=turns), parts
+    )
+
+
 class _Applies(Typed):
     f: Function
     Targuments: tuple[DType, ...]
@@ -57,6 +69,15 @@ class _Applies(Typed):
         """Return `f` as a function of an element. `inputs` begins with what it captured."""
         f, captured = context.function(self.f), inputs[: len(self.Targuments)]
         return lambda element: f(*element, *captured)
+
+    def parallel_calls(self, context: Context, source: Dataset, inputs: Sequence[Any]) -> int:
+        """Return how many threads may work at once. The settings are the last of `inputs`."""
+        names = [each.name for each in self.signature.inputs]
+        if "num_parallel_calls" not in names:
+            return 1
+        setting = inputs[names.index("num_parallel_calls") - len(names)]
+        calls = parallelism(setting, "num_parallel_calls")
+        return 1 if has_timely([source, *inputs]) or calls_timely_ops(context) else calls
 
 
 class _OneForOne(_Applies):
@@ -85,8 +106,11 @@ class _OneForOne(_Applies):
 )
 class _Map(_OneForOne):
     def make(self, context: Context, source: Dataset, *inputs: Any) -> Dataset:
-        f = self.function(context, inputs)
-        return Dataset(lambda: map(f, _input(context, source)))
+        f, calls = self.function(context, inputs), self.parallel_calls(context, source, inputs)
+        if calls == 1:
+            return Dataset(lambda: map(f, _input(context, source)))
+        pace, poll = context.state(Pace), context.check_running
+        return Dataset(lambda: Ahead(_input(context, source), pace, poll, calls, f, calls))
 
 
 @dataset_op(MapAndBatchDataset=_MAP_AND_BATCH, ExperimentalMapAndBatchDataset=_MAP_AND_BATCH)
@@ -102,9 +126,14 @@ class _FlatMap(_Applies):
         f = self.function(context, inputs)
 
         settings = inputs[len(self.Targuments) :]
+        calls = self.parallel_calls(context, source, inputs)
 
         def start() -> Iterator[Element]:
-            return self.join(context, map(_opened, map(f, _input(context, source))), settings)
+            parts = map(_opened, map(f, _input(context, source)))
+            if calls > 1:
+                block = positive(settings[1], "block_length")
+                parts = _read_ahead(parts, context, calls, block)
+            return self.join(context, parts, settings)
 
         return Dataset(start)
 
@@ -122,7 +151,7 @@ class _FlatMap(_Applies):
 class _Interleave(_FlatMap):
     def join(self, context: Context, parts: Iterator[Items], settings: Sequence[Array]) -> Items:
         cycle, block = settings[:2]
-        width = workers.cpu_allowance() if cycle == AUTOTUNE else positive(cycle, "cycle_length")
+        width = parallelism(cycle, "cycle_length")
         return streams.interleaved(
             parts, width, positive(block, "block_length"), context.check_running
         )

@@ -7,7 +7,16 @@ from typing import Any
 
 from dfgraph.core import signals
 from dfgraph.ops.data import streams
-from dfgraph.ops.data.base import INPUT, Dataset, Typed, as_dataset, dataset_op, positive
+from dfgraph.ops.data.ahead import Ahead, Pace
+from dfgraph.ops.data.base import (
+    INPUT,
+    Dataset,
+    Typed,
+    as_dataset,
+    dataset_op,
+    parallelism,
+    positive,
+)
 from dfgraph.ops.data.streams import Items
 from dfgraph.ops.kit import Array, Context, Dims, Kernel, dtypes, errors, op, since_v2
 from dfgraph.ops.lists.elements import scalar_index
@@ -19,8 +28,17 @@ _COUNTED = f"{INPUT} count:int64"
 _SEEDED = f"{INPUT} buffer_size:int64 seed:int64 seed2:int64"
 
 
+@dataset_op(PrefetchDataset=f"{INPUT} buffer_size:int64")
+class _Prefetch(Typed):
+    def make(self, context: Context, source: Dataset, buffer_size: Array) -> Dataset:
+        size = scalar_index(buffer_size, "buffer_size")
+        if not size or source.columns or source.is_timely:  # Slices of arrays are at hand.
+            return source
+        depth, pace = parallelism(buffer_size, "buffer_size"), context.state(Pace)
+        return Dataset(lambda: Ahead(source.start(), pace, context.check_running, depth))
+
+
 @dataset_op(
-    PrefetchDataset=f"{INPUT} buffer_size:int64",
     ModelDataset=INPUT,
     FinalizeDataset=INPUT,
     RewriteDataset=f"{INPUT} rewrite_name:string",
@@ -31,7 +49,7 @@ _SEEDED = f"{INPUT} buffer_size:int64 seed:int64 seed2:int64"
     PrivateThreadPoolDataset=f"{INPUT} num_threads:int64",
 )
 class _Tuned(Typed):
-    """These say how TensorFlow should use its threads. Here elements are made when asked for."""
+    """These tune TensorFlow's own threads and rewrites, and change no element."""
 
     def make(self, context: Context, source: Dataset, *hints: Array) -> Dataset:
         return source
