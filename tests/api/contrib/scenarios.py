@@ -267,6 +267,44 @@ def images(tf):
     return run(tf, [turned, moved, composed, image.transform(x[0], composed, "BILINEAR", [2, 2])])
 
 
+@scenario(
+    "group_norm(x, 2)",
+    "group_norm(x, 2, 1, (2, 3), False)",
+    "[maxout(x, 2), maxout(x, 2, 1), unit_norm(x, 2)]",
+    "dense_to_sparse(tf.constant([[1, 0], [2, 3]]), 2)",
+    "[summarize_tensor(x).name, summarize_activation(tf.nn.relu(x)).name]",
+)
+def layers(tf, variant):
+    x = tf.placeholder_with_default(numbers("x", 2, 4, 1, 6), [None, 4, 1, 6], "x")
+    outputs = value_of(variant, tf.contrib.layers, tf=tf, x=x)
+    return outputs if "summarize" in variant else run(tf, outputs)
+
+
+@scenario()
+def assignments(tf):
+    framework = tf.contrib.framework
+    a, b = tf.get_variable("net/a", [2]), tf.get_variable("net/b", [2])
+    update, feeds = framework.assign_from_values({"net/a": np.array([1, 2])})
+    with tf.Session() as session:
+        start(tf, session)
+        path = tf.train.Saver().save(session, "./model")
+        session.run(update, feeds)
+        session.run(*framework.assign_from_checkpoint(path, {"net/a": b}))
+        return session.run([a, b, framework.filter_variables([a, b], ["net"], ["a"])])
+
+
+@scenario()
+def buckets(tf):
+    n = tf.data.Dataset.range(1, 8).make_one_shot_iterator().get_next()
+    options = {"dynamic_pad": True, "allow_smaller_final_batch": True, "keep_input": n > 1}
+    bucketed = tf.contrib.training.bucket_by_sequence_length
+    batch, found = bucketed(tf.to_int32(n), [tf.range(n)], 2, [3, 6], **options), []
+    with tf.train.MonitoredSession() as session:
+        while True:
+            found.append(plain(session.run(batch)))
+    return sorted(found)
+
+
 @scenario(0, 1)
 def vocabulary(tf, variant):
     documents = ["a cat's HTMLParser sat, a-b", "CamelCase a sat cat's", "é sat sat z z"]

@@ -1,5 +1,6 @@
 """`tf.contrib.framework`: argument scopes, model variables and checkpoints."""
 
+from dfgraph import is_tensor
 from dfgraph.api import nest
 from dfgraph.api.contrib.framework.branching import smart_cond, smart_constant_value
 from dfgraph.api.contrib.framework.scopes import (
@@ -10,7 +11,11 @@ from dfgraph.api.contrib.framework.scopes import (
 )
 from dfgraph.api.contrib.framework.variables import (
     add_model_variable,
+    assign_from_checkpoint,
     assign_from_checkpoint_fn,
+    assign_from_values,
+    assign_from_values_fn,
+    filter_variables,
     get_local_variables,
     get_model_variables,
     get_trainable_variables,
@@ -29,6 +34,7 @@ from dfgraph.api.train.steps import (
     get_global_step,
     get_or_create_global_step,
 )
+from dfgraph.core.graph import get_default_graph
 from dfgraph.formats.checkpoints import (
     init_from_checkpoint,
     list_variables,
@@ -37,18 +43,29 @@ from dfgraph.formats.checkpoints import (
 )
 from dfgraph.ops.math import argsort, sort
 
+
+def get_name_scope() -> str:
+    """Return the default graph's open name scope."""
+    return get_default_graph().get_name_scope()
+
+
 __all__ = [
     "add_arg_scope",
     "add_model_variable",
     "arg_scope",
     "argsort",
     "assert_global_step",
+    "assign_from_checkpoint",
     "assign_from_checkpoint_fn",
+    "assign_from_values",
+    "assign_from_values_fn",
     "create_global_step",
     "current_arg_scope",
+    "filter_variables",
     "get_global_step",
     "get_local_variables",
     "get_model_variables",
+    "get_name_scope",
     "get_or_create_global_step",
     "get_trainable_variables",
     "get_unique_variable",
@@ -58,6 +75,7 @@ __all__ = [
     "get_variables_to_restore",
     "has_arg_scope",
     "init_from_checkpoint",
+    "is_tensor",
     "list_variables",
     "load_checkpoint",
     "load_variable",

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
+
 import dfgraph as tf
 from dfgraph.api import logging
 from dfgraph.api.contrib.framework.scopes import add_arg_scope
@@ -14,7 +16,8 @@ from dfgraph.core.collections import GraphKeys
 from dfgraph.core.dtypes import DTypeLike
 from dfgraph.core.shapes import ShapeLike
 from dfgraph.core.tensor import TensorLike
-from dfgraph.formats.checkpoints import list_variables
+from dfgraph.formats.checkpoints import list_variables, load_checkpoint
+from dfgraph.formats.saveables import named_items
 from dfgraph.formats.saver import Saver
 from dfgraph.runtime.session import Session
 from dfgraph.variables.scopes import Regularizer, VariableScope
@@ -154,3 +157,66 @@ def assign_from_checkpoint_fn(
             return None
     saver = Saver(var_list, reshape_variables)
     return lambda session: saver.restore(session, model_path)
+
+
+def filter_variables(
+    var_list: Iterable[Variable],
+    include_patterns: Iterable[str] | None = None,
+    exclude_patterns: Iterable[str] | None = None,
+    reg_search: bool = True,
+) -> list[Variable]:
+    """Return the variables whose names match a pattern to include, if any, and none to exclude."""
+    find = re.search if reg_search else re.match
+    wanted = [""] if include_patterns is None else list(include_patterns)
+    unwanted = list(exclude_patterns or ())
+    return [
+        each
+        for each in var_list
+        if any(find(x, each.name) for x in wanted) and not any(find(x, each.name) for x in unwanted)
+    ]
+
+
+def _assignment(values: Iterable[tuple[Variable, Any]]) -> tuple[Any, dict[Any, Any]]:
+    updates, feeds = [], {}
+    for target, value in values:
+        fed = tf.placeholder(target.dtype.base_dtype, target.shape)
+        updates.append(target.assign(fed))
+        feeds[fed] = np.reshape(value, list(map(int, target.shape)))
+    return tf.group(updates), feeds
+
+
+def assign_from_values(var_names_to_values: Mapping[str, Any]) -> tuple[Any, dict[Any, Any]]:
+    """Return an operation and the feeds with which it sets variables, named as `w` or `w:0`."""
+    named = {name: each for each in tf.global_variables() for name in (each.name, each.op.name)}
+    if unknown := var_names_to_values.keys() - named.keys():
+        raise ValueError(f"No variables are named {sorted(unknown)}.")
+    return _assignment((named[name], value) for name, value in var_names_to_values.items())
+
+
+def assign_from_values_fn(var_names_to_values: Mapping[str, Any]) -> Callable[[Session], None]:
+    """Return a function that sets variables in a session."""
+    update, feeds = assign_from_values(var_names_to_values)
+    return lambda session: session.run(update, feeds)
+
+
+def assign_from_checkpoint(
+    model_path: str,
+    var_list: Iterable[Variable] | Mapping[str, Variable],
+    ignore_missing_vars: bool = False,
+) -> tuple[Any, dict[Any, Any]]:
+    """Return an operation and the feeds with which it restores variables."""
+    reader, values = load_checkpoint(model_path), []
+    for name, each in named_items(var_list):
+        if not reader.has_tensor(name):
+            if not ignore_missing_vars:
+                raise ValueError(f"Variable {name} is not in the checkpoint {model_path}.")
+            logging.warning("Variable %s is not in the checkpoint %s.", name, model_path)
+            continue
+        value = reader.get_tensor(name)
+        if part := each.save_slice_info:
+            ends = np.add(part.var_offset, part.var_shape)
+            value = value[tuple(map(slice, part.var_offset, ends))]
+        if not each.shape.is_compatible_with(value.shape):
+            raise ValueError(f"{name} has the shape {value.shape}, but {each.name} {each.shape}.")
+        values.append((each, value))
+    return _assignment(values)

@@ -9,7 +9,13 @@ from dfgraph.api.contrib.layers.initializers import (
     xavier_initializer,
     xavier_initializer_conv2d,
 )
-from dfgraph.api.contrib.layers.normalization import batch_norm, instance_norm, layer_norm
+from dfgraph.api.contrib.layers.normalization import (
+    batch_norm,
+    group_norm,
+    instance_norm,
+    layer_norm,
+    unit_norm,
+)
 from dfgraph.api.contrib.layers.optimizers import (
     OPTIMIZER_CLS_NAMES,
     OPTIMIZER_SUMMARIES,
@@ -17,9 +23,11 @@ from dfgraph.api.contrib.layers.optimizers import (
 )
 from dfgraph.api.contrib.layers.plain import (
     avg_pool2d,
+    dense_to_sparse,
     dropout,
     flatten,
     max_pool2d,
+    maxout,
     one_hot_encoding,
     repeat,
     softmax,
@@ -31,6 +39,13 @@ from dfgraph.api.contrib.layers.regularizers import (
     l1_regularizer,
     l2_regularizer,
     sum_regularizer,
+)
+from dfgraph.api.contrib.layers.summaries import (
+    summarize_activation,
+    summarize_activations,
+    summarize_collection,
+    summarize_tensor,
+    summarize_tensors,
 )
 from dfgraph.api.contrib.layers.utils import collect_named_outputs, convert_collection_to_dict
 from dfgraph.api.contrib.layers.weighted import (
@@ -46,6 +61,7 @@ conv1d = conv2d = conv3d = convolution = convolution1d = convolution3d = convolu
 convolution2d_transpose = conv2d_transpose
 separable_convolution2d = separable_conv2d
 linear = partial(fully_connected, activation_fn=None)
+elu = partial(fully_connected, activation_fn=nn.elu)
 relu = partial(fully_connected, activation_fn=nn.relu)
 relu6 = partial(fully_connected, activation_fn=nn.relu6)
 
@@ -67,10 +83,13 @@ __all__ = [
     "convolution2d",
     "convolution2d_transpose",
     "convolution3d",
+    "dense_to_sparse",
     "dropout",
+    "elu",
     "embed_sequence",
     "flatten",
     "fully_connected",
+    "group_norm",
     "instance_norm",
     "l1_l2_regularizer",
     "l1_regularizer",
@@ -78,6 +97,7 @@ __all__ = [
     "layer_norm",
     "linear",
     "max_pool2d",
+    "maxout",
     "one_hot_encoding",
     "optimize_loss",
     "relu",
@@ -88,6 +108,12 @@ __all__ = [
     "softmax",
     "stack",
     "sum_regularizer",
+    "summarize_activation",
+    "summarize_activations",
+    "summarize_collection",
+    "summarize_tensor",
+    "summarize_tensors",
+    "unit_norm",
     "utils",
     "variance_scaling_initializer",
     "xavier_initializer",

@@ -209,3 +209,51 @@ def instance_norm(
         mean, variance = nn.moments(x, list(range(first, first + len(shape) - 2)), keepdims=True)
         outputs = _normalized(x, shape, (mean, variance, beta, gamma), epsilon, "instancenorm")
         return utils.finish(outputs, activation_fn, outputs_collections)
+
+
+@add_arg_scope
+def group_norm(
+    inputs: TensorLike,
+    groups: int = 32,
+    channels_axis: int = -1,
+    reduction_axes: Iterable[int] = (-3, -2),
+    center: bool = True,
+    scale: bool = True,
+    epsilon: float = 1e-6,
+    activation_fn: Activation = None,
+    param_initializers: ByName = None,
+    reuse: Reuse = None,
+    variables_collections: VariableKeys = None,
+    outputs_collections: Keys = None,
+    trainable: bool = True,
+    scope: Scope = None,
+    mean_close_to_zero: bool = False,
+) -> Tensor:
+    """Normalize each group of each example's channels, over the group and `reduction_axes`."""
+    with tf.variable_scope(scope, "GroupNorm", [inputs], reuse=reuse):
+        x = tf.convert_to_tensor(inputs)
+        size, rank = known_size(x.shape, channels_axis, "group_norm"), len(x.shape)
+        if size % groups:
+            raise ValueError(f"{size} channels cannot be split into {groups} groups.")
+        axis, sizes = channels_axis % rank, tf.unstack(tf.shape(x))
+        grouped = tf.reshape(x, [*sizes[:axis], groups, size // groups, *sizes[axis + 1 :]])
+        axes = [each % rank + (each % rank > axis) for each in reduction_axes]
+        mean, variance = nn.moments(grouped, [axis + 1, *axes], keepdims=True)
+        wanted = {"beta": center, "gamma": scale}
+        learnt = _parameters(
+            x, [size], wanted, trainable, variables_collections, param_initializers
+        )
+        shape = [*[1] * axis, groups, -1, *[1] * (rank - axis - 1)]
+        outputs = _normalized(grouped, shape, (mean, variance, *learnt), epsilon, "groupnorm")
+        outputs = tf.ensure_shape(tf.reshape(outputs, sizes), x.shape)
+        return utils.finish(outputs, activation_fn, outputs_collections)
+
+
+@add_arg_scope
+def unit_norm(
+    inputs: TensorLike, dim: int, epsilon: float = 1e-7, scope: str | None = None
+) -> Tensor:
+    """Scale the vectors along `dim` to a length of one."""
+    with tf.name_scope(scope, "UnitNorm", [inputs]):
+        lengths = tf.sqrt(epsilon + tf.reduce_sum(tf.square(inputs), dim, keepdims=True))
+        return tf.divide(inputs, lengths)

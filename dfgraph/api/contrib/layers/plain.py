@@ -14,7 +14,8 @@ from dfgraph.api.contrib.layers.utils import (
     collect_named_outputs,
     layout_of,
 )
-from dfgraph.api.layers.arguments import Sizes
+from dfgraph.api.layers.arguments import Sizes, known_size
+from dfgraph.api.rnn.cell import size_along
 from dfgraph.core.tensor import Tensor, TensorLike
 
 
@@ -68,6 +69,34 @@ def dropout(
         claim_layer_name(name)
         outputs = layer.call(tf.convert_to_tensor(inputs), is_training)
         return collect_named_outputs(outputs_collections, name, outputs)
+
+
+@add_arg_scope
+def maxout(inputs: TensorLike, num_units: int, axis: int = -1, scope: str | None = None) -> Tensor:
+    """Shrink an axis to `num_units`, by the maximum of each run of values."""
+    with tf.name_scope(scope, "MaxOut", [inputs]):
+        x = tf.convert_to_tensor(inputs)
+        run, rest = divmod(known_size(x.shape, axis, "maxout"), num_units)
+        if rest:
+            raise ValueError(f"Axis {axis} of {x.shape} is no multiple of {num_units}.")
+        sizes = [size_along(x, at) for at in range(len(x.shape))]
+        sizes[axis] = num_units
+        # As in TensorFlow, the values of a run are neighbours in memory, whichever the axis.
+        return tf.reduce_max(tf.reshape(x, [*sizes, run]), -1)
+
+
+def dense_to_sparse(
+    tensor: TensorLike,
+    eos_token: TensorLike = 0,
+    outputs_collections: Keys = None,
+    scope: str | None = None,
+) -> Any:
+    """Return the values other than `eos_token` as a sparse tensor."""
+    with tf.name_scope(scope, "dense_to_sparse", [tensor]) as name:
+        places = tf.where(tf.not_equal(tensor, eos_token))
+        shape = tf.shape(tensor, out_type=tf.int64)
+        sparse: Any = tf.SparseTensor(places, tf.gather_nd(tensor, places), shape)
+        return collect_named_outputs(outputs_collections, name, sparse)
 
 
 @add_arg_scope

@@ -1,4 +1,4 @@
-"""`tf.contrib.training`: `HParams`, a set of typed settings, and the loops of evaluation."""
+"""`HParams`: a set of typed settings."""
 
 from __future__ import annotations
 
@@ -7,25 +7,6 @@ import numbers
 import re
 from collections.abc import Mapping
 from typing import Any
-
-from dfgraph.api.train.supervision.evaluation import (
-    StopAfterNEvalsHook,
-    SummaryAtEndHook,
-    evaluate_once,
-    evaluate_repeatedly,
-    get_or_create_eval_step,
-)
-from dfgraph.api.train.watching import checkpoints_iterator
-
-__all__ = [
-    "HParams",
-    "StopAfterNEvalsHook",
-    "SummaryAtEndHook",
-    "checkpoints_iterator",
-    "evaluate_once",
-    "evaluate_repeatedly",
-    "get_or_create_eval_step",
-]
 
 _ASSIGNMENT = re.compile(
     r"\s*(?P<name>[A-Za-z][\w.]*)\s*(\[\s*(?P<index>\d+)\s*\])?\s*=\s*"
