@@ -4,36 +4,45 @@ from __future__ import annotations
 
 from typing import Any
 
-from dfgraph.api.data import Dataset as Dataset
-from dfgraph.api.data import FixedLengthRecordDataset as FixedLengthRecordDataset
-from dfgraph.api.data import Iterator as Iterator
-from dfgraph.api.data import TextLineDataset as TextLineDataset
-from dfgraph.api.data import TFRecordDataset as TFRecordDataset
-from dfgraph.api.data import experimental as _experimental
-from dfgraph.api.data.experimental.transformations import Transformation as _Transformation
-from dfgraph.api.importing import declare_namespace
+from dfgraph.api.data import (
+    Dataset,
+    FixedLengthRecordDataset,
+    Iterator,
+    TextLineDataset,
+    TFRecordDataset,
+    experimental,
+)
+from dfgraph.api.data.experimental import *  # noqa: F403
+from dfgraph.api.data.experimental.transformations import Transformation
 from dfgraph.core.tensor import TensorLike
 
+__all__ = [
+    "Dataset",
+    "FixedLengthRecordDataset",
+    "Iterator",
+    "TFRecordDataset",
+    "TextLineDataset",
+    "batch_and_drop_remainder",
+    "padded_batch_and_drop_remainder",
+    "sloppy_interleave",
+]
+__all__ += experimental.__all__
 
-def batch_and_drop_remainder(batch_size: TensorLike) -> _Transformation:
+
+def batch_and_drop_remainder(batch_size: TensorLike) -> Transformation:
     """Like `batch`, without a last batch that is short."""
     return lambda dataset: dataset.batch(batch_size, drop_remainder=True)
 
 
 def padded_batch_and_drop_remainder(
     batch_size: TensorLike, padded_shapes: Any, padding_values: Any = None
-) -> _Transformation:
+) -> Transformation:
     """Like `padded_batch`, without a last batch that is short."""
     return lambda dataset: dataset.padded_batch(batch_size, padded_shapes, padding_values, True)
 
 
 def sloppy_interleave(
     map_func: Any, cycle_length: TensorLike, block_length: TensorLike = 1
-) -> _Transformation:
+) -> Transformation:
     """Like `interleave`, which may give elements in any order."""
     return lambda dataset: dataset.interleave(map_func, cycle_length, block_length)
-
-
-declare_namespace(
-    __name__, {name: f"{_experimental.__name__}:{name}" for name in _experimental.__all__}
-)

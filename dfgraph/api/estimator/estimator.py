@@ -338,7 +338,7 @@ class Estimator:
                 return []
         interval = config.save_checkpoints_secs or None, config.save_checkpoints_steps or None
         if any(interval):
-            own = {"scaffold": spec.scaffold, "listeners": listeners}
+            own: dict[str, Any] = {"scaffold": spec.scaffold, "listeners": listeners}
             return [tf.train.CheckpointSaverHook(self.model_dir, *interval, **own)]
         if listeners:
             raise ValueError(

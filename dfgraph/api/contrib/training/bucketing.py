@@ -47,8 +47,12 @@ def bucket(
             take = queue.dequeue_up_to if allow_smaller_final_batch else queue.dequeue_many
             moves.append(batches.enqueue([number, *nest.flatten(take(size))]))
         ends = tf.errors.OutOfRangeError, tf.errors.CancelledError
-        closings = [tf.group([each.close(cancels) for each in queues]) for cancels in (False, True)]
-        train.add_queue_runner(train.QueueRunner(queues[0], [sort] * num_threads, *closings, ends))
+        close, cancel = [
+            tf.group([each.close(cancels) for each in queues]) for cancels in (False, True)
+        ]
+        train.add_queue_runner(
+            train.QueueRunner(queues[0], [sort] * num_threads, close, cancel, ends)
+        )
         train.add_queue_runner(train.QueueRunner(batches, moves, None, None, ends))
         source, *values = nest.flatten(batches.dequeue())
         source.set_shape([])
