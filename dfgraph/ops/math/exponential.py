@@ -31,6 +31,8 @@ def _float_power(x: Array, y: Array) -> Any:
     # Squares and cubes are common, and the general routine is many times slower.
     if y.ndim == 0 and (y == 2 or y == 3):
         return x * x if y == 2 else x * x * x
+    if y.size == 1 and y.item() == 0.5:  # NumPy would take the square root, even of -0 and -inf.
+        return np.power(np.where(x == -np.inf, -x, x + 0), y)
     return np.power(x, y)
 
 
