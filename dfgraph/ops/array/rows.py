@@ -10,6 +10,7 @@ import numpy as np
 from dfgraph.ops.kit import Array
 
 _WIDE = 16
+_FEWEST_FOR_SCIPY = 1 << 14
 _ELEMENTS_PER_ROUND = 2048  # With fewer, a round's calls cost more than `ufunc.at` does.
 
 
@@ -50,11 +51,15 @@ def _most_mentions(rows: Array) -> int:
     return int(np.unique_counts(rows).counts.max(initial=0))
 
 
-def summed_rows(values: Array, rows: Array, count: int) -> Array:
-    """Return `count` rows, to each of which its `values` were added in order."""
+def added_to_zeros(zeros: Array, rows: Array, updates: Array) -> Array:
+    """Return a table of zeros with each of `updates` added to its row, in order."""
+    width = math.prod(zeros.shape[1:])
+    if width == 1 or updates.size < _FEWEST_FOR_SCIPY or zeros.dtype.char not in "fd":
+        combine_rows(np.add, zeros, rows, updates)
+        return zeros
     from scipy.sparse import csc_array
 
-    ones, starts = np.ones(len(rows), values.dtype), np.arange(len(rows) + 1)
-    matrix = csc_array((ones, rows, starts), (count, len(rows)))
-    total: Array = matrix @ values.reshape(len(rows), math.prod(values.shape[1:]))
-    return total.reshape(count, *values.shape[1:])
+    ones, starts = np.ones(rows.size, zeros.dtype), np.arange(rows.size + 1)
+    matrix = csc_array((ones, rows.reshape(-1), starts), (len(zeros), rows.size))
+    total: Array = matrix @ updates.reshape(rows.size, width)
+    return total.reshape(zeros.shape)

@@ -52,12 +52,28 @@ class Distinct(Op):
         def distinct(x: Array, axis: Array | None = None) -> Sequence[Array]:
             index = _chosen_axis(x.shape, () if axis is None else int_vector(axis, "the axis"))
             keys = x if x.ndim == 1 else _slice_numbers(x, index)
-            _, first, inverse, counts = np.unique(keys, True, True, True, equal_nan=False)
-            order = np.argsort(first)
-            places = np.argsort(order).astype(dtype)[inverse]
-            return (x.take(first[order], index), places, counts[order].astype(dtype))[:count]
+            earliest = _first_occurrences(keys)
+            first = np.flatnonzero(earliest == np.arange(len(keys)))
+            numbers = np.empty(len(keys), dtype)
+            numbers[first] = np.arange(len(first))
+            places = numbers[earliest]
+            counts = [np.bincount(places).astype(dtype)] if count > 2 else []
+            return x.take(first, index), places, *counts
 
         return distinct
+
+
+def _first_occurrences(keys: Array) -> Array:
+    """Return where the value of each element of a vector is first found."""
+    if keys.dtype == object:
+        seen: dict[bytes, int] = {}
+        return np.fromiter(map(seen.setdefault, keys.tolist(), range(len(keys))), np.intp)
+    most = 8 * len(keys)  # Small numbers need no sorting.
+    is_dense = keys.dtype.kind == "i" and keys.size and keys.min() >= 0 and keys.max() < most
+    codes = keys if is_dense else np.unique(keys, return_inverse=True, equal_nan=False)[1]
+    earliest = np.full(int(codes.max(initial=0)) + 1, len(keys))
+    np.minimum.at(earliest, codes, np.arange(len(keys)))
+    return earliest.take(codes)
 
 
 def _chosen_axis(sizes: Ranked, axes: Sequence[int]) -> int:

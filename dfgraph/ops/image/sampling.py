@@ -20,7 +20,7 @@ from dfgraph.ops.kit import (
 from dfgraph.ops.math.elementwise import HALVES
 from dfgraph_proto.limits import limits
 
-_PART_BYTES = 1 << 17
+_PART_BYTES = 1 << 18
 
 
 def size_dims(size: Tensor) -> dims.Ranked:

@@ -137,6 +137,15 @@ def _where(condition: Array, t: Array, e: Array) -> Any:
     return bits.view(np.float32)
 
 
+def _chosen_rows(condition: Array, t: Array, e: Array) -> Array:
+    """Copy whole rows, which is far quicker than asking about each element."""
+    if 2 * np.count_nonzero(condition) > condition.size:
+        condition, t, e = ~condition, e, t
+    result = e.copy()
+    result[condition] = t[condition]
+    return result
+
+
 @op("Select", inputs="condition:bool t:T e:T", outputs="output:T")
 class Select(Op):
     allocates_outputs = True
@@ -148,6 +157,8 @@ class Select(Op):
         def choose(condition: Array, t: Array, e: Array) -> Any:
             if not condition.shape == t.shape == e.shape:
                 _selected_shape(condition.shape, t.shape, e.shape)
+                if t.size >= _WORTH_MASKING and t.size >= 16 * condition.size:
+                    return _chosen_rows(condition, t, e)
                 condition = condition.reshape(condition.shape + (1,) * (t.ndim - condition.ndim))
             return _where(condition, t, e)
 

@@ -72,8 +72,9 @@ class ArgExtreme(Op):
             if input.shape[axis] == 0:
                 raise ValueError(f"axis {axis} is empty in shape {dims.show(input.shape)}")
             # TensorFlow passes over NaN, where NumPy would choose it.
-            candidates = skip_nan(input, worst) if is_floating else input
-            return find(candidates, axis).astype(dtype, copy=False)
+            if is_floating and not np.isfinite(input).all():
+                input = skip_nan(input, worst)
+            return find(input, axis).astype(dtype, copy=False)
 
         return position
 

@@ -13,7 +13,7 @@ from dfgraph.ops.array.filling import ones, ones_like
 from dfgraph.ops.array.gathering import gather, row_shape
 from dfgraph.ops.array.joining import concat
 from dfgraph.ops.array.reshaping import reshape
-from dfgraph.ops.array.rows import combine_rows, summed_rows
+from dfgraph.ops.array.rows import added_to_zeros, combine_rows
 from dfgraph.ops.array.selecting import where_v2
 from dfgraph.ops.kit import (
     Array,
@@ -41,7 +41,6 @@ from dfgraph.ops.math.exponential import sqrt
 from dfgraph.ops.math.logic import equal
 from dfgraph.ops.math.reductions import product_of_others
 
-_FEWEST_FOR_SCIPY = 1 << 14
 _SORTED = "data:T segment_ids:Tindices"
 _COUNTED = "data:T segment_ids:Tindices num_segments:Tnumsegments"
 
@@ -71,9 +70,8 @@ class Segments(Op):
 
     def reduce(self, empties: Array, ids: Array, rows: Array) -> Array:
         """Combine the rows in order, as TensorFlow does."""
-        is_large = rows.size >= max(_FEWEST_FOR_SCIPY, 2 * len(ids))
-        if self.ufunc is np.add and is_large and rows.dtype.kind == "f":
-            return summed_rows(rows, ids, len(empties))
+        if self.ufunc is np.add:
+            return added_to_zeros(empties, ids, rows)
         combine_rows(self.ufunc, empties, ids, rows)
         return empties
 

@@ -59,37 +59,54 @@ class CTCGreedyDecoder(OverFrames):
         return [*_sparse(kept.sum(1), best[kept]), costs]
 
 
-def _search(frames: Array, width: int) -> list[tuple[Labels, float]]:
-    """Return the likeliest label sequences with their log-probabilities, best first."""
-    beam: list[Labels] = [()]
+def _search(frames: Array, width: int, count: int) -> list[tuple[Labels, float]]:
+    """Return the `count` likeliest label sequences with their log-probabilities, best first."""
+    blank = frames.shape[1] - 1
+    # A prefix is known by its parent's number and its last label. The empty one has the number 0.
+    numbers: dict[tuple[int, int], int] = {}
+    beam, parents, lasts = np.array([[0], [-1], [-1]])
     # The log-probability of each prefix by paths that end in a blank, and in its last label.
     in_blank, in_label = np.zeros(1), np.full(1, -np.inf)
     for frame in frames:
-        lasts = np.array([prefix[-1] if prefix else -1 for prefix in beam], int)
         totals = np.logaddexp(in_blank, in_label)
-        repeats = lasts[:, None] == np.arange(len(frame) - 1)
-        grown = np.where(repeats, in_blank[:, None], totals[:, None]) + frame[:-1]
+        grown = totals[:, None] + frame[:-1]
+        rows = np.flatnonzero(lasts >= 0)
+        grown[rows, lasts[rows]] = in_blank[rows] + frame[lasts[rows]]  # A repeat needs a blank.
         in_blank, in_label = totals + frame[-1], in_label + frame[lasts]
-        places = {prefix: place for place, prefix in enumerate(beam)}
-        for place, prefix in enumerate(beam):
-            if prefix and prefix[:-1] in places:  # Growing its parent reaches it too.
-                twin = places[prefix[:-1]], prefix[-1]
-                in_label[place], grown[twin] = np.logaddexp(in_label[place], grown[twin]), -np.inf
-        in_blank = np.pad(in_blank, (0, grown.size), constant_values=-np.inf)
-        in_label = np.append(in_label, grown)
-        totals = np.logaddexp(in_blank, in_label)
-        best = np.argsort(-totals, kind="stable")[: min(width, np.count_nonzero(totals > -np.inf))]
-        in_blank, in_label = in_blank[best], in_label[best]
-        beam = [_candidate(beam, place, len(frame) - 1) for place in best.tolist()]
-    return list(zip(beam, np.logaddexp(in_blank, in_label), strict=True))
+        by_number = beam.argsort()
+        sources = by_number[beam.searchsorted(parents, sorter=by_number).clip(max=len(beam) - 1)]
+        rows = np.flatnonzero(beam[sources] == parents)  # Growing their parents reaches these too.
+        twins = sources[rows], lasts[rows]
+        in_label[rows], grown[twins] = np.logaddexp(in_label[rows], grown[twins]), -np.inf
+        # The candidates are the prefixes in the beam, then each of those grown by each label.
+        best = _best(np.append(np.logaddexp(in_blank, in_label), grown), width)
+        is_new = best >= len(beam)
+        rows, labels = np.divmod(best[is_new] - len(beam), max(blank, 1))
+        steps = list(zip(beam[rows].tolist(), labels.tolist(), strict=True))
+        found = [numbers.setdefault(step, len(numbers) + 1) for step in steps]
+        order = np.where(is_new, len(beam) + is_new.cumsum() - 1, best)
+        pairs = [(beam, found), (parents, beam[rows]), (lasts, labels)]
+        beam, parents, lasts = (np.append(old, np.array(new, int))[order] for old, new in pairs)
+        in_blank = np.append(in_blank, np.full(len(rows), -np.inf))[order]
+        in_label = np.append(in_label, grown[rows, labels])[order]
+    steps = list(numbers)
+    paths = [_labels(number, steps) for number in beam[:count].tolist()]
+    return list(zip(paths, np.logaddexp(in_blank, in_label)[:count], strict=True))
 
 
-def _candidate(beam: list[Labels], place: int, label_count: int) -> Labels:
-    """The candidates are the prefixes in the beam, then each of those grown by each label."""
-    if place < len(beam):
-        return beam[place]
-    parent, label = divmod(place - len(beam), label_count)
-    return (*beam[parent], label)
+def _best(scores: Array, count: int) -> Array:
+    """Return the places of the best possible scores, in order. Of equal ones the first wins."""
+    floor = -np.partition(-scores, count - 1)[count - 1] if count < len(scores) else -np.inf
+    places = np.flatnonzero((scores > -np.inf) & ~(scores < floor))
+    return places[np.argsort(-scores[places], kind="stable")[:count]]
+
+
+def _labels(number: int, steps: list[tuple[int, int]]) -> Labels:
+    labels = []
+    while number:
+        number, label = steps[number - 1]
+        labels.append(label)
+    return tuple(reversed(labels))
 
 
 @op(
@@ -114,11 +131,12 @@ class CTCBeamSearchDecoder(OverFrames):
     def compute(self, logits: Array, lengths: Array) -> list[Array]:
         self.frames_in_use(logits, lengths)
         scores = log_probabilities(logits)
-        beams = [_search(scores[:end, row], self.beam_width) for row, end in enumerate(lengths)]
+        sizes = self.beam_width, self.top_paths
+        beams = [_search(scores[:end, row], *sizes) for row, end in enumerate(lengths)]
         if (found := min(map(len, beams), default=self.top_paths)) < self.top_paths:
             raise ValueError(f"top_paths is {self.top_paths}, but the search found only {found}")
         paths = [self._decoded([beam[rank][0] for beam in beams]) for rank in range(self.top_paths)]
-        totals = [[total for _, total in beam[: self.top_paths]] for beam in beams]
+        totals = [[total for _, total in beam] for beam in beams]
         parts = itertools.chain(*zip(*paths, strict=True))
         return [*parts, np.array(totals, logits.dtype).reshape(-1, self.top_paths)]
 

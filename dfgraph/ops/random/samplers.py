@@ -13,6 +13,8 @@ from dfgraph.ops.random.philox import WORDS_PER_BLOCK, Philox, blocks_for
 RESERVED_PER_VALUE = 256
 """How much of the stream TensorFlow sets aside for each value, to leave room for rejections."""
 
+_FEWEST_FOR_BOX_MULLER = 4096  # In float32 it is vectorized, which NumPy's own method is not.
+_NORMALS_PER_PASS = 1 << 15
 _TRUNCATION = 2  # Standard deviations.
 _SMALLEST_RADIUS_DRAW = 1e-7  # Keeps the logarithm finite.
 _FRACTION_BITS = {dtypes.float16: 10, dtypes.bfloat16: 7, dtypes.float32: 23}
@@ -115,7 +117,13 @@ class EntropySampler(Sampler):
 
     def normal(self, count: int, dtype: DType) -> Array:
         precision = _working_type(dtype).numpy
-        values: Array = self._generator.standard_normal(count, precision)
+        if count >= _FEWEST_FOR_BOX_MULLER and precision == np.float32:
+            values = np.empty(count + count % 2, precision)
+            for start in range(0, count, _NORMALS_PER_PASS):
+                part = values[start : start + _NORMALS_PER_PASS]
+                part[:] = _box_muller(self.words(len(part)), dtype)
+            return values[:count].astype(dtype.numpy, copy=False)
+        values = self._generator.standard_normal(count, precision)
         return values.astype(dtype.numpy, copy=False)
 
     def truncated_normal(self, count: int, dtype: DType) -> Array:

@@ -48,11 +48,13 @@ def coordinates(lengths: Sequence[int] | Array) -> tuple[Array, Array]:
     """Return the row and the column of each value in rows of these lengths."""
     counts = np.asarray(lengths, np.int64)
     limits.check("tensor_bytes", int(8 * counts.sum(dtype=float)), "the list of values")
-    rows = np.repeat(np.arange(len(counts), dtype=np.int64), counts)
-    return rows, np.arange(len(rows), dtype=np.int64) - splits_of(counts)[rows]
+    rows = np.arange(len(counts), dtype=np.int64).repeat(counts)
+    return rows, np.arange(len(rows), dtype=np.int64) - (counts.cumsum() - counts)[rows]
 
 
 def sparse_rows(lengths: Sequence[int] | Array) -> tuple[Array, Array]:
     """Return the indices and the shape of a sparse matrix whose rows have these lengths."""
-    shape = np.array([len(lengths), np.max(lengths, initial=0)], np.int64)
-    return np.stack(coordinates(lengths), 1), shape
+    rows, columns = coordinates(lengths)
+    indices = np.empty((len(rows), 2), np.int64)
+    indices[:, 0], indices[:, 1] = rows, columns
+    return indices, np.array([len(lengths), columns.max(initial=-1) + 1], np.int64)
