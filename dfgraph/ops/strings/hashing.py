@@ -24,7 +24,7 @@ from dfgraph.ops.kit import (
 )
 from dfgraph.ops.strings.elementwise import EachElement, scalar_item
 from dfgraph.ops.strings.farmhash import fingerprints
-from dfgraph.ops.strings.words import MASK, Reader, Word, hash_each
+from dfgraph.ops.strings.words import MASK, Hash, Reader, Word, hash_each
 
 _MURMUR_FACTOR = 0xC6A4A7935BD1E995
 
@@ -75,11 +75,17 @@ def _siphash24(key: Sequence[int], read: Reader, length: int) -> Word:
     return v[0] ^ v[1] ^ v[2] ^ v[3]
 
 
+@functools.lru_cache(64)
+def _keyed(*key: int) -> Hash:
+    """One function for each key, under which its hashes are remembered."""
+    return functools.partial(_siphash24, key)
+
+
 def keyed_hashes(key: Sequence[int], texts: Array) -> Array:
     """Return the SipHash of each string."""
     if len(key) != 2:
         raise ValueError(f"the key must hold 2 numbers, got {len(key)}")
-    return hash_each(functools.partial(_siphash24, key), texts)
+    return hash_each(_keyed(*key), texts)
 
 
 class Bucketing(EachElement):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from dfgraph.ops.kit import (
@@ -22,6 +22,14 @@ from dfgraph.ops.strings.elementwise import (
     scalar_item,
     utf8_characters,
 )
+from dfgraph_proto.limits import limits
+
+_CHARACTER = (
+    rb"\[\^?+(?:(?<!-)\[:\^?[a-z]+:\]|\\[^Q]|[^\]\[\\])++\]"  # A set.
+    rb"|\\[dDsSwWnrt]|\\[pP]\{\w+\}|\\[!-/:-@\[-`{-~]"  # A class or an escape.
+    rb"|[^\\\[\](){}*+?|^$\x80-\xff]"
+)
+_SIMPLE = re.compile(rb"(\()?((?:%s){1,32}+)(\+?)(?(1)\))" % _CHARACTER)
 
 
 @functools.lru_cache(256)
@@ -36,9 +44,26 @@ def _compiled(pattern: bytes) -> Any:
         raise ValueError(f"invalid pattern {pattern!r}: {error}") from None
 
 
+@functools.lru_cache(256)
+def _for_ascii(pattern: bytes) -> re.Pattern[bytes] | None:
+    """Return a simple pattern in the form of Python's `re`, whose calls cost a tenth of RE2's.
+
+    RE2 says what each character of it matches. Only the last may repeat, so time stays linear.
+    """
+    if not (simple := _SIMPLE.fullmatch(pattern)):
+        return None
+    opening, characters, repeat = simple[1] or b"", simple[2], simple[3]
+    classes = []
+    for character in re.findall(_CHARACTER, characters):
+        matches = _compiled(character).fullmatch
+        members = [b"\\x%02x" % code for code in range(128) if matches(bytes([code]))]
+        classes.append(b"[\\x80%s]" % b"".join(members))
+    return re.compile(opening + b"".join(classes) + repeat + b")" * len(opening))
+
+
 def _matcher(pattern: bytes) -> Callable[[bytes], bool]:
-    fullmatch = _compiled(pattern).fullmatch
-    return lambda text: fullmatch(text) is not None
+    compiled, simple = _compiled(pattern), _for_ascii(pattern)
+    return lambda text: bool((simple if simple and text.isascii() else compiled).fullmatch(text))
 
 
 def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[bytes], bytes]:
@@ -51,14 +76,29 @@ def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[byt
     if any(not part.isdigit() and part != b"\\" for part in parts[1::2]):
         raise ValueError(f"in the rewrite {rewrite!r}, a backslash needs a digit or a backslash")
 
-    def expand(match: Any) -> Iterator[bytes]:
-        for place, part in enumerate(parts):
-            yield (match.group(int(part)) or b"") if place % 2 and part != b"\\" else part
+    filling = [
+        int(part) if place % 2 and part != b"\\" else part
+        for place, part in enumerate(parts)
+        if part
+    ]
+    simple = _for_ascii(pattern)
+    template = b"".join(
+        b"\\g<%d>" % part if isinstance(part, int) else part.replace(b"\\", b"\\\\")
+        for part in filling
+    )
+    added, most = 0, limits.expanded_bytes
 
-    added = 0
+    def count(size: int) -> None:
+        nonlocal added
+        added += size
+        if added > most:
+            check_result(0, added)
 
     def replace(text: bytes) -> bytes:
-        nonlocal added
+        if simple and text.isascii() and len(text) * len(rewrite) <= most:
+            result = simple.sub(template, text, count=not everywhere)
+            count(max(len(result) - len(text), 0))
+            return result
         pieces: list[bytes] = []
         position, last_end = 0, -1
         while position <= len(text) and (match := compiled.search(text, position)):
@@ -69,10 +109,9 @@ def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[byt
                 position += len(skipped) or 1
                 continue
             pieces.append(text[position:start])
-            for piece in expand(match):
-                added += len(piece)
-                check_result(0, added)
-                pieces.append(piece)
+            for part in filling:
+                pieces.append((match[part] or b"") if isinstance(part, int) else part)
+                count(len(pieces[-1]))
             position = last_end = end
             if not everywhere:
                 break

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import itertools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -52,8 +51,15 @@ def _is_surrogate(codes: Array) -> Array:
     return (codes >= _FIRST_SURROGATE) & (codes <= _LAST_SURROGATE)
 
 
-def _encode(codes: Array, encoding: str) -> bytes:
-    return codes.astype("<i4").tobytes().decode("utf-32-le").encode(encoding)
+def _kept_splits(splits: Array, kept: Any) -> Array:
+    return splits if isinstance(kept, slice) else splits_of(kept)[splits]
+
+
+def _encode(codes: Array, kept: Any, splits: Array, encoding: str) -> Array:
+    """Return a string for each row, given the code points that were `kept` of all rows."""
+    text = codes.astype("<i4").tobytes().decode("utf-32-le")
+    spans = itertools.pairwise(_kept_splits(splits, kept).tolist())
+    return np.array([text[start:stop].encode(encoding) for start, stop in spans], object)
 
 
 class Recoding(Op):
@@ -78,16 +84,21 @@ class Decoding(Recoding):
     input_encoding: str
     replace_control_characters: bool = False
 
-    def raw_codes(self, data: bytes) -> Array:
-        """Return the code points, with the marks of `_mark_fault`."""
+    def text(self, data: bytes) -> str:
+        """Return the characters, with the marks of `_mark_fault`."""
         try:
             encoding = codecs.lookup(self.input_encoding).name
             if encoding in _MARKS and not data.startswith(_MARKS[encoding]):
                 encoding += "-be"  # Python would take this machine's byte order.
-            text = data.decode(encoding, "dfgraph.mark")
+            return data.decode(encoding, "dfgraph.mark")
         except LookupError:
             raise ValueError(f"unknown input_encoding {self.input_encoding!r}") from None
-        return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<i4")
+
+    def raw_codes(self, input: Array) -> tuple[Array, Array]:
+        """Return the code points of all the strings, with the marks, and their row splits."""
+        texts = list(map(self.text, input.ravel().tolist()))
+        packed = "".join(texts).encode("utf-32-le", "surrogatepass")
+        return np.frombuffer(packed, "<i4"), splits_of(list(map(len, texts)))
 
     def cleaned(self, raw: Array) -> tuple[Array, Any]:
         return self.repaired(
@@ -103,15 +114,16 @@ class UnicodeDecode(Decoding):
         splits: Dims = (dims.total([dims.product(input.dims), 1]),)
         return [splits, *[(None,)] * (len(self.output_dtypes) - 1)]
 
-    def columns(self, data: bytes) -> list[Array]:
-        """Return one string's part of each output after the splits."""
-        return [self.cleaned(self.raw_codes(data))[0]]
+    def extras(self, raw: Array, splits: Array) -> list[Array]:
+        """Return what the outputs after the code points say of each character."""
+        return []
 
     def kernel(self) -> Kernel:
         def decode(input: Array) -> list[Array]:
-            rows = [self.columns(data) for data in input.flat]
-            splits = splits_of([len(row[0]) for row in rows], self.Tsplits.numpy)
-            return [splits, *map(np.concatenate, zip(self.columns(b""), *rows, strict=True))]
+            raw, splits = self.raw_codes(input)
+            codes, kept = self.cleaned(raw)
+            extras = [each[kept] for each in self.extras(raw, splits)]
+            return [_kept_splits(splits, kept).astype(self.Tsplits.numpy), codes, *extras]
 
         return decode
 
@@ -122,23 +134,27 @@ class UnicodeDecode(Decoding):
     outputs="row_splits:Tsplits char_values:int32 char_to_byte_starts:int64",
 )
 class UnicodeDecodeWithOffsets(UnicodeDecode):
-    def columns(self, data: bytes) -> list[Array]:
-        raw, encoding = self.raw_codes(data), self.input_encoding
+    def extras(self, raw: Array, splits: Array) -> list[Array]:
+        encoding, (distinct, places) = self.input_encoding, np.unique(raw, return_inverse=True)
         mark = len("".encode(encoding))  # Some codecs begin with a byte-order mark.
         widths = [
             code - _FIRST_SURROGATE if is_fault else len(chr(code).encode(encoding)) - mark
-            for code, is_fault in zip(raw.tolist(), _is_surrogate(raw), strict=True)
+            for code, is_fault in zip(distinct.tolist(), _is_surrogate(distinct), strict=True)
         ]
-        codes, kept = self.cleaned(raw)
-        return [codes, splits_of(widths)[:-1][kept]]
+        starts = splits_of(np.array(widths, np.int64)[places])
+        return [starts[:-1] - starts[splits[:-1]].repeat(np.diff(splits))]
 
 
 @op("UnicodeTranscode", inputs="input:string", outputs="output:string")
 class UnicodeTranscode(Decoding, EachElement):
     output_encoding: str = one_of(_OUTPUT_ENCODINGS)
 
-    def transform(self) -> Callable[[bytes], bytes]:
-        return lambda data: _encode(self.cleaned(self.raw_codes(data))[0], self.output_encoding)
+    def kernel(self) -> Kernel:
+        def transcode(input: Array) -> Array:
+            raw, splits = self.raw_codes(input)
+            return _encode(*self.cleaned(raw), splits, self.output_encoding).reshape(input.shape)
+
+        return transcode
 
 
 @op("UnicodeEncode", inputs="input_values:int32 input_splits:Tsplits", outputs="output:string")
@@ -151,15 +167,10 @@ class UnicodeEncode(Recoding):
         return (dims.total([*dims.with_rank(input_splits.dims, 1, "input_splits"), -1]),)
 
     def kernel(self) -> Kernel:
-        def encode_row(codes: Array) -> bytes:
-            faults = _is_surrogate(codes) | (codes < 0) | (codes > 0x10FFFF)
-            return _encode(self.repaired(codes, faults)[0], self.output_encoding)
-
         def encode(values: Array, splits: Array) -> Array:
             check_splits(splits, len(values))
-            return np.fromiter(
-                (encode_row(values[a:b]) for a, b in itertools.pairwise(splits)), object
-            )
+            faults = _is_surrogate(values) | (values < 0) | (values > 0x10FFFF)
+            return _encode(*self.repaired(values, faults), splits, self.output_encoding)
 
         return encode
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -35,10 +36,19 @@ def hash_one(function: Hash, text: bytes) -> int:
     return found
 
 
+_remembered = lru_cache(1 << 15)(hash_one)
+
+
+def _one_by_one(function: Hash, texts: list[bytes]) -> Array:
+    """Words and categories come again and again, so the hashes of short strings are kept."""
+    hashes = [(_remembered if len(x) <= 64 else hash_one)(function, x) for x in texts]
+    return np.array(hashes, np.uint64)
+
+
 def hash_each(function: Hash, texts: Array) -> Array:
     flat = texts.ravel()
-    if len(flat) < _FEWEST_FOR_ARRAYS:
-        return np.array([hash_one(function, x) for x in flat], np.uint64).reshape(texts.shape)
+    if len(flat) < 8 * _FEWEST_FOR_ARRAYS:  # They have several lengths.
+        return _one_by_one(function, flat.tolist()).reshape(texts.shape)
     lengths = np.fromiter(map(len, flat.tolist()), np.int64, len(flat))
     order = np.argsort(lengths.astype(np.min_scalar_type(lengths.max())), kind="stable")
     found = np.empty(len(flat), np.uint64)
@@ -49,7 +59,7 @@ def hash_each(function: Hash, texts: Array) -> Array:
 
 def _of_one_length(function: Hash, texts: list[bytes]) -> Any:
     if len(texts) < _FEWEST_FOR_ARRAYS:
-        return np.array([hash_one(function, text) for text in texts], np.uint64)
+        return _one_by_one(function, texts)
     data, length = bytes(8).join([*texts, b""]), len(texts[0])
 
     def read(offset: int, count: int, size: int) -> Array:
