@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import namedtuple
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from dfgraph.core import registry
@@ -25,9 +27,16 @@ def __getattr__(op_type: str) -> Callable[..., Any]:
             [next(outputs) for _ in arg.dtypes_in(attrs)] if arg.is_list else next(outputs)
             for arg in signature.outputs
         ]
-        return results[0] if len(results) == 1 else tuple(results) or operation
+        if len(results) > 1:
+            return _outputs_class(op_type, *(arg.name for arg in signature.outputs))(*results)
+        return results[0] if results else operation
 
     return build
+
+
+@cache
+def _outputs_class(op_type: str, *names: str) -> Any:
+    return namedtuple(op_type, names, rename=True)
 
 
 def __dir__() -> list[str]:

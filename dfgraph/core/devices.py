@@ -34,6 +34,8 @@ class DeviceSpec:
                 case ["device", kind, *index] | ["cpu" | "CPU" | "gpu" | "GPU" as kind, *index] if (
                     index in ([], ["*"]) or (len(index) == 1 and index[0].isdecimal())
                 ):
+                    if "device_type" in parts:
+                        raise ValueError(f"The device name {spec!r} has more than one device type")
                     parts["device_type"] = kind
                     parts["device_index"] = None if index in ([], ["*"]) else int(index[0])
                 case _:

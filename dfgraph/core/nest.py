@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from numbers import Real
 from typing import Any
 
 
@@ -30,12 +32,12 @@ def refill(structure: Any, leaves: Iterator[Any]) -> Any:
     if not is_nested(structure):
         return next(leaves)
     filled = [refill(child, leaves) for child in children(structure)]
+    kind: Any = type(structure)
     if isinstance(structure, Mapping):
         by_key = dict(zip(_keys(structure), filled, strict=True))
         rebuilt = structure.copy() if isinstance(structure, dict) else dict(structure)
         rebuilt.update(by_key)
-        return rebuilt
-    kind = type(structure)
+        return rebuilt if isinstance(structure, dict) else kind(rebuilt)
     return kind(*filled) if hasattr(structure, "_fields") else kind(filled)
 
 
@@ -66,10 +68,10 @@ def _outline(structure: Any) -> object:
 
 def _keys(mapping: Mapping[Any, Any]) -> list[Any]:
     # Fetch dicts may have keys that do not sort, such as tensors.
-    sortable = all(isinstance(key, str) for key in mapping) or all(
-        isinstance(key, int) for key in mapping
-    )
-    return sorted(mapping) if sortable else list(mapping)
+    if all(isinstance(part, str | bytes | Real) for part in flatten(list(mapping))):
+        with suppress(TypeError):
+            return sorted(mapping)
+    return list(mapping)
 
 
 def children(structure: Any) -> Sequence[Any]:

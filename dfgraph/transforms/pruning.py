@@ -39,11 +39,15 @@ def remove_training_nodes(
 ) -> GraphDef:
     """Return the graph without its Identity and CheckNumerics nodes; name outputs as protected.
 
-    Those that a control dependency or a colocation involves stay.
+    Nothing waits for a check any more. Nodes that another control dependency or a colocation
+    involves stay.
     """
     kept = set(protected_nodes or ())
+    checks = {
+        f"^{x.name}" for x in input_graph.node if x.op == "CheckNumerics" and x.name not in kept
+    }
     for node in input_graph.node:
-        waits = [edge[1:] for edge in node.input if edge.startswith("^")]
+        waits = [edge[1:] for edge in node.input if edge.startswith("^") and edge not in checks]
         kept.update(waits, [node.name] if waits else [], leaders_of(node))
     bypassed = {
         node.name: node.input[0]
@@ -63,7 +67,7 @@ def remove_training_nodes(
 
     result = _with_nodes(input_graph, lambda name: name not in bypassed)
     for node in result.node:
-        node.input[:] = list(map(source_of, node.input))
+        node.input[:] = [source_of(edge) for edge in node.input if edge not in checks]
     return result
 
 

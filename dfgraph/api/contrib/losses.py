@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import dfgraph as tf
 from dfgraph.api import losses
 from dfgraph.api.losses import (
     add_loss,
-    compute_weighted_loss,
     get_losses,
     get_regularization_losses,
     get_total_loss,
@@ -27,18 +27,34 @@ __all__ = [
 ]
 
 
+def _leading(weights: TensorLike, values: TensorLike, fewer: int = 0) -> Tensor:
+    """Here weights meet the first axes of the losses, which have `fewer` axes than `values`."""
+    tensor, rank = tf.convert_to_tensor(weights), tf.convert_to_tensor(values).rank
+    if not tensor.rank or rank is None:
+        return tensor
+    spare = tensor.rank - (rank - fewer)
+    return tf.squeeze(tensor, [-1]) if spare > 0 else tensor[(..., *[None] * -spare)]
+
+
+def compute_weighted_loss(
+    losses: TensorLike, weights: TensorLike = 1.0, scope: str | None = None
+) -> Tensor:
+    """Return the mean of `losses * weights`, over those whose weight is not zero."""
+    return tf.losses.compute_weighted_loss(losses, _leading(weights, losses), scope)
+
+
 def absolute_difference(
     predictions: TensorLike, labels: TensorLike, weights: TensorLike = 1.0, scope: str | None = None
 ) -> Tensor:
     """Return the mean magnitude of the errors."""
-    return losses.absolute_difference(labels, predictions, weights, scope)
+    return losses.absolute_difference(labels, predictions, _leading(weights, predictions), scope)
 
 
 def mean_squared_error(
     predictions: TensorLike, labels: TensorLike, weights: TensorLike = 1.0, scope: str | None = None
 ) -> Tensor:
     """Return the mean square of the errors."""
-    return losses.mean_squared_error(labels, predictions, weights, scope)
+    return losses.mean_squared_error(labels, predictions, _leading(weights, predictions), scope)
 
 
 def log_loss(
@@ -49,7 +65,7 @@ def log_loss(
     scope: str | None = None,
 ) -> Tensor:
     """Return the mean cross entropy of probabilities."""
-    return losses.log_loss(labels, predictions, weights, epsilon, scope)
+    return losses.log_loss(labels, predictions, _leading(weights, predictions), epsilon, scope)
 
 
 def sigmoid_cross_entropy(
@@ -60,6 +76,7 @@ def sigmoid_cross_entropy(
     scope: str | None = None,
 ) -> Tensor:
     """Return the mean cross entropy of independent classes."""
+    weights = _leading(weights, logits)
     return losses.sigmoid_cross_entropy(multi_class_labels, logits, weights, label_smoothing, scope)
 
 
@@ -71,6 +88,7 @@ def softmax_cross_entropy(
     scope: str | None = None,
 ) -> Tensor:
     """Return the mean cross entropy of exclusive classes."""
+    weights = _leading(weights, logits, fewer=1)
     return losses.softmax_cross_entropy(onehot_labels, logits, weights, label_smoothing, scope)
 
 

@@ -14,6 +14,7 @@ from dfgraph.api.sets import set_difference as set_difference
 from dfgraph.api.sets import set_intersection as set_intersection
 from dfgraph.api.sets import set_size as set_size
 from dfgraph.api.sets import set_union as set_union
+from dfgraph.core import dims
 from dfgraph.core.tensor import Tensor, TensorLike
 
 
@@ -173,11 +174,13 @@ def streaming_concat(
             values.shape.as_list(),
             [tf.GraphKeys.LOCAL_VARIABLES, tf.GraphKeys.METRIC_VARIABLES],
         )
-        shape[axis] = 0
+        shape[dims.normalize_axis(axis, len(shape))] = 0
         if None in shape:
             raise ValueError(f"All sizes but that of axis {axis} must be known: {values.shape}.")
         empty = tf.zeros(shape, values.dtype)
-        kept = tf.Variable(empty, False, keys, validate_shape=False, name="array")
+        kept = tf.Variable(
+            empty, False, keys, validate_shape=False, name="array", use_resource=False
+        )
         joined = tf.concat([kept, values], axis)
         joined = joined[(*[slice(None)] * (axis % len(shape)), slice(max_size))]
         size = tf.shape(tf.assign(kept, joined, validate_shape=False))[axis]

@@ -93,9 +93,11 @@ def adjust_saturation(
 
 def adjust_gamma(image: TensorLike, gamma: TensorLike = 1, gain: TensorLike = 1) -> Tensor:
     """Return `gain * image ** gamma`."""
-    if isinstance(gamma, int | float) and gamma < 0:
-        raise ValueError(f"gamma must not be negative, got {gamma}.")
-    return _in_floats((None, "adjust_gamma"), image, lambda x: gain * x**gamma)
+
+    def adjusted(x: Tensor) -> Tensor:
+        return gain * checked(x, gamma >= 0, "gamma must not be negative, got", gamma) ** gamma
+
+    return _in_floats((None, "adjust_gamma"), image, adjusted)
 
 
 def adjust_jpeg_quality(

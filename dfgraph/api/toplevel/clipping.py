@@ -39,6 +39,7 @@ def clip_by_norm(
         root = math.sqrt(array.where(positive, squares, array.ones_like(squares)))
         norm = array.where(positive, root, squares)
         clipped = values * clip_norm / math.maximum(norm, clip_norm)
+        clipped.shape.assert_is_compatible_with(values.shape)  # `clip_norm` must not enlarge it.
         return _with_values(t, basic.identity(clipped, scope))
 
 

@@ -51,9 +51,13 @@ from dfgraph_proto.limits import limits
 
 
 def _joined(values: Sequence[Tensor], axis: Tensor) -> Dims:
+    if dims.product(axis.dims) not in (None, 1):
+        raise ValueError(f"the axis must be one integer, got shape {dims.show(axis.dims)}")
     rank = next((each.rank for each in values if each.dims is not None), None)
     if rank is None:
         return None
+    if not rank:
+        raise ValueError("scalars cannot be concatenated: use stack")
     shapes = [dims.with_rank(each.dims, rank, "every input") for each in values]
     index = known_axis(axis, rank)
     if index is None:

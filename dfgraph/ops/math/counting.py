@@ -229,7 +229,11 @@ def confusion_matrix(
 ) -> Tensor:
     """Return how often each label, by row, met each prediction, by column."""
     with name_scope(name, "confusion_matrix", [labels, predictions, num_classes, weights]):
-        pairs = stack([reshape(cast(x, dtypes.int64), [-1]) for x in (labels, predictions)], 1)
+        both = [cast(x, dtypes.int64) for x in (labels, predictions)]
+        if all(x.dims for x in both):  # Either may end in an axis of size 1 that the other lacks.
+            short, long = sorted((x.dims or () for x in both), key=len)
+            dims.merge((*short, 1)[: len(long)], long)
+        pairs = stack([reshape(x, [-1]) for x in both], 1)
         side = reduce_max(pairs) + 1 if num_classes is None else cast(num_classes, dtypes.int64)
         amounts = ones_like(pairs[:, 0], dtype) if weights is None else cast(weights, dtype)
         return scatter_nd(pairs, reshape(amounts, [-1]), [side, side], "SparseTensorDenseAdd")

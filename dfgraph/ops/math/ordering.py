@@ -21,6 +21,7 @@ from dfgraph.ops.kit import (
     Tensor,
     TensorLike,
     apply,
+    constant_int,
     convert_alike,
     convert_to_tensor,
     dims,
@@ -145,6 +146,9 @@ class NthElement(Op):
 
     def infer_shape(self, input: Tensor, n: Tensor) -> Dims:
         sizes = dims.at_least_rank(input.dims, 1, "the input")
+        dims.with_rank(n.dims, 0, "n")
+        if sizes and sizes[-1] is not None and (place := constant_int(n)) is not None:
+            check_indices(np.array([place]), sizes[-1], "n")
         return sizes and sizes[:-1]
 
     def kernel(self) -> Kernel:

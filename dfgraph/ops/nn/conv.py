@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dfgraph.ops.array import measuring
 from dfgraph.ops.kit import (
     Array,
     Dim,
@@ -164,7 +165,7 @@ class BackpropFilter(Convolution):
     def grad(
         self, g: Tensor, out: Tensor, input: Tensor, filter_sizes: Tensor, out_backprop: Tensor
     ) -> list[Tensor | None]:
-        to_input = self.sibling("BackpropInput", apply("Shape", input), g, out_backprop)
+        to_input = self.sibling("BackpropInput", measuring.shape(input), g, out_backprop)
         return [to_input, None, self.sibling("", input, g)]
 
 

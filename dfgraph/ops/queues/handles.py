@@ -79,6 +79,7 @@ class MakesResource(Op):
     def bind(self, context: Context) -> Kernel:
         name = self.shared_name or context.node.name
         settings = self.attrs | {"op": self.signature.type.removesuffix("V2")}
+        unseeded = not (settings.get("seed") or settings.get("seed2"))  # Then any seeds will do.
 
         def create() -> Resource:
             made = self.create(context)
@@ -87,7 +88,7 @@ class MakesResource(Op):
 
         resource = context.state(create, self.shared_name and (Resource, self.container, name))
         for key, value in resource.settings.items():
-            if settings.get(key, value) != value:
+            if settings.get(key, value) != value and not (unseeded and key.startswith("seed")):
                 raise ValueError(f"the shared {name!r} has {key} {value}, not {settings[key]}")
         return lambda: resource
 

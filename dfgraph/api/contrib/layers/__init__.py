@@ -1,8 +1,10 @@
 """`tf.contrib.layers`: layer functions whose defaults can come from an `arg_scope`."""
 
+import inspect
 from functools import partial
 
 from dfgraph.api import nn
+from dfgraph.api.contrib.framework.scopes import add_arg_scope
 from dfgraph.api.contrib.layers import utils
 from dfgraph.api.contrib.layers.initializers import (
     variance_scaling_initializer,
@@ -57,7 +59,9 @@ from dfgraph.api.contrib.layers.weighted import (
     separable_conv2d,
 )
 
-conv1d = conv2d = conv3d = convolution = convolution1d = convolution3d = convolution2d
+# Each takes any rank, but an `arg_scope` for one leaves the others alone.
+convolution, convolution1d, convolution3d = map(add_arg_scope, [inspect.unwrap(convolution2d)] * 3)
+conv1d, conv2d, conv3d = convolution1d, convolution2d, convolution3d
 convolution2d_transpose = conv2d_transpose
 separable_convolution2d = separable_conv2d
 linear = partial(fully_connected, activation_fn=None)

@@ -39,9 +39,13 @@ def _parameters(
         initializer = (initializers or {}).get(name, _INITIALIZERS[name])
         regularizer = (regularizers or {}).get(name)
         learns = trainable and not name.startswith("moving")
-        return utils.layer_variable(
-            name, shape, x, initializer, regularizer, learns, variables_collections
-        )
+        scope = tf.get_variable_scope()
+        with tf.variable_scope(scope, auxiliary_name_scope=False) as whole:
+            if name.startswith("moving"):  # Its parts could not be updated as one.
+                whole.set_partitioner(None)
+            return utils.layer_variable(
+                name, shape, x, initializer, regularizer, learns, variables_collections
+            )
 
     return [create(name) if is_wanted else None for name, is_wanted in wanted.items()]
 
@@ -173,6 +177,8 @@ def layer_norm(
     with tf.variable_scope(scope, "LayerNorm", [inputs], reuse=reuse) as own:
         x = tf.convert_to_tensor(inputs)
         axes = list(range(len(x.shape)))
+        if max(begin_norm_axis, begin_params_axis) >= len(axes):
+            raise ValueError(f"begin_norm_axis and begin_params_axis must be axes of {x.shape}.")
         shape = [known_size(x.shape, axis, own.name) for axis in axes[begin_params_axis:]]
         wanted = {"beta": center, "gamma": scale}
         beta, gamma = _parameters(x, shape, wanted, trainable, variables_collections)

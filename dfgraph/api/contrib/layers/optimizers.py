@@ -81,6 +81,10 @@ def optimize_loss(
     if unknown := set(kinds).difference(OPTIMIZER_SUMMARIES):
         raise ValueError(f"summaries must be among {OPTIMIZER_SUMMARIES}, got {unknown}.")
     global_step = train.get_global_step() if global_step is None else global_step
+    if learning_rate_decay_fn and learning_rate is not None and global_step is None:
+        raise ValueError("learning_rate_decay_fn needs a global step.")
+    if isinstance(learning_rate, float) and learning_rate < 0:
+        raise ValueError(f"learning_rate must not be negative, got {learning_rate}.")
     with tf.variable_scope(name, "OptimizeLoss", [loss, global_step]):
         updates = tf.get_collection(tf.GraphKeys.UPDATE_OPS) if update_ops is None else update_ops
         with tf.control_dependencies(updates):

@@ -154,6 +154,10 @@ class MovingAverageOptimizer(OptimizerWrapper):
         if not self._twins:
             raise RuntimeError("Call minimize or apply_gradients before swapping_saver.")
         swapped: dict[str, list[Any]] = {}
-        for key, var in named_items(tf.global_variables() if var_list is None else var_list):
+        items = list(named_items(tf.global_variables() if var_list is None else var_list))
+        listed = {var for _, var in items}
+        for key, var in items:
+            if self._twins.get(var, var) not in listed:
+                raise ValueError(f"var_list has {key} without {self._twins[var].op.name}.")
             swapped.setdefault(key, []).append(self._twins.get(var, var))
         return train.Saver(swapped, name=name, **kwargs)
