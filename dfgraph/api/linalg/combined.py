@@ -27,6 +27,8 @@ class _Combined(LinearOperator):
             raise TypeError(f"The operators must have one type, got {types}.")
         parents = [tensor for each in parts for tensor in each.graph_parents]
         super().__init__(parts[0].dtype, parents, *args, **kwargs)
+        if all(each.is_square for each in parts):
+            self._is_square = True
         for hint in self._kept_hints:
             if all(getattr(each, hint) for each in parts):
                 setattr(self, hint, True)

@@ -12,6 +12,7 @@ from dfgraph.core import workers
 from dfgraph.core.callees import with_callees
 from dfgraph.core.library import Call
 from dfgraph.ops.data import streams
+from dfgraph.ops.data.captures import Following, captured_variables
 from dfgraph.ops.data.streams import Items, Opener
 from dfgraph.ops.kit import (
     Array,
@@ -99,7 +100,8 @@ def calls_timely_ops(context: Context) -> bool:
         is_update = spec.mutates and not isinstance(spec, Call)
         return bool(is_seeded or is_update or spec.signature.type in _READS_OF_STATE)
 
-    return any(is_timely(each.spec) for each in with_callees([context.node])[1:])
+    callees = with_callees([context.node])[1:]
+    return bool(captured_variables(context.node)) or any(is_timely(each.spec) for each in callees)
 
 
 def parallelism(setting: Array, what: str) -> int:
@@ -123,12 +125,12 @@ class MakesDataset(Op):
 
     def bind(self, context: Context) -> Kernel:
         transforms = self.signature.inputs[0].dtype is dtypes.variant
-        is_timely = calls_timely_ops(context)
+        is_timely, following = calls_timely_ops(context), Following(context)
 
         def make(*inputs: Any) -> Dataset:
             if transforms:
                 as_dataset(inputs[0])
-            dataset = self.make(context, *map(kept, inputs))
+            dataset = self.make(following, *map(kept, following.followed(inputs)))
             dataset.is_timely = is_timely or has_timely(inputs)
             return dataset
 

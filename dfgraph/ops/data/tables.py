@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -18,21 +17,6 @@ from dfgraph.ops.kit import Array, Context, Dims, DType, Kernel, Op, no_gradient
 from dfgraph.ops.parsing.csv import csv_decoder
 from dfgraph.ops.queues.rows import Element
 from dfgraph.ops.strings.elementwise import scalar_item
-from dfgraph_proto.limits import limits
-
-
-def csv_rows(path: records.Path, compression: str, quotes: bool) -> Iterator[bytes]:
-    """Yield each row of a file. A quoted field may span lines."""
-    parts, size, is_open = list[bytes](), 0, False
-    for number, line in enumerate(records.lines(path, compression)):
-        parts.append(line if number else line.removeprefix(codecs.BOM_UTF8))
-        limits.check("record_bytes", size := size + len(line), "a row")
-        is_open ^= quotes and line.count(b'"') % 2 == 1
-        if not is_open:
-            yield b"\n".join(parts)
-            parts, size = [], 0
-    if parts:
-        raise ValueError("the file ends within a quoted field")
 
 
 @dataset_op(
@@ -46,16 +30,18 @@ class _Csv(ReadsFiles):
 
     def make(self, context: Context, names: Array, packing: Array, *settings: Array) -> Dataset:
         _, header, delimiter, quotes, missing, chosen, *defaults = settings
+        separator = scalar_item(delimiter, "field_delim")
         decode = csv_decoder(
             self.output_types,
-            scalar_item(delimiter, "field_delim"),
+            separator,
             bool(quotes),
             scalar_item(missing, "na_value"),
             chosen.tolist(),
         )
 
         def read(path: bytes) -> Iterator[bytes]:
-            rows = islice(csv_rows(path, compression_of(packing), bool(quotes)), int(header), None)
+            rows = records.csv_rows(path, compression_of(packing), separator, bool(quotes))
+            rows = islice(rows, int(header), None)
             # In a table of one column, a blank line is a missing value.
             is_column = len(defaults) == 1 and not chosen.size
             return (row or b'""' * bool(quotes) for row in rows if row or is_column)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -116,6 +118,29 @@ def lines(path: Path, compression: str = "") -> Iterator[bytes]:
             limits.check("record_bytes", len(line), "a line")
             offset += len(line)
             yield line.translate(None, b"\r\n")
+
+
+def csv_rows(path: Path, compression: str, delimiter: bytes, quotes: bool) -> Iterator[bytes]:
+    """Yield each row of a file. Rows end with LF, CRLF or CR, which a quoted field may hold."""
+    comma = re.escape(delimiter)
+    # Only a field that begins with a quote is quoted, so a stray one spoils no more than its row.
+    field = rb'(?:"(?:[^"]++|"")*+"|(?!"))' * quotes + rb"[^\r\n%s]*+" % comma
+    row = re.compile(rb"(%s(?:%s%s)*+)(?:\r?\n|\r(?!\Z))" % (field, comma, field))
+    with _opened(path, compression) as file:
+        text = file.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
+        while True:
+            more = _Prompt(file).read(max(len(text), _BUFFER_BYTES))
+            if not more and text and not text.endswith(b"\n"):
+                text += b"\n"
+            text, at = text + more, 0
+            while found := row.match(text, at):
+                yield found[1]
+                at = found.end()
+            _check_size(len(text := text[at:]), "a row", compression)
+            if not more:
+                break
+    if text:
+        raise ValueError("the file ends within a quoted field")
 
 
 def _check_size(size: int, what: str, compression: str) -> None:

@@ -55,9 +55,13 @@ class Storage(Op):
         return self.output_dtypes[0], self.dtype, self.container, name
 
     def bind(self, context: Context) -> Kernel:
-        key = self.key(context.node.name)
-        storage = context.state(lambda: self._new_cell(key[-1]), key)
+        storage = self.storage(context, context.node.name)
         return lambda: storage
+
+    def storage(self, context: Context, node_name: str) -> VariableStorage:
+        """Return the variable of a node, in the session of `context`."""
+        key = self.key(node_name)
+        return context.state(lambda: self._new_cell(key[-1]), key)
 
     def _new_cell(self, name: str) -> VariableStorage:
         shape = self.declared_dims

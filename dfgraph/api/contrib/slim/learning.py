@@ -107,12 +107,20 @@ def train(
     summary_op: Any = USE_DEFAULT,
     save_summaries_secs: float = 600,
     summary_writer: Any = USE_DEFAULT,
-    *,
+    startup_delay_steps: int = 0,
     saver: Any = None,
     save_interval_secs: float = 600,
+    sync_optimizer: None = None,
     session_config: ConfigProto | None = None,
+    session_wrapper: Callable[[Session], Any] | None = None,
+    trace_every_n_steps: None = None,
+    ignore_live_threads: bool = False,
 ) -> Any:
     """Train until the global step is `number_of_steps` or the input ends. Returns the last loss."""
+    if sync_optimizer or trace_every_n_steps:
+        raise NotImplementedError("sync_optimizer and trace_every_n_steps are unsupported.")
+    if logdir is None and (saver or not (summary_op is None or is_default(summary_op))):
+        raise ValueError("A saver or a summary_op needs a logdir.")
     if number_of_steps is not None and number_of_steps <= 0:
         raise ValueError(f"number_of_steps must be positive or None, got {number_of_steps}.")
     with (graph or tf.get_default_graph()).as_default():
@@ -140,10 +148,15 @@ def train(
         )
     loss, done = None, False
     with supervisor.managed_session(master, session_config) as sess:
+        first = 0 if is_chief else min(startup_delay_steps, number_of_steps or startup_delay_steps)
+        while first and sess.run(global_step) < first:
+            time.sleep(1)
+        stepping = session_wrapper(sess) if session_wrapper else sess
         with suppress(tf.errors.OutOfRangeError):
             while not (done or supervisor.should_stop()):
-                loss, done = train_step_fn(sess, train_op, global_step, train_step_kwargs)
-        supervisor.stop(close_summary_writer=False)  # So that no thread saves at the same time.
+                loss, done = train_step_fn(stepping, train_op, global_step, train_step_kwargs)
+        # So that no thread saves at the same time.
+        supervisor.stop(close_summary_writer=False, ignore_live_threads=ignore_live_threads)
         if supervisor.save_path:
             supervisor.saver.save(sess, supervisor.save_path, global_step)
     return loss

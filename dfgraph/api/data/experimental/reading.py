@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import math
 import os
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,7 +16,7 @@ from dfgraph.api.data.dataset import Dataset
 from dfgraph.api.data.experimental import transformations
 from dfgraph.api.data.files import BUFFER_BYTES, TFRecordDataset
 from dfgraph.api.data.structure import Spec
-from dfgraph.ops.data.tables import csv_rows
+from dfgraph.ops.files.records import csv_rows
 from dfgraph.ops.kit import DType, Operation, Tensor, TensorLike, apply, apply_op
 from dfgraph.ops.strings.numbers import number_parser
 
@@ -141,13 +142,14 @@ def make_batched_features_dataset(
 
 def _narrowest_default(values: Sequence[str]) -> Tensor:
     """Return a zero of the first type that holds all the values of a column."""
-    for dtype in (tf.int32, tf.int64, tf.float32) if values else ():
+    texts = [each.encode(errors="surrogateescape") for each in values]
+    for dtype in (tf.int32, tf.int64, tf.float64) if values else ():
         try:
-            for value in values:
-                number_parser(dtype)(value.encode(errors="surrogateescape"))
+            sizes = list(map(abs, map(number_parser(dtype), texts)))
         except ValueError:
             continue
-        return tf.constant([0], dtype)
+        overflows = any(float(tf.float32.max) < each < math.inf for each in sizes)
+        return tf.constant([0], dtype if dtype.is_integer or overflows else tf.float32)
     return tf.constant([""])
 
 
@@ -186,7 +188,7 @@ def make_csv_dataset(
     files = _matching(file_pattern)
 
     def rows_of(path: str) -> Iterator[list[str]]:
-        lines = csv_rows(path, compression_type or "", use_quote_delim)
+        lines = csv_rows(path, compression_type or "", field_delim.encode(), use_quote_delim)
         texts = (line.decode(errors="surrogateescape") for line in lines if line)
         quoting = csv.QUOTE_MINIMAL if use_quote_delim else csv.QUOTE_NONE
         return csv.reader(texts, delimiter=field_delim, quoting=quoting)
