@@ -23,7 +23,13 @@ from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.core.traversal import upstream_of
 from dfgraph.ops import array, basic, math
 from dfgraph.variables.partitioned import PartitionedVariable
-from dfgraph.variables.scopes import Regularizer, Reuse, VariableScope, variable_scope
+from dfgraph.variables.scopes import (
+    Regularizer,
+    Reuse,
+    VariableScope,
+    get_variable_scope,
+    variable_scope,
+)
 from dfgraph.variables.sharing import get_variable
 from dfgraph.variables.variable import (
     Constraint,
@@ -189,7 +195,10 @@ class Layer:
         graph = get_default_graph()
         created = graph.get_collection_ref(GraphKeys.GLOBAL_VARIABLES)
         count = len(created)
-        with variable_scope(self._fix_scope(None), reuse=self._reuse, auxiliary_name_scope=False):
+        own, current = self._fix_scope(None), get_variable_scope()
+        # A cell may ask in `call`, where every call but the first has its scope reuse.
+        reuse = self._reuse or (current.name == own.name and current.reuse)
+        with variable_scope(own, reuse=reuse, auxiliary_name_scope=False):
             variable = get_variable(
                 name,
                 shape,
