@@ -62,6 +62,8 @@ def test_a_timeline():
     events = json.loads(Timeline(traced.step_stats).generate_chrome_trace_format())["traceEvents"]
     (y,) = [each for each in events if each["name"] == "y"]
     assert y["ph"] == "X" and y["dur"] > 0
+    trace = json.loads(Timeline(traced.step_stats).generate_chrome_trace_format(show_memory=True))
+    assert {"new bytes": 4} in [each["args"] for each in trace["traceEvents"] if each["ph"] == "C"]
 
 
 @pytest.mark.parametrize("normalizes", [True, False])

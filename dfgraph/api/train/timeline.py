@@ -19,9 +19,7 @@ class Timeline:
     def generate_chrome_trace_format(
         self, show_dataflow: bool = True, show_memory: bool = False
     ) -> str:
-        """Return the trace as JSON. It has times only: no arrows between ops, and no memory."""
-        if show_memory:
-            raise NotImplementedError("A timeline shows no memory.")
+        """Return the trace as JSON, without arrows. Its memory is the bytes that each op makes."""
         events: list[dict[str, Any]] = []
         for row, device in enumerate(self._step_stats.dev_stats):
             title = {"name": device.device}
@@ -38,5 +36,17 @@ class Timeline:
                     "args": {"name": node.node_name, "label": node.timeline_label},
                 }
                 for node in device.node_stats
+            ]
+            events += [
+                {
+                    "ph": "C",
+                    "cat": "Memory",
+                    "name": use.allocator_name,
+                    "pid": row,
+                    "ts": node.all_start_micros,
+                    "args": {"new bytes": use.total_bytes},
+                }
+                for node in (device.node_stats if show_memory else ())
+                for use in node.memory
             ]
         return json.dumps({"traceEvents": events})
