@@ -30,7 +30,7 @@ def _standard_log_cdf(z: Tensor) -> Tensor:
     return tf.where_v2(z < edge, series, near)
 
 
-class _Symmetric(Reparameterized):
+class Symmetric(Reparameterized):
     """One that is a standard distribution, symmetric about zero, times `scale` plus `loc`."""
 
     _parameter_names = ("loc", "scale")
@@ -59,7 +59,7 @@ class _Symmetric(Reparameterized):
         return self.loc
 
 
-class Normal(_Symmetric):
+class Normal(Symmetric):
     """The Gaussian with mean `loc` and standard deviation `scale`."""
 
     def _sample(self, shape: Tensor, seed: int | None) -> Tensor:
@@ -111,7 +111,7 @@ def _laplace_log_cdf(z: Tensor) -> Tensor:
     return tf.where_v2(z < 0, z - math.log(2), tf.log1p(-tf.exp(-tf.maximum(z, 0)) / 2))
 
 
-class Laplace(_Symmetric):
+class Laplace(Symmetric):
     """A density that falls exponentially with the distance from `loc`, by e in each `scale`."""
 
     def _sample(self, shape: Tensor, seed: int | None) -> Tensor:
