@@ -5,9 +5,15 @@ from dfgraph.api.contrib import losses as losses
 from dfgraph.api.contrib import metrics as metrics
 from dfgraph.api.contrib.framework import *
 from dfgraph.api.contrib.layers import *
+from dfgraph.api.contrib.layers import initializers as initializers
+from dfgraph.api.contrib.layers import regularizers as regularizers
+from dfgraph.api.contrib.slim import data as _data
 from dfgraph.api.contrib.slim import evaluation as evaluation
 from dfgraph.api.contrib.slim import learning as learning
 from dfgraph.api.contrib.slim import model_analyzer as model_analyzer
+from dfgraph.api.contrib.slim import tfexample_decoder as tfexample_decoder
 from dfgraph.api.importing import declare_namespace as _declare_namespace
 
-_declare_namespace(__name__)
+data_provider = dataset = dataset_data_provider = parallel_reader = prefetch_queue = queues = _data
+
+_declare_namespace(__name__, lazy={"nets": f"{__name__}.nets"})
