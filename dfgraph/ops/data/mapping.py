@@ -129,7 +129,7 @@ class _FlatMap(_Applies):
         calls = self.parallel_calls(context, source, inputs)
 
         def start() -> Iterator[Element]:
-            parts = map(_opened, map(f, _input(context, source)))
+            parts: Iterator[Items] = map(_opened, map(f, _input(context, source)))
             if calls > 1:
                 block = positive(settings[1], "block_length")
                 parts = _read_ahead(parts, context, calls, block)

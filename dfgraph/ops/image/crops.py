@@ -121,7 +121,7 @@ class CropAndResize(Op):
             image = np.ascontiguousarray(image)
             if self.method == "nearest":
                 pixels = image.reshape(-1, image.shape[3])
-                crops = pixels.take(grid.corners[0], 0).astype(np.float32, copy=False)
+                crops: Array = pixels.take(grid.corners[0], 0).astype(np.float32, copy=False)
             else:
                 crops = np.empty(grid.shape, np.float32)
                 for part in cached_parts(crops):

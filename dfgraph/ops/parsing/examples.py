@@ -122,7 +122,7 @@ class FeatureLayout(NamedTuple):
         """Return the outputs for maps from keys to lists of serialized `Feature` messages."""
 
         def steps_of(key: str, dtype: DType) -> tuple[Column, Array]:
-            lists = [each[key].value[:] if key in each else [] for each in maps]
+            lists: list[Any] = [each[key].value[:] if key in each else [] for each in maps]
             steps = np.array(list(map(len, lists)), np.int64)
             return Column(key, dtype, list(itertools.chain(*lists))), steps
 
