@@ -46,6 +46,14 @@ def test_suppression_is_greedy_across_its_blocks(density):
     assert run(found).tolist() == expected[:100]
 
 
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize("length", [0, 1, 2, 7, 8])
+def test_many_rows_are_searched_at_once(side, length):
+    rows, values = np.sort(rng.integers(9, size=(99, length))), rng.integers(-1, 10, (99, 5))
+    expected = [row.searchsorted(each, side) for row, each in zip(rows, values, strict=True)]
+    np.testing.assert_array_equal(run(tf.searchsorted(rows, values, side)), expected)
+
+
 def test_images_are_the_same_whole_and_in_parts():
     images, boxes = rng.random((4, 120, 120, 3), np.float32), rng.random((4, 4), np.float32)
 

@@ -100,12 +100,29 @@ class Bound(Op):
     def kernel(self) -> Kernel:
         def search(sorted_inputs: Array, values: Array) -> Array:
             _searched_shape(sorted_inputs.shape, values.shape)
+            has_nan = (values != values).any()  # NumPy puts it after every number.
+            if len(values) > 64 > values.shape[1] and not has_nan:
+                return self._bisect(sorted_inputs, values).astype(self.out_type.numpy)
             places = np.empty(values.shape, self.out_type.numpy)
             for row, sequence in enumerate(sorted_inputs):
                 places[row] = sequence.searchsorted(values[row], self.side)
             return places
 
         return search
+
+    def _bisect(self, sorted_inputs: Array, values: Array) -> Array:
+        """Search all rows at once. Each step halves the length that is left."""
+        left, flat = sorted_inputs.shape[1], sorted_inputs.ravel()
+        starts = np.arange(len(values))[:, None] * left
+        places = starts.repeat(values.shape[1], 1)
+        while left:
+            step = max(left // 2, 1)
+            met = flat.take(places + (step - 1))
+            is_before = met < values if self.side == "left" else met <= values
+            places += step * is_before
+            left -= step
+        found: Array = places - starts
+        return found
 
 
 def _searched_shape(sequences: Dims, values: Dims) -> Dims:
