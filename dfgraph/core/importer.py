@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
+from operator import attrgetter
 from typing import Any
 
 from dfgraph.core import dims as dim_math
@@ -41,6 +42,7 @@ CONTROL = -1
 Edge = tuple[str, int]
 """A node's name, and the index of one of its outputs or `CONTROL`."""
 
+_DTYPE_OF = attrgetter("dtype")
 _ENTERS = ("Enter", "RefEnter")
 _EXITS = ("Exit", "RefExit")
 _CONSUMER_VERSION = 2474  # That of TensorFlow 2.22, the newest whose graphs are known to work.
@@ -95,6 +97,7 @@ def import_graph_def(
         importer.build()
         elements = [importer.element(as_str(each)) for each in return_elements or ()]
         importer.commit()
+        del importer  # Or the collector would go through its tables.
     return None if return_elements is None else elements
 
 
@@ -327,15 +330,18 @@ class Importer:
             if edge[1] == CONTROL:
                 source = self.mapped[edge] if edge in self.mapped else self.built[edge[0]]
                 control_inputs.append(source.op if isinstance(source, Tensor) else source)
-            elif edge[0] in self.built or edge in self.mapped:
+            elif self.mapped and edge in self.mapped:
                 inputs.append(self._tensor(edge, name))
+            elif edge[0] in self.built:
+                inputs.append(self._output(edge, name))
             else:
                 pending.append((len(inputs), edge))
                 inputs.append(self._stand_in(spec))
-        if any(map(_is_half_frozen, inputs, spec.input_dtypes)):
-            spec = Unsupported(spec.signature, spec.attrs, _HALF_FROZEN)
-        else:
-            self._check_types(name, spec, inputs)
+        if tuple(map(_DTYPE_OF, inputs)) != spec.input_dtypes:
+            if any(map(_is_half_frozen, inputs, spec.input_dtypes)):
+                spec = Unsupported(spec.signature, spec.attrs, _HALF_FROZEN)
+            else:
+                self._check_types(name, spec, inputs)
         if isinstance(spec, Call):
             with suppress(OpError, ValueError):  # A bad function fails only the runs that need it.
                 spec = spec.within(self.library)
@@ -347,15 +353,15 @@ class Importer:
             if depth == 0:
                 control_inputs[:0] = self.waits
                 edges = flow_context.adopt(spec, inputs, control_inputs) if flow_context else None
-        full_name, edges = self.prefix + name, edges or (inputs, control_inputs)
+        full_name, (taken, awaited) = self.prefix + name, edges or (inputs, control_inputs)
         try:
-            operation = Operation(graph, full_name, spec, *edges, self.origin)
+            operation = Operation(graph, full_name, spec, taken, awaited, self.origin)
         except _RULE_FAILURES as error:
             complaint = str(error).partition(f" for {full_name!r}")[0]
             if not fails_only_when_run(node.op, complaint):
                 raise _refusal(error, full_name, node.op) from None
             spec = Unsupported(spec.signature, spec.attrs, printable(complaint))
-            operation = Operation(graph, full_name, spec, *edges, self.origin)
+            operation = Operation(graph, full_name, spec, taken, awaited, self.origin)
         operation.stored, operation.device = node, node.device
         operation.flow_context = flow_context
         if is_scoped:
