@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -26,6 +26,8 @@ class Initializer:
     """The base of initializers. Calling one with a shape adds the nodes that compute a value."""
 
     dtype: DType = dtypes.float32
+    fills_parts: ClassVar[bool] = False
+    """Its elements do not depend on the shape, so each part of a variable can have its own."""
 
     def __call__(
         self, shape: ShapeLike, dtype: DTypeLike = None, partition_info: object = None
@@ -64,6 +66,8 @@ def _sizes(shape: ShapeLike) -> list[int]:
 
 class _Filled(Initializer):
     """In 0.x these were functions of a shape, so given a shape they return the tensor at once."""
+
+    fills_parts = True
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         self = super().__new__(cls)
@@ -107,6 +111,8 @@ class Constant(Initializer):
 class RandomUniform(Initializer):
     """Uniform values from `minval` up to `maxval`, which for floats is 1 by default."""
 
+    fills_parts = True
+
     def __init__(
         self,
         minval: TensorLike = 0,
@@ -124,6 +130,8 @@ class RandomUniform(Initializer):
 
 
 class _Normal(Initializer):
+    fills_parts = True
+
     def __init__(
         self,
         mean: TensorLike = 0.0,

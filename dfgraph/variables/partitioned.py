@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from dfgraph.core import dims, dtypes
 from dfgraph.core.building import convert_to_tensor
@@ -21,6 +21,13 @@ from dfgraph_proto import SaveSliceInfoDef
 
 Partitioner = Callable[..., Sequence[int]]
 """Given a `shape` and a `dtype`, returns the number of parts along each axis."""
+
+
+class PartitionInfo(NamedTuple):
+    """Tells an initializer which part of a variable it fills."""
+
+    full_shape: list[int]
+    var_offset: list[int]
 
 
 class PartitionedVariable(Operand):
@@ -80,16 +87,19 @@ def partition(
     partitioner: Partitioner,
     initial_value: Any,
     get_part: Callable[..., Variable],
+    fill_part: Callable[..., Any] | None = None,
 ) -> PartitionedVariable:
-    """Split a variable. `get_part` takes a name, a shape and an `initializer`."""
+    """Split a variable. `get_part` takes a name, a shape and an `initializer`.
+
+    The parts are cut from one `initial_value()`, unless there is an initializer to `fill_part`.
+    """
     axis, count = split_of(name, shape, dtype, partitioner)
     size, longer = divmod(shape[axis], count)
-    # All parts are cut from one value, so that an initializer sees the whole shape.
     whole = cache(lambda: convert_to_tensor(initial_value(), preferred_dtype=dtype))
     parts, offset = [], [0] * len(shape)
     for index in range(count):
         sizes = [*shape[:axis], size + (index < longer), *shape[axis + 1 :]]
-        start = partial(_cut, whole, tuple(offset))
+        start = partial(_start, whole, fill_part, PartitionInfo(list(shape), list(offset)))
         part = get_part(f"{name}/part_{index}", sizes, initializer=start)
         part.save_slice_info = SaveSliceInfoDef(
             full_name=name, full_shape=shape, var_offset=offset, var_shape=sizes
@@ -99,10 +109,16 @@ def partition(
     return PartitionedVariable(name, shape, axis, parts)
 
 
-def _cut(
-    whole: Callable[[], Tensor], offset: Sequence[int], shape: Sequence[int], dtype: DType
-) -> Tensor:
-    return array.slice(whole(), offset, shape)
+def _start(
+    whole: Callable[[], Tensor],
+    fill_part: Callable[..., Any] | None,
+    place: PartitionInfo,
+    shape: Sequence[int],
+    dtype: DType,
+) -> Any:
+    if fill_part is None:
+        return array.slice(whole(), place.var_offset, shape)
+    return fill_part(shape, dtype=dtype, partition_info=place)
 
 
 def _along(axis: int, count: Callable[[int, DType, int], int]) -> Partitioner:

@@ -16,7 +16,7 @@ from dfgraph.core.dtypes import DType, DTypeLike
 from dfgraph.core.graph import get_default_graph
 from dfgraph.core.scopes import DeviceRule
 from dfgraph.core.shapes import ShapeLike, as_dims
-from dfgraph.variables.initializers import GlorotUniform, Zeros
+from dfgraph.variables.initializers import GlorotUniform, Initializer, Zeros
 from dfgraph.variables.partitioned import PartitionedVariable, Partitioner, partition, split_of
 from dfgraph.variables.scopes import (
     AUTO_REUSE,
@@ -205,6 +205,7 @@ def _get_or_create(
             f"Variable {name} does not exist, or was not created with tf.get_variable(). "
             "To create it when it is missing, open its scope with reuse=tf.AUTO_REUSE."
         )
+    fill_part = initializer if partitioner is not None and _fills_parts(initializer) else None
     if not is_value:
         initializer = _bind_initializer(name, initializer, wanted_dims, wanted_dtype)
     if partitioner is not None and wanted_dims and dims.fully_known(wanted_dims):
@@ -219,7 +220,9 @@ def _get_or_create(
             constraint=constraint,
         )
         start = (lambda: initializer) if is_value else initializer
-        store[name] = partition(name, wanted_dims, wanted_dtype, partitioner, start, get_part)
+        store[name] = partition(
+            name, wanted_dims, wanted_dtype, partitioner, start, get_part, fill_part
+        )
         return store[name]
     variable = store[name] = Variable(
         initializer,
@@ -275,6 +278,12 @@ def _check_split(name: str, found: Shared, partitioner: Partitioner | None) -> N
         _, count = split_of(name, list(map(int, found.shape)), found.dtype, partitioner)
         if count != len(found):
             raise ValueError(f"Trying to share {name} in {count} parts, but it has {len(found)}.")
+
+
+def _fills_parts(initializer: Any) -> bool:
+    if inspect.isfunction(initializer):
+        return "partition_info" in inspect.signature(initializer).parameters
+    return isinstance(initializer, Initializer) and initializer.fills_parts
 
 
 def _bind_initializer(name: str, initializer: Any, shape: Dims, dtype: DType) -> Any:
