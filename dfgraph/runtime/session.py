@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
@@ -11,10 +12,11 @@ from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from dfgraph.core import default_stacks, forks, nest
+from dfgraph.core import default_stacks, errors, forks, nest
 from dfgraph.core.gc_pause import collector_paused
 from dfgraph.core.graph import Graph, get_default_graph
 from dfgraph.core.tensor import Tensor
+from dfgraph.runtime.partial_runs import PartialRun
 from dfgraph.runtime.placement import DeviceAttributes
 from dfgraph.runtime.plan import Observer
 from dfgraph.runtime.requests import Feeds, Fetches
@@ -26,6 +28,9 @@ from dfgraph_proto.paths import local_path
 
 _PLANS_KEPT = 256
 _NO_FEEDS: Mapping[Any, Any] = {}
+
+default_config = ConfigProto()
+"""What `tf.config` sets, for the sessions that are given no config."""
 
 
 class _Prepared(NamedTuple):
@@ -62,7 +67,7 @@ class Session:
             )
         graph = get_default_graph() if graph is None else graph
         own_config = ConfigProto()
-        own_config.CopyFrom(config or own_config)
+        own_config.CopyFrom(config or default_config)
         address = os.fsdecode(target)
         connected = connector_for(address).connect(address, graph, own_config)
         self._attach(target, graph, own_config, connected)
@@ -75,6 +80,7 @@ class Session:
         self._state = target.state
         self._timeout_ms = config.operation_timeout_in_ms
         self._prepared: dict[object, _Prepared] = {}
+        self._partial_runs: dict[str, PartialRun] = {}
         self._preparing = forks.lock()
         self._defaults: list[ExitStack] = []
 
@@ -168,6 +174,29 @@ class Session:
             fetches, dict(zip(feed_list or (), values, strict=True)), **keywords
         )
 
+    def partial_run_setup(self, fetches: Any, feeds: Any = None) -> str:
+        """Begin a run that `partial_run` makes in steps, and return its handle."""
+        if self.closed:
+            raise RuntimeError("Attempted to use a closed Session.")
+        if self.sess_str:
+            raise errors.UnimplementedError.of("A session of a cluster makes no partial runs.")
+        handle = uuid.uuid4().hex
+        self._partial_runs[handle] = PartialRun(self._graph, self._prepare, fetches, feeds)
+        return handle
+
+    def partial_run(
+        self, handle: str, fetches: Any, feed_dict: Mapping[Any, Any] | None = None
+    ) -> Any:
+        """Feed and fetch some more of what was set up. In all the steps, each node runs once."""
+        if (run := self._partial_runs.get(handle)) is None:
+            raise errors.InvalidArgumentError.of(
+                "Must run 'setup' before performing partial runs, and again once all is fetched."
+            )
+        results = run.advance(fetches, feed_dict or _NO_FEEDS)
+        if run.is_over:
+            del self._partial_runs[handle]
+        return results
+
     def list_devices(self) -> list[DeviceAttributes]:
         """Return the devices that nodes can be placed on."""
         return self._target.list_devices()
@@ -191,6 +220,7 @@ class Session:
         with self._preparing:
             self._target.close()
             self._prepared.clear()
+            self._partial_runs.clear()
 
     @staticmethod
     def reset(
