@@ -61,4 +61,4 @@ def cut(
 
 def _has_effect(node: PlanNode) -> bool:
     spec = node.spec
-    return isinstance(spec, Call) or (spec.stateful and bool(node.inputs))
+    return isinstance(spec, Call) or waits(node) or (spec.stateful and bool(node.inputs))

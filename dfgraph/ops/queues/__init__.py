@@ -1,6 +1,11 @@
 """Queues, which hold tensors between runs and threads."""
 
-from dfgraph.ops.queues.accumulators import ConditionalAccumulator, SparseConditionalAccumulator
+from dfgraph.ops.queues import staging  # noqa: F401
+from dfgraph.ops.queues.accumulators import (
+    ConditionalAccumulator,
+    ConditionalAccumulatorBase,
+    SparseConditionalAccumulator,
+)
 from dfgraph.ops.queues.classes import (
     FIFOQueue,
     PaddingFIFOQueue,
@@ -11,6 +16,7 @@ from dfgraph.ops.queues.classes import (
 
 __all__ = [
     "ConditionalAccumulator",
+    "ConditionalAccumulatorBase",
     "FIFOQueue",
     "PaddingFIFOQueue",
     "PriorityQueue",

@@ -41,6 +41,9 @@ class Queue(Resource):
     def size(self) -> int:
         return len(self._items)
 
+    def _has_room(self, element: Element) -> bool:
+        return self.size() < self.capacity
+
     def _push(self, element: Element) -> None:
         self._items.append(element)
 
@@ -76,7 +79,7 @@ class Queue(Resource):
                 raise self._refusal()
             with self._place_in(self._writers) as is_first:
                 for done, element in enumerate(elements):
-                    while self._cancelled or not is_first() or self.size() >= self.capacity:
+                    while self._cancelled or not is_first() or not self._has_room(element):
                         if self._cancelled:
                             raise self._refusal()
                         wait(self._changed, poll, untouched=not done)
@@ -204,3 +207,32 @@ class Prioritized(Queue):
 
     def _available(self, wanted: int) -> int:
         return wanted if wanted <= self.size() else 0  # A batch taken in parts would not be sorted.
+
+
+class Staged(Queue):
+    """A staging area, which may also limit its bytes, and can be looked into and emptied."""
+
+    def __init__(self, types: Sequence[DType], capacity: int, memory_limit: int) -> None:
+        super().__init__(types, (), capacity or -1)
+        self._memory_limit = memory_limit
+
+    def _has_room(self, element: Element) -> bool:
+        if limit := self._memory_limit:
+            if (size := sum(each.nbytes for each in element)) > limit:
+                raise MemoryError(f"an element of {size} bytes passes the memory limit of {limit}")
+            if size + sum(each.nbytes for held in self._items for each in held) > limit:
+                return False
+        return super()._has_room(element)
+
+    def peek(self, index: int, poll: Poll) -> Element:
+        if index < 0:
+            raise ValueError(f"the index must not be negative, got {index}")
+        with self._changed:
+            while index >= self.size():
+                wait(self._changed, poll, untouched=True)
+            return self._items[index]
+
+    def clear(self) -> None:
+        with self._changed:
+            self._items.clear()
+            self._changed.notify_all()

@@ -31,6 +31,24 @@ from dfgraph.ops.random.seeds import get_seed
 Names = str | Sequence[str] | None
 
 
+def components_of(vals: Any, dtypes: Sequence[DType], names: Sequence[str] | None) -> list[Tensor]:
+    """Return the tensors of an element that is given as a list, a dict or one value."""
+    if isinstance(vals, dict) != bool(names):
+        raise ValueError("A queue takes dictionaries if it has names, and only then.")
+    if names:
+        if sorted(vals) != sorted(names):
+            raise ValueError(f"The keys {sorted(vals)} are not the queue's {sorted(names)}")
+        vals = [vals[name] for name in names]
+    elif not isinstance(vals, list | tuple):
+        vals = [vals]
+    if len(vals) != len(dtypes):
+        raise ValueError(f"The queue has {len(dtypes)} components, but got {len(vals)}.")
+    return [
+        convert_to_tensor(value, dtype, f"component_{index}")
+        for index, (value, dtype) in enumerate(zip(vals, dtypes, strict=True))
+    ]
+
+
 class QueueBase:
     """Holds tuples of tensors between runs. With `names`, elements go in and out as dicts."""
 
@@ -71,7 +89,7 @@ class QueueBase:
     def enqueue(self, vals: Any, name: str | None = None) -> Operation:
         """Add one element, waiting while the queue is full."""
         with name_scope(name, self._op_name("enqueue"), [self.queue_ref]) as scope:
-            tensors = self._components(vals)
+            tensors = components_of(vals, self.dtypes, self.names)
             for tensor, shape in zip(tensors, self.shapes, strict=True):
                 shape.assert_is_compatible_with(tensor.shape)
             return self._apply("QueueEnqueue", tensors, name=scope)
@@ -79,7 +97,7 @@ class QueueBase:
     def enqueue_many(self, vals: Any, name: str | None = None) -> Operation:
         """Add an element for each row of `vals`, waiting while the queue is full."""
         with name_scope(name, self._op_name("EnqueueMany"), [self.queue_ref]) as scope:
-            tensors, count = self._components(vals), None
+            tensors, count = components_of(vals, self.dtypes, self.names), None
             for tensor, shape in zip(tensors, self.shapes, strict=True):
                 if (batch := dims.at_least_rank(tensor.dims, 1)) is not None:
                     count = dims.merge_dim(count, batch[0], "the numbers of rows")
@@ -124,24 +142,6 @@ class QueueBase:
         operation = self._apply(f"Queue{action}", n, component_types=self.dtypes, name=name)
         count = constant_int(operation.inputs[1]) if action == "DequeueMany" else None
         return self._element(operation, [with_leading(count, as_dims(x)) for x in self.shapes])
-
-    def _components(self, vals: Any) -> list[Tensor]:
-        if isinstance(vals, dict) != bool(self.names):
-            raise ValueError("A queue takes dictionaries if it has names, and only then.")
-        if self.names:
-            if sorted(vals) != sorted(self.names):
-                raise ValueError(
-                    f"The keys {sorted(vals)} are not the queue's {sorted(self.names)}"
-                )
-            vals = [vals[name] for name in self.names]
-        elif not isinstance(vals, list | tuple):
-            vals = [vals]
-        if len(vals) != len(self.dtypes):
-            raise ValueError(f"The queue has {len(self.dtypes)} components, but got {len(vals)}.")
-        return [
-            convert_to_tensor(value, dtype, f"component_{index}")
-            for index, (value, dtype) in enumerate(zip(vals, self.dtypes, strict=True))
-        ]
 
     def _element(self, operation: Operation, shapes: Sequence[Dims]) -> Any:
         tensors = list(operation.outputs)
