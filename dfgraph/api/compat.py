@@ -23,11 +23,14 @@ __all__ = [
     "bytes_or_text_types",
     "complex_types",
     "dimension_value",
+    "forward_compatible",
     "integral_types",
     "path_to_str",
     "real_types",
     "v1",
 ]
+
+_HORIZON = (2019, 8, 21)
 
 bytes_or_text_types = (bytes, str)
 integral_types = (numbers.Integral, np.integer)
@@ -62,6 +65,11 @@ def as_str_any(value: object) -> str:
 def path_to_str(path: Any) -> Any:
     """Return a path object as text, and anything else as it is."""
     return os.fsdecode(path) if isinstance(path, os.PathLike) else path
+
+
+def forward_compatible(year: int, month: int, day: int) -> bool:
+    """Return whether TensorFlow 1.15 would build the ops that were new on that day."""
+    return (year, month, day) < _HORIZON
 
 
 declare_namespace(__name__, lazy={"v1": "dfgraph"})

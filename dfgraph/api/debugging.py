@@ -29,6 +29,7 @@ from dfgraph.ops.debugging import (
 from dfgraph.ops.debugging import verify_tensor_all_finite as assert_all_finite
 from dfgraph.ops.debugging.properties import assert_shapes
 from dfgraph.ops.math import is_finite, is_inf, is_nan
+from dfgraph.runtime.session import default_config
 
 __all__ = [
     "Assert",
@@ -54,10 +55,22 @@ __all__ = [
     "assert_shapes",
     "assert_type",
     "check_numerics",
+    "get_log_device_placement",
     "is_finite",
     "is_inf",
     "is_nan",
     "is_non_decreasing",
     "is_numeric_tensor",
     "is_strictly_increasing",
+    "set_log_device_placement",
 ]
+
+
+def get_log_device_placement() -> bool:
+    """Return whether sessions that are given no config log the device of each node."""
+    return bool(default_config.log_device_placement)
+
+
+def set_log_device_placement(enabled: bool) -> None:
+    """Have sessions that are given no config log the device of each node."""
+    default_config.log_device_placement = enabled

@@ -1,5 +1,6 @@
 """`tf.dtypes`: the element types, and conversions between them."""
 
+from dfgraph.core.dtypes import QUANTIZED as QUANTIZED_DTYPES
 from dfgraph.core.dtypes import (
     DType,
     as_dtype,
@@ -33,6 +34,7 @@ from dfgraph.ops.math import cast, complex, saturate_cast
 from dfgraph.ops.strings.formatting import as_string
 
 __all__ = [
+    "QUANTIZED_DTYPES",
     "DType",
     "as_dtype",
     "as_string",

@@ -201,21 +201,54 @@ def rmtree(path: Path) -> None:
     (storage.rmtree if isdir(path) else storage.remove)(path)
 
 
-def Walk(top: Path, in_order: bool = True) -> Iterator[Listing]:
-    """The older spelling of `walk`."""
-    return walk(top, in_order)
+# The older spellings, whose arguments have other names.
 
-
-# The other older spellings.
 FastGFile = Open = GFile
-Copy = copy
-DeleteRecursively = rmtree
-Exists = exists
-Glob = glob
-IsDirectory = isdir
-ListDirectory = listdir
-MakeDirs = makedirs
-MkDir = mkdir
-Remove = remove
-Rename = rename
-Stat = stat
+
+
+def Copy(oldpath: Path, newpath: Path, overwrite: bool = False) -> None:
+    copy(oldpath, newpath, overwrite)
+
+
+def DeleteRecursively(dirname: Path) -> None:
+    rmtree(dirname)
+
+
+def Exists(filename: Path) -> bool:
+    return exists(filename)
+
+
+def Glob(filename: Path | Iterable[Path]) -> list[str]:
+    return glob(filename)
+
+
+def IsDirectory(dirname: Path) -> bool:
+    return isdir(dirname)
+
+
+def ListDirectory(dirname: Path) -> list[str]:
+    return listdir(dirname)
+
+
+def MakeDirs(dirname: Path) -> None:
+    makedirs(dirname)
+
+
+def MkDir(dirname: Path) -> None:
+    mkdir(dirname)
+
+
+def Remove(filename: Path) -> None:
+    remove(filename)
+
+
+def Rename(oldname: Path, newname: Path, overwrite: bool = False) -> None:
+    rename(oldname, newname, overwrite)
+
+
+def Stat(filename: Path) -> FileStatistics:
+    return stat(filename)
+
+
+def Walk(top: Path, in_order: bool = True) -> Iterator[Listing]:
+    return walk(top, in_order)

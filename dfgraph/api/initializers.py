@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dfgraph import tables_initializer
 from dfgraph.variables.initializers import Constant as constant
 from dfgraph.variables.initializers import GlorotNormal as glorot_normal
 from dfgraph.variables.initializers import GlorotUniform as glorot_uniform
@@ -34,6 +35,7 @@ __all__ = [
     "orthogonal",
     "random_normal",
     "random_uniform",
+    "tables_initializer",
     "truncated_normal",
     "uniform_unit_scaling",
     "variables",

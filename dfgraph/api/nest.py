@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from dfgraph.core import nest
-from dfgraph.core.nest import (
-    assert_same_structure,
-    flatten,
-    is_nested,
-    map_structure,
-    pack_sequence_as,
-)
+from dfgraph.core.composites import Composite
+from dfgraph.core.nest import is_nested
 
 is_sequence = is_nested
 
@@ -32,6 +27,56 @@ __all__ = [
     "pack_sequence_as",
     "yield_flat_paths",
 ]
+
+
+def _expanded(structure: Any, expand_composites: bool) -> Any:
+    """With `expand_composites`, a sparse tensor stands for the list of its tensors."""
+    if not expand_composites:
+        return structure
+    return nest.map_structure(
+        lambda x: x.components() if isinstance(x, Composite) else x, structure
+    )
+
+
+def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
+    """Return the leaves in order. Those of a dict come in the order of its sorted keys."""
+    return nest.flatten(_expanded(structure, expand_composites))
+
+
+def pack_sequence_as(
+    structure: Any, flat_sequence: Iterable[Any], expand_composites: bool = False
+) -> Any:
+    """Return `structure` with its leaves replaced by those given: the inverse of `flatten`."""
+    packed = nest.pack_sequence_as(_expanded(structure, expand_composites), flat_sequence)
+    if not expand_composites:
+        return packed
+    return map_structure_up_to(
+        structure,
+        lambda old, new: old.with_components(new) if isinstance(old, Composite) else new,
+        structure,
+        packed,
+    )
+
+
+def assert_same_structure(
+    nest1: Any, nest2: Any, check_types: bool = True, expand_composites: bool = False
+) -> None:
+    """Raise unless both are nested alike. With `check_types`, a list differs from a tuple."""
+    first, second = _expanded((nest1, nest2), expand_composites)
+    nest.assert_same_structure(first, second, check_types)
+
+
+def map_structure(
+    func: Callable[..., Any],
+    *structure: Any,
+    check_types: bool = True,
+    expand_composites: bool = False,
+) -> Any:
+    """Apply `func` to the matching leaves of structures that are nested alike."""
+    mapped = nest.map_structure(func, *_expanded(structure, expand_composites))
+    if not expand_composites:
+        return mapped
+    return pack_sequence_as(structure[0], nest.flatten(mapped), expand_composites)
 
 
 def flatten_up_to(shallow_tree: Any, input_tree: Any, check_types: bool = True) -> list[Any]:

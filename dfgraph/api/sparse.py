@@ -1,6 +1,8 @@
 """The `tf.sparse` namespace."""
 
 from dfgraph.core.composites import SparseTensor
+from dfgraph.ops.queues import SparseConditionalAccumulator
+from dfgraph.ops.sparse import sparse_mask as mask
 from dfgraph.ops.sparse.arithmetic import sparse_add as add
 from dfgraph.ops.sparse.arithmetic import sparse_maximum as maximum
 from dfgraph.ops.sparse.arithmetic import sparse_minimum as minimum
@@ -34,6 +36,7 @@ from dfgraph.ops.strings.crosses import sparse_cross as cross
 from dfgraph.ops.strings.crosses import sparse_cross_hashed as cross_hashed
 
 __all__ = [
+    "SparseConditionalAccumulator",
     "SparseTensor",
     "add",
     "concat",
@@ -43,6 +46,7 @@ __all__ = [
     "eye",
     "fill_empty_rows",
     "from_dense",
+    "mask",
     "matmul",
     "maximum",
     "merge",

@@ -24,7 +24,6 @@ _RAGGED = "Use tf.SparseTensor, or pad and use tf.sequence_mask."
 LEFT_OUT = {
     **{f"tf.estimator.{name}": _MODEL_FN for name in _CANNED},
     **{f"tf.contrib.learn.{name}": _MODEL_FN for name in _CANNED + _LEARN_NAMES.split()},
-    "tf.feature_column": "Encode features with tf.one_hot, tf.lookup and tf.nn.embedding_lookup.",
     **{f"tf.keras.{name}": _KERAS for name in _KERAS_NAMES.split()},
     "tf.contrib.keras": _KERAS,
     "tf.enable_eager_execution": _EAGER,
@@ -36,10 +35,8 @@ LEFT_OUT = {
     "tf.py_function": "Use tf.py_func, whose function gets NumPy arrays.",
     "tf.train.Checkpoint": _SAVER,
     "tf.train.CheckpointManager": _SAVER,
-    "tf.train.ProfilerHook": "Trace a run with tf.RunOptions, and give it to add_run_metadata.",
     "tf.ragged": _RAGGED,
     "tf.RaggedTensor": _RAGGED,
-    "tf.config": "Give tf.Session a tf.ConfigProto.",
     "tf.distribute": "Use tf.device, tf.train.Server and tf.train.replica_device_setter.",
     "tf.contrib.distribute": "Use tf.device, tf.train.Server and tf.train.replica_device_setter.",
     "tf.lite": "Export a SavedModel or a frozen graph, and convert it with TensorFlow.",

@@ -1,5 +1,17 @@
-"""`tf.version`. Under `dfg exec`, `VERSION` is that of the TensorFlow that dfgraph follows."""
+from dfgraph import (
+    COMPILER_VERSION,
+    GIT_VERSION,
+    GRAPH_DEF_VERSION,
+    GRAPH_DEF_VERSION_MIN_CONSUMER,
+    GRAPH_DEF_VERSION_MIN_PRODUCER,
+    VERSION,
+)
 
-from dfgraph import GRAPH_DEF_VERSION, VERSION
-
-__all__ = ["GRAPH_DEF_VERSION", "VERSION"]
+__all__ = [
+    "COMPILER_VERSION",
+    "GIT_VERSION",
+    "GRAPH_DEF_VERSION",
+    "GRAPH_DEF_VERSION_MIN_CONSUMER",
+    "GRAPH_DEF_VERSION_MIN_PRODUCER",
+    "VERSION",
+]

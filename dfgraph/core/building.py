@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from dfgraph.core import dtypes, registry
@@ -16,6 +16,8 @@ from dfgraph.core.tensor import Operation, Tensor, TensorLike, mismatched_input
 
 OpType = type[Op] | str
 """An op's class or, for one of a family that cannot be imported here, its name."""
+
+_CONVERSIONS: list[tuple[float, Any, Callable[..., Any]]] = []
 
 
 def apply(op_type: OpType, *inputs: TensorLike, name: str | None = None, **attrs: Any) -> Tensor:
@@ -159,6 +161,20 @@ def convert_to_tensor(
     return _convert(graph_of(operands_in(value)), value, wanted, preferred, name)
 
 
+def register_tensor_conversion_function(
+    base_type: type | tuple[type, ...], conversion_func: Callable[..., Any], priority: float = 100
+) -> None:
+    """Let ops take objects of a type, through `conversion_func(value, dtype, name, as_ref)`.
+
+    The lowest priority is asked first. A function declines by returning `NotImplemented`.
+    """
+    kinds = base_type if isinstance(base_type, tuple) else (base_type,)
+    if not (callable(conversion_func) and all(isinstance(each, type) for each in kinds)):
+        raise TypeError("Expected a type or a tuple of types, and a function.")
+    _CONVERSIONS.append((priority, base_type, conversion_func))
+    _CONVERSIONS.sort(key=lambda row: row[0])
+
+
 def convert_alike(*values: TensorLike, names: Sequence[str] = "xyz") -> list[Tensor]:
     """Convert values that should share a type: the first tensor's, or else the first value's."""
     operands = [each for each in values if isinstance(each, Operand)]  # These before lists of them.
@@ -177,6 +193,11 @@ def convert_alike(*values: TensorLike, names: Sequence[str] = "xyz") -> list[Ten
 def _convert(
     graph: Graph, value: Any, dtype: DType | None, preferred: DType | None, name: str | None
 ) -> Tensor:
+    for _, kind, convert in _CONVERSIONS:
+        if isinstance(value, kind):
+            converted = convert(value, dtype=dtype, name=name, as_ref=False)
+            if converted is not NotImplemented:
+                return convert_to_tensor(converted, dtype)
     if isinstance(value, list | tuple) and next(operands_in(value), None) is not None:
         items = [_cast_item(each, dtype) for each in value]
         return apply("Pack", items, name=name or "packed", T=dtype)

@@ -171,3 +171,13 @@ def error_class(error: BaseException) -> type[OpError]:
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
         return ResourceExhaustedError
     return next((ours for kind, ours in _TRANSLATIONS if isinstance(error, kind)), UnknownError)
+
+
+def error_code_from_exception_type(cls: type[OpError]) -> int:
+    """Return the status code of a class of errors."""
+    return cls.code
+
+
+def exception_type_from_error_code(error_code: int) -> type[OpError]:
+    """Return the class of errors that has a status code."""
+    return {cls.code: cls for cls in reversed(OpError.__subclasses__())}[error_code]

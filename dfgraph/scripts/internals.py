@@ -70,7 +70,8 @@ _TABLE: dict[str, dict[str, str]] = {
     "python.lib.io": {"file_io": "+files", "python_io tf_record": "python_io"},
     "python.ops": {
         "array_ops": "tf +shapes",
-        "check_ops clip_ops custom_gradient data_flow_ops functional_ops": "tf",
+        "check_ops clip_ops custom_gradient functional_ops": "tf",
+        "data_flow_ops": "tf contrib.staging",
         "gradients gradients_impl histogram_ops logging_ops manip_ops map_fn numerics": "tf",
         "parsing_ops partitioned_variables random_ops script_ops sort_ops sparse_ops": "tf",
         "special_math_ops standard_ops state_ops string_ops template tensor_array_ops": "tf",

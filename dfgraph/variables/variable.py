@@ -27,6 +27,7 @@ from dfgraph.ops.array.strided import StridedSlice
 from dfgraph.ops.basic import identity
 from dfgraph.ops.state import assignment, scatter
 from dfgraph.ops.state.assignment import ASSIGN, ASSIGN_ADD, ASSIGN_SUB, add_update, value_after
+from dfgraph.ops.state.batches import batch_scatter_update
 from dfgraph.ops.state.resources import ResourceGather
 from dfgraph.ops.state.storage import (
     VarHandleOp,
@@ -360,6 +361,13 @@ class Variable(Operand, metaclass=_ThroughCreators):
     scatter_div = _by_rows(scatter.scatter_div)
     scatter_min = _by_rows(scatter.scatter_min)
     scatter_max = _by_rows(scatter.scatter_max)
+
+    def batch_scatter_update(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> Tensor:
+        """Like `scatter_update`, for a batch of lists of indices."""
+        indices, values = sparse_delta.indices, sparse_delta.values
+        return batch_scatter_update(self, indices, values, use_locking, name)
 
     def scatter_nd_update(
         self, indices: TensorLike, updates: TensorLike, name: str | None = None

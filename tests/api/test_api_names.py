@@ -382,7 +382,7 @@ def test_unit_tests():
             with self.test_session():
                 self.assertAllEqual(tf.add(1, 2).eval(), 3)
 
-    result = tf.test.main(SimpleNamespace(Case=Case), argv=["script"], exit=False).result
+    result = tf.test.main(["script"], module=SimpleNamespace(Case=Case), exit=False).result
     assert result.testsRun == 1 and result.wasSuccessful()
 
 

@@ -71,7 +71,7 @@ from dfgraph.ops.image.resize import (
     resize_bilinear,
     resize_nearest_neighbor,
 )
-from dfgraph.ops.nn.patches import extract_image_patches
+from dfgraph.ops.nn.patches import extract_image_patches, extract_patches
 from dfgraph.ops.random import random_crop
 
 per_image_whitening = per_image_standardization
@@ -104,6 +104,7 @@ __all__ = [
     "extract_glimpse",
     "extract_image_patches",
     "extract_jpeg_shape",
+    "extract_patches",
     "flip_left_right",
     "flip_up_down",
     "grayscale_to_rgb",

@@ -33,10 +33,12 @@ from dfgraph.api.nn.pooling import (
     max_pool_with_argmax,
     pool,
 )
+from dfgraph.api.nn.quantized import quantized_avg_pool, quantized_conv2d, quantized_max_pool
 from dfgraph.api.nn.sampled_losses import nce_loss, sampled_softmax_loss
 from dfgraph.api.nn.separable import depthwise_conv2d, separable_conv2d
 from dfgraph.api.nn.sparsity import dropout, zero_fraction
 from dfgraph.api.nn.spatial import with_space_to_batch
+from dfgraph.api.nn.weighting import compute_average_loss, scale_regularization_loss
 from dfgraph.ops.array import depth_to_space, space_to_batch, space_to_depth
 from dfgraph.ops.math import log_sigmoid, sigmoid, tanh
 from dfgraph.ops.math.search import top_k
@@ -119,6 +121,7 @@ if TYPE_CHECKING:
         rnn_cell,
         static_bidirectional_rnn,
         static_rnn,
+        static_state_saving_rnn,
     )
 
 __all__ = [
@@ -137,6 +140,7 @@ __all__ = [
     "bidirectional_rnn",
     "collapse_repeated",
     "compute_accidental_hits",
+    "compute_average_loss",
     "conv1d",
     "conv1d_transpose",
     "conv2d",
@@ -195,6 +199,9 @@ __all__ = [
     "nce_loss",
     "normalize_moments",
     "pool",
+    "quantized_avg_pool",
+    "quantized_conv2d",
+    "quantized_max_pool",
     "raw_rnn",
     "relu",
     "relu6",
@@ -203,6 +210,7 @@ __all__ = [
     "rnn_cell",
     "safe_embedding_lookup_sparse",
     "sampled_softmax_loss",
+    "scale_regularization_loss",
     "selu",
     "separable_conv2d",
     "seq2seq",
@@ -218,6 +226,7 @@ __all__ = [
     "sparse_softmax_cross_entropy_with_logits",
     "static_bidirectional_rnn",
     "static_rnn",
+    "static_state_saving_rnn",
     "sufficient_statistics",
     "swish",
     "tanh",

@@ -5,6 +5,7 @@ Where a rank is unknown, the graph does at run time what is otherwise done while
 
 from __future__ import annotations
 
+import dfgraph as tf
 from dfgraph.ops.array import broadcast_to, concat, expand_dims, ones, rank, reshape, shape, squeeze
 from dfgraph.ops.checking import checked
 from dfgraph.ops.kit import Tensor, TensorLike, convert_to_tensor, dims, dtypes
@@ -68,3 +69,27 @@ def weight_of_each(weights: TensorLike, values: Tensor) -> Tensor:
     tensor = convert_to_tensor(1 if weights is None else weights, preferred_dtype=values.dtype)
     tensor = checked_weights(expanded_to(squeezed_to(tensor, values), values), values)
     return broadcast_to(tensor, shape(values)) if tensor.rank == 0 else tensor
+
+
+def compute_average_loss(
+    per_example_loss: TensorLike,
+    sample_weight: TensorLike = None,
+    global_batch_size: TensorLike = None,
+) -> Tensor:
+    """Return the weighted sum of the losses over the size of the batch, or `global_batch_size`."""
+    loss = tf.convert_to_tensor(per_example_loss)
+    count = tf.shape(loss)[0] if global_batch_size is None else global_batch_size
+    if sample_weight is not None:
+        weights = tf.cast(sample_weight, loss.dtype.base_dtype)
+        # Either may have a last axis of one that the other lacks.
+        if weights.rank and weights.rank + 1 == loss.rank:
+            weights = weights[..., None]
+        elif loss.rank and loss.rank + 1 == weights.rank:
+            weights = tf.squeeze(weights, -1)
+        loss *= weights
+    return tf.reduce_sum(loss) / tf.cast(count, loss.dtype.base_dtype)
+
+
+def scale_regularization_loss(regularization_loss: TensorLike) -> Tensor:
+    """Return the sum over the number of replicas, which is one."""
+    return tf.reduce_sum(regularization_loss)

@@ -11,7 +11,7 @@ from dfgraph.api.rnn.cells import (
     MultiRNNCell,
 )
 from dfgraph.api.rnn.dynamic import bidirectional_dynamic_rnn, dynamic_rnn, raw_rnn
-from dfgraph.api.rnn.static import static_bidirectional_rnn, static_rnn
+from dfgraph.api.rnn.static import static_bidirectional_rnn, static_rnn, static_state_saving_rnn
 from dfgraph.api.rnn.wrappers import (
     DeviceWrapper,
     DropoutWrapper,
@@ -47,4 +47,5 @@ __all__ = [
     "rnn_cell",
     "static_bidirectional_rnn",
     "static_rnn",
+    "static_state_saving_rnn",
 ]

@@ -9,9 +9,11 @@ from dfgraph.api.layers.base import Scope
 from dfgraph.api.rnn.cell import RNNCell, check_cell, size_along
 from dfgraph.api.rnn.stepping import as_lengths, as_tensors, first_state, reversed_in_time, step
 from dfgraph.core import nest
+from dfgraph.core.default_graph import control_dependencies
 from dfgraph.core.dtypes import DTypeLike
 from dfgraph.core.tensor import Tensor, TensorLike
 from dfgraph.ops import array
+from dfgraph.ops.basic import identity
 from dfgraph.variables.scopes import variable_scope
 
 
@@ -77,3 +79,20 @@ def static_bidirectional_rnn(
     backward = _reversed_steps(backward, lengths)
     outputs = nest.map_structure(lambda *pair: array.concat(pair, 1), forward, backward)
     return outputs, state_fw, state_bw
+
+
+def static_state_saving_rnn(
+    cell: RNNCell,
+    inputs: Sequence[Any],
+    state_saver: Any,
+    state_name: Any,
+    sequence_length: TensorLike = None,
+    scope: Scope = None,
+) -> tuple[list[Any], Any]:
+    """Like `static_rnn`, with each part of the state from and to `state_saver` under its name."""
+    names = nest.flatten(state_name)
+    first = nest.pack_sequence_as(cell.state_size, map(state_saver.state, names))
+    outputs, state = static_rnn(cell, inputs, first, None, sequence_length, scope)
+    with control_dependencies(list(map(state_saver.save_state, names, nest.flatten(state)))):
+        outputs[-1], state = nest.map_structure(identity, (outputs[-1], state))
+    return outputs, state

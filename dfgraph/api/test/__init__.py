@@ -1,19 +1,28 @@
 """`tf.test`: unit tests of graphs."""
 
-from unittest import main, mock
+import unittest
+from typing import Any
+from unittest import mock
 
+from dfgraph.api.importing import declare_namespace
+from dfgraph.api.test.benchmarks import Benchmark, benchmark_config
 from dfgraph.api.test.case import TestCase, assert_equal_graph_def, get_temp_dir
-from dfgraph.api.test.devices import gpu_device_name, is_gpu_available
+from dfgraph.api.test.devices import create_local_cluster, gpu_device_name, is_gpu_available
 from dfgraph.api.test.jacobians import compute_gradient, compute_gradient_error
 
 __all__ = [
+    "Benchmark",
     "TestCase",
     "assert_equal_graph_def",
+    "benchmark_config",
     "compute_gradient",
     "compute_gradient_error",
+    "create_local_cluster",
     "get_temp_dir",
     "gpu_device_name",
     "is_built_with_cuda",
+    "is_built_with_gpu_support",
+    "is_built_with_rocm",
     "is_gpu_available",
     "main",
     "mock",
@@ -21,5 +30,16 @@ __all__ = [
 
 
 def is_built_with_cuda() -> bool:
-    """Return False: dfgraph holds no CUDA code of its own."""
+    """Return False: dfgraph holds no GPU code of its own."""
     return False
+
+
+is_built_with_gpu_support = is_built_with_rocm = is_built_with_cuda
+
+
+def main(argv: list[str] | None = None, **options: Any) -> unittest.TestProgram:
+    """Run the tests of the script, and exit. `options` go to `unittest.main`."""
+    return unittest.main(argv=argv, **options)
+
+
+declare_namespace(__name__)

@@ -5,18 +5,22 @@ from __future__ import annotations
 import functools
 import io
 import random
+import re
 import sys
 import tempfile
+import threading
 import unittest
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, redirect_stderr, redirect_stdout
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from absl.testing import absltest
 
 from dfgraph.core import errors, nest
 from dfgraph.core.default_stacks import get_default_session
+from dfgraph.core.devices import DeviceSpec
 from dfgraph.core.graph import GRAPH_DEF_VERSION, Graph, get_default_graph, reset_default_graph
 from dfgraph.core.operators import Operand
 from dfgraph.core.tensor import Tensor
@@ -44,7 +48,7 @@ def assert_equal_graph_def(actual: GraphDef, expected: GraphDef) -> None:
             raise AssertionError(f"Node {name!r} is {ours.get(name)}, not {theirs.get(name)}")
 
 
-class TestCase(unittest.TestCase):
+class TestCase(absltest.TestCase):
     """Each test gets a new default graph and fixed seeds. Assertions evaluate their tensors."""
 
     _cached_session: Session | None = None
@@ -62,6 +66,11 @@ class TestCase(unittest.TestCase):
         """Return a directory of this test's own."""
         self._temp_dir = self._temp_dir or tempfile.mkdtemp(dir=get_temp_dir())
         return self._temp_dir
+
+    @classmethod
+    def _get_tempdir_path_cls(cls) -> str:
+        """Where `create_tempdir` works. Abseil would ask its flags, which may not be parsed."""
+        return f"{get_temp_dir()}/{cls.__qualname__}"
 
     @contextmanager
     def session(
@@ -242,11 +251,21 @@ class TestCase(unittest.TestCase):
     def assertRaisesOpError(self, expected_err_re: str) -> AbstractContextManager[Any]:
         return self.assertRaisesRegex(errors.OpError, expected_err_re)
 
-    def assertLen(self, container: Any, expected_len: int, msg: str | None = None) -> None:
-        self.assertEqual(len(container), expected_len, msg)
+    def assertRaisesWithPredicateMatch(
+        self, exception_type: Any, expected_err_re_or_predicate: Any, *call: Any
+    ) -> Any:
+        """The error must match a pattern, or satisfy a function."""
+        expected = expected_err_re_or_predicate
+        matches = expected if callable(expected) else lambda error: re.search(expected, str(error))
+        return super().assertRaisesWithPredicateMatch(exception_type, matches, *call)
 
-    def assertEmpty(self, container: Any, msg: str | None = None) -> None:
-        self.assertLen(container, 0, msg)
+    def assertDeviceEqual(self, device1: Any, device2: Any, msg: str | None = None) -> None:
+        specs = [DeviceSpec.from_string(x) if isinstance(x, str) else x for x in (device1, device2)]
+        self.assertEqual(specs[0].to_string(), specs[1].to_string(), msg)
+
+    def checkedThread(self, target: Any, args: Any = None, kwargs: Any = None) -> threading.Thread:
+        """Return a thread whose error, if it has one, fails this test when it is joined."""
+        return _CheckedThread(functools.partial(target, *args or (), **kwargs or {}))
 
     # The spellings that Python 3 has dropped.
     assertEquals = unittest.TestCase.assertEqual
@@ -268,3 +287,21 @@ def _using(session: Session, force_gpu: bool) -> Iterator[Session]:
     graph = session.graph
     with graph.as_default(), session.as_default(), graph.device("/gpu:0" if force_gpu else ""):
         yield session
+
+
+class _CheckedThread(threading.Thread):
+    def __init__(self, work: Callable[[], object]) -> None:
+        super().__init__()
+        self._work = work
+        self._error: Exception | None = None
+
+    def run(self) -> None:
+        try:
+            self._work()
+        except Exception as error:
+            self._error = error
+
+    def join(self, timeout: float | None = None) -> None:
+        super().join(timeout)
+        if self._error:
+            raise AssertionError(f"Error in checkedThread: {self._error}") from self._error

@@ -1,7 +1,11 @@
-"""Asking which devices this process has."""
+"""Asking which devices this process has, and making a cluster within it."""
 
 from __future__ import annotations
 
+import socket
+from contextlib import ExitStack
+
+from dfgraph.api.train.clusters import Server
 from dfgraph.runtime.placement import DeviceAttributes, list_devices, visible_gpus
 from dfgraph_proto import ConfigProto
 
@@ -25,3 +29,25 @@ def is_gpu_available(
     if not (cuda_only or min_cuda_compute_capability):
         return bool(gpus)
     return any(gpu.has_capability(min_cuda_compute_capability or (0, 0)) for gpu in gpus)
+
+
+def create_local_cluster(
+    num_workers: int,
+    num_ps: int,
+    protocol: str = "grpc",
+    worker_config: ConfigProto | None = None,
+    ps_config: ConfigProto | None = None,
+) -> tuple[list[Server], list[Server]]:
+    """Start the jobs "worker" and "ps" on free loopback ports, and return the servers of each."""
+    with ExitStack() as held:  # Until all are chosen, so that they differ.
+
+        def address() -> str:
+            listener = held.enter_context(socket.create_server(("127.0.0.1", 0)))
+            return f"127.0.0.1:{listener.getsockname()[1]}"
+
+        counts = {"worker": num_workers, "ps": num_ps}
+        cluster = {job: [address() for _ in range(count)] for job, count in counts.items() if count}
+    return (
+        [Server(cluster, "worker", at, protocol, worker_config) for at in range(num_workers)],
+        [Server(cluster, "ps", at, protocol, ps_config) for at in range(num_ps)],
+    )

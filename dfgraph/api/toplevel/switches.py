@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import platform
 from typing import Any
 
 import numpy as np
@@ -10,21 +11,27 @@ from dfgraph.api.logging import get_logger
 from dfgraph.api.toplevel.specs import SparseTensorSpec, TensorSpec, TypeSpec
 from dfgraph.core import dtypes
 from dfgraph.core.composites import Composite
+from dfgraph.core.dtypes import QUANTIZED as QUANTIZED_DTYPES
 from dfgraph.core.dtypes import DTypeLike
 from dfgraph.core.graph import Graph
 from dfgraph.core.operators import Operand
 from dfgraph.core.shapes import ShapeLike
 from dfgraph.core.static import constant_value
 from dfgraph.core.tensor import Tensor
+from dfgraph.core.version import VERSION
 from dfgraph.ops.basic import constant
 from dfgraph.variables.variable import Variable
 from dfgraph_proto import TensorProto
 from dfgraph_proto.tensors import decode_tensor, encode_listed
 
 __all__ = [
+    "COMPILER_VERSION",
+    "GIT_VERSION",
+    "QUANTIZED_DTYPES",
     "SparseTensorSpec",
     "TensorSpec",
     "TypeSpec",
+    "control_flow_v2_enabled",
     "disable_control_flow_v2",
     "disable_eager_execution",
     "disable_resource_variables",
@@ -40,6 +47,10 @@ __all__ = [
     "make_tensor_proto",
     "resource_variables_enabled",
 ]
+
+# Programs print these beside the version.
+GIT_VERSION = f"dfgraph-{VERSION}"
+COMPILER_VERSION = platform.python_compiler()
 
 # TensorFlow lists the values of these types, and its clients read them from there.
 _LISTED = {dtypes.float16, dtypes.bfloat16, *dtypes.COMPLEX}
@@ -72,6 +83,11 @@ def executing_eagerly() -> bool:
     return False
 
 
+def control_flow_v2_enabled() -> bool:
+    """Return False: `cond` and `while_loop` build `Switch` and `Merge` nodes."""
+    return False
+
+
 def resource_variables_enabled() -> bool:
     """Return whether new variables are resources by default."""
     return Variable.resource_by_default
@@ -98,9 +114,13 @@ def get_static_value(tensor: Any, partial: bool = False) -> Any:
 
 
 def make_tensor_proto(
-    values: Any, dtype: DTypeLike = None, shape: ShapeLike = None, verify_shape: bool = False
+    values: Any,
+    dtype: DTypeLike = None,
+    shape: ShapeLike = None,
+    verify_shape: bool = False,
+    allow_broadcast: bool = False,
 ) -> TensorProto:
-    """Return the message that `tf.constant` would store."""
+    """Return the message that `tf.constant` would store. One value always fills a `shape`."""
     if isinstance(values, TensorProto):
         return values
     with Graph().as_default():

@@ -15,7 +15,8 @@ from dfgraph_proto import ConfigProto
 if TYPE_CHECKING:
     from dfgraph.cluster.servers import RunningTask
 
-_ClusterDef = type(ConfigProto().cluster_def)
+ClusterDef = type(ConfigProto().cluster_def)
+JobDef = type(ClusterDef().job.add())
 _PS_OPS = (
     *("Variable", "VariableV2", "VarHandleOp"),
     *("MutableHashTable", "MutableHashTableOfTensors", "MutableDenseHashTable"),
@@ -29,7 +30,7 @@ class ClusterSpec:
     def __init__(self, cluster: Any) -> None:
         if isinstance(cluster, ClusterSpec):
             cluster = cluster._jobs
-        elif isinstance(cluster, _ClusterDef):
+        elif isinstance(cluster, ClusterDef):
             cluster = {job.name: job.tasks for job in cluster.job}
         if not isinstance(cluster, Mapping):
             raise TypeError(
@@ -68,7 +69,7 @@ class ClusterSpec:
 
     def as_cluster_def(self) -> Any:
         jobs = sorted(self._jobs.items())
-        return _ClusterDef(job=[{"name": job, "tasks": tasks} for job, tasks in jobs])
+        return ClusterDef(job=[{"name": job, "tasks": tasks} for job, tasks in jobs])
 
     def _tasks(self, job_name: str) -> dict[int, str]:
         if job_name not in self._jobs:

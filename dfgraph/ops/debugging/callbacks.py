@@ -129,4 +129,12 @@ def py_func(
     return (operation.outputs or operation) if is_list else operation.outputs[0]
 
 
-numpy_function = py_func
+def numpy_function(
+    func: Callable[..., Any],
+    inp: Sequence[TensorLike],
+    Tout: Any,
+    name: str | None = None,
+    stateful: bool = True,
+) -> Any:
+    """`py_func`, under its later name."""
+    return py_func(func, inp, Tout, stateful, name)

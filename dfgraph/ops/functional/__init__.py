@@ -2,6 +2,6 @@
 
 from dfgraph.ops.functional import calls as calls
 from dfgraph.ops.functional.choosing import case, switch_case
-from dfgraph.ops.functional.mapping import foldl, foldr, map_fn, scan
+from dfgraph.ops.functional.mapping import foldl, foldr, map_fn, scan, vectorized_map
 
-__all__ = ["case", "foldl", "foldr", "map_fn", "scan", "switch_case"]
+__all__ = ["case", "foldl", "foldr", "map_fn", "scan", "switch_case", "vectorized_map"]

@@ -189,3 +189,10 @@ def foldr(
     options = _options(parallel_iterations, back_prop, swap_memory)
     with name_scope(name, "foldr", nest.flatten(elems)):
         return _fold(fn, elems, initializer, True, options)
+
+
+def vectorized_map(fn: Callable[[Any], Any], elems: Any) -> Any:
+    """Like `map_fn`, with the types that `fn` gives. It runs as a loop, and traces `fn` twice."""
+    elems = nest.map_structure(convert_to_tensor, elems)
+    sample = fn(nest.map_structure(lambda each: each[0], elems))
+    return map_fn(fn, elems, nest.map_structure(lambda x: convert_to_tensor(x).dtype, sample))

@@ -102,3 +102,15 @@ def extract_volume_patches(
     return apply(
         ExtractVolumePatches, input, ksizes=ksizes, strides=strides, padding=padding, name=name
     )
+
+
+def extract_patches(
+    images: TensorLike,
+    sizes: Sequence[int],
+    strides: Sequence[int],
+    rates: Sequence[int],
+    padding: str,
+    name: str | None = None,
+) -> Tensor:
+    """`extract_image_patches`, under its later name."""
+    return extract_image_patches(images, sizes, strides, rates, padding, name)

@@ -32,13 +32,14 @@ from dfgraph.ops.sparse.segments import (
     sparse_segment_sum,
 )
 from dfgraph.ops.sparse.sequences import edit_distance
-from dfgraph.ops.sparse.tensors import sparse_placeholder
+from dfgraph.ops.sparse.tensors import sparse_mask, sparse_placeholder
 
 __all__ = [
     "edit_distance",
     "sparse_add",
     "sparse_concat",
     "sparse_fill_empty_rows",
+    "sparse_mask",
     "sparse_maximum",
     "sparse_merge",
     "sparse_minimum",

@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
-from dfgraph.core.composites import SparseTensor, SparseTensorValue
+from dfgraph.core.composites import IndexedSlices, SparseTensor, SparseTensorValue
 from dfgraph.core.shapes import as_dims
+from dfgraph.ops.array import gather, setdiff1d
 from dfgraph.ops.basic import placeholder
-from dfgraph.ops.kit import DTypeLike, Tensor, TensorLike, convert_to_tensor, dims, dtypes
+from dfgraph.ops.kit import (
+    DTypeLike,
+    Tensor,
+    TensorLike,
+    convert_to_tensor,
+    dims,
+    dtypes,
+    name_scope,
+)
 
 SparseLike = SparseTensor | SparseTensorValue
 
@@ -43,3 +52,12 @@ def sparse_placeholder(
     values = placeholder(dtype, [None], named("values"))
     indices = placeholder(dtypes.int64, [None, rank], named("indices"))
     return SparseTensor(indices, values, dense_shape)
+
+
+def sparse_mask(
+    a: IndexedSlices, mask_indices: TensorLike, name: str | None = None
+) -> IndexedSlices:
+    """Return `a` without the rows at `mask_indices`."""
+    with name_scope(name, "sparse_mask", [a, mask_indices]):
+        indices, kept = setdiff1d(a.indices, mask_indices)
+        return IndexedSlices(gather(a.values, kept), indices, a.dense_shape)

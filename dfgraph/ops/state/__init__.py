@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dfgraph.ops.state import resources, training  # noqa: F401
 from dfgraph.ops.state.assignment import assign, assign_add, assign_sub, count_up_to
+from dfgraph.ops.state.batches import batch_scatter_update
 from dfgraph.ops.state.scatter import (
     scatter_add,
     scatter_div,
@@ -22,6 +23,7 @@ __all__ = [
     "assign",
     "assign_add",
     "assign_sub",
+    "batch_scatter_update",
     "count_up_to",
     "is_variable_initialized",
     "scatter_add",

@@ -50,13 +50,6 @@ def _get_graph_from_inputs(op_input_list: Iterable[Any], graph: Graph | None = N
     return graph
 
 
-def convert_to_tensor_or_indexed_slices(
-    value: Any, dtype: DTypeLike = None, name: str | None = None
-) -> Any:
-    """Like `tf.convert_to_tensor`, but `IndexedSlices` and sparse tensors stay as they are."""
-    return value if isinstance(value, Composite) else tf.convert_to_tensor(value, dtype, name)
-
-
 def convert_n_to_tensor(
     values: Iterable[Any], dtype: DTypeLike = None, name: str | None = None
 ) -> list[Tensor]:
@@ -69,7 +62,7 @@ def convert_n_to_tensor_or_indexed_slices(
 ) -> list[Any]:
     """Convert each of `values` but None and `IndexedSlices`."""
     return [
-        None if each is None else convert_to_tensor_or_indexed_slices(each, dtype, name)
+        None if each is None else tf.convert_to_tensor_or_indexed_slices(each, dtype, name)
         for each in values
     ]
 

@@ -11,3 +11,6 @@ TESTED_IN = dict.fromkeys(
     ],
     "cluster/test_names.py",
 )
+TESTED_IN |= dict.fromkeys(
+    ["Stage", "StageClear", "StagePeek", "StageSize", "Unstage"], "api/answers/test_answers.py"
+)

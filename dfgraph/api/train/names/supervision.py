@@ -30,11 +30,12 @@ from dfgraph.api.train.supervision.monitored import (
 from dfgraph.api.train.supervision.saving_hooks import (
     CheckpointSaverHook,
     CheckpointSaverListener,
+    ProfilerHook,
     StepCounterHook,
     SummarySaverHook,
 )
 from dfgraph.api.train.supervision.scaffold import Scaffold
-from dfgraph.api.train.supervision.supervisor import Supervisor
+from dfgraph.api.train.supervision.supervisor import Supervisor, basic_train_loop
 
 __all__ = [
     "CheckpointSaverHook",
@@ -48,6 +49,7 @@ __all__ = [
     "MonitoredTrainingSession",
     "NanLossDuringTrainingError",
     "NanTensorHook",
+    "ProfilerHook",
     "Scaffold",
     "SecondOrStepTimer",
     "SessionCreator",
@@ -62,4 +64,5 @@ __all__ = [
     "SummarySaverHook",
     "Supervisor",
     "WorkerSessionCreator",
+    "basic_train_loop",
 ]

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from dfgraph.api import logging
+from dfgraph.api.gfile import GFile
 from dfgraph.api.train.coordinator import Coordinator
 from dfgraph.api.train.supervision.hook import (
     SecondOrStepTimer,
@@ -16,6 +17,7 @@ from dfgraph.api.train.supervision.hook import (
     StepHook,
 )
 from dfgraph.api.train.supervision.scaffold import Scaffold
+from dfgraph.api.train.timeline import Timeline
 from dfgraph.core import nest
 from dfgraph.core.collections import GraphKeys
 from dfgraph.core.graph import Graph
@@ -23,7 +25,7 @@ from dfgraph.formats import write_graph
 from dfgraph.formats.saver import Saver
 from dfgraph.ops.summary.writers import FileWriterCache
 from dfgraph.runtime.session import Session
-from dfgraph_proto import SessionLog
+from dfgraph_proto import RunOptions, SessionLog
 from dfgraph_proto.files import StrPath
 from dfgraph_writer import SummaryWriter
 
@@ -188,3 +190,39 @@ class StepCounterHook(_WritingHook):
         step = self._step(run_context.session)
         if self._timer.should_trigger_for_step(step):
             log_step_rate(self._timer, step, self._summary_writer)
+
+
+class ProfilerHook(StepHook):
+    """Traces a run every so many steps or seconds, and writes `timeline-<step>.json`."""
+
+    def __init__(
+        self,
+        save_steps: int | None = None,
+        save_secs: float | None = None,
+        output_dir: StrPath = "",
+        show_dataflow: bool = True,
+        show_memory: bool = False,
+    ) -> None:
+        self._timer = SecondOrStepTimer(save_secs, save_steps)
+        self._folder = output_dir
+        self._next_step: int | None = None
+
+    def before_run(self, run_context: SessionRunContext) -> SessionRunArgs:
+        # The first run is never traced, for it spends its time on planning.
+        step = self._next_step
+        self._is_due = step is not None and self._timer.should_trigger_for_step(step)
+        options = RunOptions(trace_level=RunOptions.FULL_TRACE) if self._is_due else None
+        return SessionRunArgs((), options=options)
+
+    def after_run(self, run_context: SessionRunContext, run_values: SessionRunValues) -> None:
+        step = self._step(run_context.session)
+        if self._next_step is None:
+            self._timer.update_last_triggered_step(step - 1)
+        if self._is_due:
+            self._timer.update_last_triggered_step(step)
+            writer = FileWriterCache.get(self._folder or ".")
+            writer.add_run_metadata(run_values.run_metadata, f"step_{step}")
+            trace = Timeline(run_values.run_metadata.step_stats).generate_chrome_trace_format()
+            with GFile(os.path.join(self._folder, f"timeline-{step}.json"), "w") as file:
+                file.write(trace)
+        self._next_step = step + 1

@@ -6,7 +6,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from dfgraph.api.train import steps
@@ -16,6 +16,7 @@ from dfgraph.api.train.supervision.hook import SecondOrStepTimer
 from dfgraph.api.train.supervision.manager import SessionManager
 from dfgraph.api.train.supervision.saving_hooks import log_step_rate, write_graph_file
 from dfgraph.api.train.supervision.scaffold import DEFAULTS, Scaffold
+from dfgraph.core import errors
 from dfgraph.core.collections import GraphKeys
 from dfgraph.core.graph import Graph, get_default_graph
 from dfgraph.runtime.session import Session
@@ -237,3 +238,19 @@ class Supervisor:
         if self.summary_writer:
             saved = SessionLog(status=SessionLog.CHECKPOINT, checkpoint_path=self.save_path)
             self.summary_writer.add_session_log(saved, self._step(sess))
+
+
+def basic_train_loop(
+    supervisor: Supervisor,
+    train_step_fn: Callable[..., object],
+    args: Any = None,
+    kwargs: Any = None,
+    master: str = "",
+) -> None:
+    """Call `train_step_fn(session, ...)` until told to stop. An aborted session is made anew."""
+    while True:
+        with suppress(errors.AbortedError):
+            with supervisor.managed_session(master) as session:
+                while not supervisor.should_stop():
+                    train_step_fn(session, *args or (), **kwargs or {})
+            return
