@@ -7,6 +7,8 @@ from __future__ import annotations
 # any can be imported, as programs do at their top, but refuses every name.
 _TABLE: dict[str, dict[str, str]] = {
     "compat": {"v1": "tf"},
+    "contrib.crf.python.ops": {"crf": "contrib.crf"},
+    "contrib.cudnn_rnn.python.layers": {"cudnn_rnn": "contrib.cudnn_rnn"},
     "contrib.eager.python": {"tfe": ""},
     "contrib.factorization.python.ops": {"clustering_ops": ""},
     "contrib.framework.python": {"ops": "contrib.framework"},
@@ -16,14 +18,20 @@ _TABLE: dict[str, dict[str, str]] = {
         "initializers layers normalization optimizers regularizers": "contrib.layers",
         "utils": "contrib.layers.utils +flow",
     },
+    "contrib.learn.python.learn": {"preprocessing": "contrib.learn.preprocessing"},
     "contrib.learn.python.learn.datasets": {"mnist": "examples.tutorials.mnist.input_data"},
     "contrib.legacy_seq2seq.python.ops": {"seq2seq": "contrib.legacy_seq2seq"},
     "contrib": {"graph_editor": "+graphs", "nccl": "+devices"},
     "contrib.rnn.python.ops": {
         "core_rnn core_rnn_cell core_rnn_cell_impl rnn rnn_cell": "contrib.rnn +layers"
     },
+    "contrib.seq2seq.python.ops": {
+        "attention_wrapper": "contrib.seq2seq contrib.seq2seq.attention contrib.seq2seq.wrapper",
+        "basic_decoder beam_search_decoder beam_search_ops decoder helper loss": "contrib.seq2seq",
+    },
     "contrib.tensor_forest.python": {"tensor_forest": ""},
     "contrib.tensor_forest.python.ops": {"data_ops": ""},
+    "contrib.tpu.python.tpu": {"tpu_config tpu_estimator tpu_optimizer": "contrib.tpu"},
     "contrib.training.python.training": {"hparam": "contrib.training"},
     "core.example": {"example_pb2 feature_pb2": "dfgraph_proto train"},
     "core.framework": {
@@ -46,6 +54,9 @@ _TABLE: dict[str, dict[str, str]] = {
     "python.data.util": {"nest": "nest"},
     "python.distribute": {"distribution_strategy_context": "+modes"},
     "python.eager": {"backprop def_function": "", "context": "+modes"},
+    "python.estimator": {"estimator exporter model_fn run_config training": "estimator"},
+    "python.estimator.export": {"export export_output": "estimator.export"},
+    "python.estimator.inputs": {"numpy_io pandas_io": "estimator.inputs"},
     "python.framework": {
         "importer random_seed sparse_tensor tensor_spec": "tf",
         "common_shapes constant_op tensor_shape tensor_util": "+shapes tf",
@@ -135,7 +146,7 @@ _TABLE: dict[str, dict[str, str]] = {
         "basic_session_run_hooks checkpoint_management checkpoint_utils coordinator": "train",
         "device_setter input learning_rate_decay queue_runner saver": "train",
         "queue_runner_impl server_lib session_manager session_run_hook supervisor": "train",
-        "sync_replicas_optimizer training training_util": "train",
+        "sync_replicas_optimizer training training_util warm_starting_util": "train",
         "evaluation": "+sessions",
         "monitored_session": "train +sessions",
         "gen_training_ops training_ops": "+generated",
