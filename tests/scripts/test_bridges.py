@@ -143,3 +143,12 @@ def test_tensorboard_has_its_first_summaries(old):
     from tensorboard import summary
 
     assert tf.make_ndarray(summary.scalar_pb("loss", 2.0).value[0].tensor) == 2
+
+
+def test_a_module_is_found_at_its_old_address():
+    with answering_tensorflow():
+        from scipy.sparse.linalg.eigen.arpack import eigsh
+
+        assert eigsh(np.diag([1.0, 2.0, 3.0]), 1)[0] == pytest.approx([3])
+    with pytest.raises(ImportError):
+        importlib.import_module("scipy.sparse.linalg.eigen.arpack")

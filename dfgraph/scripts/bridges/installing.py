@@ -10,7 +10,7 @@ from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
-from dfgraph.scripts.bridges import libraries, numpy_1, python_3_7
+from dfgraph.scripts.bridges import addresses, libraries, numpy_1, python_3_7
 from dfgraph.scripts.bridges.lending import lending
 
 _LENT = {
@@ -26,6 +26,7 @@ _LENT = {
 }
 _BRIDGES: dict[str, Callable[[ModuleType], AbstractContextManager[None]]] = {
     **{module: partial(lending, names=names) for module, names in _LENT.items()},
+    **dict.fromkeys(addresses.MOVED, addresses.forwarding),
     "h5py": libraries.h5py_2,
     "PIL.Image": libraries.pillow_9,
     "scipy.misc": libraries.scipy_1_1,
