@@ -129,6 +129,8 @@ def sum_to_shape_of(g: Tensor, x: Tensor, against: Dims = None) -> Tensor:
     if not axes:
         return g
     summed = apply("Sum", g, axes, keep_dims=g.rank == x.rank)
+    if x.shape.is_fully_defined():  # K-FAC finds a bias's factor behind a Reshape and a Sum.
+        return apply("Reshape", summed, x.dims)
     return summed if summed.rank == x.rank else apply("Reshape", summed, apply("Shape", x))
 
 
