@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,38 +18,53 @@ _ELEMENTS_PER_ROUND = 2048  # With fewer, a round's calls cost more than `ufunc.
 def _stable_order(rows: Array) -> Array:
     """Return the permutation that sorts row numbers. NumPy sorts 16-bit ones by radix."""
     is_narrow = rows.size > 256 and rows.max() < 1 << 16
-    return np.argsort(rows.astype(np.uint16) if is_narrow else rows, kind="stable")
+    return (rows.astype(np.uint16) if is_narrow else rows).argsort(kind="stable")
 
 
-def distinct_rounds(rows: Array) -> Iterator[Array | slice]:
-    """Split the positions of a vector into groups without repeats: first mentions, second, ..."""
+def _by_mention(rows: Array) -> tuple[Array, list[int]] | None:
+    """Order the positions as first mentions, second, ..., and say where each of those groups ends.
+
+    Returns None if no row is repeated.
+    """
     order, places = _stable_order(rows), np.arange(rows.size)
     ordered, is_first = rows[order], np.ones(rows.size, bool)
     np.not_equal(ordered[1:], ordered[:-1], out=is_first[1:])
     if is_first.all():
-        yield slice(None)
-        return
+        return None
     mention = places - np.maximum.accumulate(places * is_first)
-    by_mention = order[_stable_order(mention)]
-    yield from np.split(by_mention, np.cumsum(np.bincount(mention))[:-1])
+    return order[_stable_order(mention)], np.bincount(mention).cumsum().tolist()
+
+
+def distinct_rounds(rows: Array) -> Iterator[Array | slice]:
+    """Split the positions of a vector into groups without repeats: first mentions, second, ..."""
+    if (found := _by_mention(rows)) is None:
+        yield slice(None)
+    else:
+        yield from (found[0][start:stop] for start, stop in pairwise([0, *found[1]]))
 
 
 def combine_rows(combine: np.ufunc, table: Array, rows: Array, updates: Array) -> None:
     """Combine each of `updates` into its row of a contiguous `table`, in order."""
     rows, width = rows.reshape(-1), math.prod(table.shape[1:])
-    if width >= _WIDE and updates.size >= _ELEMENTS_PER_ROUND * max(_most_mentions(rows), 4):
-        updates = updates.reshape(len(rows), *table.shape[1:])
-        for positions in distinct_rounds(rows):
-            part = table.take(chosen := rows[positions], 0)
-            table[chosen] = combine(part, updates[positions], out=part)
-        return
+
+    def combine_distinct(chosen: Array, values: Array) -> None:
+        part = table.take(chosen, 0)
+        table[chosen] = combine(part, values, out=part)
+
+    if width >= _WIDE and updates.size >= 4 * _ELEMENTS_PER_ROUND:
+        updates, start = updates.reshape(len(rows), *table.shape[1:]), 0
+        if (found := _by_mention(rows)) is None:
+            return combine_distinct(rows, updates)
+        order, ends = found
+        for stop in ends:
+            if (stop - start) * width < _ELEMENTS_PER_ROUND:
+                break
+            combine_distinct(rows[order[start:stop]], updates.take(order[start:stop], 0))
+            start = stop
+        rows, updates = rows[order[start:]], updates.take(order[start:], 0)
     # `ufunc.at` is many times faster on vectors, so every element gets an index of its own.
     elements = rows if width == 1 else rows.astype(np.intp)[:, None] * width + np.arange(width)
-    combine.at(table.reshape(-1), elements.reshape(-1), updates.reshape(-1))
-
-
-def _most_mentions(rows: Array) -> int:
-    return int(np.unique_counts(rows).counts.max(initial=0))
+    return combine.at(table.reshape(-1), elements.reshape(-1), updates.reshape(-1))
 
 
 def added_to_zeros(zeros: Array, rows: Array, updates: Array) -> Array:

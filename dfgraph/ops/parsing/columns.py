@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -26,10 +26,10 @@ FEATURE_TYPES = frozenset(_LISTS)
 _FEWEST_PACKED = {dtypes.float32: 64, dtypes.int64: 1024}
 
 
-def parse_messages(message_type: str, serialized: Array) -> list[Any]:
-    """Return the message in each element."""
+def parse_messages(message_type: str, serialized: Array) -> Iterator[Any]:
+    """Yield the message in each element. One at a time, they stay in the cache."""
     try:
-        return list(map(getattr(dfgraph_proto, message_type).FromString, serialized.flat))
+        yield from map(getattr(dfgraph_proto, message_type).FromString, serialized.flat)
     except DecodeError as error:
         name = message_type.removeprefix("Shallow")
         raise ValueError(f"could not parse the input as {name}: {error}") from None

@@ -6,7 +6,8 @@ They differ in where they take their keys from. A scalar input gives outputs wit
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from operator import getitem
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -84,13 +85,17 @@ class FeatureLayout(NamedTuple):
         return self.shapes(leading) + lengths + [(None,)] * 3 * len(self.ragged_types)
 
     def read_features(
-        self, maps: Sequence[Any], keys: Sequence[str], defaults: Sequence[Array], single: bool
+        self, maps: Iterable[Any], keys: Sequence[str], defaults: Sequence[Array], single: bool
     ) -> list[Array]:
         """Return the outputs for maps from keys to serialized `Feature` messages."""
 
+        # A map gives empty bytes for a key that it lacks.
+        found = [list(map(getitem, itertools.repeat(features), keys)) for features in maps]
+        by_key = dict(zip(keys, zip(*found, strict=True), strict=False))
+
         def columns(keys: Sequence[str], types: Sequence[DType]) -> Iterator[Column]:
             for key, dtype in zip(keys, types, strict=True):
-                yield Column(key, dtype, [features.get(key, b"") for features in maps])
+                yield Column(key, dtype, by_key.get(key, ()))
 
         sparse_keys, dense_keys, ragged_keys = self.split_keys(keys)
         sparse = [column.sparse() for column in columns(sparse_keys, self.sparse_types)]
@@ -186,7 +191,7 @@ class ExampleParsing(Parsing):
 
         def parse(serialized: Array, *rest: Array) -> list[Array]:
             single, cut = not self.batch_shape(serialized.shape), len(rest) - len(self.Tdense)
-            maps = [each.features.feature for each in parse_messages("ShallowExample", serialized)]
+            maps = (each.features.feature for each in parse_messages("ShallowExample", serialized))
             return layout.read_features(maps, self.keys(rest[:cut]), rest[cut:], single)
 
         return parse
@@ -283,7 +288,7 @@ class SequenceParsing(Parsing):
 
         def parse(serialized: Array, *rest: Array) -> list[Array]:
             single, asked = not self.batch_shape(serialized.shape), self.request(*rest)
-            messages = parse_messages("ShallowExample", serialized)
+            messages = list(parse_messages("ShallowExample", serialized))
             contexts = [each.features.feature for each in messages]
             sequences = [each.feature_lists.feature_list for each in messages]
             return [
