@@ -2,6 +2,7 @@
 
 from dfgraph.api import gfile
 from dfgraph.api.image.decoding import decode_image, is_jpeg
+from dfgraph.api.importing import declare_namespace
 from dfgraph.api.train.producers import match_filenames_once
 from dfgraph.formats import write_graph
 from dfgraph.ops.files import matching_files, read_file, write_file
@@ -88,3 +89,6 @@ __all__ = [
     "write_file",
     "write_graph",
 ]
+
+
+declare_namespace(__name__)

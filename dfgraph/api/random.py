@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dfgraph.api.importing import declare_namespace
 from dfgraph.ops.nn.candidates import (
     all_candidate_sampler,
     fixed_unigram_candidate_sampler,
@@ -49,3 +50,6 @@ __all__ = [
     "uniform",
     "uniform_candidate_sampler",
 ]
+
+
+declare_namespace(__name__)

@@ -1,5 +1,6 @@
 """The `tf.strings` namespace."""
 
+from dfgraph.api.importing import declare_namespace
 from dfgraph.ops.strings.elementwise import string_length as length
 from dfgraph.ops.strings.elementwise import string_lower as lower
 from dfgraph.ops.strings.elementwise import string_strip as strip
@@ -42,3 +43,6 @@ __all__ = [
     "unsorted_segment_join",
     "upper",
 ]
+
+
+declare_namespace(__name__)

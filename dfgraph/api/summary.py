@@ -1,5 +1,6 @@
 """`tf.summary`: the ops that make summaries, and the writer that logs them for TensorBoard."""
 
+from dfgraph.api.importing import declare_namespace
 from dfgraph.ops.summary.media import audio, image
 from dfgraph.ops.summary.merging import merge, merge_all
 from dfgraph.ops.summary.numbers import histogram, scalar
@@ -26,3 +27,6 @@ __all__ = [
     "tensor_summary",
     "text",
 ]
+
+
+declare_namespace(__name__)

@@ -18,10 +18,52 @@ _KERAS_NAMES = (
 )
 _EAGER = "Build a graph, and run it with tf.Session."
 _TREES = "Use the forests, boosted trees or k-means of scikit-learn."
-_SAVER = "Use tf.train.Saver, which also keeps the latest checkpoints."
 _RAGGED = "Use tf.SparseTensor, or pad and use tf.sequence_mask."
 
+# Advice that serves several names below `tf`.
+_GROUPS = {
+    _EAGER: """autograph wrap_function enable_control_flow_v2 enable_tensor_equality
+        enable_v2_tensorshape config.experimental_run_functions_eagerly
+        layers.experimental summary.initialize summary.all_v2_summary_ops""",
+    _RAGGED: """RaggedTensorSpec strings.bytes_split strings.unicode_split
+        strings.unicode_split_with_offsets strings.unicode_decode_with_offsets""",
+    "dfgraph compiles nothing for TPUs or XLA, and optimizes each run by itself.": (
+        "tpu xla config.optimizer"
+    ),
+    "dfgraph loads no C++. Write the op in Python, or use tf.py_func.": (
+        "load_op_library load_library load_file_system_library sysconfig user_ops"
+    ),
+    "Keep the value in a variable or a staging area, or use Session.partial_run.": (
+        "get_session_handle get_session_tensor delete_session_tensor"
+    ),
+    "Order the updates with tf.control_dependencies, or hold a Python lock.": "CriticalSection",
+    "Read it in Python, with tf.data.Dataset.from_generator or tf.py_func.": (
+        "LMDBReader data.experimental.SqlDataset io.decode_proto io.encode_proto"
+    ),
+    "Save the step, and skip that many elements after a restart.": """
+        data.experimental.make_saveable_from_iterator
+        data.experimental.CheckpointInputPipelineHook""",
+    "Use `dfg info` for parameters and FLOPs, and tf.train.ProfilerHook for times.": """profiler
+        data.experimental.StatsAggregator data.experimental.latency_stats
+        data.experimental.bytes_produced_stats""",
+    "Pad the sequences, and use tf.lookup and tf.nn.embedding_lookup.": """
+        feature_column.sequence_numeric_column
+        feature_column.sequence_categorical_column_with_hash_bucket
+        feature_column.sequence_categorical_column_with_identity
+        feature_column.sequence_categorical_column_with_vocabulary_file
+        feature_column.sequence_categorical_column_with_vocabulary_list""",
+    "Train in float32, with one of the optimizers of tf.train.": (
+        "train.experimental train.sdca_optimizer"
+    ),
+    "Use tf.saved_model.simple_save and tf.saved_model.load, or dfgraph.load.": (
+        "saved_model.save saved_model.load_v2 saved_model.experimental"
+    ),
+    "Use tf.random's stateless functions, or its seeds.": "random.experimental",
+    "Use unittest.mock.": "test.StubOutForTesting",
+}
+
 LEFT_OUT = {
+    **{f"tf.{name}": advice for advice, names in _GROUPS.items() for name in names.split()},
     **{f"tf.estimator.{name}": _MODEL_FN for name in _CANNED},
     **{f"tf.contrib.learn.{name}": _MODEL_FN for name in _CANNED + _LEARN_NAMES.split()},
     **{f"tf.keras.{name}": _KERAS for name in _KERAS_NAMES.split()},
@@ -33,8 +75,6 @@ LEFT_OUT = {
     "tf.contrib.eager": _EAGER,
     "tf.GradientTape": "Use tf.gradients, or an optimizer's minimize.",
     "tf.py_function": "Use tf.py_func, whose function gets NumPy arrays.",
-    "tf.train.Checkpoint": _SAVER,
-    "tf.train.CheckpointManager": _SAVER,
     "tf.ragged": _RAGGED,
     "tf.RaggedTensor": _RAGGED,
     "tf.distribute": "Use tf.device, tf.train.Server and tf.train.replica_device_setter.",

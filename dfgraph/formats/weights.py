@@ -17,7 +17,7 @@ from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph_proto import TrackableObjectGraph
 from dfgraph_proto.tensors import Array
 
-_OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
+OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _VALUE = "/.ATTRIBUTES/VARIABLE_VALUE"
 _NO_NAME = re.compile(r"(Variable(_\d+)?)?")
 _KERAS_LIST = "_all_variables/"  # Keras 3's `export` stores most weights here a second time.
@@ -56,11 +56,11 @@ def weights(model: StoredModel) -> dict[str, Weight]:
 
 def saved_values(reader: CheckpointReader) -> Iterator[tuple[int, str, str]]:
     """Yield, for each value of an object checkpoint, its object's number, its key and its name."""
-    if not reader.has_tensor(_OBJECT_GRAPH):
+    if not reader.has_tensor(OBJECT_GRAPH):
         return
     try:
         objects = TrackableObjectGraph.FromString(
-            reader.read(_OBJECT_GRAPH, "", dtypes.string).item()
+            reader.read(OBJECT_GRAPH, "", dtypes.string).item()
         )
     except DecodeError:
         raise errors.DataLossError.of("The checkpoint's object graph is damaged.") from None
@@ -73,7 +73,7 @@ def saved_values(reader: CheckpointReader) -> Iterator[tuple[int, str, str]]:
 def keys_by_name(reader: CheckpointReader) -> dict[str, str]:
     """Return the key of each value in a checkpoint, by the name that `weights` gives it."""
     given = {key: name for _, key, name in saved_values(reader) if key.endswith(_VALUE)}
-    keys = reader.get_variable_to_shape_map().keys() - {_OBJECT_GRAPH}
+    keys = reader.get_variable_to_shape_map().keys() - {OBJECT_GRAPH}
     if repeated := {key for key in given if key.startswith(_KERAS_LIST)}:
         others = {(given[key], reader.checksums(key)) for key in given.keys() - repeated}
         keys -= {key for key in repeated if (given[key], reader.checksums(key)) in others}

@@ -73,8 +73,8 @@ def test_advice_is_given_through_compat_v1():
         import tensorflow.compat.v1 as v1
 
         for module in (v1, v1.compat.v1, tf.compat.v1):
-            with pytest.raises(AttributeError, match=r"leaves out tf\.feature_column"):
-                _ = module.feature_column
+            with pytest.raises(AttributeError, match=r"leaves out tf\.ragged"):
+                _ = module.ragged
 
 
 def test_a_type_checker_knows_the_namespaces_and_flags_a_misspelling(tmp_path):

@@ -1,5 +1,6 @@
 """`tf.layers`: layers that create their own variables, as classes and as functions."""
 
+from dfgraph.api.importing import declare_namespace
 from dfgraph.api.layers.base import Layer
 from dfgraph.api.layers.convolutional import (
     Conv1D,
@@ -79,3 +80,6 @@ __all__ = [
     "separable_conv1d",
     "separable_conv2d",
 ]
+
+
+declare_namespace(__name__)

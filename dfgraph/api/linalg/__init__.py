@@ -3,6 +3,11 @@
 from __future__ import annotations
 
 from dfgraph.api.importing import declare_namespace
+from dfgraph.api.linalg.circulant import (
+    LinearOperatorCirculant,
+    LinearOperatorCirculant2D,
+    LinearOperatorCirculant3D,
+)
 from dfgraph.api.linalg.combined import (
     LinearOperatorAdjoint,
     LinearOperatorBlockDiag,
@@ -55,6 +60,9 @@ __all__ = [
     "LinearOperator",
     "LinearOperatorAdjoint",
     "LinearOperatorBlockDiag",
+    "LinearOperatorCirculant",
+    "LinearOperatorCirculant2D",
+    "LinearOperatorCirculant3D",
     "LinearOperatorComposition",
     "LinearOperatorDiag",
     "LinearOperatorFullMatrix",

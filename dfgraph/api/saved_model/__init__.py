@@ -1,6 +1,7 @@
 """`tf.saved_model`: a folder with a graph, its variables, its assets and its signatures."""
 
 # ruff: noqa: F401
+from dfgraph.api.importing import declare_namespace
 from dfgraph.api.saved_model import (
     builder,
     constants,
@@ -27,3 +28,6 @@ from dfgraph.api.saved_model.tag_constants import *
 from dfgraph.api.saved_model.utils import *
 
 Builder = SavedModelBuilder
+
+
+declare_namespace(__name__)

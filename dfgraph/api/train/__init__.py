@@ -9,4 +9,5 @@ from dfgraph.api.train.names.learning import *
 from dfgraph.api.train.names.logs import *
 from dfgraph.api.train.names.supervision import *
 
-_declare_namespace(__name__)
+_OBJECTS = "dfgraph.api.train.objects.checkpoint"
+_declare_namespace(__name__, {x: f"{_OBJECTS}:{x}" for x in ("Checkpoint", "CheckpointManager")})

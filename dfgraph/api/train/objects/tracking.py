@@ -1,0 +1,110 @@
+"""The graph of a program's objects: describing it, and matching it with a checkpoint's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from dfgraph.api.layers.base import Layer
+from dfgraph.api.toplevel.modules import Module
+from dfgraph.api.train.optimizer import Optimizer
+from dfgraph.core import nest
+from dfgraph.core.graph import get_default_graph
+from dfgraph.variables.template import Template
+from dfgraph.variables.variable import Variable
+from dfgraph_proto import TrackableObjectGraph
+
+_VALUE = "VARIABLE_VALUE"
+
+
+class Tracked:
+    """An object whose attributes are saved."""
+
+
+def holds_state(value: Any) -> bool:
+    """Whether a value is, or as a list or dict contains, something to save."""
+    leaves = nest.flatten(value)
+    if unsupported := [x for x in leaves if isinstance(x, Template) or hasattr(x, "saveable")]:
+        raise NotImplementedError(f"Only tf.train.Saver saves {unsupported[0]!r}.")
+    return any(isinstance(x, Variable | Optimizer | Layer | Module | Tracked) for x in leaves)
+
+
+def _children(parent: Any) -> dict[str, Any]:
+    if isinstance(parent, Variable):
+        return {}
+    if isinstance(parent, Optimizer):
+        graph = get_default_graph()
+        return {name: x for (name, home), x in parent._non_slots.items() if home is graph}
+    if isinstance(parent, list | tuple):
+        named = dict(enumerate(parent))
+    else:
+        named = dict(parent if isinstance(parent, Mapping) else vars(parent))
+    if isinstance(parent, Layer):  # Its weights go by the names that it gave them.
+        named = {x.op.name.rpartition("/")[2]: x for x in parent._variables} | named
+    return {str(name): child for name, child in named.items() if holds_state(child)}
+
+
+def _escaped(name: str) -> str:
+    return name.replace(".", "..").replace("/", ".S")
+
+
+def describe(root: Any) -> tuple[TrackableObjectGraph, dict[str, Variable]]:
+    """Return the graph of all that `root` leads to, and each variable by its checkpoint key."""
+    graph, variables = TrackableObjectGraph(), {}
+    found, numbers = [(root, "")], {id(root): 0}
+
+    def add_value(node: Any, variable: Variable, path: str) -> None:
+        key = f"{path}/.ATTRIBUTES/{_VALUE}".lstrip("/")
+        node.attributes.add(name=_VALUE, full_name=variable.op.name, checkpoint_key=key)
+        variables[key] = variable
+
+    for parent, path in found:  # It grows, so each object gets its shortest path.
+        node = graph.nodes.add()
+        if isinstance(parent, Variable):
+            add_value(node, parent, path)
+        for name, child in _children(parent).items():
+            if numbers.setdefault(id(child), len(found)) == len(found):
+                found.append((child, f"{path}/{_escaped(name)}"))
+            node.children.add(node_id=numbers[id(child)], local_name=name)
+    for number, (optimizer, path) in enumerate(found):
+        for name, original, slot in _slots(optimizer):
+            if (owner := numbers.get(id(original))) is not None:
+                graph.nodes[number].slot_variables.add(
+                    original_variable_node_id=owner,
+                    slot_name=name,
+                    slot_variable_node_id=len(graph.nodes),
+                )
+                place = f"{found[owner][1]}/.OPTIMIZER_SLOT{path}/{_escaped(name)}"
+                add_value(graph.nodes.add(), slot, place)
+    return graph, variables
+
+
+def _slots(optimizer: Any) -> Iterator[tuple[str, Variable, Variable]]:
+    if isinstance(optimizer, Optimizer):
+        for name, by_variable in optimizer._slots.items():
+            yield from ((name, *pair) for pair in by_variable.items())
+
+
+def matches(root: Any, saved: TrackableObjectGraph) -> dict[Variable, str]:
+    """Return the saved key of each variable that the same attributes lead to in both graphs."""
+    found, numbers = [(root, 0)], {id(root): 0}
+    for parent, number in found:
+        children = _children(parent)
+        for edge in saved.nodes[number].children:
+            if (child := children.get(edge.local_name)) is not None and id(child) not in numbers:
+                numbers[id(child)] = edge.node_id
+                found.append((child, edge.node_id))
+    for optimizer, number in list(found):
+        places = {
+            (x.original_variable_node_id, x.slot_name): x.slot_variable_node_id
+            for x in saved.nodes[number].slot_variables
+        }
+        for name, original, slot in _slots(optimizer):
+            if (place := places.get((numbers.get(id(original), -1), name))) is not None:
+                found.append((slot, place))
+    return {
+        each: value.checkpoint_key
+        for each, number in found
+        for value in saved.nodes[number].attributes
+        if isinstance(each, Variable) and value.name == _VALUE
+    }
