@@ -38,6 +38,8 @@ class GFile:
             )
         self.name = resolved(name)
         self.mode = mode
+        # Until a seek, these modes write at the end and read from the start.
+        self._reading_at = 0 if self._access in ("w+", "a+") else None
 
     @cached_property
     def _file(self) -> IO[bytes]:
@@ -49,7 +51,13 @@ class GFile:
         if to == ("write" if self._access == "r" else "read") and "+" not in self._access:
             raise errors.PermissionDeniedError.of(f"{self.name} is not open to {to}.")
         with as_op_errors(self.name):
+            if to != "read" or self._reading_at is None:
+                yield self._file
+                return
+            self._file.seek(self._reading_at)
             yield self._file
+            self._reading_at = self._file.tell()
+            self._file.seek(0, os.SEEK_END)
 
     def _content(self, data: bytes) -> Any:
         return data if "b" in self.mode else data.decode()
@@ -72,6 +80,9 @@ class GFile:
 
     def seek(self, offset: int = 0, whence: int = os.SEEK_SET) -> int:
         with self._opened() as file:
+            if self._reading_at:
+                file.seek(self._reading_at)
+            self._reading_at = None
             return file.seek(offset, whence)
 
     def seekable(self) -> bool:
@@ -79,7 +90,7 @@ class GFile:
 
     def tell(self) -> int:
         with self._opened() as file:
-            return file.tell()
+            return self._reading_at or file.tell()
 
     def size(self) -> int:
         if "_file" not in vars(self):

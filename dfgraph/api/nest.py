@@ -144,7 +144,7 @@ def flatten_with_joined_string_paths(structure: Any, separator: str = "/") -> li
     return [(separator.join(map(str, path)), x) for path, x in flatten_with_tuple_paths(structure)]
 
 
-def map_structure_with_paths(func: Callable[..., Any], *structures: Any) -> Any:
+def map_structure_with_paths(func: Callable[..., Any], *structures: Any, **options: bool) -> Any:
     """Like `map_structure`, but `func` first gets the leaves' path as text."""
     paths = (path for path, _ in flatten_with_joined_string_paths(structures[0]))
-    return map_structure(lambda *leaves: func(next(paths), *leaves), *structures)
+    return map_structure(lambda *leaves: func(next(paths), *leaves), *structures, **options)

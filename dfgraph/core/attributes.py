@@ -90,6 +90,11 @@ class Kind(NamedTuple):
     encode: Callable[[Any], Any]
 
 
+def _as_int(value: Any) -> int:
+    """Programs from Python 2 divide with `/`, and so give whole numbers as floats."""
+    return int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
+
+
 def _as_bytes(value: str | bytes) -> bytes:
     return value.encode() if isinstance(value, str) else bytes(memoryview(value))
 
@@ -109,7 +114,7 @@ def _as_function(value: Function | str) -> Function:
 
 # Keyed by the annotation that declares the attribute; `tuple[X, ...]` declares a list.
 KINDS = {
-    "int": Kind("int", "i", operator.index, int, int),
+    "int": Kind("int", "i", _as_int, int, int),
     "float": Kind("float", "f", float, float, float),
     "bool": Kind("bool", "b", bool, bool, bool),
     "str": Kind("string", "s", as_str, bytes.decode, str.encode),

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from dfgraph.core import dtypes, registry
 from dfgraph.core.arrays import to_array
-from dfgraph.core.attributes import REQUIRED, Literal
+from dfgraph.core.attributes import REQUIRED, Attribute, Literal
 from dfgraph.core.dtypes import DType, DTypeLike
 from dfgraph.core.graph import Graph, graph_of
 from dfgraph.core.operators import Operand
@@ -121,12 +123,24 @@ def _convert_input(
         if isinstance(value, Operand):
             return value.as_tensor(arg.is_ref)
         default = signature.attributes[arg.type_attr].default if infers else REQUIRED
+        if dtype is None and default in dtypes.INDEX and isinstance(value, np.ndarray | np.generic):
+            value = _as_indices(value, signature.attributes[arg.type_attr])
         tensor = _convert(graph, value, dtype, None if default is REQUIRED else default, name)
     finally:
         scope_state.prefix = outer
     if infers:
         attrs.setdefault(arg.type_attr, tensor.dtype)
     return tensor
+
+
+def _as_indices(array: Any, attribute: Attribute) -> Any:
+    """Cast whole numbers, such as labels read as floats, if the op refuses their type."""
+    allowed = attribute.allowed or ()
+    if array.dtype.kind not in "biuf" or any(each.numpy == array.dtype for each in allowed):
+        return array
+    with np.errstate(invalid="ignore"):
+        indices = array.astype(attribute.default.numpy)
+    return indices if allowed and np.array_equal(indices, array) else array
 
 
 def operands_in(value: Any) -> Iterator[Operand]:

@@ -95,7 +95,8 @@ def adjust_gamma(image: TensorLike, gamma: TensorLike = 1, gain: TensorLike = 1)
     """Return `gain * image ** gamma`."""
 
     def adjusted(x: Tensor) -> Tensor:
-        return gain * checked(x, gamma >= 0, "gamma must not be negative, got", gamma) ** gamma
+        x = checked(x, gamma >= 0, "gamma must not be negative, got", gamma)
+        return math.multiply(gain, x**gamma, "mul")
 
     return _in_floats((None, "adjust_gamma"), image, adjusted)
 
