@@ -26,6 +26,8 @@ class PartialRun:
         self._graph, self._prepare = graph, prepare
         self._unfed = set(Feeds(graph, [] if feeds is None else nest.flatten(feeds)).tensors)
         self._unfetched = _elements(Fetches(graph, nest.flatten(fetches)))
+        if not self._unfetched:
+            raise errors.InvalidArgumentError.of("Must specify at least one fetch.")
         self._fed: dict[Tensor, Any] = {}
         self._results: dict[Operation, list[Any]] = {}  # In a loop, one for each iteration.
 

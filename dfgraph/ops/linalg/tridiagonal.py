@@ -58,6 +58,8 @@ class TridiagonalSolve(MatrixOp):
     def compute(self, diagonals: Array, rhs: Array) -> Array:
         if self.perturb_singular:
             raise NotImplementedError("perturb_singular is not supported")
+        if rhs.shape[-2] == 1 and not diagonals[..., 1, 0].all():  # SciPy would just divide.
+            raise np.linalg.LinAlgError("singular")
         solve, result = scipy_linalg().solve_banded, np.empty_like(rhs)
         for index in np.ndindex(rhs.shape[:-2]) if rhs.size else ():
             above, main, below = diagonals[index]
@@ -101,7 +103,10 @@ def tridiagonal_solve(
     name: str | None = None,
     partial_pivoting: bool = True,
 ) -> Tensor:
-    """Solve each system. `rhs` holds a matrix for each, or a vector."""
+    """Solve each system. `rhs` holds a matrix for each, or a vector.
+
+    With `transpose_rhs` the result is transposed too, as in TensorFlow 1.15.
+    """
     compact, known = convert_alike(_compact(diagonals, diagonals_format), rhs)
     is_vector = bool(compact.dims and known.dims and len(known.dims) < len(compact.dims))
     if is_vector:
@@ -110,7 +115,9 @@ def tridiagonal_solve(
         known = matrix_transpose(known)
     known = conj(known) if conjugate_rhs else known
     solution = apply(TridiagonalSolve, compact, known, partial_pivoting=partial_pivoting, name=name)
-    return solution[..., 0] if is_vector else solution
+    if is_vector:
+        return solution[..., 0]
+    return matrix_transpose(solution) if transpose_rhs else solution
 
 
 def tridiagonal_matmul(
