@@ -53,6 +53,8 @@ class Session:
     Rewrites of the plan are switched off by `graph_options.optimizer_options.opt_level = L0`.
     """
 
+    _is_entered = False
+
     def __init__(
         self, target: str = "", graph: Graph | None = None, config: ConfigProto | None = None
     ) -> None:
@@ -240,6 +242,9 @@ class Session:
         stack.enter_context(self.as_default())
 
     def __enter__(self) -> Self:
+        if self._is_entered and not self.closed:
+            raise RuntimeError("An inner `with` would close the session. Use `as_default()`.")
+        self._is_entered = True
         self._become_default(with_graph=True)
         return self
 
