@@ -114,7 +114,6 @@ class _Pool:
 class _Current(threading.local):
     size = 1
     in_thread_scope = False
-    work = 0
 
     def __init__(self) -> None:
         self.kept: dict[object, Any] = {}
@@ -171,14 +170,8 @@ def kept_in_thread_scope(create: Callable[[int], _Item]) -> _Item:
     return found
 
 
-def work_so_far() -> int:
-    """Return all the work that this thread has asked `threads_for` about."""
-    return _current.work
-
-
 def threads_for(work: int) -> int:
     """Return how many threads should divide `work`, which is measured as `MIN_WORK` is."""
-    _current.work += work
     return max(1, min(_current.size, work // MIN_WORK))
 
 

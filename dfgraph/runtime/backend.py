@@ -7,6 +7,7 @@ alone, so any number of back ends can share a run with NumPy.
 from __future__ import annotations
 
 import importlib
+import os
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
@@ -15,6 +16,7 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 
 from dfgraph.core import forks
 from dfgraph.core.registry import Kernel
+from dfgraph.ops.state.rule import Rule
 from dfgraph.runtime.ir import Device, PlanGraph, PlanNode
 from dfgraph.runtime.passes import LAYER_PASSES, SIMPLIFYING_PASSES, Pass, fuse_chains
 from dfgraph.runtime.regions import Region, claim_regions, partition
@@ -52,21 +54,11 @@ class Request(NamedTuple):
     """At placement: the GPU for nodes that name no device."""
 
 
-class WarmUp(NamedTuple):
-    """How often a plan must have run, and how much work it must have done in all."""
-
-    runs: int
-    work: int
-    """As `workers.threads_for` counts it. No clock decides, so results repeat."""
-
-
 class Backend(Protocol):
     """An engine, attached to one plan."""
 
     name: ClassVar[str]
     stage: ClassVar[Stage]
-    warm_up: WarmUp | None = None
-    """If set, the plan starts without this back end, and is compiled again after the warm-up."""
 
     @classmethod
     @abstractmethod
@@ -105,6 +97,20 @@ class RegionBackend(Backend):
 
     def claim(self, ir: PlanGraph) -> None:
         claim_regions(ir, self.name, partition(ir, self.supports), self.compile)
+
+
+def fast_setting() -> str:
+    """Return which engines the user allows on the CPU."""
+    setting = os.environ.get("DFGRAPH_FAST") or "auto"
+    if setting not in ("auto", "always", "never"):
+        raise ValueError(f"DFGRAPH_FAST must be auto, always or never, got {setting!r}")
+    return setting
+
+
+def trains(ir: PlanGraph) -> bool:
+    """Whether a plan computes gradients or descends along them."""
+    endings = ("Grad", "BackpropFilter", "AssignSub", "AssignSubVariableOp")
+    return any(isinstance(node.spec, Rule) or node.type.endswith(endings) for node in ir.nodes)
 
 
 @cache

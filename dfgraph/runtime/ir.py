@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -127,19 +126,6 @@ class PlanGraph:
             claim = f", by {node.backend}" if node.backend else ""
             lines.append(f"{results}{call}  # {node.source.name}{claim}")
         return "\n".join([*lines, f"fetch {used(self.fetches, self.targets)}"])
-
-    def copy(self) -> PlanGraph:
-        """Return a plan graph that passes may edit without changing this one."""
-        nodes = {node: copy.copy(node) for node in self.nodes}
-        values = {value: copy.copy(value) for node in self.nodes for value in node.outputs}
-        for value in values.values():
-            value.node = value.node and nodes[value.node]
-        for node in nodes.values():
-            node.inputs = [values.get(value, value) for value in node.inputs]
-            node.outputs = [values[value] for value in node.outputs]
-            node.control = [nodes[each] for each in node.control]
-        fetches = [values.get(value, value) for value in self.fetches]
-        return PlanGraph([*nodes.values()], self.feeds, fetches, [nodes[x] for x in self.targets])
 
     def users(self) -> dict[Value, list[PlanNode]]:
         """Return the nodes that take each value, once per edge."""

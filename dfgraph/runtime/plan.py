@@ -65,25 +65,6 @@ class _Code(NamedTuple):
         return error_at_node(error, line.node.source, inputs)
 
 
-class _WarmingUp:
-    """A plan graph that no pass has edited, kept until all its back ends are due."""
-
-    def __init__(self, ir: PlanGraph, backends: Sequence[Backend]) -> None:
-        self.ir, self.backends = ir.copy(), backends
-        self._runs_left = max(each.warm_up.runs for each in backends if each.warm_up)
-        self._work_left = max(each.warm_up.work for each in backends if each.warm_up)
-
-    def is_over(self) -> bool:
-        return self._runs_left <= 0 and self._work_left <= 0
-
-    def run(self, function: Callable[..., Sequence[Any]], feeds: Sequence[Any]) -> Sequence[Any]:
-        before = workers.work_so_far()
-        results = function(*feeds)
-        self._runs_left -= 1
-        self._work_left -= workers.work_so_far() - before
-        return results
-
-
 class Plan:
     """Computes the fetches of a plan graph. It holds no values of a run, so threads can share it.
 
@@ -95,12 +76,9 @@ class Plan:
     ) -> None:
         self._state, self._observer = state, observer
         self._rewrites = state.rewrites and observer is None
-        self._bound: dict[Operation, Kernel] = {}
         stages = (Stage.SIMPLIFIED, Stage.LAYERS_FUSED) if self._rewrites else ()
         backends = attached(ir, Request(state.config), *stages)
-        ready = [each for each in backends if each.warm_up is None]
-        self._warming = _WarmingUp(ir, backends) if ready != backends else None
-        self._code = self._compile(ir, ready)
+        self._code = self._compile(ir, backends)
         self.owned = self._code.owned
         self._needs_threads = bool(backends) or any(
             (node.spec.parallel and node.device is None) or isinstance(node.spec, Call)
@@ -111,12 +89,9 @@ class Plan:
         if self._needs_threads and not workers.in_thread_scope():
             with workers.thread_scope(self._state.threads):
                 return self(*feeds)
-        if (warming := self._warming) and warming.is_over():
-            self._warming = None  # Two threads may get here, so each edits a copy.
-            self._code = self._compile(warming.ir.copy(), warming.backends)
         code = self._code
         try:
-            return warming.run(code.function, feeds) if warming else code.function(*feeds)
+            return code.function(*feeds)
         except Exception as error:
             explained = code.explain(error)
             if explained is None:
@@ -160,9 +135,7 @@ class Plan:
         try:
             if type(spec).bind is Op.bind:
                 return spec.shared_kernel
-            if source not in self._bound:  # Compiled again, a plan carries on with the same state.
-                self._bound[source] = spec.bind(NodeContext(self._state, source, node.device))
-            return self._bound[source]
+            return spec.bind(NodeContext(self._state, source, node.device))
         except (NotImplementedError, OpError, TypeError, ValueError) as error:
             raise error_at_node(error, source) from None
 

@@ -4,7 +4,6 @@ import re
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 from dfgraph.gpu import settings
 
@@ -14,7 +13,7 @@ from dfgraph.runtime.ir import prune
 from tests.ops.harness import floats
 from tests.runtime.checking import check
 from tests.runtime.rewriting import assert_agrees, config, fed, run
-from tests.runtime.toy_backends import Arithmetic, Failing, Late, Refusing, Trigonometry, install
+from tests.runtime.toy_backends import Arithmetic, Failing, Refusing, Trigonometry, install
 
 
 def claims(plan):
@@ -33,19 +32,23 @@ def test_two_back_ends_and_numpys_passes_share_a_run(monkeypatch):
     assert_agrees([y], feeds)
 
 
-def test_pytorch_numba_and_numpy_share_a_run(monkeypatch):
+def test_pytorch_onnx_runtime_and_numpy_share_a_run(monkeypatch):
     pytest.importorskip("torch")
-    pytest.importorskip("numba")
     monkeypatch.setattr(settings, "emulated_gpus", 1)
-    monkeypatch.setenv("DFGRAPH_FAST", "always")
+    monkeypatch.delenv("DFGRAPH_FAST", raising=False)
     install(monkeypatch, Trigonometry)
     x, feeds = fed(600, 300)
     with tf.device("/gpu:0"):
         y = tf.tanh(x)
     with tf.device("/cpu:0"):
-        y = tf.nn.softplus(tf.nn.elu(tf.sin(tf.nn.softmax(y * y))))
+        y = tf.nn.softplus(tf.nn.elu(tf.sin(tf.nn.softmax(y @ floats(300, 300)))))
     on_gpu = ["Copy torch", "Tanh torch", "Copy torch"]
-    assert claims(plan_of(y, feeds)) == [*on_gpu, "Region numba", "Region trigonometry", "Fused"]
+    assert claims(plan_of(y, feeds)) == [
+        *on_gpu,
+        "Region onnxruntime",
+        "Region trigonometry",
+        "Fused",
+    ]
     assert_agrees([y], feeds)
 
 
@@ -85,16 +88,6 @@ def test_an_error_names_the_one_node_at_fault(monkeypatch, toy):
     assert caught.value.message.count("in node") == 1
 
 
-def test_a_back_end_may_join_after_a_warm_up(monkeypatch):
-    install(monkeypatch, Late)
-    x, feeds = fed(3)
-    plan, seen = plan_of(-x, feeds), []
-    for _ in range(3):
-        np.testing.assert_array_equal(plan(feeds[x]), [-feeds[x]])
-        seen += claims(plan)
-    assert seen == ["Neg", "Neg", "Region arithmetic"]
-
-
 def test_without_rewrites_no_region_is_made(monkeypatch):
     install(monkeypatch, Arithmetic)
     x, feeds = fed(3)
@@ -106,7 +99,8 @@ def test_back_ends_load_with_the_first_plan_and_their_engines_do_not():
         "import sys, dfgraph as tf; session = tf.Session()\n"
         "assert 'dfgraph.backends' not in sys.modules\n"
         "session.run(tf.ones([2, 2]) @ tf.random_normal([2, 2]))\n"
-        "assert 'dfgraph.backends' in sys.modules and not {'torch', 'numba'} & set(sys.modules)"
+        "assert 'dfgraph.backends' in sys.modules\n"
+        "assert not {'torch', 'onnxruntime'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
 

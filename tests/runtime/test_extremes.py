@@ -10,6 +10,7 @@ from tests.backends.onnx.forcing import force_regions
 from tests.ops.harness import floats
 from tests.runtime.rewriting import fed, run
 
+SETTINGS = {"numpy": "never", "onnxruntime": "auto", "numba": "always"}
 EXTREMES = [-1e9, 1e15, 1e30, np.inf, -np.inf, np.nan]
 properties = settings(
     max_examples=60,
@@ -20,10 +21,15 @@ properties = settings(
 )
 
 
-@pytest.fixture(autouse=True, params=["never", "auto"])
+@pytest.fixture(autouse=True, params=SETTINGS)
 def engine(request, monkeypatch):
-    monkeypatch.setenv("DFGRAPH_FAST", request.param)
-    force_regions(monkeypatch.setattr)
+    monkeypatch.setenv("DFGRAPH_FAST", SETTINGS[request.param])
+    if request.param == "onnxruntime":
+        force_regions(monkeypatch.setattr)
+    if request.param == "numba":
+        pytest.importorskip("numba")
+        monkeypatch.setattr("dfgraph.backends.numba.gemm._LEAST_PRODUCTS", 0)
+        monkeypatch.setattr("dfgraph.backends.numba.trains", lambda ir: True)
 
 
 def both_ways(fetches, feeds):

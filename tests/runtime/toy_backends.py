@@ -44,10 +44,6 @@ class Failing(Arithmetic):
         return lambda *arrays: 1 / 0
 
 
-class Late(Arithmetic):
-    warm_up = backend.WarmUp(runs=2, work=0)
-
-
 def install(monkeypatch, *toys):
     paths = [f"{__name__}:{toy.__name__}" for toy in toys]
     monkeypatch.setattr(backend, "BACKENDS", paths + backend.BACKENDS)

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dfgraph.backends.numba import spin_pool
-from dfgraph.backends.numba.functions import clip
 from dfgraph.backends.numba.native import (
     FLOAT,
     NOTHING,
@@ -25,7 +24,7 @@ from dfgraph.backends.numba.native import (
     output,
     runs_of,
 )
-from dfgraph.backends.numba.vectors import WIDTH, load, prefetch, splat, splat_from, store
+from dfgraph.backends.numba.vectors import WIDTH, clip, load, prefetch, splat, splat_from, store
 from dfgraph.core import workers
 from dfgraph.ops.nn.windows import Windows, check_size
 from dfgraph_proto.tensors import Array

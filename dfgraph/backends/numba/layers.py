@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from dfgraph.backends.numba import gemm, sliding, winograd
+from dfgraph.backends.numba import gemm, winograd
 from dfgraph.backends.numba.gemm import Epilogue, MatrixLayout
-from dfgraph.backends.numba.native import NOTHING, Shape, by_shapes, flat, output
+from dfgraph.backends.numba.native import NOTHING, Shape, by_shapes, flat
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.ops.math.products import MatMul
 from dfgraph.ops.nn.depthwise import Depthwise
 from dfgraph.ops.nn.winograd import suits
 from dfgraph.runtime.passes.layer_kernels import FusedLayer, usual_fit
-from dfgraph.runtime.passes.weights import FixedWeights, Weights, allow_winograd, as_stored, in_form
+from dfgraph.runtime.passes.weights import Weights, allow_winograd, as_stored, in_form
 from dfgraph_proto.tensors import Array
 
 Linear = Callable[[Array, Weights, Epilogue], Array]
@@ -58,15 +58,9 @@ def _linear(head: Op, image: Shape, filter: Shape, is_fixed: bool) -> tuple[Shap
         right = MatrixLayout.plain(filter, 0, 1).transposed(head.transpose_b)
         multiply = _multiplier(left, right)
         return multiply and ((len(left.rows), len(right.columns)), multiply)
-    if (fit := usual_fit(head, image, filter)) is None:
+    if isinstance(head, Depthwise) or (fit := usual_fit(head, image, filter)) is None:
         return None
     windows, shape = fit
-    if isinstance(head, Depthwise):
-
-        def slide(x: Array, weights: Weights, epilogue: Epilogue) -> Array:
-            return sliding.depthwise(x, as_stored(weights), windows, epilogue)
-
-        return shape, slide
     left = MatrixLayout.of_patches(image, windows)
     multiply = _multiplier(left, MatrixLayout.plain(filter, 0, 3))
     if multiply is None:
@@ -89,9 +83,6 @@ def _multiplier(left: MatrixLayout, right: MatrixLayout) -> Linear | None:
         return None
 
     def multiply(x: Array, weights: Weights, epilogue: Epilogue) -> Array:
-        if not isinstance(weights, FixedWeights):
-            return gemm.product(x, left, weights, right, epilogue)
-        packed = weights.kept("packed", lambda w: gemm.pack(w, right))
-        return gemm.multiply(x, left, packed, output((rows, width)), epilogue)
+        return gemm.product(x, left, as_stored(weights), right, epilogue)
 
     return multiply

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from dfgraph.backends.numba.layers import layer_kernel
 from dfgraph.backends.numba.overrides import compiled_kernel
-from dfgraph.backends.numba.programs import compile_chain, row_chains
 from dfgraph.core import dtypes
 from dfgraph.core.registry import Kernel
 from dfgraph.runtime.ir import PlanGraph, PlanNode
 from dfgraph.runtime.passes.fusing import Fused
 from dfgraph.runtime.passes.layer_kernels import FusedLayer
 from dfgraph.runtime.passes.layers import is_linear
-from dfgraph.runtime.regions import claim_regions
 
 
 def lower(ir: PlanGraph, backend: str) -> None:
     for node in ir.nodes:
         if not node.backend and not node.is_constant and (kernel := _kernel_for(node)):
             node.kernel, node.backend = kernel, backend
-    claim_regions(ir, backend, row_chains(ir), compile_chain)
 
 
 def _kernel_for(node: PlanNode) -> Kernel | None:

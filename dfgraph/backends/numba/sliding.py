@@ -1,4 +1,4 @@
-"""Loops that slide a window over each channel by itself: depthwise convolution and max pooling."""
+"""Max pooling and its gradient."""
 
 from __future__ import annotations
 
@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 
 from dfgraph.backends.numba import spin_pool
-from dfgraph.backends.numba.functions import maximum
-from dfgraph.backends.numba.gemm import Epilogue, finish
 from dfgraph.backends.numba.native import FLOAT, compiled, flat, inlined, output
-from dfgraph.backends.numba.vectors import WIDTH, load, splat, store, where
+from dfgraph.backends.numba.vectors import WIDTH, load, maximum, splat, store, where
 from dfgraph.ops.nn.windows import Axis, Windows, check_size
 from dfgraph_proto.tensors import Array
 
@@ -27,34 +25,6 @@ def inside(axis: Axis, step: int) -> tuple[int, int, int]:
     while first < stop and start + (stop - 1) * axis.dilation >= axis.size:
         stop -= 1
     return start, first, stop
-
-
-@compiled
-def _convolve_line(
-    line: int,
-    _: int,
-    x: Array,
-    weights: Array,
-    out: Array,
-    axes: Any,
-    channels: int,
-    epilogue: Epilogue,
-) -> None:
-    down, across = axes
-    image, row = divmod(line, down.steps)
-    top, first_i, stop_i = inside(down, row)
-    for column in range(across.steps):
-        left, first_j, stop_j = inside(across, column)
-        corner = ((image * down.size + top) * across.size + left) * channels
-        target = (line * across.steps + column) * channels
-        for c in range(0, channels, WIDTH):
-            sums = splat(0.0)
-            for i in range(first_i, stop_i):
-                for j in range(first_j, stop_j):
-                    pixel = i * down.dilation * across.size + j * across.dilation
-                    weight = load(weights, (i * across.taps + j) * channels + c, channels - c)
-                    sums += load(x, corner + pixel * channels + c, channels - c) * weight
-            finish(sums, out, target + c, c, channels - c, epilogue)
 
 
 @inlined
@@ -120,11 +90,6 @@ def _unpool_image(
 
 
 @compiled
-def _convolve(slot: Array, count: int, *arguments: Any) -> None:
-    spin_pool.share(slot, count, spin_pool.addresses(_convolve_line, arguments))
-
-
-@compiled
 def _pool(slot: Array, count: int, *arguments: Any) -> None:
     spin_pool.share(slot, count, spin_pool.addresses(_pool_line, arguments))
 
@@ -137,23 +102,6 @@ def _unpool(slot: Array, count: int, *arguments: Any) -> None:
 def _axes(windows: Windows) -> tuple[Axis, ...]:
     check_size(windows.padded_sizes, FLOAT)  # Nothing is padded, but offsets must not overflow.
     return windows.axes
-
-
-def depthwise(x: Array, weights: Array, windows: Windows, epilogue: Epilogue) -> Array:
-    """Convolve each channel with its own weights, which are (height, width, channels)."""
-    shape = (len(x), *windows.steps, x.shape[-1])
-    out, lines = output(shape), shape[0] * shape[1]
-    _convolve(
-        spin_pool.task_slot(),
-        lines,
-        flat(x),
-        flat(weights),
-        out,
-        _axes(windows),
-        shape[-1],
-        epilogue,
-    )
-    return out.reshape(shape)
 
 
 def max_pool(x: Array, windows: Windows) -> Array:

@@ -16,7 +16,7 @@ from numba import types
 from numba.core.registry import cpu_target
 from numba.extending import models, overload, register_model
 
-from dfgraph.backends.numba.native import call_llvm, instruction
+from dfgraph.backends.numba.native import call_llvm, inlined, instruction
 
 WIDTH = 32 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 16
 
@@ -111,11 +111,6 @@ def prefetch(builder: Any, data: Any, at: Any) -> None:
     call_llvm(builder, "prefetch.p0", ir.VoidType(), pointer, reading, second_level, is_data)
 
 
-@instruction(_MASK)
-def first_lanes(builder: Any, count: Any) -> Any:
-    return _first(builder, count)
-
-
 @instruction(_VECTOR)
 def where(builder: Any, mask: Any, x: Any, y: Any) -> Any:
     return builder.select(mask, _vector(builder, x), _vector(builder, y))
@@ -126,30 +121,15 @@ def sqrt(builder: Any, x: Any) -> Any:
     return call_llvm(builder, f"sqrt.{_SUFFIX}", _FLOATS, x)
 
 
-@instruction(_VECTOR)
-def nearest_whole(builder: Any, x: Any) -> Any:
-    return call_llvm(builder, f"rint.{_SUFFIX}", _FLOATS, x)
+@inlined
+def maximum(x: Any, y: Any) -> Any:
+    """Of two zeros this gives the second, as NumPy does on x86."""
+    return where(x == x, where(x > y, x, y), x)
 
 
-@instruction(_VECTOR)
-def power_of_two(builder: Any, whole: Any) -> Any:
-    """Return `2 ** whole`, for whole numbers from -126 to 127. A NaN gives some number."""
-    # Adding 2 ** 23 leaves the biased exponent in the lowest bits.
-    biased = builder.bitcast(builder.fadd(whole, _FLOATS(2.0**23 + 127)), _INTS)
-    return builder.bitcast(builder.shl(biased, _INTS(23)), _FLOATS)
-
-
-@instruction(types.float32)
-def sum_of_lanes(builder: Any, x: Any) -> Any:
-    zero = _FLOATS.element(-0.0)
-    total = call_llvm(builder, f"vector.reduce.fadd.{_SUFFIX}", zero.type, zero, x)
-    total.fastmath.add("reassoc")
-    return total
-
-
-@instruction(types.float32)
-def largest_lane(builder: Any, x: Any) -> Any:
-    return call_llvm(builder, f"vector.reduce.fmaximum.{_SUFFIX}", _FLOATS.element, x)
+@inlined
+def clip(x: Any, low: float, high: float) -> Any:
+    return where(x > high, high, where(x < low, low, x))
 
 
 def _overload(symbol: Callable[[Any, Any], Any], result: _Lanes, method: str, **how: Any) -> None:

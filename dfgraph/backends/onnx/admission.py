@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -14,6 +15,7 @@ from dfgraph.core import dtypes
 from dfgraph.ops.nn.channels import channel_axis
 from dfgraph.runtime.ir import PlanNode
 from dfgraph.runtime.regions import Region
+from dfgraph_proto.limits import limits
 
 Condition = Callable[[PlanNode], object]
 
@@ -73,7 +75,8 @@ def _known_pieces(node: PlanNode) -> object:
     """Shape inference has checked that the axis divides, if it knew the size."""
     axis = node.inputs[0].constant if node.type == "Split" else node.spec.attrs["axis"]
     shape = node.inputs[-1].dims
-    return axis is not None and shape and shape[axis] and not shape[axis] % len(node.outputs)
+    size = shape[axis] if shape and axis is not None else None
+    return size and not size % len(node.outputs)
 
 
 def _stays_inside(node: PlanNode) -> bool:
@@ -100,9 +103,9 @@ _CONDITIONS: dict[str, tuple[Condition, ...]] = {
     AvgPool AvgPool3D LRN MaxPool MaxPool3D Abs AddN Elu Erf Exp Floor
     LeakyRelu Log LogSoftmax Pow Reciprocal Relu Relu6 Rsqrt Selu Sigmoid Softmax Softplus Softsign
     Sqrt Square SquaredDifference Tanh""": (_in_floats,),
-    """ConcatV2 DepthToSpace Equal Fill Greater GreaterEqual Identity Less LessEqual LogicalAnd
+    """ConcatV2 DepthToSpace Equal Greater GreaterEqual Identity Less LessEqual LogicalAnd
     LogicalNot LogicalOr Maximum Minimum Neg NotEqual Pack Reshape SelectV2 Shape SpaceToDepth
-    Squeeze StopGradient Tile Transpose ZerosLike""": (),
+    Squeeze StopGradient Transpose ZerosLike""": (),
     "Add AddV2 Mul Sub": (_is_moderate,),
     "RealDiv FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3": (_in_floats, _is_moderate),
     "BatchNormWithGlobalNormalization BiasAdd BiasAddV1": (
@@ -119,7 +122,7 @@ _CONDITIONS: dict[str, tuple[Condition, ...]] = {
     "FloorDiv FloorMod": (_constant(1, least=1),),
     "GatherV2": (_constant(1, least=0), lambda node: not node.spec.attrs["batch_dims"]),
     "Max Mean Min Sum": (_in_floats, _distinct_axes),
-    "Pad": (_constant(1, least=0),),
+    "Pad Tile": (_constant(1, least=0),),
     "Prod": (_of_sizes, _distinct_axes),
     "ResizeBilinear ResizeNearestNeighbor": (_in_floats, lambda node: node.inputs[1].dims == (2,)),
     "Slice": (_stays_inside,),
@@ -135,6 +138,11 @@ def admits(node: PlanNode) -> bool:
         return False
     if any(each.dims is None for each in (*node.inputs, node.outputs[0])):
         return False
+    if (
+        math.prod(filter(None, node.outputs[0].dims or ())) * node.outputs[0].dtype.size
+        > limits.tensor_bytes
+    ):
+        return False  # The engine does not know the limit.
     try:
         if not all(holds(node) for holds in ADMITTED[node.type]):
             return False

@@ -6,7 +6,6 @@ This module decides which regions are heavy, and imports nothing of the engine u
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Iterable
 from functools import cache
 from typing import Self
@@ -14,8 +13,7 @@ from typing import Self
 from dfgraph.backends.onnx.weights import is_steady
 from dfgraph.core import dtypes, forks
 from dfgraph.core.registry import Kernel
-from dfgraph.ops.state.rule import Rule
-from dfgraph.runtime.backend import RegionBackend, Request
+from dfgraph.runtime.backend import RegionBackend, Request, fast_setting, trains
 from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
 from dfgraph.runtime.regions import Region
 
@@ -36,14 +34,11 @@ class OnnxRuntime(RegionBackend):
 
     @classmethod
     def attach(cls, ir: PlanGraph, request: Request) -> Self | None:
-        setting = os.environ.get("DFGRAPH_FAST") or "auto"
-        if setting not in ("auto", "always", "never"):
-            raise ValueError(f"DFGRAPH_FAST must be auto, always or never, got {setting!r}")
-        if setting == "never" or (work := _work(ir.nodes)) < _HEAVY // _ASSUMED_ITERATIONS:
+        if fast_setting() == "never" or (work := _work(ir.nodes)) < _HEAVY // _ASSUMED_ITERATIONS:
             return None
         loops = any(node.type in _SIGNS_OF_A_LOOP for node in ir.nodes)
         least = _HEAVY // _ASSUMED_ITERATIONS if loops else _HEAVY
-        return None if work < least or any(map(_trains, ir.nodes)) else cls(request, least)
+        return None if work < least or trains(ir) else cls(request, least)
 
     def claim(self, ir: PlanGraph) -> None:
         if self._is_heavy(ir.nodes) and _loads():
@@ -74,10 +69,6 @@ def _loads() -> bool:
             return bool(engine.onnxruntime() and serializing.messages())
     except ImportError:
         return False
-
-
-def _trains(node: PlanNode) -> bool:
-    return isinstance(node.spec, Rule) or node.type.endswith(("Grad", "BackpropFilter"))
 
 
 def _work(nodes: Iterable[PlanNode]) -> int:

@@ -42,7 +42,7 @@ def steady_session(model: bytes, files: Mapping[str, Array], threads: int) -> An
     settings.log_severity_level, settings.intra_op_num_threads = _FATAL_ONLY, threads
     settings.add_session_config_entry("session.force_spinning_stop", "1")
     settings.add_session_config_entry("session.use_external_initializer_file_buffers_directly", "1")
-    # That fused op takes a variance as a difference of squares, which cancels.
+    # That fused op is slower than the sum and the layer norm that it replaces.
     settings.add_session_config_entry(_DISABLED_OPTIMIZERS, "SkipLayerNormFusion")
     if buffers := list(files.values()):
         sizes = [each.nbytes for each in buffers]

@@ -120,7 +120,7 @@ def _serialized(
     region: Region, weights: Mapping[Value, Array], inputs: Sequence[str]
 ) -> tuple[bytes, dict[str, Array]]:
     """Return a region's model, and by name the large arrays that it leaves out."""
-    graph, apart = translate_region(region, weights), {}
+    graph, apart = translate_region(region, weights), dict[str, Array]()
     clean(graph, OPSET)
 
     def store(tensor: Any, array: Array) -> None:

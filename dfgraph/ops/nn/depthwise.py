@@ -23,7 +23,7 @@ from dfgraph.ops.nn import conv
 from dfgraph.ops.nn.channels import channel_sums
 from dfgraph.ops.nn.conv import convolution_attrs
 from dfgraph.ops.nn.tiles import Tile, tiles
-from dfgraph.ops.nn.windows import Ints, Windows, allocate
+from dfgraph.ops.nn.windows import Ints, Windows, allocate, check_size
 
 _TILE_ELEMENTS = 1 << 17
 
@@ -39,6 +39,7 @@ def _lines(x: Array, windows: Windows) -> Array:
 
 def along_lines(weights: Array, windows: Windows) -> Array:
     """Return weights of shape (height, width, channels) in the form that `convolve` takes."""
+    check_size((*windows.steps, weights.shape[-1]), weights.dtype)
     return weights if windows.axes[1].stride > 1 else np.tile(weights, windows.steps[1])
 
 

@@ -57,6 +57,12 @@ def _lowest(x: Array) -> Any:
     return np.finfo(x.dtype).min if x.dtype.kind == "f" else np.iinfo(x.dtype).min
 
 
+def _taps_first(patches: Array) -> Array:
+    """View patches as (*window, batch, *steps, channels)."""
+    middle, last = patches.ndim // 2, patches.ndim - 1
+    return patches.transpose(*range(middle, last), *range(middle), last)
+
+
 def peaks(x: Array, windows: Windows, offsets: Array | None = None) -> tuple[Array, Array]:
     """Return the largest element of each window, and the number of the first pixel that has it.
 
@@ -201,25 +207,26 @@ class LargestGrad(PerImage):
         return self.spread(x, g, windows)
 
     def spread(self, x: Array, g: Array, windows: Windows) -> Array:
-        taps = list(windows.taps())
         # Each tap is copied out whole, since NumPy is slow on runs as short as the channels.
-        patches = windows.patches(windows.pad(x, _lowest(x)))
-        candidates = np.stack([patches[tap] for tap in taps])
+        by_tap = _taps_first(windows.patches(windows.pad(x, _lowest(x)))).copy()
+        candidates = by_tap.reshape(math.prod(windows.window), *g.shape)
         wins = candidates == candidates.max(0)
         if windows.is_padded:
             inside = windows.patches(windows.pad(np.ones((1, *windows.sizes, 1), bool), False))
-            wins &= np.stack([inside[tap] for tap in taps])
-        total = windows.padded_zeros(len(x), x.shape[-1], g.dtype)
-        targets = windows.patches(total)
-        overlaps = any(axis.span > axis.stride for axis in windows.axes)
-        # Masking the bits is quicker than `where`, and keeps an infinite gradient in its place.
-        bits = g.view(f"u{g.itemsize}")
-        unclaimed = np.ones(g.shape, bool)
-        for tap, won in zip(taps, wins, strict=True):
+            wins &= _taps_first(inside).reshape(len(wins), 1, *windows.steps, 1)
+        unclaimed = ~wins[0]
+        for won in wins[1:]:
             won &= unclaimed  # The first of equal elements takes the whole gradient.
             unclaimed ^= won
-            share = (bits * won).view(g.dtype)
-            targets[tap] = targets[tap] + share if overlaps else share
+        # Masking the bits is quicker than `where`, and keeps an infinite gradient in its place.
+        shares = (g.view(f"u{g.itemsize}") * wins).view(g.dtype).reshape(by_tap.shape)
+        total = windows.padded_zeros(len(x), x.shape[-1], g.dtype)
+        targets = _taps_first(windows.patches(total))
+        if all(axis.span <= axis.stride for axis in windows.axes):
+            targets[...] = shares
+        else:
+            for tap in np.ndindex(windows.window):
+                targets[tap] += shares[tap]
         return windows.crop(total)
 
     def grad(self, g: Tensor, out: Tensor, x: Tensor, pooled: Tensor, _: Tensor) -> list[Tensor]:

@@ -26,14 +26,14 @@ def fuse_chains(ir: PlanGraph) -> None:
     if not members:
         return
     fuser = Fuser(ir)
-    for nodes in chains_among(members, fuser):
+    for nodes in _chains_among(members, fuser):
         if sum(node.spec.cost_per_element for node in nodes) >= _LEAST_PASSES:
             chain = Chain(nodes)
             fuser.join(nodes, chain.inputs, chain.kernel)
     fuser.finish()
 
 
-def chains_among(members: Sequence[PlanNode], fuser: Fuser) -> list[list[PlanNode]]:
+def _chains_among(members: Sequence[PlanNode], fuser: Fuser) -> list[list[PlanNode]]:
     """Divide nodes into groups in which only the last result is used outside."""
     last_of: dict[PlanNode, PlanNode] = {}
     chains: dict[PlanNode, list[PlanNode]] = {}
@@ -47,12 +47,12 @@ def chains_among(members: Sequence[PlanNode], fuser: Fuser) -> list[list[PlanNod
 
 def _is_large(node: PlanNode) -> bool:
     is_free = not (node.is_constant or node.backend)
-    return is_free and node.outputs[0].dtype in dtypes.FLOAT and has_input_of(_TILE_ELEMENTS, node)
+    return is_free and node.outputs[0].dtype in dtypes.FLOAT and _has_large_input(node)
 
 
-def has_input_of(elements: int, node: PlanNode) -> bool:
+def _has_large_input(node: PlanNode) -> bool:
     for value in node.inputs:
-        if math.prod(size or _GUESSED_SIZE for size in value.dims or ()) >= elements:
+        if math.prod(size or _GUESSED_SIZE for size in value.dims or ()) >= _TILE_ELEMENTS:
             return True
     return False
 

@@ -1,12 +1,13 @@
-"""dfgraph with compiled kernels however small the work, as a `--module` for conformance runners."""
+"""dfgraph with compiled kernels for any plan, as a `--module` for the conformance runners."""
 
 import os
 
 import dfgraph
-from dfgraph.backends.numba import gemm, programs
+from dfgraph.backends import numba
+from dfgraph.backends.numba import gemm
 
 os.environ["DFGRAPH_FAST"] = "always"
-gemm._LEAST_PRODUCTS = programs._LEAST_ELEMENTS = 0
+gemm._LEAST_PRODUCTS, numba.trains = 0, lambda ir: True
 
 
 def __getattr__(name):

@@ -1,4 +1,4 @@
-"""The compiled kernels agree with NumPy's, take over when they should, and share threads safely."""
+"""The compiled kernels agree with NumPy's, serve training on request, and share threads safely."""
 
 import multiprocessing
 import os
@@ -25,15 +25,16 @@ from tests.runtime.rewriting import (
 
 pytest.importorskip("numba")
 
-from dfgraph.backends.numba import gemm, programs, spin_pool, winograd
+from dfgraph.backends.numba import gemm, spin_pool, winograd
 
 
 @pytest.fixture(autouse=True)
 def loops(monkeypatch):
-    """Compile at once, however small the work. Gives a list that grows with each compiled loop."""
+    """Compile for any plan, however small. Gives a list that grows with each compiled loop."""
     monkeypatch.setenv("DFGRAPH_FAST", "always")
     monkeypatch.setattr(gemm, "_LEAST_PRODUCTS", 0)
-    monkeypatch.setattr(programs, "_LEAST_ELEMENTS", 0)
+    monkeypatch.setattr("dfgraph.backends.numba.trains", lambda ir: True)
+    monkeypatch.setattr("dfgraph.backends.onnx.backend._HEAVY", 1 << 99)
     calls, task_slot = [], spin_pool.task_slot
     monkeypatch.setattr(spin_pool, "task_slot", lambda: calls.append(1) or task_slot())
     return calls
@@ -115,49 +116,6 @@ def test_max_pooling_gives_ties_to_the_first(loops, size, stride, padding, data_
     assert len(loops) == 2
 
 
-@pytest.mark.parametrize(
-    "function",
-    [
-        *(tf.exp, tf.tanh, tf.sigmoid, tf.sqrt, tf.rsqrt, tf.nn.relu, tf.nn.relu6, tf.negative),
-        lambda x: tf.maximum(0.5, x),
-        lambda x: tf.minimum(x, np.nan),
-        lambda x: tf.squared_difference(x, 2.0) / x**2,
-        lambda x: tf.raw_ops.ReluGrad(gradients=x, features=x),
-    ],
-)
-def test_functions_over_the_whole_range(loops, function):
-    sizes = np.r_[np.geomspace(1e-30, 1e30, 997), np.linspace(0, 110, 1001), np.inf, np.nan]
-    x = tf.placeholder(tf.float32, [None, 50])
-    y, feeds = function(x * 1.0), {x: np.r_[sizes, -sizes].reshape(-1, 50)}
-    np.testing.assert_allclose(run(y, feeds), run(y, feeds, rewrites=False), 1e-6, 1e-37)
-    assert len(loops) == 1
-
-
-@pytest.mark.parametrize("width", [17, 64, 700])
-def test_a_normalisation_and_a_softmax_are_one_loop(loops, width):
-    x, feeds = fed(3, 41, width)
-    mean, variance = tf.nn.moments(x, [2], keep_dims=True)
-    normal = tf.nn.batch_normalization(x, mean, variance, floats(width), floats(width), 1e-6)
-    assert_agrees([tf.nn.softmax(normal * floats(3, 41, 1) - 200.0)], feeds)
-    assert len(loops) == 1
-
-
-def test_a_program_may_read_a_variable_directly(loops):
-    x, feeds = fed(3, 40)
-    counted = tf.assign_add(tf.Variable(floats(3, 40)), x)
-    assert_agrees([tf.tanh(counted * x)], feeds)
-    assert loops
-
-
-def test_other_broadcasts_and_wrong_shapes_go_to_numpy(loops):
-    (x, feeds), (other, more) = fed(4, 5, 32), fed(4, 1, 32, static=[None, None, None])
-    y = tf.tanh(tf.add(x, other, name="culprit"))
-    assert_agrees([y], feeds | more)
-    with pytest.raises(tf.errors.InvalidArgumentError, match="'culprit'"):
-        run(y, feeds | {other: floats(4, 5, 31)})
-    assert not loops
-
-
 @pytest.mark.parametrize("convolve", [tf.nn.conv2d, tf.nn.depthwise_conv2d_native])
 def test_absurd_padding_meets_the_limit(convolve):
     x, feeds = fed(1, 4, 4, 8)
@@ -178,32 +136,33 @@ def train(steps):
             return [(session.run([mask, step])[0], session.run(weights)) for _ in range(steps)]
 
 
-def test_a_plan_that_turns_out_heavy_carries_on_with_its_state(loops, monkeypatch):
-    monkeypatch.setenv("DFGRAPH_FAST", "never")
-    expected = train(30)
+def test_training_is_compiled_on_request_alone(loops, monkeypatch):
     monkeypatch.delenv("DFGRAPH_FAST")
-    train(2)
+    expected = train(10)
     assert not loops
-    np.testing.assert_allclose(train(30)[-1][1], expected[-1][1], atol=1e-5)
-    np.testing.assert_array_equal(train(30)[-1][0], expected[-1][0])
+    monkeypatch.setenv("DFGRAPH_FAST", "always")
+    found = train(10)
+    np.testing.assert_allclose(found[-1][1], expected[-1][1], atol=1e-5)
+    np.testing.assert_array_equal(found[-1][0], expected[-1][0])
     assert loops
 
 
-def test_one_heavy_run_does_not_import_numba():
+def test_inference_does_not_import_numba():
     program = (
-        "import sys, dfgraph as tf; x = tf.random_normal([2000, 2000]);"
+        "import sys, dfgraph as tf; x = tf.random_normal([500, 500]);"
         "tf.Session().run(x @ x); sys.exit('numba' in sys.modules)"
     )
-    subprocess.run(
-        [sys.executable, "-c", program], env=os.environ | {"DFGRAPH_FAST": ""}, check=True
-    )
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_a_numba_that_cannot_compile_gives_a_warning_and_numpy():
-    program = "import dfgraph as tf; print(tf.Session().run(tf.ones([1, 9]) @ tf.ones([9, 1])))"
+    program = (
+        "import dfgraph as tf; x = tf.ones([1]);"
+        "print(tf.Session().run(tf.gradients(tf.nn.relu(x), x)[0]))"
+    )
     env = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     done = subprocess.run([sys.executable, "-c", program], env=env, capture_output=True, text=True)
-    assert done.stdout == "[[9.]]\n"
+    assert done.stdout == "[1.]\n"
     assert "Running without compiled kernels" in done.stderr
 
 

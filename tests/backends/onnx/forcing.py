@@ -5,5 +5,5 @@ from dfgraph.backends.onnx import backend, running
 
 def force_regions(assign):
     assign(backend, "_HEAVY", 0)
-    assign(backend, "_trains", lambda node: False)
+    assign(backend, "trains", lambda ir: False)
     assign(running, "_MOST_COPIES", 1000)

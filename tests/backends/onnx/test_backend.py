@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import dfgraph as tf
 from dfgraph.backends.onnx import backend, engine, running
+from dfgraph.exporting import export_graph
 from dfgraph.inspection.plans import plan_of
 from dfgraph.runtime.regions import numpy_alone
 from tests.backends.onnx.forcing import force_regions
@@ -186,6 +187,20 @@ def test_many_plans_do_not_each_copy_the_weights(built):
     assert len(built) == running._MOST_COPIES
 
 
+def test_an_export_is_compared_with_numpy_and_not_with_the_engine_itself(built, tmp_path):
+    x, _ = fed(1, 32, 32, 32)
+    tf.save_graph(network(x).graph, tmp_path / "model.pb")
+    export_graph(tmp_path / "model.pb", tmp_path / "model.onnx")
+    assert not built
+
+
+def test_a_result_beyond_the_limit_is_refused():
+    x, feeds = fed(1, 4, 4, 8)
+    y = tf.nn.conv2d(x, floats(3, 3, 8, 32), 1, [[0, 0], [2**20, 0], [2**20, 0], [0, 0]])
+    with pytest.raises(tf.errors.OpError, match="tensor_bytes"):
+        tf.Session().run(y, feeds)
+
+
 def recurrent(x):
     return tf.nn.dynamic_rnn(tf.nn.rnn_cell.LSTMCell(128), x, dtype=tf.float32)[0]
 
@@ -273,6 +288,24 @@ engine.steady_session = lambda *arguments: print(arguments[-1]) or build(*argume
 session.run(heavy, feeds)
 print("onnxruntime" in sys.modules, "onnx" in sys.modules)
 """) == ["False", "1", "True", "False"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads Linux's measure of memory.")
+def test_a_region_takes_a_bounded_multiple_of_its_weights():
+    """With Python and the graph, 3.5 copies would bring ResNet-50 to five times its file."""
+    (copies,) = printed("""
+def kilobytes(name):
+    return int(open("/proc/self/status").read().split(name)[1].split()[0])
+
+session, y = tf.Session(), tf.reshape(x[:32], [1, 4, 4, 512])
+session.run(heavy, feeds)
+for _ in range(8):
+    y = tf.tanh(tf.nn.conv2d(y, np.full([3, 3, 512, 512], 0.01, "f"), 1, "SAME") * 2)
+before = kilobytes("VmRSS:")
+session.run(y, feeds)
+print((kilobytes("VmHWM:") - before) / (8 * 9 * 1024))
+""")
+    assert 1 < float(copies) < 3.5
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="It needs fork.")
