@@ -27,8 +27,8 @@ _REASONS = {
         MatrixSolve MatrixSolveLs MatrixTriangularSolve""",
     "its tiny results are not accurate": "Erfc",
     "it treats NaN or infinity in another way": """ApproxTopK CTCGreedyDecoder Max MaxPool
-        MaxPool3D MaxPoolV2 Min NonMaxSuppressionWithOverlaps RFFT RFFT2D RFFT3D ResizeArea
-        ResizeBilinear ScaleAndTranslate TopK TopKV2""",
+        MaxPool3D MaxPoolV2 Min NonMaxSuppressionWithOverlaps RFFT RFFT2D RFFT3D RGBToHSV
+        ResizeArea ResizeBilinear ScaleAndTranslate TopK TopKV2""",
 }
 DEPARTURES = {op_type: reason for reason, names in _REASONS.items() for op_type in names.split()}
 
