@@ -71,6 +71,10 @@ class Composite:
     def device(self) -> str:
         return self.values.device
 
+    def consumers(self) -> list[Operation]:
+        """Return the operations that read any of the tensors."""
+        return list(dict.fromkeys(x for each in self.components() for x in each.consumers()))
+
     def eval(self, feed_dict: Any = None, session: Runner | None = None) -> Any:
         return run_in_session(self, feed_dict, session)
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import dfgraph as tf
+from dfgraph.formats.saveables import parts_of
 from dfgraph.ops.kit import Tensor
 
 
@@ -80,7 +81,11 @@ class Inputs:
         if value.shape.ndims == 0:
             raise ValueError(f"Feature {key} cannot have rank 0: it needs an axis for the batch.")
         if isinstance(value, tf.SparseTensor):
-            return tf.sparse.expand_dims(value) if value.shape.ndims == 1 else value
+            if (value.shape.ndims or 0) > 1:
+                return value
+            value.values.set_shape([None])
+            ones = tf.ones([tf.maximum(2 - tf.size(value.dense_shape), 0)], tf.int64)
+            return tf.sparse_reshape(value, tf.concat([value.dense_shape, ones], 0))
         if value.shape.ndims is None:
             return tf.cond(tf.rank(value) < 2, lambda: value[..., None], lambda: value)
         return value[:, None] if value.shape.ndims == 1 else value
@@ -100,7 +105,7 @@ class Inputs:
         made = tf.get_variable(
             name, shape, tf.float32, initializer, trainable=trainable, collections=collections
         )
-        self.variables.append(made)
+        self.variables += parts_of(made)
         return made
 
 

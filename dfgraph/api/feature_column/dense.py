@@ -26,6 +26,8 @@ class NumericColumn(DenseColumn):
     normalizer_fn: Callable[[Tensor], Any] | None = None
 
     def __post_init__(self) -> None:
+        if not all(isinstance(size, int) and size > 0 for size in self.variable_shape):
+            raise ValueError(f"The shape of {self.key} must be positive integers: {self.shape}.")
         if not (self.dtype.is_integer or self.dtype.is_floating):
             raise ValueError(f"The dtype of {self.key} must convert to float: {self.dtype!r}.")
 
@@ -117,7 +119,7 @@ class IndicatorColumn(_OfIds):
 
     def transform(self, inputs: Inputs) -> Tensor:
         ids, weights = self.categorical_column.sparse(inputs)
-        hot = tf.one_hot(tf.sparse_tensor_to_dense(ids, -1), *self.variable_shape)
+        hot = tf.one_hot(tf.sparse_tensor_to_dense(ids, -1), self.variable_shape[0])
         if weights is not None:
             hot *= tf.sparse_tensor_to_dense(weights)[..., None]
         return tf.reduce_sum(hot, -2)

@@ -61,10 +61,9 @@ def _weighted_sum(column: Any, inputs: Inputs, units: int, combiner: str) -> Ten
     if not isinstance(column, CategoricalColumn):
         rows = _rows(column, inputs)
         return tf.matmul(rows, inputs.variable("weights", [rows.shape[1], units], zeros))
-    ids, weights = (
-        None if each is None else tf.sparse_reshape(each, [each.dense_shape[0], -1])
-        for each in column.sparse(inputs)
-    )
+    ids, weights = column.sparse(inputs)
+    in_rows = [ids.dense_shape[0], -1]
+    ids, weights = tf.sparse_reshape(ids, in_rows), weights and tf.sparse_reshape(weights, in_rows)
     table = inputs.variable("weights", [column.num_buckets, units], zeros)
     return tf.nn.safe_embedding_lookup_sparse(table, ids, weights, combiner)
 

@@ -141,7 +141,7 @@ class LinearOperator:
 
     def add_to_tensor(self, x: TensorLike, name: str = "add_to_tensor") -> Tensor:
         with self._scope(name):
-            return self._to_dense() + x
+            return tf.add(self._to_dense(), x)
 
     def adjoint(self, name: str = "adjoint") -> LinearOperator:
         """Return the operator of the conjugate transpose."""
@@ -218,7 +218,8 @@ class LinearOperator:
         return tf.matmul(self._to_dense(), x, adjoint_a=adjoint)
 
     def _solve(self, rhs: Tensor, adjoint: bool = False, adjoint_arg: bool = False) -> Tensor:
-        return linalg.solve(*same_batch(self._to_dense(), rhs), adjoint=adjoint)
+        matrix, rhs = same_batch(self._to_dense(), rhs)
+        return linalg.solve(matrix, rhs, adjoint)
 
     def _determinant(self) -> Tensor:
         return linalg.det(self._to_dense())

@@ -59,7 +59,8 @@ class LinearOperatorLowerTriangular(_Triangular):
         return linalg.band_part(self._tril, -1, 0)
 
     def _solve(self, rhs: Tensor, adjoint: bool = False, adjoint_arg: bool = False) -> Tensor:
-        return linalg.triangular_solve(*same_batch(self._to_dense(), rhs), adjoint=adjoint)
+        matrix, rhs = same_batch(self._to_dense(), rhs)
+        return linalg.triangular_solve(matrix, rhs, adjoint=adjoint)
 
 
 class LinearOperatorDiag(_Triangular):
@@ -180,7 +181,8 @@ class LinearOperatorHouseholder(LinearOperator):
         along = tf.matmul(axis, x, adjoint_a=True) / tf.matmul(axis, axis, adjoint_a=True)
         return x - 2 * axis * along
 
-    _solve = _matmul
+    def _solve(self, rhs: Tensor, adjoint: bool = False, adjoint_arg: bool = False) -> Tensor:
+        return self._matmul(rhs)
 
 
 class LinearOperatorToeplitz(LinearOperator):

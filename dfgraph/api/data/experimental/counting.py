@@ -31,6 +31,10 @@ def _count(dataset: Tensor) -> Tensor:
     return _int64(UNKNOWN_CARDINALITY)
 
 
+def _one(*_: Tensor) -> Tensor:
+    return _int64(1)
+
+
 def _int64(value: TensorLike) -> Tensor:
     return tf.convert_to_tensor(value, tf.int64)
 
@@ -69,10 +73,10 @@ def _windowed(n: Tensor, size: Tensor, shift: Tensor, stride: Tensor, drop: Tens
 
 _OF_SOURCE: dict[str, Callable[..., Tensor]] = {
     "ConcatenateDataset": lambda a, b: _joined(_count(a), _count(b)),
-    "RandomDataset": lambda *_: _int64(INFINITE_CARDINALITY),
+    "RandomDataset": lambda seed, seed2: _int64(INFINITE_CARDINALITY),
     "RangeDataset": lambda start, stop, step: _steps(stop - start, step),
-    "TensorDataset": lambda *_: _int64(1),
-    "TensorSliceDataset": lambda first, *_: tf.shape(first, out_type=tf.int64)[0],
+    "TensorDataset": _one,
+    "TensorSliceDataset": lambda *parts: tf.shape(parts[0], out_type=tf.int64)[0],
     "ZipDataset": lambda *parts: reduce(_shorter, map(_count, parts)),
 }
 _OF_INPUT: dict[str, Callable[..., Tensor]] = {

@@ -190,7 +190,7 @@ def make_csv_dataset(
     def rows_of(path: str) -> Iterator[list[str]]:
         lines = csv_rows(path, compression_type or "", field_delim.encode(), use_quote_delim)
         texts = (line.decode(errors="surrogateescape") for line in lines if line)
-        quoting = csv.QUOTE_MINIMAL if use_quote_delim else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if use_quote_delim else csv.QUOTE_NONE
         return csv.reader(texts, delimiter=field_delim, quoting=quoting)
 
     if column_names is None:

@@ -36,11 +36,12 @@ def _children(parent: Any) -> dict[str, Any]:
         graph = get_default_graph()
         return {name: x for (name, home), x in parent._non_slots.items() if home is graph}
     if isinstance(parent, list | tuple):
-        named = dict(enumerate(parent))
+        named: dict[Any, Any] = dict(enumerate(parent))
     else:
         named = dict(parent if isinstance(parent, Mapping) else vars(parent))
     if isinstance(parent, Layer):  # Its weights go by the names that it gave them.
-        named = {x.op.name.rpartition("/")[2]: x for x in parent._variables} | named
+        weights = {x.op.name.removeprefix(f"{parent.scope_name}/"): x for x in parent._variables}
+        named = weights | named
     return {str(name): child for name, child in named.items() if holds_state(child)}
 
 
