@@ -50,7 +50,7 @@ def _distinct_axes(node: PlanNode) -> bool:
     x, axes = node.inputs
     if axes.constant is None or not x.dims:
         return False
-    return len(np.unique(axes.constant % len(x.dims))) == axes.constant.size
+    return len({axis % len(x.dims) for axis in axes.constant.flat}) == axes.constant.size
 
 
 def _known_channels(node: PlanNode) -> bool:

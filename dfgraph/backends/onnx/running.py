@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import gc
 import math
 import warnings
 from collections.abc import Mapping, Sequence
@@ -26,9 +27,12 @@ from dfgraph_proto.tensors import Array
 
 _INLINE_BYTES = 1 << 10  # The engine reads shapes and axes from the model itself.
 _MOST_COPIES = 4  # Each model has its own copy of its weights, and a session may have many plans.
+_MODEL_BYTES = 4 << 20  # What its threads and buffers are taken to cost.
+_BYTES_PER_COLLECTION = 64 << 20
 _UNBUILT = object()
 
 _in_use: WeakSet[RegionKernel] = WeakSet()
+_bytes_since_collection = 0
 
 
 def kernel_for(region: Region, config: ConfigProto) -> Kernel | None:
@@ -90,8 +94,9 @@ class RegionKernel:
         weights = dict(zip(self._weights.values(), arrays, strict=True))
         self._threads = self._threads or min(workers.thread_count(), workers.cpu_allowance())
         try:
-            model = _serialized(self._region, weights, self._names)
-            return engine.steady_session(*model, self._threads)
+            model, files = _serialized(self._region, weights, self._names)
+            _make_room(sum(each.nbytes for each in files.values()))
+            return engine.steady_session(model, files, self._threads)
         except Exception as error:
             if signals.is_interruption(error):
                 raise
@@ -103,6 +108,15 @@ class RegionKernel:
         """A forked child has none of its threads, and would wait for them if it freed the model."""
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._model))
         self._model = _UNBUILT
+
+
+def _make_room(size: int) -> None:
+    """Plans have cycles, and Python, blind to a model's size, could keep many that are dead."""
+    global _bytes_since_collection
+    if _bytes_since_collection > _BYTES_PER_COLLECTION:
+        gc.collect()
+        _bytes_since_collection = 0
+    _bytes_since_collection += size + _MODEL_BYTES
 
 
 def _fits(array: Array, value: Value) -> bool:

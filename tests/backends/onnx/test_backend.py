@@ -1,5 +1,6 @@
 """ONNX Runtime within a session: what it gets, weights that change, and the process around it."""
 
+import gc
 import os
 import signal
 import subprocess
@@ -185,6 +186,20 @@ def test_many_plans_do_not_each_copy_the_weights(built):
         for step in range(running._MOST_COPIES + 3):
             assert_right(session, y + step, feeds)
     assert len(built) == running._MOST_COPIES
+
+
+def test_the_models_of_closed_sessions_do_not_pile_up(monkeypatch):
+    monkeypatch.setattr(running, "_BYTES_PER_COLLECTION", 0)
+    x, feeds = fed(1, 32, 32, 32)
+    y = network(x)
+    gc.disable()
+    try:
+        for _ in range(4):
+            with tf.Session() as session:
+                session.run(y, feeds)
+        assert sum(y.op in each._sources for each in running._in_use) == 1
+    finally:
+        gc.enable()
 
 
 def test_an_export_is_compared_with_numpy_and_not_with_the_engine_itself(built, tmp_path):
