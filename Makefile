@@ -2,7 +2,6 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 # Published models with TensorFlow's outputs; optional, and not part of the project.
 CONFORMANCE ?= ../shared/conformance
-HEAVY := mobilenet_v2 resnet_50 encoder train_perceptron train_convnet
 BIN := .venv/bin
 TF_BIN := .venv-tensorflow/bin
 UV := .venv-uv/bin/uv
@@ -54,9 +53,8 @@ interop: .venv/installed-dev .venv-tensorflow/installed  ## Have real TensorFlow
 record: .venv-tensorflow/installed  ## Record TensorFlow's answers to the op cases in FAMILIES, or all.
 	$(TF_BIN)/python -m tests.ops.record $(FAMILIES)
 
-bench: .venv/installed-fast .venv-tensorflow/installed  ## Time the JOBS, or all, beside the peers.
-	DFGRAPH_FAST=never $(BIN)/python benchmarks/compare.py $(TF_BIN)/python $(JOBS)
-	DFGRAPH_FAST=always $(BIN)/python benchmarks/compare.py $(TF_BIN)/python $(or $(JOBS),$(HEAVY))
+bench: .venv/installed .venv-tensorflow/installed .venv-openvino/installed  ## Time the JOBS, or all.
+	$(BIN)/python benchmarks/compare.py $(TF_BIN)/python $(JOBS) --openvino .venv-openvino/bin/python
 
 docs: .venv/installed  ## Write the pages that list op types and names.
 	$(BIN)/python docs/generate.py
@@ -73,10 +71,6 @@ protos: .venv/installed-dev  ## Generate the message classes from proto/schemas.
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
 
-.venv/installed-fast: .venv/installed
-	$(BIN)/pip install --quiet --editable '.[fast]'
-	touch $@
-
 .venv/installed-engines: .venv/installed-dev
 	$(BIN)/pip install --quiet --editable '.[cluster,fast,gpu,integration,tables]' $(TORCH)
 	touch $@
@@ -84,6 +78,12 @@ protos: .venv/installed-dev  ## Generate the message classes from proto/schemas.
 .venv-tensorflow/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-tensorflow
 	$(TF_BIN)/pip install --quiet tensorflow-cpu tensorboardX crc32c --editable .
+	touch $@
+
+# Without its dependencies, which leaves out the package that sends telemetry.
+.venv-openvino/installed:
+	$(PYTHON) -m venv .venv-openvino
+	.venv-openvino/bin/pip install --quiet --no-deps openvino numpy packaging
 	touch $@
 
 $(UV):

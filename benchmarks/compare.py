@@ -1,6 +1,6 @@
-"""Time dfgraph beside TensorFlow and tensorboardX, and print a Markdown table.
+"""Time dfgraph beside TensorFlow, tensorboardX and OpenVINO, and print a Markdown table.
 
-Both sides stay loaded and take turns, so that a machine whose speed drifts treats them alike.
+All sides stay loaded and take turns, so that a machine whose speed drifts treats them alike.
 """
 
 from __future__ import annotations
@@ -16,9 +16,9 @@ import time
 from pathlib import Path
 
 import numpy as np
-from jobs import JOBS
+from jobs import JOBS, OPENVINO_JOBS
 
-_SETTLE_SECONDS = 0.1  # Idle threads of the other side spin for a while.
+_SETTLE_SECONDS = 0.1  # Idle threads of another side spin for a while.
 
 
 class Side:
@@ -54,37 +54,45 @@ class Side:
         return self
 
 
-def compare(job: str, peer_python: str, folder: str, rounds: int) -> str:
-    """Return the table's row for one job."""
+def compare(job: str, arguments: argparse.Namespace, folder: str) -> list[str]:
+    """Return the cells of the table's row for one job."""
     peer = "tensorboardX" if job.startswith("write") else "tensorflow.compat.v1"
-    pair = [(sys.executable, "dfgraph"), (peer_python, peer)]
+    entrants, rounds = [(sys.executable, "dfgraph"), (arguments.peer, peer)], arguments.rounds
+    if arguments.openvino and job in OPENVINO_JOBS:
+        entrants.append((arguments.openvino, "openvino"))
     if job == "cold_start":
-        starts = [[Side(*each, job, folder).close() for each in pair] for _ in range(rounds)]
-        sides, samples = starts[-1], [[side.start_up for side in both] for both in starts]
+        starts = [[Side(*each, job, folder).close() for each in entrants] for _ in range(rounds)]
+        sides, samples = starts[-1], [[side.start_up for side in each] for each in starts]
     else:
-        sides = [Side(*each, job, folder) for each in pair]
+        sides = [Side(*each, job, folder) for each in entrants]
         samples = [[side.sample() for side in sides] for _ in range(rounds)]
-    ours, theirs = (side.close() if job != "cold_start" else side for side in sides)
-    scale = np.abs(theirs.result).max()
-    np.testing.assert_allclose(ours.result, theirs.result, 0, 1e-3 * scale, err_msg=job)
-    times = [f"{statistics.median(side) * 1e3:,.3f}" for side in zip(*samples, strict=True)]
-    ratio = statistics.median(a / b for a, b in samples)
-    cells = [job, *times, f"{ratio:.2f}", f"{ours.megabytes:.0f}", f"{theirs.megabytes:.0f}"]
-    return f"| {' | '.join(cells)} |"
+        sides = [side.close() for side in sides]
+    ours, theirs, *others = sides
+    tolerance = 1e-3 * np.abs(theirs.result).max()
+    for side in (ours, *others):
+        np.testing.assert_allclose(side.result, theirs.result, 0, tolerance, err_msg=job)
+    times = [f"{statistics.median(each[i] for each in samples) * 1e3:,.3f}" for i in (0, 1)]
+
+    def ratio(position: int) -> str:
+        return f"{statistics.median(each[position] / each[1] for each in samples):.2f}"
+
+    memory = [f"{side.megabytes:,.0f}" for side in (ours, theirs)]
+    return [f"`{job}`", *times, ratio(0), ratio(2) if others else "", *memory]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", help="a Python that has tensorflow-cpu and tensorboardX")
     parser.add_argument("jobs", nargs="*", default=list(JOBS), help=", ".join(JOBS))
+    parser.add_argument("--openvino", metavar="PYTHON", help="a Python that has openvino")
     parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
-    print("| Job | dfgraph, ms | Peer, ms | Ratio | dfgraph, MB | Peer, MB |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| Job | dfgraph, ms | Peer, ms | Ratio | OpenVINO's ratio | dfgraph, MB | Peer, MB |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         Side(arguments.peer, "tensorflow.compat.v1", "store", folder).close()
         for job in arguments.jobs:
-            print(compare(job, arguments.peer, folder, arguments.rounds), flush=True)
+            print(f"| {' | '.join(compare(job, arguments, folder))} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -49,6 +49,14 @@ def infer(name: str, tf: Any, folder: Path) -> Work:
     return partial(session.run, "output:0", feeds)
 
 
+def infer_with_openvino(name: str, openvino: Any, folder: Path) -> Work:
+    """By default, it would round to bfloat16 where the processor has that."""
+    settings = {"INFERENCE_PRECISION_HINT": "f32"}
+    model = openvino.Core().compile_model(folder / f"{name}.pb", "CPU", settings)
+    example = np.random.default_rng(1).standard_normal(tuple(model.input().shape), np.float32)
+    return lambda: model(example)["output:0"]
+
+
 def build(tf: Any, folder: Path) -> Work:
     def work() -> Any:
         with tf.Graph().as_default() as graph:
@@ -129,6 +137,10 @@ JOBS: dict[str, Callable[[Any, Path], Work]] = {
     "write_histograms": histograms,
     "read_events": read,
 }
+OPENVINO_JOBS = {
+    "cold_start": partial(infer_with_openvino, "mobilenet_v2"),
+    **{x: partial(infer_with_openvino, x) for x in ("mobilenet_v2", "resnet_50", "encoder")},
+}
 
 
 def _seconds_per_call(work: Work) -> float:
@@ -140,10 +152,13 @@ def _seconds_per_call(work: Work) -> float:
 
 
 def main(library_name: str, job: str, folder: str) -> None:
+    # Importing OpenVINO sends telemetry, unless it cannot import this package.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     library = importlib.import_module(library_name)
     if library_name.startswith("tensorflow"):
         library.disable_v2_behavior()
-    work = (JOBS | {"store": store})[job](library, Path(folder))
+    jobs = OPENVINO_JOBS if library_name == "openvino" else JOBS | {"store": store}
+    work = jobs[job](library, Path(folder))
     result = np.ravel(work())[:100].tolist()
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(json.dumps({"result": result, "megabytes": megabytes}), flush=True)
