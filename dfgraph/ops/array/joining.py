@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from dfgraph.core.composites import IndexedSlices
 from dfgraph.core.dims import Ranked
 from dfgraph.core.graph import graph_of
 from dfgraph.core.shapes import Dimension
@@ -72,12 +73,29 @@ def _concat_grads(g: Tensor, values: Sequence[Tensor], axis: Tensor) -> list[Ten
     return apply_op(SplitV, g, sizes, index, num_split=len(values)).outputs
 
 
+def _concat_row_grads(g: IndexedSlices, values: Sequence[Tensor], axis: int) -> list[IndexedSlices]:
+    """Keep a gradient sparse, as when an embedding is joined to a row of padding."""
+    shapes = list(map(measuring.shape, values))
+    if axis:
+        pieces = _concat_grads(g.values, values, convert_to_tensor(axis))
+        return [IndexedSlices(x, g.indices, shape) for x, shape in zip(pieces, shapes, strict=True)]
+    grads, rows = [], g.indices
+    for shape in shapes:
+        count = apply("Cast", shape[0], DstT=rows.dtype)
+        own = apply("Where", (rows >= 0) & (rows < count))
+        picked = apply("GatherNd", g.values, own)
+        grads.append(IndexedSlices(picked, apply("GatherNd", rows, own), shape))
+        rows -= count
+    return grads
+
+
 @op("ConcatV2", inputs="values:N*T axis:Tidx", outputs="output:T")
 class ConcatV2(Op):
     Tidx: DType = index_type()
 
     allocates_outputs = True
     moves_elements_of = slice(-1)
+    takes_raw_grads = True
 
     def infer_shape(self, *inputs: Tensor) -> Dims:
         return _joined(inputs[:-1], inputs[-1])
@@ -85,8 +103,12 @@ class ConcatV2(Op):
     def kernel(self) -> Kernel:
         return lambda *inputs: np.concatenate(inputs[:-1], one_int(inputs[-1], "the axis"))
 
-    def grad(self, g: Tensor, out: Tensor, *inputs: Tensor) -> list[Tensor]:
-        return _concat_grads(g, inputs[:-1], inputs[-1])
+    def grad(self, g: Any, out: Tensor, *inputs: Tensor) -> Sequence[Tensor | IndexedSlices]:
+        *values, axis = inputs
+        index = constant_int(axis) if out.rank is None else known_axis(axis, out.rank)
+        if isinstance(g, IndexedSlices) and index is not None and index >= 0:
+            return _concat_row_grads(g, values, index)
+        return _concat_grads(convert_to_tensor(g), values, axis)
 
 
 @op("Concat", inputs="concat_dim:int32 values:N*T", outputs="output:T")

@@ -99,12 +99,18 @@ def batch_norm(
     if renorm or batch_weights is not None:
         raise NotImplementedError("renorm and batch_weights are unsupported.")
     with tf.variable_scope(scope, "BatchNorm", [inputs], reuse=reuse) as own:
-        if updates_collections is tf.GraphKeys.UPDATE_OPS and not zero_debias_moving_mean:
+        is_layer = updates_collections is tf.GraphKeys.UPDATE_OPS and not zero_debias_moving_mean
+        if is_layer:
             utils.claim_layer_name(own.name)
         x = tf.convert_to_tensor(inputs)
         size, shape = _channel_shape(x, data_format)
-        wanted = {"gamma": scale, "beta": center, "moving_mean": True, "moving_variance": True}
-        gamma, beta, moving_mean, moving_variance = _parameters(
+        # TensorFlow's layer object makes gamma first, but fused matrices do not go through it.
+        gamma_first = is_layer and (x.rank != 2 or fused is False)
+        learned = (
+            {"gamma": scale, "beta": center} if gamma_first else {"beta": center, "gamma": scale}
+        )
+        wanted = learned | {"moving_mean": True, "moving_variance": True}
+        first, second, moving_mean, moving_variance = _parameters(
             x,
             [size],
             wanted,
@@ -113,6 +119,7 @@ def batch_norm(
             param_initializers,
             param_regularizers,
         )
+        gamma, beta = (first, second) if gamma_first else (second, first)
 
         def normalize_fused(mean: Any = None, variance: Any = None) -> Normalized:
             images, layout = x, data_format
