@@ -41,7 +41,8 @@ def _children(parent: Any) -> dict[str, Any]:
         named = dict(parent if isinstance(parent, Mapping) else vars(parent))
     if isinstance(parent, Layer):  # Its weights go by the names that it gave them.
         weights = {x.op.name.removeprefix(f"{parent.scope_name}/"): x for x in parent._variables}
-        named = weights | named
+        own = set(map(id, weights.values()))
+        named = weights | {k: x for k, x in named.items() if set(map(id, nest.flatten(x))) - own}
     return {str(name): child for name, child in named.items() if holds_state(child)}
 
 
