@@ -109,10 +109,11 @@ class CTCLoss(OverFrames):
         emissions = np.take_along_axis(scores, states[None], 2)
         paths = self._paths_through(emissions, states, counts, lengths)
         total = np.logaddexp.reduce(paths[:1], (0, 2))
-        gradient = np.exp(scores)
+        gradient = np.exp(scores, order="C")
         shares = np.exp(paths - np.where(np.isfinite(total), total, 0)[:, None])
-        steps = np.arange(len(gradient))[:, None, None]
-        np.subtract.at(gradient, (steps, np.arange(batch)[:, None], states), shares)
+        rows = np.arange(len(gradient) * batch).reshape(len(gradient), batch, 1)
+        places = rows * gradient.shape[2] + states  # `at` is far quicker with one index.
+        np.subtract.at(gradient.reshape(-1), places.ravel(), shares.ravel())
         loss = np.where(in_use.any(0), -total, 0)
         gradient = np.where(in_use[..., None], gradient, 0)
         return loss.astype(logits.dtype), gradient.astype(logits.dtype)
