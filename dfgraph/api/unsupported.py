@@ -80,10 +80,10 @@ LEFT_OUT = {
     "tf.distribute": "Use tf.device, tf.train.Server and tf.train.replica_device_setter.",
     "tf.contrib.distribute": "Use tf.device, tf.train.Server and tf.train.replica_device_setter.",
     "tf.lite": "Export a SavedModel or a frozen graph, and convert it with TensorFlow.",
-    "tf.contrib.slim.nets": "Build the network from slim's layers, or import its frozen graph.",
-    "tf.contrib.distributions.MultivariateNormalDiag": (
-        "Use tf.distributions.Normal, and sum log_prob over the last axis."
-    ),
+    **{
+        f"tf.contrib.slim.nets.{name}": "Build it from slim's layers, or import its frozen graph."
+        for name in ("alexnet", "overfeat")
+    },
     "tf.contrib.tensor_forest": _TREES,
     "tf.contrib.boosted_trees": _TREES,
     "tf.contrib.factorization": _TREES,

@@ -86,6 +86,7 @@ ATTRIBUTES: dict[type, dict[str, object]] = {
         "_control_flow_context": _Derived("flow_context"),
         "_get_control_flow_context": lambda operation: operation.flow_context,
         "_id": _Derived("serial"),
+        "_outputs": _Derived("outputs"),
         "_set_attr": Operation.annotate,
         "_set_device": _set_device,
         "_update_input": _update_input,

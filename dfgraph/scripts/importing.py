@@ -65,6 +65,13 @@ class _StandIn(ModuleType):
         return list(set(vars(self)).union(*listed))
 
 
+class _Shadowed(_StandIn):
+    """A module that its package hides behind a function of the same name. Programs mean either."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return getattr(self, self.__name__.rpartition(".")[2])(*args, **kwargs)
+
+
 class _Finder(MetaPathFinder, Loader):
     def find_spec(self, fullname: str, path: object, target: object = None) -> ModuleSpec | None:
         if not _is_tensorflow(fullname):
@@ -73,7 +80,8 @@ class _Finder(MetaPathFinder, Loader):
         return ModuleSpec(fullname, self, loader_state=sources, is_package=True)
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
-        return _StandIn(spec.name, spec.loader_state)
+        kind = _Shadowed if spec.name.endswith(".ops.arg_scope") else _StandIn
+        return kind(spec.name, spec.loader_state)
 
     def exec_module(self, module: ModuleType) -> None:
         """There is no code to run: a stand-in finds each name when it is asked for."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 # any can be imported, as programs do at their top, but refuses every name.
 _TABLE: dict[str, dict[str, str]] = {
     "compat": {"v1": "tf"},
+    "compiler.tf2xla.python": {"xla": ""},
     "contrib.crf.python.ops": {"crf": "contrib.crf"},
     "contrib.cudnn_rnn.python.layers": {"cudnn_rnn": "contrib.cudnn_rnn"},
     "contrib.eager.python": {"tfe": ""},
@@ -21,13 +22,27 @@ _TABLE: dict[str, dict[str, str]] = {
     "contrib.learn.python.learn": {"preprocessing": "contrib.learn.preprocessing"},
     "contrib.learn.python.learn.datasets": {"mnist": "examples.tutorials.mnist.input_data"},
     "contrib.legacy_seq2seq.python.ops": {"seq2seq": "contrib.legacy_seq2seq"},
-    "contrib": {"graph_editor": "+graphs", "nccl": "+devices"},
+    "contrib.metrics.python.ops": {"metric_ops": "contrib.metrics", "set_ops": "sets"},
+    "contrib": {"nccl": "+devices"},
     "contrib.rnn.python.ops": {
         "core_rnn core_rnn_cell core_rnn_cell_impl rnn rnn_cell": "contrib.rnn +layers"
     },
     "contrib.seq2seq.python.ops": {
         "attention_wrapper": "contrib.seq2seq contrib.seq2seq.attention contrib.seq2seq.wrapper",
         "basic_decoder beam_search_decoder beam_search_ops decoder helper loss": "contrib.seq2seq",
+    },
+    "contrib.slim.python.slim": {
+        **{name: f"contrib.slim.{name}" for name in ("evaluation", "learning", "model_analyzer")},
+        "queues": "contrib.slim.data",
+    },
+    "contrib.slim.python.slim.data": {
+        "data_provider dataset dataset_data_provider": "contrib.slim.data",
+        "parallel_reader prefetch_queue": "contrib.slim.data",
+        "tfexample_decoder": "contrib.slim.tfexample_decoder",
+    },
+    "contrib.slim.python.slim.nets": {
+        **{x: f"contrib.slim.nets.{x}" for x in ("resnet_utils", "resnet_v1", "resnet_v2", "vgg")},
+        "inception inception_v1 inception_v3": "contrib.slim.nets.inception",
     },
     "contrib.tensor_forest.python": {"tensor_forest": ""},
     "contrib.tensor_forest.python.ops": {"data_ops": ""},
@@ -107,7 +122,7 @@ _TABLE: dict[str, dict[str, str]] = {
         "metrics metrics_impl": "metrics +metrics",
         "nccl_ops": "+devices",
         "nn_ops": "nn +generated",
-        "op_selector": "+graphs",
+        "op_selector": "contrib.graph_editor",
         "resource_variable_ops": "+variables +generated",
         "resources variable_scope variables": "+variables tf",
         "rnn": "nn +layers",
@@ -141,6 +156,7 @@ _TABLE: dict[str, dict[str, str]] = {
         "freeze_graph inspect_checkpoint optimize_for_inference_lib": "+tools",
         "saved_model_utils strip_unused_lib": "+tools",
     },
+    "python.tpu": {"tpu_function": ""},
     "python.training": {
         "adadelta adagrad adam ftrl gradient_descent momentum optimizer rmsprop": "train",
         "basic_session_run_hooks checkpoint_management checkpoint_utils coordinator": "train",

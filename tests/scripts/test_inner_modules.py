@@ -193,3 +193,13 @@ def test_nests_down_to_a_depth():
     assert nest.flatten_dict_items({(1, 2): ("x", "y")}) == {1: "x", 2: "y"}
     with pytest.raises(ValueError, match="not nested alike"):
         nest.assert_shallow_structure([0, 0], [1, 2, 3])
+
+
+def test_arg_scope_is_a_module_and_a_function():
+    with answering_tensorflow():
+        from tensorflow.contrib.framework.python.ops import arg_scope
+        from tensorflow.contrib.framework.python.ops.arg_scope import add_arg_scope
+
+    given = add_arg_scope(lambda **options: options)
+    with arg_scope([given], a=1), arg_scope.arg_scope([given], b=2):
+        assert given() == {"a": 1, "b": 2}

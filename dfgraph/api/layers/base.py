@@ -69,6 +69,7 @@ class Layer:
         self._given_name = name.name if isinstance(name, VariableScope) else name
         self._reuse = _reuse
         self._scope: VariableScope | None = None
+        self._base_name = self._given_name or _WORD_BREAK.sub("_", type(self).__name__).lower()
         self._variables: dict[Variable, None] = {}
         self._conditional: set[Tensor | Operation] = set()
         """The losses and updates that depend on an input."""
@@ -93,7 +94,7 @@ class Layer:
             return self._given_name
         if self._scope is not None:
             return self._scope.name.rpartition("/")[2]
-        return _WORD_BREAK.sub("_", type(self).__name__).lower()
+        return self._base_name
 
     @property
     def scope_name(self) -> str:

@@ -1,4 +1,4 @@
-"""`framework.ops`, `framework.function` and `op_selector`."""
+"""`framework.ops` and `framework.function`."""
 
 from __future__ import annotations
 
@@ -87,24 +87,6 @@ def strip_name_scope(name: str, export_scope: str | None) -> str:
 def _split_mark(name: str) -> tuple[str, str]:
     mark = next((each for each in ("^", "loc:@") if name.startswith(each)), "")
     return mark, name.removeprefix(mark)
-
-
-def get_backward_walk_ops(
-    seed_ops: Any,
-    inclusive: bool = True,
-    stop_at_ts: Iterable[Tensor] = (),
-    control_inputs: bool = False,
-) -> list[Operation]:
-    """Return the operations that some operations or tensors are computed from."""
-    seeds = [getattr(each, "op", each) for each in nest.flatten(seed_ops)]
-    found, seen, stops = list(seeds), set(seeds), set(stop_at_ts)
-    for operation in found:
-        sources = [each.op for each in operation.inputs if each not in stops]
-        for source in [*sources, *(operation.control_inputs if control_inputs else ())]:
-            if source not in seen:
-                seen.add(source)
-                found.append(source)
-    return found if inclusive else found[len(seeds) :]
 
 
 def Defun(

@@ -7,6 +7,8 @@ from typing import Any
 
 import dfgraph as tf
 from dfgraph.api.contrib.framework.variables import model_variable
+from dfgraph.api.layers.arguments import known_size
+from dfgraph.core.shapes import TensorShape
 from dfgraph.core.tensor import Tensor
 from dfgraph.ops.naming import skip_name
 from dfgraph.variables.variable import Variable
@@ -53,6 +55,14 @@ def collections_of(variables_collections: VariableKeys, name: str) -> Iterable[s
     if isinstance(variables_collections, Mapping):
         return variables_collections.get(_ROLES.get(name, name))
     return variables_collections
+
+
+get_variable_collections = collections_of
+
+
+def last_dimension(shape: TensorShape, min_rank: int = 1) -> int:
+    """Return the size of the last axis, which must be known."""
+    return known_size(shape.with_rank_at_least(min_rank), -1, "last_dimension")
 
 
 def as_model_variables(variables_collections: VariableKeys) -> Callable[..., Variable]:
