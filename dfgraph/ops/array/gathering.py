@@ -241,8 +241,13 @@ class GatherNd(MultiIndexed):
 
         return gather
 
-    def grad(self, g: Tensor, out: Tensor, params: Tensor, indices: Tensor) -> list[Tensor]:
-        return [scatter_nd(indices, g, measuring.shape(params, out_type=self.Tindices))]
+    def grad(
+        self, g: Tensor, out: Tensor, params: Tensor, indices: Tensor
+    ) -> list[Tensor | IndexedSlices]:
+        shape = measuring.shape(params, out_type=self.Tindices)
+        if (indices.dims or ())[1:] == (1,):  # Whole rows: an optimizer then updates only those.
+            return [IndexedSlices(g, apply("Squeeze", indices, squeeze_dims=[1]), shape)]
+        return [scatter_nd(indices, g, shape)]
 
 
 def gather_nd(
