@@ -282,6 +282,37 @@ def test_a_gru_of_keras_with_its_inputs_projected_before_the_loop():
     assert ops_of(network, SEQUENCES) == {"GRU": 1, "Squeeze": 1}
 
 
+@pytest.mark.parametrize("gives_zeros", [False, True])
+@pytest.mark.parametrize(("layers", "make_cell"), CELLS[:6])
+def test_masked_cells_become_recurrent_layers(layers, make_cell, gives_zeros):
+    def network(x, mask):
+        cell, nest = make_cell(), tf.nest
+        start = nest.map_structure(lambda size: x[0, :, :size], cell.state_size)
+        blank = tf.zeros([tf.shape(x)[1], cell.output_size])
+
+        def step(carried, inputs):
+            def masked(new, old):
+                return tf.where_v2(tf.tile(inputs[1][:, None], [1, int(new.shape[1])]), new, old)
+
+            output, state = cell(inputs[0], carried[1])
+            output = masked(output, blank if gives_zeros else carried[0])
+            return output, nest.map_structure(masked, state, carried[1])
+
+        return tf.scan(step, (x, mask), (x[0, :, -cell.output_size :], start))[0]
+
+    mask = np.array([[1, 0, 0, 1, 0], [1, 1, 0, 0, 0], [0, 1, 0, 1, 1]], bool)
+    assert layers_in(ops_of(network, SEQUENCES, mask, known=slice(2, None))) == layers
+
+
+def test_transposes_leave_both_branches():
+    def network(x, is_training):
+        y = conv(x)
+        return conv(tf.cond(is_training[0], lambda: y - tf.reduce_mean(y, [0, 1, 2]), lambda: y))
+
+    for is_training in (False, True):
+        assert ops_of(network, IMAGES, np.array([is_training]))["Transpose"] == 2
+
+
 def test_hard_swish():
     ops = ops_of(lambda x: x * tf.nn.relu6(x + 3) * (1 / 6), SEQUENCES * 10)
     assert ops == {"HardSigmoid": 1, "Mul": 1}

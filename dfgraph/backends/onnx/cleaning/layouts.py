@@ -168,6 +168,24 @@ def reshape(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     return out.transpose(again(out, node, x, _taken(out, shape, _inverse(perm))), perm)
 
 
+@RULES.on("If")
+def conditional(out: OnnxBuilder, node: OnnxNode) -> Replacement:
+    """A batch norm that can also train is a conditional between two convolutions."""
+    branches, perms = node.subgraphs(), []
+    for position in range(len(node.outputs)):
+        sources = [_source(each.outputs[position]) for each in branches]
+        perm = sources[0][1] if sources[0][1] == sources[1][1] else []
+        perms.append(perm)
+        for branch, (x, _) in zip(branches, sources, strict=True) if perm else ():
+            branch.outputs[position] = x
+    if not any(perms):
+        return None
+    results = out.add_many("If", [x.dtype for x in node.outputs], *node.inputs, **node.attrs)
+    for result, a, b in zip(results, *(each.outputs for each in branches), strict=True):
+        result.dims, result.is_sequence = dims.relax(a.dims, b.dims), a.is_sequence
+    return list(map(out.transpose, results, perms))
+
+
 @SQUEEZES.on(*facts.ELEMENTWISE)
 def squeeze_later(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     """Let a bias and an activation come straight after a convolution in one dimension."""

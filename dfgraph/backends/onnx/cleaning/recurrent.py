@@ -14,6 +14,7 @@ from dfgraph.backends.onnx.cleaning.gates import (
     Step,
     expect,
 )
+from dfgraph.backends.onnx.cleaning.masks import Packing, flags_of
 from dfgraph.backends.onnx.cleaning.neutral import uniform_value
 from dfgraph.backends.onnx.cleaning.rewriting import Replacement, Rules
 from dfgraph.backends.onnx.cleaning.sizes import elements, reversed_axes, size_of
@@ -29,8 +30,9 @@ def recurrent_layers(out: OnnxBuilder, loop: OnnxNode) -> Replacement:
     count, condition, *starts = loop.inputs
     if not count or condition or any(x.dtype is not dtypes.float32 for x in starts):
         return None
-    with suppress(Mismatch):
-        return _Layers(out, loop).results()
+    for reader in (_Layers, _MaskedLayers):
+        with suppress(Mismatch):
+            return reader(out, loop).results()
     return None
 
 
@@ -42,16 +44,20 @@ class _Layers(Gates):
         self.nodes = set(body.nodes)
         self.out, self.count = out, loop.inputs[0]
         self.starts: dict[Wire, Wire] = dict(zip(body.inputs[2:], loop.inputs[2:], strict=True))
-        cut = [self.until_length(each) for each in body.outputs[1:]]
+        self.sequences: dict[Wire, Wire] = {}
+        """For the new output of each cell that is found, all its values."""
+        self.lasts: dict[Wire, Wire] = {}
+        self.read_outputs()
+
+    def read_outputs(self) -> None:
+        """Find the lengths, and what each state and stacked output is until they are reached."""
+        cut = [self.until_length(each) for each in self.body.outputs[1:]]
         (self.lengths, *others) = {lengths for lengths, _, _ in cut} or {None}
         expect(not others)
         self.following = {now: new for now, (_, _, new) in zip(self.starts, cut, strict=False)}
         self.stacked = [new for _, _, new in cut[len(self.starts) :]]
         for now, (_, idle, _) in zip([*self.starts, *[None] * len(cut)], cut, strict=False):
             expect(idle is None or (idle is now if now else uniform_value(idle) == 0))
-        self.sequences: dict[Wire, Wire] = {}
-        """For the new output of each cell that is found, all its values."""
-        self.lasts: dict[Wire, Wire] = {}
 
     def until_length(self, wire: Wire) -> tuple[Wire | None, Wire | None, Wire]:
         """Return the lengths after which `dynamic_rnn` gives another value, that, and the first."""
@@ -76,10 +82,13 @@ class _Layers(Gates):
         return wire
 
     def results(self) -> list[Wire]:
-        while left := [each for each in self.starts if each not in self.lasts]:
-            expect(any(map(self.add_cell_of, left)))
+        self.add_cells()
         stacks = [expect(self.sequences.get(each)) for each in self.stacked]
         return [*map(self.lasts.__getitem__, self.starts), *stacks]
+
+    def add_cells(self) -> None:
+        while left := [each for each in self.following if each not in self.lasts]:
+            expect(any(map(self.add_cell_of, left)))
 
     def add_cell_of(self, h: Wire) -> bool:
         """Add the layer whose output is `h`, if there is one and its inputs are ready."""
@@ -122,6 +131,47 @@ class _Layers(Gates):
             return None
         lengths, count = (self.out.cast(x, dtypes.int32) for x in (self.lengths, self.count))
         return self.out.add("Clip", lengths, 0, count)
+
+
+class _MaskedLayers(_Layers):
+    """The cells of a loop that keeps its states at the steps that a mask turns off."""
+
+    def read_outputs(self) -> None:
+        self.choices = [expect(each.made_by("Where")).inputs for each in self.body.outputs[1:]]
+        (flags, *others) = expect({flags_of(mask) for mask, _, _ in self.choices})
+        step = expect(not others and flags.made_by("Gather"))
+        mask, index = step.inputs
+        expect(self.is_outside(mask) and is_index(index, self.body) and not step.attrs.get("axis"))
+        # Keras also carries its last output round, which no cell reads.
+        taken = self.body.needs([new for _, new, _ in self.choices])
+        self.carried = dict(zip(self.starts, self.choices, strict=False))
+        self.following = {now: new for now, (_, new, _) in self.carried.items() if now in taken}
+        expect(self.following and all(self.carried[now][2] is now for now in self.following))
+        self.packing = Packing(self.out, mask, self.count, self.starts[next(iter(self.following))])
+        self.lengths = self.packing.lengths.wire
+
+    def sequence(self, source: Wire | Step) -> Wire:
+        x = super().sequence(source)
+        return self.packing.pack(x) if isinstance(source, Step) else x
+
+    def results(self) -> list[Wire]:
+        self.add_cells()
+        lasts = [self.lasts.get(now) or self.last(*self.carried[now][1:]) for now in self.starts]
+        return [*lasts, *(self.rows(new, idle) for _, new, idle in self.choices[len(lasts) :])]
+
+    def rows(self, new: Wire, idle: Wire) -> Wire:
+        """Return all the values of an output that is `idle` at the steps that are skipped."""
+        repeats = self.carried.get(idle, [])[1:] == [new, idle]
+        expect(repeats or uniform_value(idle) == 0)
+        return self.packing.unpack(expect(self.sequences.get(new)), self.starts.get(idle))
+
+    def last(self, new: Wire, idle: Wire) -> Wire:
+        rows = self.rows(new, idle)
+        for state, following in self.following.items() if idle in self.starts else ():
+            starts = {uniform_value(self.starts[each]) for each in (state, idle)}
+            if following is new and starts == {0}:
+                return self.lasts[state]
+        return self.out.add("Gather", rows, np.int64(-1))
 
 
 @RULES.on("Gather")
