@@ -46,17 +46,25 @@ def write(origin: StrPath, path: Path, options: Options) -> Exported:
         scalars = onnx_inputs.choose_ranks(prepared)
         preparing.freeze(prepared, simplify=True, fits_protobuf=False)
         onnx_inputs.declare_depths(prepared)
+        onnx_inputs.mention_switches(prepared)
         options.progress("Translating to ONNX")
         perms = onnx_inputs.channels_first(prepared) if options.channels_first else {}
         names = _output_names(prepared)
-        graph = _translate(prepared, scalars, perms, opset)
-        draft, weights = Path(scratch, "draft"), Path(scratch, f"{path.name}.data")
-        with _store_for(graph, weights) as store:
-            model = to_model(graph, list(prepared.inputs), list(names.values()), opset, store)
-        draft.write_bytes(model.SerializeToString())
-        runner = _Runner(prepared, str(draft), names, perms)
-        # Measuring what rounding does takes a second run, which must not change any state.
-        comparison = prove(prepared, runner.run, is_other_engine=not prepared.states)
+        folder = Path(scratch)
+        weights, probed = folder / f"{path.name}.data", folder / "probe" / "weights"
+
+        def draft(part: Prepared, names: Mapping[str, str], weights: Path) -> tuple[Any, _Runner]:
+            graph = _translate(part, scalars, perms, opset)
+            make_parent(weights)
+            with _store_for(graph, weights) as store:
+                model = to_model(graph, list(part.inputs), list(names.values()), opset, store)
+            (file := weights.with_name("draft")).write_bytes(model.SerializeToString())
+            return model, _Runner(part, str(file), names, perms)
+
+        model, runner = draft(prepared, names, weights)
+        comparison = prove(
+            prepared, runner.run, lambda part: draft(part, _output_names(part), probed)[1].run
+        )
         if comparison:
             runner.session  # noqa: B018  (It must load, even if nothing could be compared.)
         for output in model.graph.output:
@@ -73,7 +81,7 @@ def write(origin: StrPath, path: Path, options: Options) -> Exported:
             copy_whole(weights, target)
         write_whole(path, model.SerializeToString())
     outputs = {name: prepared.outputs[key] for key, name in names.items()}
-    nodes = sum(1 for _ in graph.walk()), "node"
+    nodes = _count_nodes(model.graph), "node"
     ends = prepared.inputs, outputs, prepared.states
     return Exported(files, nodes, prepared.graph_def, *ends, comparison)
 
@@ -106,6 +114,11 @@ def _translate(prepared: Prepared, scalars: set[str], perms: _Perms, opset: int)
     clean(out.graph, opset)
     versions.convert(out.graph, opset)
     return out.graph
+
+
+def _count_nodes(graph: Any) -> int:
+    inner = (each.g for node in graph.node for each in node.attribute if each.HasField("g"))
+    return len(graph.node) + sum(map(_count_nodes, inner))
 
 
 def _output_names(prepared: Prepared) -> dict[str, str]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import shlex
 import warnings
 
 import numpy as np
@@ -17,6 +19,7 @@ from dfgraph_proto.tensors import encode_shape
 
 _LAYERS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative", "MatMul")
 _SCALINGS = ("Add", "AddV2", "Cast", "Identity", "Mul", "RealDiv", "Sub")
+_SWITCHES = (("b", "train|learning_phase", "false"), ("f", "keep", "1"))
 _RANKS = (1, 2, 3, 4, 5, 0)
 _COMPARISONS = ("Equal", "SquaredDifference", "Sub")
 
@@ -31,6 +34,20 @@ def fix_defaults(prepared: Prepared) -> None:
             node.op = "Identity"
             node.attr["T"].type = node.attr["dtype"].type
             del node.attr["dtype"], node.attr["shape"]
+
+
+def mention_switches(prepared: Prepared) -> None:
+    """Say which inputs only choose between training and inference, by their type and name."""
+    for key, name in prepared.inputs.items():
+        tensor = prepared.graph.get_tensor_by_name(name)
+        is_lone = not tensor.dims and bool(tensor.consumers())
+        for kind, pattern, value in _SWITCHES if is_lone else ():
+            if tensor.dtype.numpy.kind == kind and re.search(pattern, key, re.IGNORECASE):
+                warnings.warn(
+                    f"The input {key!r} seems to be for training. For a file without it, which "
+                    f"is simpler and faster, pass --bind {shlex.quote(f'{key}={value}')}.",
+                    stacklevel=4,
+                )
 
 
 def choose_ranks(prepared: Prepared) -> set[str]:

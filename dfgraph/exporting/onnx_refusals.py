@@ -10,8 +10,9 @@ from dfgraph.backends.onnx.flow import Obstacles
 from dfgraph.core import dims, dtypes
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.core.traversal import reachable, upstream_of
-from dfgraph.exporting.preparing import Prepared, type_of
+from dfgraph.exporting.preparing import Prepared
 from dfgraph.formats.saveables import VARIABLE_TYPES
+from dfgraph.transforms.decisions import has_node
 
 
 def explain(obstacles: Obstacles, prepared: Prepared) -> str:
@@ -47,8 +48,8 @@ class _Cutter:
             return False
         is_flow = any(x.type.startswith("TensorArray") for x in (tensor.op, *tensor.consumers()))
         is_flow &= tensor.dtype is dtypes.float32 and not tensor.dims
-        is_named = bool(type_of(self.source, tensor.name))
-        return is_named and not is_flow and self.places.of(tensor) == Place()
+        is_plain = not is_flow and self.places.of(tensor) == Place()
+        return is_plain and has_node(self.source, tensor.op.name)
 
     def size(self, inputs: list[Tensor], outputs: list[Tensor]) -> int:
         """Return how many numbers the weights between some tensors have."""

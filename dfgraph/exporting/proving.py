@@ -17,7 +17,7 @@ from dfgraph.inference.examples import features_of, serialize
 from dfgraph.runtime.regions import numpy_alone
 from dfgraph.runtime.session import Session
 from dfgraph.transforms.capturing import variable_values
-from dfgraph.transforms.comparing import Comparison
+from dfgraph.transforms.comparing import Comparison, Probe
 from dfgraph.transforms.reshaping import relabel
 
 Run = Callable[[dict[str, Any]], Mapping[str, Any]]
@@ -29,11 +29,12 @@ It raises `NotImplementedError`, with the reason, if that cannot be run here.
 
 @numpy_alone()  # Or else ONNX Runtime would be compared with itself.
 def prove(
-    prepared: Prepared, run: Run | None = None, is_other_engine: bool = False
+    prepared: Prepared, run: Run | None = None, engine: Callable[[Prepared], Run] | None = None
 ) -> Comparison | None:
     """Compare `run`, or else the prepared graph, with the source. A difference is a `ValueError`.
 
     The result says which outputs could not be compared, and why. It is None if that was not wanted.
+    If `run` is on another engine, `engine` makes such a function for other outputs.
     """
     source, graph = prepared.source, prepared.source.ends.graph
     feeds, tolerance = source.by_tensor(source.options.feeds), source.options.tolerance
@@ -50,14 +51,26 @@ def prove(
     examples = {x: made for x in required if x not in feeds and (made := _examples(prepared, x))}
     feeds |= examples
     original, result = _Original(prepared), _Result(prepared, run)
+    # Measuring what rounding does takes further runs, which must not change any state.
+    is_other_engine = bool(engine) and not prepared.states
+    probe = None if prepared.states else _probe(prepared, engine)
+    settings = prepared.bound, tolerance, is_other_engine, probe
     for _ in range(2 if prepared.states else 1):  # A second call shows that the state is read.
         comparison = transforms.compare_outputs(
-            original, result, required, fetches, feeds, prepared.bound, tolerance, is_other_engine
+            original, result, required, fetches, feeds, *settings
         )
         if comparison.skipped:
             break
     comparison.generated += examples
     return comparison
+
+
+def _probe(prepared: Prepared, engine: Callable[[Prepared], Run] | None) -> Probe:
+    def probe(fetches: list[str], feeds: dict[str, Any]) -> list[Any]:
+        opened = replace(prepared, outputs=dict(zip(fetches, fetches, strict=True)))
+        return _Result(opened, engine and engine(opened)).run(fetches, feeds)
+
+    return probe
 
 
 def _examples(prepared: Prepared, name: str) -> Any:

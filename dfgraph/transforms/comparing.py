@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
 
-from dfgraph.core import errors
+from dfgraph.core import dtypes, errors
 from dfgraph.core.arrays import as_array, unequal_elements
 from dfgraph.core.callees import with_callees
 from dfgraph.core.graph import Graph
@@ -16,6 +18,7 @@ from dfgraph.core.importer import parse_edge
 from dfgraph.core.tensor import Operation
 from dfgraph.core.traversal import upstream_of
 from dfgraph.runtime.node_errors import cause_of
+from dfgraph.transforms.decisions import scores_behind
 from dfgraph.transforms.samples import nudged, samples
 from dfgraph_proto import RunOptions
 
@@ -26,6 +29,8 @@ _MOST_ROUNDING = 0.01
 _GUESS_TIMEOUT_MS = 60_000  # A made-up input can keep a loop going for ever.
 
 _Feeds = dict[str, Any]
+Probe = Callable[[list[str], _Feeds], Sequence[Any]]
+"""Runs a changed graph for any of its tensors, not only for its outputs."""
 
 
 class Runnable(Protocol):
@@ -56,12 +61,13 @@ def compare_outputs(
     bound: Mapping[str, Any] | None = None,
     tolerance: float = TOLERANCE,
     is_other_engine: bool = False,
+    probe: Probe | None = None,
 ) -> Comparison:
     """Run both graphs on `feeds`, and on made-up values for the other `inputs`.
 
     All names are of tensors. Only `original` is fed the values in `bound`. Raises `ValueError` if
     an output differs by more than `tolerance`, unless `changed` runs on another engine and that
-    engine's rounding can explain it.
+    engine's rounding can explain it. With a `probe`, it may also decide near ties another way.
     """
     present = changed.graph.operations  # Its inputs may have been given other shapes.
     graphs = {x: changed.graph if parse_edge(x)[0] in present else original.graph for x in inputs}
@@ -89,23 +95,93 @@ def compare_outputs(
         raise ValueError(
             f"The new graph fails where the original runs: {cause_of(error)}."
         ) from None
+    trial = _Trial(original, changed, outputs, fed, given, tolerance, is_other_engine, probe)
     for name, want, got in zip(outputs, expected, found, strict=True):
-        difference, allowed = _difference(want, got), max(tolerance, _precision(want))
-        if difference <= allowed:
-            comparison.differences[name] = difference
-        elif source := _random_source(changed, name, list(given)):
-            comparison.skipped[name] = f"it depends on the random op {source!r}"
-        elif is_other_engine and (cause := _rounding(original, changed, name, fed, want, got)):
-            comparison.skipped[name] = cause
+        if isinstance(verdict := trial.judge(name, want, got), str):
+            comparison.skipped[name] = verdict
         else:
-            amount = (
-                f"by {difference:.2g} of its largest value" if difference < np.inf else "wholly"
-            )
-            raise ValueError(
-                f"The new graph's {name!r} differs from the original's {amount}, "
-                f"and the tolerance is {allowed:g}."
-            )
+            comparison.differences[name] = verdict
     return comparison
+
+
+@dataclass
+class _Trial:
+    """Two graphs and one set of inputs. The original was `fed`, and the changed one `given`."""
+
+    original: Runnable
+    changed: Runnable
+    outputs: Sequence[str]
+    fed: _Feeds
+    given: _Feeds
+    tolerance: float
+    is_other_engine: bool
+    probe: Probe | None
+
+    def judge(self, name: str, want: Any, got: Any) -> float | str:
+        """Return an output's difference, or why it tells nothing. A fault is a `ValueError`."""
+        difference, allowed = _difference(want, got), max(self.tolerance, _precision(want))
+        if difference <= allowed:
+            return difference
+        if source := _random_source(self.changed, name, list(self.given)):
+            return f"it depends on the random op {source!r}"
+        if self.steered and _difference(self.steered[0][name], got) <= allowed:
+            return self.steered[1]
+        if cause := self.rounding(name, self.fed, want, got):
+            return cause
+        amount = f"by {difference:.2g} of its largest value" if difference < np.inf else "wholly"
+        raise ValueError(
+            f"The new graph's {name!r} differs from the original's {amount}, "
+            f"and the tolerance is {allowed:g}."
+        )
+
+    @cached_property
+    def steered(self) -> tuple[_Feeds, float | str] | None:
+        """The original's outputs when it decides on the changed graph's scores, if those agree.
+
+        With them comes the verdict on the scores.
+        """
+        ends = list(map(self.changed.graph.get_tensor_by_name, self.outputs))
+        if not (self.probe and (stages := scores_behind(ends, self.original.graph, self.fed))):
+            return None
+        names, fed, largest, doubt = list(chain(*stages)), dict(self.fed), 0.0, None
+        try:
+            scores = dict(zip(names, self.probe(names, self.given), strict=True))
+            for stage in stages:
+                for name, want in zip(stage, self.original.run(stage, fed), strict=True):
+                    largest = max(largest, difference := _difference(want, scores[name]))
+                    if difference > max(self.tolerance, _precision(want)) and not (
+                        doubt := self.rounding(name, fed, want, scores[name])
+                    ):
+                        return None
+                fed |= {name: scores[name] for name in stage}
+            found = self.original.run(list(self.outputs), fed)
+        except (errors.OpError, ValueError):  # Not every tensor can be fed.
+            return None
+        return dict(zip(self.outputs, found, strict=True)), doubt or largest
+
+    def rounding(self, name: str, feeds: _Feeds, want: Any, got: Any) -> str | None:
+        """Say why these inputs cannot tell a fault from rounding, if they cannot."""
+        if not self.is_other_engine or (difference := _difference(want, got)) == np.inf:
+            return None
+        node = self.changed.graph.get_tensor_by_name(name).op
+        while node.spec.is_identity or node.type in ("Reshape", "Squeeze"):
+            node = node.inputs[0].op
+        if node.type == "Sigmoid" and np.abs(want - got).max() <= 2 * np.finfo(np.float32).eps:
+            return "its values are within rounding of 0 on these inputs"
+        noise = _difference(want, self.original.run([name], nudged(self.as_floats(feeds)))[0])
+        if difference <= min(_NOISE_MARGIN * noise, _MOST_ROUNDING):
+            return (
+                f"it differs by {difference:.2g}, but rounding these inputs another way moves the "
+                f"original's by {noise:.2g}"
+            )
+        return None
+
+    def as_floats(self, feeds: _Feeds) -> _Feeds:
+        """Also feed the floats that pictures of bytes are cast to, since bytes cannot be nudged."""
+        tensors = map(self.original.graph.get_tensor_by_name, feeds)
+        users = [user for x in tensors if x.dtype is dtypes.uint8 for user in x.consumers()]
+        casts = [x.outputs[0].name for x in users if x.type == "Cast"]
+        return feeds | dict(zip(casts, self.original.run(casts, feeds), strict=True))
 
 
 def _reference(
@@ -136,26 +212,6 @@ def _difference(expected: Any, found: Any) -> float:
     if want.dtype.kind in "iu" or not np.isfinite(gaps).all():
         return np.inf
     return float(gaps.max()) / (float(np.abs(want[np.isfinite(want)]).max()) or 1)
-
-
-def _rounding(
-    original: Runnable, changed: Runnable, output: str, feeds: _Feeds, want: Any, got: Any
-) -> str | None:
-    """Say why these inputs cannot tell a fault from rounding, if they cannot."""
-    if (difference := _difference(want, got)) == np.inf:
-        return None
-    node = changed.graph.get_tensor_by_name(output).op
-    while node.spec.is_identity or node.type in ("Reshape", "Squeeze"):
-        node = node.inputs[0].op
-    if node.type == "Sigmoid" and np.abs(want - got).max() <= 2 * np.finfo(np.float32).eps:
-        return "its values are within rounding of 0 on these inputs"
-    noise = _difference(want, original.run([output], nudged(feeds))[0])
-    if difference <= min(_NOISE_MARGIN * noise, _MOST_ROUNDING):
-        return (
-            f"it differs by {difference:.2g}, but rounding these inputs another way moves the "
-            f"original's by {noise:.2g}"
-        )
-    return None
 
 
 def _random_source(session: Runnable, output: str, fed: Sequence[str]) -> str | None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import base64
 import io
 import itertools
+import math
+import re
 import wave
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -14,14 +16,17 @@ import numpy as np
 from dfgraph.core import dims
 from dfgraph.core.callees import with_callees
 from dfgraph.core.dims import Dims
-from dfgraph.core.tensor import Tensor
-from dfgraph.core.traversal import reachable
+from dfgraph.core.static import constant_value
+from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.core.traversal import reachable, upstream_of
+from dfgraph.transforms.tables import LOADERS
 from dfgraph_proto.tensors import Array
 
 _SIZES = ((2, 32), (2, 1), (2, 128), (128, 32))  # For an unknown first dimension, and the others.
 # For an unknown rank: a number, colour and grey images, rows and sequences.
 _LAYOUTS = ((), (None, None, None, 3), (None, None, None, 1), (None, None), (None, None, None))
 _MOST_ELEMENTS = 1 << 26
+_LENGTHS = re.compile(r"len(s|gths?)?(?![a-z])|sequence_?mask")
 
 
 def samples(tensors: Sequence[Tensor], number: float) -> Iterator[dict[str, Array]]:
@@ -29,14 +34,37 @@ def samples(tensors: Sequence[Tensor], number: float) -> Iterator[dict[str, Arra
 
     A lone float is `number`.
     """
-    tried = []
+    tried, lengths = [], [each.name for each in tensors if _holds_lengths(each)]
     for size, layout in itertools.product(_SIZES, _LAYOUTS):
-        shapes = [_shape(each.dims, size, layout) for each in tensors]
-        if shapes not in tried:
-            tried.append(shapes)
-            random = np.random.default_rng(0)
-            pairs = zip(tensors, shapes, strict=True)
-            yield {each.name: _made_up(each, shape, number, random) for each, shape in pairs}
+        shapes = [_shape(_likely_dims(each), size, layout) for each in tensors]
+        if shapes in tried:
+            continue
+        tried.append(shapes)
+        random = np.random.default_rng(0)
+        pairs = zip(tensors, shapes, strict=True)
+        guess = {each.name: _made_up(each, shape, number, random) for each, shape in pairs}
+        steps = min((shape[1] for shape in shapes if len(shape) > 1), default=1)
+        for longest in dict.fromkeys([steps, 1] if lengths else [1]):
+            yield guess | {name: _lengths(guess[name], longest) for name in lengths}
+
+
+def _holds_lengths(tensor: Tensor) -> bool:
+    """Whether it seems to say how many steps of each sequence count."""
+    names = [each.name.lower() for each in (tensor.op, *tensor.consumers())]
+    is_vector = tensor.dtype.is_integer and len(tensor.dims or ()) == 1
+    return is_vector and any(map(_LENGTHS.search, names))
+
+
+def _lengths(like: Array, longest: int) -> Array:
+    return np.linspace(longest, (longest + 1) // 2, like.size).astype(like.dtype)
+
+
+def _likely_dims(tensor: Tensor) -> Dims:
+    """A row of unknown length is as long as a reshape to items of a known size needs."""
+    for user in tensor.consumers() if tensor.dims == (None, None) else ():
+        if user.type == "Reshape" and user.inputs[0] is tensor and (new := user.outputs[0].dims):
+            return None, dims.product(new[1:]) if new[1:] else None
+    return tensor.dims
 
 
 def nudged(feeds: Mapping[str, Any]) -> dict[str, Any]:
@@ -63,7 +91,7 @@ def _made_up(
         raise ValueError(f"{tensor.name!r} would be too large, at {dims.show(shape)}")
     dtype = tensor.dtype.numpy
     if dtype.hasobject:
-        return np.full(shape, np.array(_file_for(tensor, random), object), object)
+        return _strings(tensor, shape, random)
     if not shape:  # A switch is mostly for training, and a count should not be zero.
         return np.array({"b": False, "i": 1, "u": 1}.get(dtype.kind, number), dtype)
     if dtype.kind in "biu":  # Small numbers are valid indices and labels.
@@ -73,10 +101,35 @@ def _made_up(
     return random.random(shape).astype(dtype)
 
 
-def _file_for(tensor: Tensor, random: np.random.Generator) -> bytes:
-    """Return a picture or a sound if the graph goes on to decode one, and else nothing."""
+def _strings(tensor: Tensor, shape: tuple[int, ...], random: np.random.Generator) -> Array:
+    """Return files if the graph goes on to decode them, and words if it looks them up."""
     users = reachable([tensor.op], lambda x: [to for out in x.outputs for to in out.consumers()])
-    types, file = {each.type for each in with_callees(list(users))}, io.BytesIO()
+    types = {each.type for each in with_callees(list(users))}
+    file, words = _file_for(types, random), [word for each in users for word in _keys(each)]
+    if file or not words or any(each.startswith(("Parse", "DecodeCSV")) for each in types):
+        return np.full(shape, np.array(file, object), object)
+    count = 3 if types & {"StringSplit", "StringSplitV2"} else 1
+    picks = random.integers(len(words), size=(math.prod(shape), count))
+    return np.array([b" ".join(words[i] for i in row) for row in picks], object).reshape(shape)
+
+
+def _keys(node: Operation) -> list[bytes]:
+    """Return the strings that a lookup's table is filled with, if they are constant."""
+    if not node.type.startswith("LookupTableFind"):
+        return []
+    loaders = [x for x in upstream_of([node.inputs[0].op]) if x.type.startswith(LOADERS)]
+    found = (constant_value(each.inputs[1]) for each in loaders)
+    return [
+        key
+        for x in found
+        if x is not None and x.ndim and x.dtype.hasobject
+        for key in x.ravel().tolist()
+    ]
+
+
+def _file_for(types: set[str], random: np.random.Generator) -> bytes:
+    """Return a picture or a sound if ops of these types decode one, and else nothing."""
+    file = io.BytesIO()
     if types & {"DecodeJpeg", "DecodePng", "DecodeImage"} and "ReadFile" not in types:
         from PIL import Image
 

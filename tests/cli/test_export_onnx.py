@@ -213,3 +213,78 @@ def test_a_wrong_row_writes_nothing(dfg, model, monkeypatch, factor):
 def test_rounding_is_no_fault_and_no_proof(dfg):
     saved(tf.sigmoid(tf.placeholder(tf.float32, [2], "x") - 30, "y"))
     assert "Could not compare y:0" in dfg("export model.pb -o out.onnx").stderr
+
+
+def skewed(monkeypatch, op_type, factors):
+    """Make the row of an op type give slightly other values, as another engine may."""
+    row = table.ROWS[op_type]
+
+    def function(out, *args):
+        return out.add("Mul", row.function(out, *args), np.float32(factors))
+
+    monkeypatch.setitem(table.ROWS, op_type, row._replace(function=function))
+
+
+@pytest.mark.parametrize("in_loop", [False, True])
+def test_a_tie_may_go_either_way_but_the_scores_must_agree(dfg, monkeypatch, in_loop):
+    scores = tf.exp(tf.tile(tf.placeholder(tf.float32, [None, 1], "x"), [1, 2]))
+    best = tf.map_fn(tf.argmax, scores, tf.int64) if in_loop else tf.argmax(scores, 1)
+    saved(tf.identity(best, "y"))
+    skewed(monkeypatch, "Exp", [1, 1 + 1e-6])
+    assert "Compared 1 output" in dfg("export model.pb -o out.onnx").stdout
+    assert run({"x": np.float32([[1]])}) == {"y": [1]}
+    skewed(monkeypatch, "Exp", [1, 1.001])
+    assert "differs from the original's" in dfg("export model.pb -o out.onnx", 1).stderr
+
+
+def test_a_wrong_decision_is_a_fault(dfg, monkeypatch):
+    saved(tf.argmax(tf.exp(tf.placeholder(tf.float32, [None, 3], "x")), 1, name="y"))
+    wrong = table.Row(lambda out, _, x, axis: out.add("ArgMin", x, axis=1, keepdims=0), False)
+    monkeypatch.setitem(table.ROWS, "ArgMax", wrong)
+    assert "differs from the original's" in dfg("export model.pb -o out.onnx", 1).stderr
+
+
+def test_made_up_lengths_fit_the_sequences(dfg):
+    x, lengths = tf.placeholder(tf.float32, [None, 7]), tf.placeholder(tf.int32, [None], "seq_len")
+    saved(tf.multiply(x, tf.sequence_mask(lengths, dtype=x.dtype), "y"))
+    with tf.control_dependencies([tf.assert_greater(lengths, 1)]):
+        saved(tf.identity(x, "z"))
+    assert "Compared 2 outputs" in dfg("export model.pb -o out.onnx --outputs y,z").stdout
+
+
+def test_made_up_rows_fit_a_reshape(dfg):
+    saved(tf.reshape(tf.placeholder(tf.float32, name="x"), [-1, 7, 5], "y"))
+    assert "Compared 1 output" in dfg("export model.pb -o out.onnx").stdout
+
+
+def test_made_up_texts_have_the_words_of_a_table(dfg, monkeypatch):
+    words = tf.string_split(tf.placeholder(tf.string, [None], "x")).values
+    entries = tf.lookup.KeyValueTensorInitializer(["one", "two"], [1.0, 2.0])
+    tf.exp(tf.lookup.StaticHashTable(entries, -np.inf).lookup(words), "y")
+    tf.train.export_meta_graph("model.meta")
+    assert "Compared 1 output" in dfg("export model.meta -o out.onnx --outputs y").stdout
+    skewed(monkeypatch, "Exp", 2)  # This shows only for a word that is found.
+    assert "differs" in dfg("export model.meta -o out.onnx --outputs y", 1).stderr
+
+
+def test_inputs_for_training_are_pointed_out(dfg):
+    x, keep = tf.placeholder(tf.float32, [2], "x"), tf.placeholder(tf.float32, [], "keep_prob")
+    is_training = tf.placeholder(tf.bool, [], "phase_train")
+    saved(tf.identity(tf.cond(is_training, lambda: x * keep, lambda: x), "y"))
+    said = dfg("export model.pb -o out.onnx").stderr
+    assert "--bind keep_prob=1." in said
+    assert "--bind phase_train=false." in said
+    assert not dfg("export model.pb -o out.onnx --bind phase_train=false").stderr
+
+
+def test_a_refusal_names_a_cut_within_a_call(dfg):
+    def network(text):
+        return [tf.exp(tf.string_to_number(text, name="number"))]
+
+    x = tf.placeholder(tf.string, [None], "x")
+    function = trace(network, [(x.dtype, x.dims)], "network").function
+    call = apply_op("PartitionedCall", [x], Tout=[tf.float32], f=function, name="call")
+    saved(tf.identity(call.outputs[0], "y"))
+    assert dfg("export model.pb -o out.onnx", 1).stderr.endswith("--inputs call/number:0.\n")
+    dfg("export model.pb -o out.onnx --inputs call/number:0")
+    assert run({"call/number:0": np.float32([0])}) == {"y": [1]}
