@@ -52,6 +52,7 @@ from dfgraph.api.contrib.layers.summaries import (
 from dfgraph.api.contrib.layers.utils import collect_named_outputs, convert_collection_to_dict
 from dfgraph.api.contrib.layers.weighted import (
     bias_add,
+    conv2d_in_plane,
     conv2d_transpose,
     convolution2d,
     embed_sequence,
@@ -79,6 +80,7 @@ __all__ = [
     "collect_named_outputs",
     "conv1d",
     "conv2d",
+    "conv2d_in_plane",
     "conv2d_transpose",
     "conv3d",
     "convert_collection_to_dict",

@@ -217,6 +217,67 @@ class _Depthwise(layers.SeparableConv2D):
         return self._finish(output, self._format)
 
 
+class _InPlane(layers.Conv2D):
+    """One filter for all channels, each of which it convolves apart."""
+
+    def build(self, input_shape: TensorShape) -> None:
+        self._copies = self._channels(input_shape)
+        self.kernel = self.add_weight(
+            "kernel", (*self.kernel_size, 1, 1), **self._options("kernel")
+        )
+        self._add_bias(self._copies)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        kernel = tf.tile(self.kernel, [1, 1, self._copies, 1])
+        output = nn.depthwise_conv2d(inputs, kernel, [1, *self.strides, 1], self._op_padding)
+        return self._finish(output, self._format)
+
+
+@add_arg_scope
+def conv2d_in_plane(
+    inputs: TensorLike,
+    kernel_size: Sizes,
+    stride: Sizes = 1,
+    padding: str = "SAME",
+    activation_fn: Activation = nn.relu,
+    normalizer_fn: Normalizer = None,
+    normalizer_params: Mapping[str, Any] | None = None,
+    weights_initializer: Any = XAVIER,
+    weights_regularizer: Regularizer | None = None,
+    biases_initializer: Any = ZEROS,
+    biases_regularizer: Regularizer | None = None,
+    reuse: Reuse = None,
+    variables_collections: VariableKeys = None,
+    outputs_collections: Keys = None,
+    trainable: bool = True,
+    scope: Scope = None,
+) -> Tensor:
+    """Convolve each channel with the same filter."""
+    common = _Common(
+        activation_fn,
+        normalizer_fn,
+        normalizer_params,
+        biases_initializer,
+        biases_regularizer,
+        reuse,
+        variables_collections,
+        outputs_collections,
+        trainable,
+        scope,
+    )
+    return common.apply(
+        _InPlane,
+        "ConvInPlane",
+        inputs,
+        filters=1,
+        kernel_size=kernel_size,
+        strides=stride,
+        padding=padding,
+        kernel_initializer=weights_initializer,
+        kernel_regularizer=weights_regularizer,
+    )
+
+
 @add_arg_scope
 def separable_conv2d(
     inputs: TensorLike,
