@@ -102,7 +102,7 @@ def parallel_read(
     min_after_dequeue: int = 128,
     seed: int | None = None,
     scope: str | None = None,
-) -> list[Tensor]:
+) -> Any:
     """Return a key and a record from a queue that several readers fill."""
     files, types = get_data_files(data_sources), dtypes or [tf.string, tf.string]
     with tf.name_scope(scope, "parallel_read"):
@@ -124,7 +124,7 @@ def single_pass_read(
     reader_class: Callable[..., Any],
     reader_kwargs: Mapping[str, Any] | None = None,
     scope: str | None = None,
-) -> tuple[Tensor, Tensor]:
+) -> Any:
     """Return a key and a record, going through the files once and in order."""
     files = get_data_files(data_sources)
     with tf.name_scope(scope, "single_pass_read"):

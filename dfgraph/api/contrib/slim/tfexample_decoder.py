@@ -127,10 +127,10 @@ class Image(ItemHandler):
     def _decode(self, is_raw: tf.Tensor, encoded: tf.Tensor) -> tf.Tensor:
         def decompress() -> tf.Tensor:
             # This op reads the other formats too.
-            image = tf.image.decode_jpeg(encoded, self._channels, dct_method=self._dct_method)
-            return tf.cast(image, self._dtype)
+            pixels = tf.image.decode_jpeg(encoded, self._channels, dct_method=self._dct_method)
+            return tf.cast(pixels, self._dtype)
 
-        image = tf.cond(is_raw, lambda: tf.decode_raw(encoded, self._dtype), decompress)
+        image: tf.Tensor = tf.cond(is_raw, lambda: tf.decode_raw(encoded, self._dtype), decompress)
         if self._shape is not None:
             return tf.reshape(image, self._shape)
         image.set_shape([None, None, self._channels])

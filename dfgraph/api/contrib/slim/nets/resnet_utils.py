@@ -132,7 +132,7 @@ class Version(NamedTuple):
             """Return the logits, or without `num_classes` the features, and each layer's output."""
             with tf.variable_scope(scope, self.name, [inputs], reuse=reuse) as own:
                 key = f"{own.original_name_scope}_end_points"
-                collecting = [layers.conv2d, self.unit, stack_blocks_dense]
+                collecting: list[Any] = [layers.conv2d, self.unit, stack_blocks_dense]
                 with (
                     arg_scope(collecting, outputs_collections=key),
                     arg_scope([layers.batch_norm], is_training=is_training),
