@@ -20,7 +20,7 @@ from dfgraph.ops.array.arguments import (
     unknown_sizes,
     zero_of,
 )
-from dfgraph.ops.array.rows import combine_rows
+from dfgraph.ops.array.rows import added_to_zeros
 from dfgraph.ops.checking import checked
 from dfgraph.ops.kit import (
     Array,
@@ -314,8 +314,7 @@ class ScatterNd(MultiIndexed):
         def scatter(indices: Array, updates: Array, shape: Array) -> Array:
             result = filled(int_vector(shape, "the shape"), zero)
             check_scatter(result.shape, indices.shape, updates.shape)
-            combine_rows(np.add, *locate(result, indices), updates)
-            return result
+            return added_to_zeros(*locate(result, indices), updates).reshape(result.shape)
 
         return scatter
 
@@ -403,7 +402,9 @@ class DynamicPartition(Op):
         def partition(data: Array, partitions: Array) -> list[Array]:
             row_shape(data.shape, partitions.shape)
             check_indices(partitions, self.num_partitions, "partitions")
-            return [data[partitions == part] for part in range(self.num_partitions)]
+            rows = data.reshape(partitions.size, *data.shape[partitions.ndim :])
+            owners = partitions.reshape(-1)
+            return [rows.compress(owners == part, 0) for part in range(self.num_partitions)]
 
         return partition
 
