@@ -223,7 +223,8 @@ def test_nor_is_the_header_of_an_array():
     with open("x.npy", "wb") as file:
         header = {"descr": "<f4", "fortran_order": False, "shape": (1 << 30,)}
         np.lib.format.write_array_header_1_0(file, header)
-    said = capped("tf.inference.read_feeds(tf.load('m'), [('x', '@x.npy')])")
+    code = "from dfgraph.inference import read_feeds; read_feeds(tf.load('m'), [('x', '@x.npy')])"
+    said = capped(code)
     assert said.startswith("Cannot read an array from x.npy")
 
 
