@@ -13,6 +13,7 @@ from dfgraph.backends.onnx.cleaning import clean
 from dfgraph.backends.onnx.flow import translate_tensors
 from dfgraph.backends.onnx.graph import OPSET
 from dfgraph.backends.onnx.serializing import to_model
+from dfgraph.core.building import apply_op
 
 cells = tf.nn.rnn_cell
 
@@ -249,6 +250,26 @@ def test_unrolled_cells_become_recurrent_layers(stride):
     assert (layers_in(ops), ops["Sigmoid"]) == ({"LSTM": 1, "GRU": 1}, 0)
 
 
+SPLITS = {
+    "rows": lambda x: tf.split(tf.reshape(tf.transpose(x, [1, 0, 2]), [-1, 4]), 5),
+    "columns": lambda x: tf.split(tf.reshape(x, [-1, 20]), 5, 1),
+    "squeezed": lambda x: [tf.squeeze(each, [1]) for each in tf.split(x, 5, 1)],
+    "indexed": lambda x: [x[:, step, :] for step in range(5)],
+}
+
+
+@pytest.mark.parametrize("is_tuple", [True, False])
+@pytest.mark.parametrize("split", SPLITS)
+def test_unrolled_cells_take_steps_that_are_split_in_any_way(split, is_tuple):
+    def network(x):
+        cell = cells.BasicLSTMCell(3, state_is_tuple=is_tuple)
+        return tf.nn.static_rnn(cell, SPLITS[split](x), dtype=x.dtype)
+
+    ops = ops_of(network, SEQUENCES, known=ALL_BUT_BATCH)
+    assert layers_in(ops) == {"LSTM": 1}
+    assert ops["Sigmoid"] == 0
+
+
 def test_steps_with_weights_of_their_own_stay_apart():
     def network(x):
         h = tf.zeros([tf.shape(x)[0], 2])
@@ -302,6 +323,30 @@ def test_masked_cells_become_recurrent_layers(layers, make_cell, gives_zeros):
 
     mask = np.array([[1, 0, 0, 1, 0], [1, 1, 0, 0, 0], [0, 1, 0, 1, 1]], bool)
     assert layers_in(ops_of(network, SEQUENCES, mask, known=slice(2, None))) == layers
+
+
+def test_a_sequence_that_goes_round_the_loop_is_read_from_outside():
+    def network(x):
+        def body(time, h, steps):
+            row = tf.gather(steps, time)
+            return time + 1, tf.tanh(row @ weights(4, 4) + h @ -weights(4, 4)), steps
+
+        return tf.while_loop(lambda time, *_: time < 3, body, [0, x[0], x])[1:]
+
+    assert layers_in(ops_of(network, SEQUENCES, known=slice(None))) == {"RNN": 1}
+
+
+def test_block_cells_become_recurrent_layers():
+    def gru(h, row):
+        parameters = weights(8, 8), weights(8, 4), weights(8), weights(4)
+        return apply_op("GRUBlockCell", row, h, *parameters).outputs[3]
+
+    def network(x):
+        parameters = weights(8, 16), *weights(3, 4), weights(16)
+        lstm = apply_op("BlockLSTM", np.int64(3), x, x[0], x[1], *parameters, cell_clip=-1.0)
+        return tf.scan(gru, lstm.outputs[6], x[2])
+
+    assert layers_in(ops_of(network, SEQUENCES, known=slice(None))) == {"LSTM": 1, "GRU": 1}
 
 
 def test_transposes_leave_both_branches():

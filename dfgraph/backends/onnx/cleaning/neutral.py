@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
 from typing import Any
 
 from dfgraph.backends.onnx.builder import OnnxBuilder
@@ -27,6 +28,37 @@ def neutral_element(out: OnnxBuilder, node: OnnxNode) -> Replacement:
         if (neutral and _keeps_all(other)) or (uniform_value(other) == neutral and _fits(other, x)):
             return x
     return None
+
+
+@RULES.on("Split")
+def parts_again(out: OnnxBuilder, node: OnnxNode) -> Replacement:
+    """The first LSTM cells joined their two states, for the next step to split them."""
+    axis, whole = node.attrs.get("axis", 0), node.inputs[0].made_by("Concat")
+    if not whole or whole.attrs["axis"] != axis:
+        return None
+    joined, split = (
+        [x.dims and x.dims[axis] for x in each] for each in (whole.inputs, node.outputs)
+    )
+    return whole.inputs if all(joined) and joined == split else None
+
+
+@RULES.on("Loop")
+def unchanged_values(out: OnnxBuilder, loop: OnnxNode) -> Replacement:
+    """What goes round a loop as it is can be read from outside."""
+    body, starts = loop.attrs["body"], loop.inputs[2:]
+    carried = zip(body.inputs[2:], body.outputs[1:], starts, strict=False)
+    fixed = {now: start for now, following, start in carried if now is following}
+    if not fixed:
+        return None
+    results = [fixed.get(x, y) for x, y in zip_longest(body.inputs[2:], loop.outputs)]
+    for position in reversed([i for i, x in enumerate(body.inputs[2:]) if x in fixed]):
+        loop.drop_carried(position)
+    for node in body.walk():
+        node.inputs = [fixed.get(each, each) for each in node.inputs]
+    for graph in (body, *(each for node in body.walk() for each in node.subgraphs())):
+        graph.outputs = [fixed.get(each, each) for each in graph.outputs]
+    out.graph.nodes.append(loop)
+    return results
 
 
 def _fits(other: Wire, x: Wire) -> bool:

@@ -47,10 +47,11 @@ def _rewrite(out: OnnxBuilder, graph: OnnxGraph, rules: Rules, new: dict[Wire, W
             with out.subgraph():
                 _rewrite(out, inner, rules, new)
         out.scope = node.name
+        outputs = list(node.outputs)  # A rule may take some from the node.
         offers = (rule(out, node) for rule in rules.get(node.type, ()))
         found = next(filter(None, offers), None) or out.keep(node)
         results = [found] if isinstance(found, Wire) else found
-        for old, wire in zip(node.outputs, results, strict=True):
+        for old, wire in zip(outputs, results, strict=True):
             if wire is not old:
                 new[old] = shaped(wire, old.dims)
                 wire.uses += old.uses

@@ -10,29 +10,63 @@ import numpy as np
 
 from dfgraph.backends.onnx.builder import OnnxBuilder, shaped
 from dfgraph.backends.onnx.cleaning.cells import Cell, add_layer, gated_cells
-from dfgraph.backends.onnx.cleaning.gates import Gates, Mismatch, Step, expect
-from dfgraph.backends.onnx.cleaning.rewriting import Replacement, Rules, rewrite
+from dfgraph.backends.onnx.cleaning.gates import Gates, Mismatch, Step, expect, width
+from dfgraph.backends.onnx.cleaning.rewriting import Replacement, Rules, constant_ints, rewrite
 from dfgraph.backends.onnx.graph import OnnxGraph, OnnxNode, Wire
 from dfgraph.core import dtypes
 
 
-class _Copy(NamedTuple):
-    """One step, which takes row `time` of `x` along `axis`."""
+class _Sequence(NamedTuple):
+    """A tensor whose time is `axis`. A matrix has that and its neighbour as one, in `pieces`."""
 
     x: Wire
     axis: int
+    pieces: int = 0
+
+    def by_time(self, out: OnnxBuilder) -> Wire:
+        x = self.x
+        if self.pieces:
+            sizes = [-1, self.pieces, width(x) // self.pieces]
+            x = out.reshape(x, sizes if self.axis else [self.pieces, -1, width(x)])
+        return out.transpose(x, [self.axis, 1 - self.axis, 2])
+
+
+class _Copy(NamedTuple):
+    """One step, which takes row `time` of a sequence."""
+
+    sequence: _Sequence
     time: int
     olds: list[Wire]
     news: list[Wire]
 
 
+def _row(wire: Wire) -> tuple[_Sequence, int] | None:
+    """Return the sequence that a matrix is one step of, by indexing or splitting, and which."""
+    if (node := wire.made_by("Gather")) and len(node.inputs[0].dims or ()) == 3:
+        x, index = node.inputs
+        is_row = index.dims == () and index.constant is not None
+        return (_Sequence(x, node.attrs.get("axis", 0) % 3), index.number) if is_row else None
+    squeeze = wire.made_by("Squeeze")
+    piece = squeeze.inputs[0] if squeeze else wire
+    if not (node := piece.made_by("Split")) or not _is_even(node):
+        return None
+    x, time = node.inputs[0], node.outputs.index(piece)
+    if not (x.dims and x.dims[-1]) or x.rank != (3 if squeeze else 2):
+        return None
+    axis = node.attrs.get("axis", 0) % x.rank
+    if squeeze:
+        return (_Sequence(x, axis), time) if constant_ints(squeeze, 1) == [axis] else None
+    count = len(node.outputs)  # Two pieces are the states of an LSTM.
+    return (_Sequence(x, axis, count), time) if count > 2 else None
+
+
+def _is_even(split: OnnxNode) -> bool:
+    return not split.inputs[1:] or split.inputs[1].number is not None
+
+
 class _Rows(Gates):
     def source(self, wire: Wire) -> Wire | Step:
-        node = wire.made_by("Gather")
-        is_row = node and node.inputs[1].dims == () and node.inputs[1].constant is not None
-        if node and is_row and len(node.inputs[0].dims or ()) == 3:
-            return Step(wire)
-        return wire
+        return Step(wire) if _row(wire) else wire
 
 
 def roll_up(graph: OnnxGraph, opset: int) -> None:
@@ -54,11 +88,10 @@ def _copy(cell: Cell, new: Wire) -> _Copy:
     h = expect(next((each for each in cell.gates[0].terms if isinstance(each, Wire)), None))
     step, *more = cell.inputs(h)
     expect(isinstance(step, Step) and not more)
-    gather = expect(step).wire.node
-    x, axis, time = gather.inputs[0], gather.attrs.get("axis", 0) % 3, gather.inputs[1].number
+    sequence, time = expect(_row(expect(step).wire))
     others = cell.updates if cell.op_type == "LSTM" else {}
-    expect(axis < 2 and time >= 0 and (others or h in cell.updates))
-    return _Copy(x, axis, time, [h, *others], [new, *others.values()])
+    expect(sequence.axis < 2 and time >= 0 and (others or h in cell.updates))
+    return _Copy(sequence, time, [h, *others], [new, *others.values()])
 
 
 def _first_layer(graph: OnnxGraph) -> tuple[Cell, list[_Copy]] | None:
@@ -75,7 +108,8 @@ def _first_layer(graph: OnnxGraph) -> tuple[Cell, list[_Copy]] | None:
 def _follows(run: list[_Copy], copy: _Copy) -> bool:
     strides = (1, -1) if len(run) == 1 else (run[1].time - run[0].time,)
     last = run[-1]
-    return copy[:2] == last[:2] and copy.olds == last.news and copy.time - last.time in strides
+    is_next = copy.sequence == last.sequence and copy.olds == last.news
+    return is_next and copy.time - last.time in strides
 
 
 def _alike(a: Cell, first: _Copy, b: Cell, second: _Copy) -> bool:
@@ -92,8 +126,7 @@ def _replacing(cell: Cell, run: list[_Copy]) -> Rules:
     @rules.on("Add", "Mul")
     def replace(out: OnnxBuilder, node: OnnxNode) -> Replacement:
         if (wire := node.outputs[0]) is first.news[0]:
-            x, times = first.x, [each.time for each in run]
-            x = out.transpose(x, [first.axis, 1 - first.axis, 2])
+            x, times = first.sequence.by_time(out), [each.time for each in run]
             if times != list(range((x.dims and x.dims[0]) or 0)):
                 x = shaped(out.add("Gather", x, times), x.dims and (len(times), *x.dims[1:]))
             results.extend(add_layer(out, cell, first.olds[0], x, first.olds, None))

@@ -25,10 +25,14 @@ from dfgraph.backends.onnx.rows.slicing import flipped
 from dfgraph.backends.onnx.rows.sparse import to_sparse
 
 
+def _dense(x: Term, h: Term, weights: Term, bias: Term) -> Term:
+    return join([x, h], 1).shaped((None, None)) @ weights + bias
+
+
 @formula("LSTMBlockCell")
 def lstm_cell(node: Node, x: Term, memory: Term, h: Term, w: Term, *vectors: Term) -> list[Term]:
     spec, (wci, wcf, wco, b) = node.spec, vectors
-    logits = (join([x, h], 1) @ w + b).many("Split", [None] * 4, axis=1, num_outputs=4)
+    logits = _dense(x, h, w, b).many("Split", [None] * 4, axis=1, num_outputs=4)
     i, c, f, o = (logits[spec.gate_order.index(gate)] for gate in "icfo")
     f += getattr(spec, "forget_bias", 0)
     if spec.use_peephole:
@@ -45,8 +49,8 @@ def lstm_cell(node: Node, x: Term, memory: Term, h: Term, w: Term, *vectors: Ter
 def block_lstm(
     node: Node, count: Term, x: Term, memory: Term, h: Term, *weights: Term
 ) -> list[Term]:
-    def step(time: Term, memory: Term, h: Term) -> list[Term]:
-        outputs = lstm_cell(node, x.at(time), memory, h, *weights)
+    def step(time: Term, *states: Term) -> list[Term]:
+        outputs = lstm_cell(node, x.at(time), *[each.shaped(h.dims) for each in states], *weights)
         return [outputs[1], outputs[6], *outputs]
 
     count = count.reshape()
@@ -59,10 +63,10 @@ def gru_cell(
     node: Node, x: Term, h: Term, w_ru: Term, w_c: Term, b_ru: Term, b_c: Term
 ) -> list[Term]:
     reset, keep = (
-        (join([x, h], 1) @ w_ru + b_ru).Sigmoid().many("Split", [None] * 2, axis=1, num_outputs=2)
+        _dense(x, h, w_ru, b_ru).Sigmoid().many("Split", [None] * 2, axis=1, num_outputs=2)
     )
-    candidate = (join([x, h * reset], 1) @ w_c + b_c).Tanh()
-    return [reset, keep, candidate, keep * (h - candidate) + candidate]
+    candidate = _dense(x, h * reset, w_c, b_c).Tanh()
+    return [reset, keep, candidate, keep * h + (1 - keep) * candidate]
 
 
 @formula("GatherTree")
