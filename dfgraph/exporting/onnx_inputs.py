@@ -132,6 +132,8 @@ def _depths(tensor: Tensor) -> set[int]:
 
 
 def _keeps_depth(node: Operation, x: Tensor) -> bool:
+    if node.type.startswith(("BiasAdd", "FusedBatchNorm")):
+        return node.inputs[0] is x and not _is_nchw(node)
     if node.type == "ExpandDims":
         return constant_int(node.inputs[1]) in range(len(x.dims or ()))
     return node.type in _SCALINGS and all(each is x or each.dims == () for each in node.inputs)

@@ -8,11 +8,17 @@ from collections.abc import Iterable
 from dfgraph.autodiff.frames import Place, Places
 from dfgraph.backends.onnx.flow import Obstacles
 from dfgraph.core import dims, dtypes
+from dfgraph.core.registry import UnknownOp
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.core.traversal import reachable, upstream_of
 from dfgraph.exporting.preparing import Prepared
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.transforms.decisions import has_node
+
+_CUSTOM_LAYERS = (
+    "The code of a Lambda or custom layer is not read from a file: "
+    "pass it to dfgraph.exporting.export_graph as custom_layers."
+)
 
 
 def explain(obstacles: Obstacles, prepared: Prepared) -> str:
@@ -28,9 +34,13 @@ def explain(obstacles: Obstacles, prepared: Prepared) -> str:
     flag = max(cuts, key=lambda each: sizes[each] if cuts[each] else -1)
     advice = ""
     if cuts[flag]:
-        names = shlex.quote(",".join(each.name for each in cuts[flag]))
+        keys = {x: key for key, x in prepared.inputs.items() if x != f"{key}:0"}
+        names = shlex.quote(",".join(keys.get(each.name, each.name) for each in cuts[flag]))
         advice = f" To export the model without {'that' if len(sites) == 1 else 'them'}, "
         advice += f"cut it with {flag} {names}."
+    stored = prepared.source.stored
+    if stored and "Keras" in stored.form and any(type(x.spec) is UnknownOp for x in sites):
+        advice = f" {_CUSTOM_LAYERS}{advice}"
     return f"ONNX cannot express {obstacles}.{advice}"
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,8 @@ class Options:
     signature: str | None = None
     tags: Tags | None = None
     weights: StrPath | None = None
+    custom_layers: Mapping[str, Callable[..., Any]] | None = None
+    """Functions that build the layers whose code a Keras file lacks, as for `load`."""
     bound: Mapping[str, Any] = field(default_factory=dict)
     shapes: Mapping[str, Sequence[int | None]] = field(default_factory=dict)
     feeds: Mapping[str, Any] = field(default_factory=dict)

@@ -95,7 +95,7 @@ class Source:
 def read(path: StrPath, options: Options, needs_graph: bool = True) -> StoredModel:
     """Read a model, or if no graph is needed, also a checkpoint that has none."""
     read = formats.read_model if needs_graph else read_model_or_values
-    return read(path, options.tags, weights=options.weights)
+    return read(path, options.tags, weights=options.weights, custom_layers=options.custom_layers)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import itertools
 import math
 import re
 import wave
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -22,7 +23,8 @@ from dfgraph.core.traversal import reachable, upstream_of
 from dfgraph.transforms.tables import LOADERS
 from dfgraph_proto.tensors import Array
 
-_SIZES = ((2, 32), (2, 1), (2, 128), (128, 32))  # For an unknown first dimension, and the others.
+# For an unknown first dimension, and the others. The last are those that networks for images have.
+_SIZES = ((2, 32), (2, 1), (2, 128), (128, 32), (1, 32), (1, 224), (1, 256), (1, 299), (1, 300))
 # For an unknown rank: a number, colour and grey images, rows and sequences.
 _LAYOUTS = ((), (None, None, None, 3), (None, None, None, 1), (None, None), (None, None, None))
 _MOST_ELEMENTS = 1 << 26
@@ -35,7 +37,7 @@ def samples(tensors: Sequence[Tensor], number: float) -> Iterator[dict[str, Arra
     A lone float is `number`.
     """
     tried, lengths = [], [each.name for each in tensors if _holds_lengths(each)]
-    for size, layout in itertools.product(_SIZES, _LAYOUTS):
+    for size, layout in itertools.product(_sizes(tensors), _LAYOUTS):
         shapes = [_shape(_likely_dims(each), size, layout) for each in tensors]
         if shapes in tried:
             continue
@@ -46,6 +48,15 @@ def samples(tensors: Sequence[Tensor], number: float) -> Iterator[dict[str, Arra
         steps = min((shape[1] for shape in shapes if len(shape) > 1), default=1)
         for longest in dict.fromkeys([steps, 1] if lengths else [1]):
             yield guess | {name: _lengths(guess[name], longest) for name in lengths}
+
+
+def _sizes(tensors: Sequence[Tensor]) -> list[tuple[int, int]]:
+    """Add the batch size that most of the graph has written into it, although its inputs do not."""
+    later = reachable(tensors, lambda x: [y for node in x.consumers() for y in node.outputs])
+    batches = Counter(
+        x.dims[0] for x in later if x.dims and x.dims[0] and x.dims[1:] and x.dtype.is_floating
+    )
+    return [*_SIZES, *((batch, 32) for batch, _ in batches.most_common(2))]
 
 
 def _holds_lengths(tensor: Tensor) -> bool:
@@ -60,7 +71,9 @@ def _lengths(like: Array, longest: int) -> Array:
 
 
 def _likely_dims(tensor: Tensor) -> Dims:
-    """A row of unknown length is as long as a reshape to items of a known size needs."""
+    """A setting is a scalar, and a row is as long as a reshape to items of a known size needs."""
+    if tensor.dims is None and (tensor.dtype.is_bool or "keep" in tensor.name.lower()):
+        return ()
     for user in tensor.consumers() if tensor.dims == (None, None) else ():
         if user.type == "Reshape" and user.inputs[0] is tensor and (new := user.outputs[0].dims):
             return None, dims.product(new[1:]) if new[1:] else None

@@ -257,6 +257,11 @@ def test_made_up_rows_fit_a_reshape(dfg):
     assert "Compared 1 output" in dfg("export model.pb -o out.onnx").stdout
 
 
+def test_a_made_up_batch_has_the_size_that_the_graph_needs(dfg):
+    saved(tf.concat([tf.placeholder(tf.float32, [None, 3]), tf.ones([50, 2])], 1, "y"))
+    assert "Compared 1 output" in dfg("export model.pb -o out.onnx").stdout
+
+
 def test_made_up_texts_have_the_words_of_a_table(dfg, monkeypatch):
     words = tf.string_split(tf.placeholder(tf.string, [None], "x")).values
     entries = tf.lookup.KeyValueTensorInitializer(["one", "two"], [1.0, 2.0])
@@ -288,3 +293,9 @@ def test_a_refusal_names_a_cut_within_a_call(dfg):
     assert dfg("export model.pb -o out.onnx", 1).stderr.endswith("--inputs call/number:0.\n")
     dfg("export model.pb -o out.onnx --inputs call/number:0")
     assert run({"call/number:0": np.float32([0])}) == {"y": [1]}
+
+
+def test_a_made_up_switch_is_a_scalar_beside_a_picture(dfg):
+    x, switch = tf.placeholder(tf.float32, name="x"), tf.placeholder(tf.bool, name="switch")
+    saved(tf.identity(tf.cond(switch, lambda: x, lambda: convolution(x)), "z"))
+    assert "Compared 1 output" in dfg("export model.pb -o serve/saved_model.pb").stdout

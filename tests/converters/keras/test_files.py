@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import dfgraph as tf
+from dfgraph.exporting import export_graph
 from dfgraph_proto.limits import LimitError
 from tests.converters.keras.recordings import recorded
 
@@ -204,6 +205,15 @@ def test_the_code_of_a_lambda_is_never_read(monkeypatch):
         model(*PLAIN.inputs)
     assert not Path("ran").exists()
     PLAIN.check(tf.load(path, custom_layers={"mine": lambda x: x}))
+
+
+def test_a_lambda_is_exported_with_the_function_that_is_given():
+    layer = {"class_name": "Lambda", "config": {"name": "mine", "function": ["", None, None]}}
+    path = with_layers(lambda layers: layers.insert(2, layer))
+    with pytest.raises(ValueError, match="export_graph as custom_layers"):
+        export_graph(path, "model.onnx")
+    exported = export_graph(path, "model.onnx", custom_layers={"mine": lambda x: x / 2})
+    assert exported.comparison.differences
 
 
 @pytest.mark.parametrize(
