@@ -42,6 +42,7 @@ def write(origin: StrPath, path: Path, options: Options) -> Exported:
     versions.check_opset(opset := options.opset or OPSET)
     with opened(origin, path, options) as source, tempfile.TemporaryDirectory() as scratch:
         prepared = preparing.cut(source, at_pipelines=True)
+        onnx_inputs.require_some(prepared)
         onnx_inputs.fix_defaults(prepared)
         scalars = onnx_inputs.choose_ranks(prepared)
         preparing.freeze(prepared, simplify=True, fits_protobuf=False)

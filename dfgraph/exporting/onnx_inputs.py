@@ -24,6 +24,17 @@ _RANKS = (1, 2, 3, 4, 5, 0)
 _COMPARISONS = ("Equal", "SquaredDifference", "Sub")
 
 
+def require_some(prepared: Prepared) -> None:
+    """Refuse to take what fills a SavedModel's tables for the model, for want of a signature."""
+    source = prepared.source
+    is_guess = source.ends.declared is None and not source.options.outputs
+    if is_guess and not prepared.inputs and source.stored and source.stored.is_saved_model:
+        raise ValueError(
+            "The SavedModel has no signature, and no likely output that takes an input. "
+            "Name its outputs with --outputs, or save it again with a signature."
+        )
+
+
 def fix_defaults(prepared: Prepared) -> None:
     """Leave the inputs that nobody named at their defaults, so that training branches can go."""
     fed = prepared.source.by_tensor(prepared.source.options.feeds)

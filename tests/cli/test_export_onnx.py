@@ -299,3 +299,12 @@ def test_a_made_up_switch_is_a_scalar_beside_a_picture(dfg):
     x, switch = tf.placeholder(tf.float32, name="x"), tf.placeholder(tf.bool, name="switch")
     saved(tf.identity(tf.cond(switch, lambda: x, lambda: convolution(x)), "z"))
     assert "Compared 1 output" in dfg("export model.pb -o serve/saved_model.pb").stdout
+
+
+def test_a_saved_model_with_no_signature_and_no_input_is_refused(dfg):
+    tf.identity(tf.constant(1.0) * 2, "y")
+    builder = tf.saved_model.Builder("saved")
+    builder.add_meta_graph_and_variables(tf.Session(), ["serve"])
+    builder.save()
+    assert "has no signature" in dfg("export saved -o out.onnx", 1).stderr
+    dfg("export saved -o out.onnx --outputs y")

@@ -15,6 +15,7 @@ from dfgraph.backends.onnx.builder import OnnxBuilder, shaped
 from dfgraph.backends.onnx.control import choose, while_loop
 from dfgraph.backends.onnx.dilations import fuse_dilations
 from dfgraph.backends.onnx.graph import Refusal, Wire, stored_dtype
+from dfgraph.backends.onnx.old_arrays import give_flows
 from dfgraph.backends.onnx.table import ROWS, stored_dims, translate
 from dfgraph.core import dims, dtypes
 from dfgraph.core.static import constant_value
@@ -54,6 +55,7 @@ def translate_tensors(
     """Add what computes some tensors from others, and return their wires. Raises `Obstacles`."""
     ir = prune(list(given), wanted, [], keeps_unknown=True)
     fuse_dilations(ir)
+    give_flows(ir)
     translator = _Translator(out, ir)
     wires = ChainMap(dict(zip(ir.feeds, given.values(), strict=True)))
     # Tables are filled by nodes that their users only wait for.

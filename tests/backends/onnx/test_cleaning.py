@@ -71,6 +71,7 @@ def excitation(x):
 
 BETWEEN_CONVOLUTIONS = {
     "arithmetic": lambda x: tf.nn.relu6(x) * weights(4) + weights(6, 1),
+    "time": lambda x: tf.reshape(tf.reshape(x, [-1, tf.shape(x)[0], 8, 6, 4]), [-1, 8, 6, 4]),
     "shortcut": lambda x: x + conv(x),
     "concat": lambda x: tf.concat([x, conv(x, 3)], -1),
     "split": lambda x: tf.multiply(*tf.split(x, 2, 3)),

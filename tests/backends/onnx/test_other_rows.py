@@ -58,7 +58,53 @@ def lowest_by(tf, x, y):
     return [each(x, y) for each in (tf.floordiv, tf.floormod, tf.truncatediv, tf.truncatemod)]
 
 
+def old_arrays(op_type, version):
+    """Return a case that sums rows in a loop, as `scan` did before TensorFlow 1.0."""
+
+    def call(verb, *inputs, **attrs):
+        name = f"TensorArray{verb}{'' if verb.endswith('ack') else version}"
+        return apply_op(name, *inputs, **attrs).outputs[0]
+
+    def build(tf, x):
+        given, sums = (call("", 3, dtype=x.dtype) for _ in range(2))
+        zero, every, typed = tf.constant(0.0), [0, 1, 2], {"dtype": x.dtype}
+        fill = next((each for each in ("Unpack", "Split") if each in op_type), "Scatter")
+        inputs = {"Unpack": [x], "Split": [x, np.int64([1, 1, 1])], "Scatter": [every, x]}[fill]
+        filled = call(fill, given, *inputs, zero)
+
+        def step(time, total, flow):
+            total += tf.reshape(call("Read", given, time, filled, **typed), [2])
+            return time + 1, total, call("Write", sums, time, total, flow)
+
+        count = call("Size", given, filled)
+        flow = tf.while_loop(lambda time, *_: time < count, step, [0, x[0], zero])[2]
+        join = next((each for each in ("Pack", "Concat") if each in op_type), "Gather")
+        return call(join, sums, *[every] * (join == "Gather"), flow, **typed)
+
+    return case(op_type, build, floats(3, 2))
+
+
+def ragged(shape, values, default, *parts):
+    kinds = ["FIRST_DIM_SIZE", "VALUE_ROWIDS"] if parts[1:] else ["ROW_SPLITS"]
+
+    def build(tf, values, *parts):
+        inputs = np.int64(shape), values, default, list(parts)
+        return apply_op("RaggedTensorToTensor", *inputs, row_partition_types=kinds).outputs[0]
+
+    return case("RaggedTensorToTensor", build, values, *map(np.int64, parts))
+
+
 CASES = [
+    ragged(-1, floats(3, 2), 7.0, [0, 2, 2, 3]),
+    ragged([4, 1, 2], floats(3, 2), [7.0, 8.0], [0, 2, 2, 3]),
+    ragged([-1, 3], WORDS, "", 4, [0, 2, 2]),
+    ragged([-1, -1], floats(0), 7.0, [0]),
+    *[old_arrays(f"TensorArray{verb}", "") for verb in ("Pack", "Unpack")],
+    *[
+        old_arrays(f"TensorArray{verb}{version}", version)
+        for verb in ("Concat", "Gather", "Read", "Scatter", "Size", "Split", "Write")
+        for version in ("", "V2")
+    ],
     raw("ApproxTopK", floats(2, 5), k=2),
     raw("TopK", floats(2, 5), k=2),
     raw("QuantizeAndDequantize", floats(2, 5)),

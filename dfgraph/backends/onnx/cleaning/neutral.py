@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import zip_longest
 from typing import Any
 
 from dfgraph.backends.onnx.builder import OnnxBuilder
@@ -50,7 +49,8 @@ def unchanged_values(out: OnnxBuilder, loop: OnnxNode) -> Replacement:
     fixed = {now: start for now, following, start in carried if now is following}
     if not fixed:
         return None
-    results = [fixed.get(x, y) for x, y in zip_longest(body.inputs[2:], loop.outputs)]
+    results = [fixed.get(x, y) for x, y in zip(body.inputs[2:], loop.outputs, strict=False)]
+    results += loop.outputs[len(starts) :]
     for position in reversed([i for i, x in enumerate(body.inputs[2:]) if x in fixed]):
         loop.drop_carried(position)
     for node in body.walk():

@@ -121,6 +121,14 @@ def product_in_place(out: OnnxBuilder, node: OnnxNode) -> Replacement:
 
 
 @RULES.on("Reshape")
+def there_and_back(out: OnnxBuilder, node: OnnxNode) -> Replacement:
+    """Between two `TimeDistributed` layers, the time axis is split off and joined on again."""
+    before, new = node.inputs[0].made_by("Reshape"), node.outputs[0].dims
+    is_back = before and new and before.inputs[0].dims == new and all(new[1:])
+    return before.inputs[0] if before and is_back else None
+
+
+@RULES.on("Reshape")
 def constant_shape(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     """Write a computed shape as a constant, in which 0 keeps a size and -1 takes the rest."""
     (x, shape), known = node.inputs, node.outputs[0].dims

@@ -123,6 +123,10 @@ class _Array(NamedTuple):
     grows: bool
 
 
+def _versions(verb: str) -> list[str]:
+    return [f"TensorArray{verb}{version}" for version in ("", "V2", "V3")]
+
+
 def _array(handle: Wire) -> _Array:
     require(isinstance(handle.held, _Array), "its array is not made within the model")
     found: _Array = handle.held
@@ -137,22 +141,22 @@ def array(out: OnnxBuilder, node: Node, size: Wire) -> list[Wire]:
     return [Wire(dtypes.resource, held=_Array(size, spec.dynamic_size)), flow]
 
 
-@translates("TensorArrayWriteV3")
+@translates(*_versions("Write"))
 def write(out: OnnxBuilder, node: Node, handle: Wire, index: Wire, item: Wire, flow: Wire) -> Wire:
     return sequences.with_item(out, _checked(flow), index, item, _array(handle).grows)
 
 
-@translates("TensorArrayReadV3")
+@translates(*_versions("Read"))
 def read(out: OnnxBuilder, node: Node, handle: Wire, index: Wire, flow: Wire) -> Wire:
     return get_item(out, node, flow, index, handle)
 
 
-@translates("TensorArraySizeV3")
+@translates(*_versions("Size"))
 def size(out: OnnxBuilder, node: Node, handle: Wire, flow: Wire) -> Wire:
     return length(out, node, flow) if _array(handle).grows else _array(handle).size
 
 
-@translates("TensorArrayScatterV3")
+@translates(*_versions("Scatter"))
 def unstack(out: OnnxBuilder, node: Node, handle: Wire, indices: Wire, x: Wire, flow: Wire) -> Wire:
     count, made = _count_from_zero(indices), _array(handle)
     if count is None or not isinstance(flow.held, sequences.Reserved):
@@ -162,12 +166,22 @@ def unstack(out: OnnxBuilder, node: Node, handle: Wire, indices: Wire, x: Wire, 
     return sequences.of_rows(out, x)
 
 
-@translates("TensorArraySplitV3")
+@translates("TensorArrayUnpack")
+def unpack(out: OnnxBuilder, node: Node, handle: Wire, x: Wire, flow: Wire) -> Wire:
+    return sequences.of_rows(out, x)
+
+
+@translates("TensorArrayPack")
+def pack(out: OnnxBuilder, node: Node, handle: Wire, flow: Wire) -> Wire:
+    return stack(out, node, flow, handle)
+
+
+@translates(*_versions("Split"))
 def split_array(out: OnnxBuilder, node: Node, _: Wire, x: Wire, lengths: Wire, flow: Wire) -> Wire:
     return sequences.of_pieces(out, x, lengths)
 
 
-@translates("TensorArrayGatherV3")
+@translates(*_versions("Gather"))
 def gather_array(out: OnnxBuilder, node: Node, handle: Wire, indices: Wire, flow: Wire) -> Wire:
     count, made = _count_from_zero(indices), _array(handle)
     if count is not None and not made.grows and _is_same(count, made.size):
@@ -175,7 +189,7 @@ def gather_array(out: OnnxBuilder, node: Node, handle: Wire, indices: Wire, flow
     return gather(out, node, flow, indices, handle)
 
 
-@translates("TensorArrayConcatV3")
+@translates(*_versions("Concat"))
 def concat_array(out: OnnxBuilder, node: Node, handle: Wire, flow: Wire) -> Wire:
     return concat(out, node, flow)
 

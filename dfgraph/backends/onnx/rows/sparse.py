@@ -1,4 +1,4 @@
-"""Sparse tensors, as far as decoders, embeddings and graph networks need them."""
+"""Sparse and ragged tensors, as far as decoders, embeddings and graph networks need them."""
 
 from __future__ import annotations
 
@@ -11,9 +11,12 @@ from dfgraph.backends.onnx.rows.kit import (
     Term,
     formula,
     join,
+    require,
     stack,
 )
 from dfgraph.backends.onnx.rows.scattering import scatter_rows, sorted_segments
+
+_PARTITIONS = (["ROW_SPLITS"], ["FIRST_DIM_SIZE", "VALUE_ROWIDS"])
 
 
 def to_sparse(values: Term, kept: Term) -> list[Term]:
@@ -76,3 +79,31 @@ def product(node: Node, indices: Term, values: Term, shape: Term, x: Term) -> Te
     terms = x.Gather(indices.at(1 - row, 1)) * values.unsqueeze(1)
     zeros = x.constant(0).expand(shape.at(row), x.length(1))
     return scatter_rows(zeros, indices.at(row, 1), terms, "add")
+
+
+@formula("RaggedTensorToTensor")
+def ragged_to_dense(node: Node, shape: Term, values: Term, default: Term, *parts: Term) -> Term:
+    kinds = list(node.spec.row_partition_types)
+    require(kinds in _PARTITIONS, "it has several ragged axes")
+    splits = parts[0].int64()
+    if parts[1:]:
+        ids = parts[1].int64()
+        counts = scatter_rows(ids.constant(0).expand(splits), ids, ids * 0 + 1, "add")
+        splits = counts.CumSum(np.int64(0)).Pad([1, 0])
+    sizes = splits.vector(
+        splits.length(0) - 1, splits.vector(splits.cut(0, 1) - splits.cut(0, 0, -1), 0).ReduceMax()
+    )
+    if shape.dims != ():
+        inner = np.ravel(shape.known("the shape"))[2:] if shape.dims != (2,) else ()
+        fits = all(x in (-1, y) for x, y in zip(inner, (values.dims or ())[1:], strict=False))
+        require(fits, "it resizes its values")
+        wanted = shape.int64().cut(0, 0, 2)
+        sizes = (wanted < 0).Where(sizes, wanted)
+    # Rows past the last are empty, and a place past the end of its row takes the default.
+    rows, last = sizes.at(0).counting(), splits.length(0) - 1
+    starts, ends = (splits.Gather((rows + each).Min(last)).unsqueeze(1) for each in (0, 1))
+    places = starts + sizes.at(1).counting()
+    table = join([values, default.expand(1, values.shape(1))], 0).shaped(
+        values.dims and (None, *values.dims[1:])
+    )
+    return table.Gather((places < ends).Where(places, values.length(0)))
