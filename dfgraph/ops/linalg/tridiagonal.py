@@ -26,7 +26,7 @@ from dfgraph.ops.kit import (
 )
 from dfgraph.ops.linalg.bands import matrix_diag_part
 from dfgraph.ops.linalg.matrices import MatrixOp, matrix_dims, scipy_linalg
-from dfgraph.ops.math import conj, reduce_sum
+from dfgraph.ops.math import add, conj, reduce_sum
 
 
 def _next(x: Tensor) -> Tensor:
@@ -124,7 +124,7 @@ def tridiagonal_matmul(
     diagonals: Any, rhs: TensorLike, diagonals_format: str = "compact", name: str | None = None
 ) -> Tensor:
     """Return the product of each tridiagonal matrix and a matrix of `rhs`."""
-    with name_scope(name, "tridiagonal_matmul", [rhs]):
+    with name_scope(name, "TridiagonalMatMul", [rhs]) as name:
         compact, x = convert_alike(_compact(diagonals, diagonals_format), rhs)
         above, main, below = unstack(compact[..., None], 3, -3)
-        return above * _next(x) + main * x + below * _previous(x)
+        return add(above * _next(x) + main * x, below * _previous(x), name)

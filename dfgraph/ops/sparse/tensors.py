@@ -58,6 +58,6 @@ def sparse_mask(
     a: IndexedSlices, mask_indices: TensorLike, name: str | None = None
 ) -> IndexedSlices:
     """Return `a` without the rows at `mask_indices`."""
-    with name_scope(name, "sparse_mask", [a, mask_indices]):
+    with name_scope(name, "sparse_mask", [a, mask_indices]) as name:
         indices, kept = setdiff1d(a.indices, mask_indices)
-        return IndexedSlices(gather(a.values, kept), indices, a.dense_shape)
+        return IndexedSlices(gather(a.values, kept, name=name), indices, a.dense_shape)

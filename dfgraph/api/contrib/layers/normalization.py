@@ -63,7 +63,7 @@ def _normalized(
     x: Tensor, shape: list[int], statistics: Iterable[Any], epsilon: float, name: str
 ) -> Tensor:
     mean, variance, beta, gamma = (
-        tf.reshape(each, shape) if each is not None and each.shape.ndims == 1 else each
+        tf.reshape(each, shape, "spread") if each is not None and each.shape.ndims == 1 else each
         for each in statistics
     )
     return nn.batch_normalization(x, mean, variance, beta, gamma, epsilon, name)
@@ -258,7 +258,8 @@ def group_norm(
         )
         shape = [*[1] * axis, groups, -1, *[1] * (rank - axis - 1)]
         outputs = _normalized(grouped, shape, (mean, variance, *learnt), epsilon, "groupnorm")
-        outputs = tf.ensure_shape(tf.reshape(outputs, sizes), x.shape)
+        outputs = tf.reshape(outputs, sizes, "Reshape_2")  # TensorFlow's name for the result.
+        outputs.set_shape(x.shape)
         return utils.finish(outputs, activation_fn, outputs_collections)
 
 
@@ -269,4 +270,4 @@ def unit_norm(
     """Scale the vectors along `dim` to a length of one."""
     with tf.name_scope(scope, "UnitNorm", [inputs]):
         lengths = tf.sqrt(epsilon + tf.reduce_sum(tf.square(inputs), dim, keepdims=True))
-        return tf.divide(inputs, lengths)
+        return tf.divide(inputs, lengths, "div")
