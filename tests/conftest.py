@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 import dfgraph as tf
@@ -8,3 +10,8 @@ pytest_plugins = ["tests.ops.tally"]
 @pytest.fixture(autouse=True)
 def fresh_default_graph():
     tf.reset_default_graph()
+
+
+def pytest_configure():
+    # A shell has its background jobs ignore Ctrl-C, which some tests send to their own process.
+    signal.signal(signal.SIGINT, signal.default_int_handler)

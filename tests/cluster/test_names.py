@@ -90,7 +90,7 @@ def test_dask_loads_only_on_use_and_its_absence_is_explained():
     program = """
 import sys
 import dfgraph as tf
-tf.train.ClusterSpec({}), tf.Session(), tf.inference
+tf.train.ClusterSpec({}), tf.Session(), tf.Model
 assert "distributed" not in sys.modules
 sys.modules["distributed"] = None
 for use in (tf.train.Server.create_local_server, lambda: tf.Session("tcp://127.0.0.1:0")):
