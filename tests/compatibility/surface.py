@@ -38,10 +38,10 @@ MANUAL = {
     "dfgraph.optimizing": "optimize_model",
     "dfgraph.runtime.tracing": "costs_by",
     "dfgraph.scripts": "answering_tensorflow run_script",
-    "dfgraph.transforms": """bind check_size compare_outputs cut drop_identities embed_tables
-        fold_batch_norms fold_constants freeze freeze_tables freeze_variables inline_functions
-        merge_duplicates optimize pipeline_ends prune remove_dead_branches repair_ref_ops resolve
-        strip_default_attributes strip_devices""",
+    "dfgraph.transforms": """bind change_shapes check_size compare_outputs cut drop_identities
+        embed_tables expose_state fold_batch_norms fold_constants freeze freeze_tables
+        freeze_variables inline_functions merge_duplicates optimize pipeline_ends prune
+        remove_dead_branches repair_ref_ops resolve strip_default_attributes strip_devices""",
     "dfgraph_writer": """Damage GlobalSummaryWriter SummaryWriter install read_events run_table
         scalar_table""",
     "dfgraph_writer.points": "read_points",
