@@ -24,7 +24,8 @@ lint: .venv/installed-engines
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy examples benchmarks docs/generate.py proto/generate.py
+	$(BIN)/mypy examples benchmarks docs/generate.py
+	$(BIN)/mypy proto/generate.py
 	$(BIN)/lint-imports
 
 # pip takes the newest release even if it has to compile it, so choose first and ask for wheels after.

@@ -158,7 +158,7 @@ WORKLOADS = {
 
 
 def graph_step(logits: tf.Tensor, feeds: dict[Any, Any], labels: np.ndarray, trains: bool) -> Step:
-    fetches = [logits]
+    fetches: list[tf.Tensor | tf.Operation] = [logits]
     if trains:
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
         loss = tf.reduce_mean(losses)

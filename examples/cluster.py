@@ -32,8 +32,8 @@ def train(cluster: tf.train.ClusterSpec, server: tf.train.Server, task: int, syn
     with tf.device(tf.train.replica_device_setter(worker_device=here, cluster=cluster)):
         slope, intercept = tf.Variable(0.0, name="slope"), tf.Variable(0.0, name="intercept")
         loss = tf.reduce_mean(tf.square(slope * x + intercept - y))
-        optimizer = tf.train.GradientDescentOptimizer(0.1)
-        hooks = [tf.train.StopAtStepHook(last_step=STEPS)]
+        optimizer: tf.train.Optimizer = tf.train.GradientDescentOptimizer(0.1)
+        hooks: list[tf.train.SessionRunHook] = [tf.train.StopAtStepHook(last_step=STEPS)]
         if sync:
             optimizer = tf.train.SyncReplicasOptimizer(optimizer, workers, workers)
             hooks.append(optimizer.make_session_run_hook(is_chief))

@@ -43,7 +43,7 @@ class Normalization(NamedTuple):
             pixels = pixels[..., [2, 1, 0, 3][:channels]]
         if self._replace(bgr=False) == UNCHANGED:
             return pixels
-        return (pixels * np.array(self.scale, float) - self.mean) / self.std
+        return np.asarray((pixels * np.array(self.scale, float) - self.mean) / self.std)
 
 
 UNCHANGED = Normalization()

@@ -50,7 +50,7 @@ class Optimizer:
     def minimize(
         self,
         loss: Tensor,
-        global_step: Variable | None = None,
+        global_step: Variable | Tensor | None = None,
         var_list: Iterable[Variable] | None = None,
         gate_gradients: int = GATE_OP,
         aggregation_method: int | None = None,
@@ -106,7 +106,7 @@ class Optimizer:
     def apply_gradients(
         self,
         grads_and_vars: Iterable[tuple[TensorLike, Variable]],
-        global_step: Variable | None = None,
+        global_step: Variable | Tensor | None = None,
         name: str | None = None,
     ) -> Operation:
         """Return an operation that updates each variable with a gradient, then counts the step."""

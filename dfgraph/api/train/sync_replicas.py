@@ -70,7 +70,7 @@ class SyncReplicasOptimizer(Optimizer):
     def apply_gradients(
         self,
         grads_and_vars: Iterable[tuple[TensorLike, Variable]],
-        global_step: Variable | None = None,
+        global_step: Variable | Tensor | None = None,
         name: str | None = None,
     ) -> Operation:
         """Return one worker's step, which ends when enough workers have taken theirs."""
@@ -126,7 +126,9 @@ class SyncReplicasOptimizer(Optimizer):
 
     def _hand_out(self, count: int) -> Operation:
         with self._global_step.graph.device_of(self._global_step):
-            return self._tokens.enqueue_many([array.fill([count], self._global_step.read_value())])
+            step = self._global_step
+            now = step.read_value() if isinstance(step, Variable) else step
+            return self._tokens.enqueue_many([array.fill([count], now)])
 
     def get_chief_queue_runner(self) -> QueueRunner:
         """Return the runner that applies the averages. Only the chief starts it."""

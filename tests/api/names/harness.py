@@ -1,6 +1,7 @@
 """The names that public functions give their results and variables, for each line of calls.txt.
 
-`python -m tests.api.names.harness` records those of TensorFlow 1.15, so this file keeps to Python 3.7.
+`python -m tests.api.names.harness` records those of TensorFlow 1.15, so this file keeps to
+Python 3.7.
 """
 
 import ast

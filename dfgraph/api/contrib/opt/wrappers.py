@@ -9,7 +9,7 @@ import dfgraph as tf
 from dfgraph.api import train
 from dfgraph.api.train.optimizer import Gradient, Optimizer, Update
 from dfgraph.core.composites import IndexedSlices
-from dfgraph.core.tensor import Operation, TensorLike
+from dfgraph.core.tensor import Operation, Tensor, TensorLike
 from dfgraph.formats.saveables import named_items
 from dfgraph.variables.variable import Variable
 
@@ -37,7 +37,7 @@ class DecoupledWeightDecayExtension(Optimizer):
     def apply_gradients(
         self,
         grads_and_vars: Iterable[tuple[TensorLike, Variable]],
-        global_step: Variable | None = None,
+        global_step: Variable | Tensor | None = None,
         name: str | None = None,
         decay_var_list: Iterable[Variable] | None = None,
     ) -> Operation:
@@ -106,7 +106,10 @@ class OptimizerWrapper(Optimizer):
         return self._opt.compute_gradients(*args, **kwargs)
 
     def apply_gradients(
-        self, grads_and_vars: Any, global_step: Variable | None = None, name: str | None = None
+        self,
+        grads_and_vars: Any,
+        global_step: Variable | Tensor | None = None,
+        name: str | None = None,
     ) -> Operation:
         return self._opt.apply_gradients(grads_and_vars, global_step, name)
 
@@ -136,7 +139,10 @@ class MovingAverageOptimizer(OptimizerWrapper):
         self._twins: dict[Any, Any] = {}
 
     def apply_gradients(
-        self, grads_and_vars: Any, global_step: Variable | None = None, name: str | None = None
+        self,
+        grads_and_vars: Any,
+        global_step: Variable | Tensor | None = None,
+        name: str | None = None,
     ) -> Operation:
         pairs = list(grads_and_vars)
         step = super().apply_gradients(pairs, global_step, name)
