@@ -97,6 +97,7 @@ class _Generator:
         self.flags = Flags(self.source)
         self.awaited = ir.awaited()
         self.names = {value: self.source.parameter() for value in ir.feeds}
+        self.numbers: dict[tuple[dtypes.DType, bytes], Any] = {}
         # Only what can be dead has an entry. A node's is the guard of its outgoing control edges.
         self.guards: dict[Value | PlanNode, Guard] = {}
         self.tested: dict[tuple[Name, Guard], tuple[Guard, ...]] = {}
@@ -169,7 +170,11 @@ class _Generator:
         return found.pop() if len(found) == 1 else self.flags.all_of(found)
 
     def name_of(self, value: Value) -> Name:
-        return self.names[value] if value.constant is None else self.source.share(value.constant)
+        if (array := value.constant) is None:
+            return self.names[value]
+        if array.shape == () and value.dtype in _PLAIN:  # Thousands of copies would fill the cache.
+            array = self.numbers.setdefault((value.dtype, array.tobytes()), array)
+        return self.source.share(array)
 
     def read(self, value: Value, when: str, node: PlanNode | None) -> Name:
         """Return a name for the array of `value`. A variable is read at this point."""

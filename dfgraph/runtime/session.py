@@ -125,6 +125,8 @@ class Session:
         try:
             prepared = self._prepared[key]
         except (KeyError, TypeError):  # Not yet planned, or no fetch at all: `_prepare` says so.
+            prepared = None
+        if prepared is None:  # Outside the handler, so that no traceback starts with a KeyError.
             prepared = self._remember(key, self._prepare(leaves, feed_dict, observer))
         if options is None and not self._timeout_ms:
             results = prepared.run(feed_dict)
