@@ -23,6 +23,7 @@ _MORE_TYPES: Mapping[str, Collection[DType]] = {
     "|(Unsorted)?Segment(Sum|Prod|Mean).*|Assign(Add|Sub)|.*Accumulator.*"
     "|Sparse(Add.*|TensorDenseAdd|DenseCwise.*|SliceGrad|ReduceSum.*)": NUMERIC | QUANTIZED,
     "(Truncate|Floor)Div|(Arg)?(Max|Min)": COMPLEX,
+    "QuantizedInstanceNorm": QUANTIZED,
     "Reciprocal|Inv": SIGNED,
     "Tan|Asin|Acos|Atan": {dtypes.int32, dtypes.int64},
     "Conj|AsString": {dtypes.variant},

@@ -44,7 +44,7 @@ def load(
     device: str = "cpu:0",
     **options: Any,
 ) -> Model:
-    """Load a graph file, a checkpoint or a SavedModel, ready to call: `load(path)(x=array)`.
+    """Load a model of any format, ready to call: `load(path)(x=array)`.
 
     Stored devices are ignored: all that can runs on `device`, such as "gpu:0". Unless `allow_files`
     is set, the model's ops can write no file, and can read only its own variables and assets.
