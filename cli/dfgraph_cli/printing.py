@@ -68,7 +68,8 @@ def _say_ranking(name: str, ranking: Ranking, most: int = 20) -> None:
     for index in islice(np.ndindex(batch), most):
         say(f"{name}{list(index) if math.prod(batch) > 1 else ''}")
         for number, label, score in zip(*(part[index] for part in ranking), strict=True):
-            say(f"  {float(score):<10.4g}  {number:>4}  {label.decode()}")
+            text = "" if label.decode() == str(number) else f"  {label.decode()}"
+            say(f"  {float(score):<10.4g}  {number:>4}{text}")
     if math.prod(batch) > most:
         say(f"and {math.prod(batch) - most:,} more; --json lists all")
 

@@ -49,7 +49,7 @@ def test_the_best_classes(dfg, echo):
     dfg(f"{line} -o y.npz")
     with np.load("y.npz") as saved:
         assert saved["y/labels"].tolist() == [[b"b", b"c"]]
-    assert dfg("run echo.pb --feed x=[3,9] --top 1").stdout.split() == ["y", "9", "1", "1"]
+    assert dfg("run echo.pb --feed x=[3,9] --top 1").stdout.split() == ["y", "9", "1"]
 
 
 def test_one_probability_scores_two_labels(dfg, echo):
