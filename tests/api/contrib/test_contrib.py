@@ -1,5 +1,6 @@
 import os
 import pickle
+import subprocess
 
 import numpy as np
 import pytest
@@ -139,6 +140,13 @@ def test_a_saved_vocabulary_cannot_call_a_function(tmp_path):
     (tmp_path / "words").write_bytes(pickle.dumps(Call()))
     with pytest.raises(ValueError, match="holds no VocabularyProcessor"):
         tf.contrib.learn.preprocessing.VocabularyProcessor.restore(tmp_path / "words")
+
+
+def test_a_vocabulary_cannot_name_a_shell_as_its_tokenizer(tmp_path):
+    processor = tf.contrib.learn.preprocessing.VocabularyProcessor
+    processor(5, tokenizer_fn=subprocess.getoutput).save(tmp_path / "words")
+    with pytest.raises(ValueError, match="getoutput, which is no tokenizer"):
+        processor.restore(tmp_path / "words")
     assert not (tmp_path / "made").exists()
 
 

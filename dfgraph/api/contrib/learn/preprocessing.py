@@ -129,6 +129,9 @@ class VocabularyProcessor:
             found = getattr(sys.modules.get(named.module), named.name, None)
             if not isinstance(found, type(tokenizer)):
                 raise ValueError(f"Define the tokenizer {named.module}.{named.name} first.")
+            if found.__module__.partition(".")[0] in sys.stdlib_module_names:
+                # Such as `subprocess.getoutput`, which would run the user's documents.
+                raise ValueError(f"{filename} names {named.name}, which is no tokenizer.")
             processor._tokenizer = found
         return processor
 
