@@ -172,7 +172,8 @@ class _Generator:
     def name_of(self, value: Value) -> Name:
         if (array := value.constant) is None:
             return self.names[value]
-        if array.shape == () and value.dtype in _PLAIN:  # Thousands of copies would fill the cache.
+        # Thousands of copies of one number would fill the cache. A GPU's constant is no array.
+        if isinstance(array, np.ndarray) and array.shape == () and value.dtype in _PLAIN:
             array = self.numbers.setdefault((value.dtype, array.tobytes()), array)
         return self.source.share(array)
 
