@@ -79,8 +79,9 @@ class HeldFile:
         self._version = self._remote and self._remote.version()
         self._descriptor: int | None = None
         if hold and not self._remote and sys.platform != "win32" and os.path.isfile(self.path):
-            self._descriptor = os.open(self.path, os.O_RDONLY)
-            weakref.finalize(self, os.close, self._descriptor).atexit = False
+            with suppress(FileNotFoundError):  # It has just gone, which a read will report.
+                self._descriptor = os.open(self.path, os.O_RDONLY)
+                weakref.finalize(self, os.close, self._descriptor).atexit = False
 
     @property
     def size(self) -> int:

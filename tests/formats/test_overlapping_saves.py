@@ -83,6 +83,23 @@ def test_a_restore_of_several_ops_mixes_no_two_saves(session, monkeypatch):
     assert [each[0] for each in session.run(["a:0", "b:0"])] == [1, 1]
 
 
+@posix
+def test_a_shard_that_goes_as_it_is_opened_leads_to_the_newer_save(session, monkeypatch):
+    tf.train.Saver().save(session, "run/m")
+    session.run("step")
+    parts = [tf.train.Saver([x]).save(session, f"run/{x.op.name}") for x in tf.global_variables()]
+    open_file = os.open
+
+    def overtaken(path, *arguments):
+        if ".data-" in str(path):
+            monkeypatch.setattr(os, "open", open_file)
+            bundle.merge_bundles(parts, "run/m")
+        return open_file(path, *arguments)
+
+    monkeypatch.setattr(os, "open", overtaken)
+    assert counts_in(tf.train.load_checkpoint("run/m")) == [1, 1]
+
+
 def test_a_signal_handler_that_saves_waits_for_the_save(session, monkeypatch):
     saver, write_index = tf.train.Saver(), bundle._Index.write
 
