@@ -11,12 +11,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pyarrow import parquet
 
 from dfgraph_proto import Summary
 from dfgraph_writer import SummaryWriter
 from dfgraph_writer.plugins import tensor_value
 from dfgraph_writer.points import read_points
+
+parquet = pytest.importorskip("pyarrow.parquet")
 
 
 @pytest.fixture

@@ -39,7 +39,7 @@ def _messages_in(message):
         if isinstance(value, Mapping):
             inner = [value[key] for key in sorted(value) if hasattr(value[key], "ListFields")]
         else:
-            inner = [] if not field.message_type else value if field.is_repeated else [value]
+            inner = [] if not field.message_type else value if _is_repeated(field) else [value]
         for each in inner:
             yield from _messages_in(each)
 
@@ -50,13 +50,13 @@ def _mutate_field(part, field, donor, random):
         del value[random.choice(sorted(value))]
     elif random.random() < 0.1:
         part.ClearField(field.name)
-    elif field.is_repeated and random.random() < 0.3:
+    elif _is_repeated(field) and random.random() < 0.3:
         del value[random.randrange(len(value))]
-    elif field.is_repeated and field.message_type:
+    elif _is_repeated(field) and field.message_type:
         value.append(random.choice(other) if other else type(value.add())())
     elif field.message_type:
         value.ParseFromString(other.SerializeToString())
-    elif field.is_repeated:
+    elif _is_repeated(field):
         at = random.randint(0, len(value))
         value[at : at + 1] = [_scalar(field, random.choice(other) if other else None, random)]
     else:
@@ -72,3 +72,8 @@ def _scalar(field, example, random):
         changed[at : at + 4] = (random.choice(_NUMBERS) % 2**32).to_bytes(4, "little")
         return bytes(changed)
     return random.random() < 0.5 if field.type == field.TYPE_BOOL else random.choice(_NUMBERS)
+
+
+def _is_repeated(field):
+    # Protobuf 5 has only the label, and 7 only the flag.
+    return field.is_repeated if hasattr(field, "is_repeated") else field.label == 3

@@ -110,7 +110,7 @@ def test_another_op_is_one_change_whatever_its_attributes():
 
 def test_equal_numbers_of_another_type_differ():
     a, b = (
-        tf.GraphDef(node=[{"name": "c", "op": "Const", "attr": {"value": {"tensor": tensor}}}])
-        for tensor in (tf.make_tensor_proto(1, tf.int32), tf.make_tensor_proto(1, tf.int64))
+        tf.GraphDef(node=[{"name": "c", "op": "Const", "attr": {"value": value}}])
+        for value in (tf.AttrValue(tensor=tf.make_tensor_proto(1, x)) for x in (tf.int32, tf.int64))
     )
     assert [name for name, _ in changes(a, b)] == ["c"]

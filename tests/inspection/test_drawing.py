@@ -88,7 +88,7 @@ def edges(graph_def):
 def test_a_saved_model_opens_on_its_layers_with_shapes():
     graph = layered.layered_model()
     ends = {"features": "serving_default_x:0"}, {"squash": "StatefulPartitionedCall:0"}
-    infos = [{key: {"name": name} for key, name in each.items()} for each in ends]
+    infos = [{key: tf.TensorInfo(name=name) for key, name in each.items()} for each in ends]
     signature = Signature(graph, "serve", SignatureDef(inputs=infos[0], outputs=infos[1]))
     graph_def = arranged(graph, signature).graph_def
     assert edges(graph_def) == {

@@ -82,7 +82,10 @@ def test_long_features_are_read_from_their_packed_form():
     examples = [
         tf.train.Example(
             features={
-                "feature": {"i": {"int64_list": {"value": i}}, "f": {"float_list": {"value": f}}}
+                "feature": {
+                    "i": tf.train.Feature(int64_list={"value": i}),
+                    "f": tf.train.Feature(float_list={"value": f}),
+                }
             }
         ).SerializeToString()
         for i, f in zip(integers, floats, strict=True)

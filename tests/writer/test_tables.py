@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -16,6 +15,8 @@ from dfgraph_writer import SummaryWriter, run_table, scalar_table
 from dfgraph_writer.plugins import tensor_value
 from dfgraph_writer.points import read_points
 from dfgraph_writer.rewriting import Selection, merge_logs
+
+pd = pytest.importorskip("pandas")
 
 MANY = 12_000  # Enough for several chunks of a file.
 
