@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -82,6 +83,8 @@ def serve_until_stopped(
     **choices: Any,
 ) -> None:
     """Serve `source` as `board.view` does, announce its address, and wait for Ctrl-C."""
+    # A shell has its background jobs ignore SIGINT, but a server must stay possible to stop.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ending_as_ctrl_c(), ExitStack() as server:
         with progress("Starting TensorBoard"):
             running = server.enter_context(board.view(source, port, group=group, **choices))

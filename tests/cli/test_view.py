@@ -29,6 +29,7 @@ DEMO = Path(__file__).parents[2] / "examples" / "demo.py"
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process")
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGHUP", "SIGQUIT"])
 def test_serves_the_graph_until_told_to_end(model, ending, tmp_path):
+    inherited = signal.SIG_IGN if ending == "SIGINT" else signal.SIG_DFL
     ending = getattr(signal, ending)
     with subprocess.Popen(
         [sys.executable, "-m", "dfgraph_cli", "view", "model.pb", "--port", "0"],
@@ -37,7 +38,7 @@ def test_serves_the_graph_until_told_to_end(model, ending, tmp_path):
         text=True,
         env=os.environ | {"TMPDIR": str(tmp_path)},
         # A shell starts background jobs with Ctrl-C ignored, which children inherit.
-        preexec_fn=lambda: signal.signal(ending, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(ending, inherited),
     ) as process:
         try:
             url = process.stdout.readline().strip()
