@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from dfgraph import board
+from dfgraph.board.server import is_shared
 from dfgraph_cli import options, printing
 from dfgraph_cli.progress import progress
 from dfgraph_cli.reporting import Command
@@ -18,7 +19,6 @@ from dfgraph_cli.signals import ending_as_ctrl_c
 
 _FLAGS = "dfg.view.flags"
 _SWITCHES = ("--bind_all",)  # TensorBoard's other flags for serving all take a value.
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class _PassingFlags(Command):
@@ -54,7 +54,7 @@ class _PassingFlags(Command):
     metavar="HOST",
     default=board.DEFAULT_HOST,
     show_default=True,
-    help="The address to listen on. TensorBoard asks for no password.",
+    help="The address to listen on. Any but localhost admits whoever can reach it.",
 )
 @options.no_group
 @options.signature
@@ -92,8 +92,7 @@ def serve_until_stopped(
             printing.note(f"{change} --no-group turns that off.")
         if not running.dashboard:
             printing.note("Nothing is logged there yet. Reload the page once something is.")
-        is_local = choices.get("host", board.DEFAULT_HOST) in _LOOPBACK
-        if not is_local or "--bind_all" in choices.get("flags", ()):
+        if is_shared(choices.get("host", board.DEFAULT_HOST), choices.get("flags", ())):
             printing.note("Anyone who can reach this address can read the logs.")
         printing.note("TensorBoard is running; Ctrl-C stops it. Open:")
         announce(running.start_url)

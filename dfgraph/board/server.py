@@ -32,13 +32,9 @@ _SHOW_EVERYTHING = (
     "--reload_multifile=true",
     "--reload_multifile_inactive_secs=-1",
 )
-# Its input closes when this process ends, even by a kill, as when a notebook's kernel restarts.
-_PROGRAM = """
-import os, threading
-from tensorboard.main import run_main
-threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
-run_main()
-"""
+_PROGRAM = Path(__file__).with_name("program.py")
+# The compiled loader would serve the logs to every user, on a port of its own.
+_PRIVATE = ("--private", "--load_fast=false") if sys.platform == "linux" else ()
 
 
 @dataclass(frozen=True)
@@ -92,13 +88,19 @@ class Board:
         return f'<iframe src="{html.escape(address)}" width="100%" height="800"></iframe>'
 
 
+def is_shared(host: str, flags: Sequence[str]) -> bool:
+    """Whether the user has named an address, and so admits whoever can reach it."""
+    return host != DEFAULT_HOST or "--bind_all" in flags
+
+
 @contextmanager
 def running(
     port: int | None, host: str, flags: Sequence[str]
 ) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
     """Run TensorBoard for the length of a block, and yield its address and its process."""
-    # -P keeps Python from importing files in the working directory, which may be a stranger's.
-    command = [sys.executable, "-P", "-c", _PROGRAM, *_SHOW_EVERYTHING]
+    # -P keeps the script's neighbours from hiding the modules that TensorBoard imports.
+    command = [sys.executable, "-P", str(_PROGRAM), *(() if is_shared(host, flags) else _PRIVATE)]
+    command += _SHOW_EVERYTHING
     command += [] if port is None else [f"--port={port}"]
     command += [] if "--bind_all" in flags else [f"--host={host}"]
     with tempfile.TemporaryDirectory(prefix="dfgraph-", ignore_cleanup_errors=True) as scratch:

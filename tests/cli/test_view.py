@@ -76,6 +76,29 @@ def test_port_in_use(dfg, model):
         assert f"Port {port} is in use" in dfg(f"view model.pb --port {port}", 1).stderr
 
 
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid(), reason="needs to act as another user")
+@pytest.mark.parametrize(("host", "status"), [("localhost", b"403"), ("127.0.0.1", b"200")])
+def test_another_user_is_refused_unless_an_address_is_named(model, host, status):
+    with board.view("model.pb", 0, host=host) as running:
+        os.seteuid(65534)
+        try:
+            theirs = socket.socket()
+        finally:
+            os.seteuid(0)
+        with theirs:
+            theirs.connect(("127.0.0.1", urlsplit(running.url).port))
+            theirs.sendall(b"GET /data/runs HTTP/1.0\r\n\r\n")
+            assert theirs.recv(1024).split()[1] == status
+        assert await_json(running.url, "data/runs") == ["."]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists who owns a connection")
+def test_no_loader_opens_a_second_port_by_default(model):
+    with board.view("model.pb", 0) as running:
+        provider = json.loads(get(running.url, "data/environment"))["debug"]["data_provider"]
+    assert provider.startswith("MultiplexerDataProvider")
+
+
 def log_scalars(logdir, count=1):
     with SummaryWriter(logdir) as writer:
         for step in range(count):

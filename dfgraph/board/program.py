@@ -1,0 +1,63 @@
+"""The script that runs stock TensorBoard. It imports nothing of dfgraph's, so it starts sooner.
+
+With `--private` as its first argument, it answers only the user who started it.
+"""
+
+from __future__ import annotations
+
+import os
+import socket
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+from absl import app
+from tensorboard import main_lib, program
+from tensorboard.plugins.base_plugin import FlagsError
+
+_REFUSAL = b"This TensorBoard is another user's. They can share it with --host 127.0.0.1.\n"
+
+
+def owners(port: int, peer_port: int) -> set[int]:
+    """Return the users who have a socket connected from `port` to `peer_port`."""
+    ends = f":{port:04X}", f":{peer_port:04X}"
+    tables = (path.read_text() for path in Path("/proc/net").glob("tcp*"))
+    rows = (line.split() for table in tables for line in table.splitlines())
+    return {int(row[7]) for row in rows if (row[1][-5:], row[2][-5:]) == ends}
+
+
+class PrivateServer(program.WerkzeugServer):  # type: ignore[misc]
+    """Refuses the connections of this computer's other users."""
+
+    def finish_request(self, request: socket.socket, client_address: Any) -> None:
+        ports = client_address[1], request.getsockname()[1]
+        # A table that changes while it is read may skip a row. A browser outside WSL has none.
+        found = owners(*ports) or owners(*ports)
+        if found <= {os.geteuid(), 0}:  # Root can read the files anyway, and relays for others.
+            super().finish_request(request, client_address)
+        else:
+            request.recv(1 << 16)  # Closing with the request unread would lose the reply.
+            request.sendall(b"HTTP/1.0 403 Forbidden\r\n\r\n" + _REFUSAL)
+
+
+def _end_with_input() -> None:
+    """The input closes when the parent ends, even by a kill, as when a notebook restarts."""
+    os.read(0, 1)
+    os._exit(0)
+
+
+def main(arguments: list[str]) -> None:
+    threading.Thread(target=_end_with_input, daemon=True).start()
+    main_lib.global_init()
+    is_private = arguments[:1] == ["--private"]
+    server = PrivateServer if is_private else program.WerkzeugServer
+    board = program.TensorBoard(server_class=program.with_port_scanning(server))
+    try:
+        app.run(board.main, ["tensorboard", *arguments[is_private:]], flags_parser=board.configure)
+    except FlagsError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
