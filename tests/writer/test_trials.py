@@ -134,6 +134,50 @@ def test_the_first_trial_keeps_the_columns_that_it_did_not_report(tmp_path, is_s
     assert rows(tmp_path)["."] == (1, 10)
 
 
+def counting_on(writer, depth):
+    for step in range(3 * depth, 3 * depth + 3):
+        writer.add_scalar("score", 10 * depth, step)
+
+
+def only_later_trials(writer, depth):
+    if depth > 1:
+        curve(writer, 10 * depth)
+
+
+def as_a_line(writer, depth):
+    writer.add_scalars("score", {"test": 10 * depth}, 0)
+
+
+def as_a_later_line(writer, depth):
+    if depth > 1:
+        as_a_line(writer, depth)
+
+
+@pytest.mark.parametrize("is_shared", [True, False], ids=["one writer", "a writer each"])
+@pytest.mark.parametrize(
+    ("log", "shown"),
+    [(counting_on, 10), (only_later_trials, np.nan), (as_a_line, 10), (as_a_later_line, np.nan)],
+)
+def test_the_first_row_never_shows_a_later_trial(tmp_path, log, shown, is_shared):
+    for depths in [(1, 2, 3)] if is_shared else [[1], [2], [3]]:
+        with SummaryWriter(tmp_path) as writer:
+            for depth in depths:
+                log(writer, depth)
+                writer.add_hparams({"depth": depth}, {"other": 0})
+    scores = [point.value for point in read_points(tmp_path, "score")]
+    np.testing.assert_equal(scores[-1], shown)
+    assert {20, 30} <= set(scores)
+
+
+def test_a_trial_that_never_reported_is_not_taken_for_the_first(tmp_path):
+    for depth in (1, 2, 3):
+        with SummaryWriter(tmp_path) as writer:
+            curve(writer, 10 * depth)
+            if depth != 2:
+                writer.add_hparams({"depth": depth}, {"other": 0})
+    assert rows(tmp_path)["."] == (1, 10)
+
+
 @pytest.mark.parametrize("is_shared", [True, False], ids=["one writer", "a writer each"])
 def test_announced_reruns_stay_apart(tmp_path, is_shared):
     for ends in [(7, 8, 9)] if is_shared else [[7], [8], [9]]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,8 +23,9 @@ from dfgraph_writer.scalars import scalar_event
 from dfgraph_writer.trials import (
     Trial,
     claiming,
-    first_ends,
     last_steps,
+    line_ends,
+    own_ends,
     result,
     settings_of,
     starts_over,
@@ -51,6 +54,8 @@ class SweepWriter(RunWriter):
         for key, number in numbers.items():
             run = self._run_in(_line_folder(self._run.folder, main_tag, key))
             run.file.append(scalar_event(main_tag, number, step, when))
+            run.last_steps[main_tag] = step
+            self._line_runs[self._run.folder][run.folder] = run
             line = os.path.join(self.logdir, main_tag, key)
             self._lines.setdefault(line, []).append((when, step, number))
 
@@ -91,11 +96,13 @@ class SweepWriter(RunWriter):
         if not (run and trial and (name or trial.goes_on_with(metrics, step))):
             run, trial = self._trials[key] = self._place(chosen, name, metrics, step)
         self._add_results(run, trial, metrics, None if global_step is None else step)
+        trial.reported_at = self._when(None)
         if name is None and run is not self._run:
             self._has_several_trials = True
             self._restore_results()
         if name is None and not metrics:
             self._log_to(run)
+            trial.is_announced = True
             if trial.is_logged and self.purge_step is None:
                 self._watch_for_rerun(run, chosen)
         trial.is_logged = True
@@ -104,7 +111,6 @@ class SweepWriter(RunWriter):
         """Flush and close the files. Anything logged later goes to new ones."""
         try:
             if self._has_several_trials:
-                self._examined.clear()
                 self._restore_results()
         finally:
             super().close()
@@ -117,6 +123,7 @@ class SweepWriter(RunWriter):
             if self._look_up(run, lambda files: starts_over(files, tag, step), False):
                 target, trial = self._place(chosen, None, {}, None, is_rerun=True)
                 self._trials[None, settings_of(chosen)], trial.is_logged = (target, trial), True
+                trial.is_announced = True
             self._log_to(target)
             return target
 
@@ -205,9 +212,10 @@ class SweepWriter(RunWriter):
             run.last_steps.pop(tag, None)  # It is there again once a curve has buried the result.
 
     def _restore_results(self) -> None:
-        """Repeat the last values of this run's trial, if other trials' curves have buried them."""
+        """Repeat the last values of this run's trial, which other trials' curves may bury."""
         run = self._run
-        if not run.last_steps:
+        lines = [line for line in self._line_runs[run.folder].values() if line.last_steps]
+        if not (run.last_steps or lines):
             return
         if run.folder not in self._owners:
             mine = (trial for each, trial in self._trials.values() if each is run)
@@ -215,11 +223,24 @@ class SweepWriter(RunWriter):
                 run, lambda files: self._stored_trial(as_path(run.folder)), None
             )
         if trial := self._owners[run.folder]:
-            buried = {tag: x for tag, (_, x) in trial.results.items() if tag in run.last_steps}
-            if curves := run.last_steps.keys() - buried.keys() - self._examined:
-                self._examined.update(curves)
-                buried |= self._look_up(run, lambda files: first_ends(files, curves), buried)
-            self._add_results(run, trial, buried, None)
+            run.file.flush()
+            self._repeat(
+                run, trial, partial(own_ends, shared=os.path.basename(run.file.path or ""))
+            )
+            for line in lines:
+                part = self._owners.get(line.folder) or replace(trial, results={})
+                self._owners[line.folder] = part
+                self._repeat(line, part, partial(line_ends, until=trial.reported_at))
+
+    def _repeat(
+        self, run: Run, trial: Trial, ends: Callable[[list[Path], set[str]], dict[str, float]]
+    ) -> None:
+        own = {tag: x for tag, (_, x) in trial.results.items() if tag in run.last_steps}
+        unknown = run.last_steps.keys() - own.keys() - self._examined[run.folder]
+        if unknown and not trial.is_announced:
+            self._examined[run.folder] |= unknown
+            own |= self._look_up(run, lambda files: ends(files, unknown), own)
+        self._add_results(run, trial, own, None)
 
     def _append(self, run: Run, values: list[Summary.Value], step: int) -> None:
         event = Event(wall_time=self._when(None), step=step, summary=Summary(value=values))
@@ -236,9 +257,14 @@ class SweepWriter(RunWriter):
         return {}
 
     @cached_property
-    def _examined(self) -> set[str]:
-        """The curves that the log was searched for. Each trial cannot afford another search."""
-        return set()
+    def _examined(self) -> dict[str, set[str]]:
+        """The tags that each run was searched for. Each trial cannot afford another search."""
+        return defaultdict(set)
+
+    @cached_property
+    def _line_runs(self) -> dict[str, dict[str, Run]]:
+        """The lines below each run. The dashboard shows them in that run's row."""
+        return defaultdict(dict)
 
     @cached_property
     def _numbers(self) -> dict[Path, int]:

@@ -6,6 +6,7 @@ scalar. So a run that has had one trial never takes another, whichever writer lo
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -28,6 +29,8 @@ class Trial:
     settings: str
     results: dict[str, tuple[int, float]] = field(default_factory=dict)
     is_logged: bool = False
+    is_announced: bool = False  # By this writer, so what that logs to its run is its own.
+    reported_at: float = -math.inf
 
     def goes_on_with(self, tags: Iterable[str], step: int | None) -> bool:
         """Whether these results add to the trial. If they repeat some, it was run once more."""
@@ -57,6 +60,8 @@ def stored_trial(files: Iterable[Path], unless_other_than: str | None = None) ->
                 trial.is_logged = True
                 if unless_other_than not in (None, trial.settings):
                     return trial
+            if trial and _is_report(value):
+                trial.reported_at = event.wall_time
     return trial
 
 
@@ -73,30 +78,50 @@ def starts_over(files: Iterable[Path], tag: str, step: int) -> bool:
     return step <= next(steps, step - 1)
 
 
-def first_ends(files: Iterable[Path], tags: Collection[str]) -> dict[str, float]:
-    """Return the value at which each curve stood when it began again after the run's trial did."""
-    starts: dict[str, int] = {}
-    lasts: dict[str, float] = {}
+def own_ends(files: Iterable[Path], tags: Collection[str], shared: str | None) -> dict[str, float]:
+    """Return the last value of each curve that is surely the run's trial's, or else NaN.
+
+    The trial owns the files in which it reports. Of `shared`, which another trial has written to
+    as well, it owns only what comes before a report.
+    """
     ends: dict[str, float] = {}
-    left, has_trial = set(tags), False
-    for event in _events_that_mention([SETTINGS_TAG, *tags], files):
-        for value in event.summary.value:
-            has_trial |= (tag := value.tag) == SETTINGS_TAG
-            if not _is_curve(value, left):
-                left.discard(tag)  # A reported result is known already, and an image has no column.
-            elif has_trial and tag in starts and event.step <= starts[tag]:
-                ends[tag] = lasts[tag]
-                left.discard(tag)
-            else:
-                starts.setdefault(tag, event.step)
-                lasts[tag] = value.simple_value
-        if not left:
-            break
+    for path in files:
+        lasts: dict[str, float] = {}
+        has_report = False
+        for event in _events_that_mention([_PREFIX, *tags], [path]):
+            for value in event.summary.value:
+                if _is_scalar(value, tags):
+                    lasts[value.tag] = value.simple_value
+                    ends.setdefault(value.tag, math.nan)
+                if _is_report(value):
+                    ends |= lasts
+                    has_report = True
+        if has_report and path.name != shared:
+            ends |= lasts
     return ends
 
 
+def line_ends(files: Iterable[Path], tags: Collection[str], until: float) -> dict[str, float]:
+    """Like `own_ends`, for a line of a chart. Its files have no reports, so it goes by the time."""
+    ends: dict[str, float] = {}
+    for event in _events_that_mention(tags, files):
+        for value in event.summary.value:
+            if _is_scalar(value, tags):
+                is_own = event.wall_time <= until or _is_report(value)
+                ends[value.tag] = value.simple_value if is_own else ends.get(value.tag, math.nan)
+    return ends
+
+
+def _is_report(value: Summary.Value) -> bool:
+    return value.tag == SETTINGS_TAG or value.node_name == _PREFIX
+
+
+def _is_scalar(value: Summary.Value, tags: Collection[str]) -> bool:
+    return value.tag in tags and value.HasField("simple_value")
+
+
 def _is_curve(value: Summary.Value, tags: Collection[str]) -> bool:
-    return value.tag in tags and value.HasField("simple_value") and value.node_name != _PREFIX
+    return _is_scalar(value, tags) and not _is_report(value)
 
 
 def _events_that_mention(words: Iterable[str], files: Iterable[Path]) -> Iterator[Event]:
