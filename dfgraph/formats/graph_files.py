@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
 
 from dfgraph.core.errors import OpError
 from dfgraph.formats import locating, objects, saved_functions
 from dfgraph.formats.loading import NO_GRAPH, NO_TAGS, StoredModel, Tags, naming
-from dfgraph.formats.parsing import Parsed, parse, screen, starts_as_text
+from dfgraph.formats.parsing import Parsed, parse, screen_inflated, screen_text, starts_as_text
 from dfgraph_proto import GraphDef, MetaGraphDef, storage
 from dfgraph_proto.copies import local_copy
 from dfgraph_proto.files import StrPath, open_file, read_rest, read_stream
@@ -128,12 +127,13 @@ def read_file(path: Path) -> Parsed:
             return parsed._replace(form=f"gzipped {parsed.form}")
         if file.seekable() and starts_as_text(head):
             limits.check("file_bytes", storage.stat(path).st_size, str(path))
-            _screen(file, str(path))
+            screen_text(_chunks(file))
         return parse(read_rest(file, str(path)))
 
 
-def _screen(file: BinaryIO | io.BufferedIOBase, what: str, is_compressed: bool = False) -> None:
-    screen(iter(partial(file.read, _CHUNK_BYTES), b""), what, is_compressed)
+def _chunks(file: io.BufferedIOBase) -> Iterator[bytes]:
+    """Yield a file's content, and then rewind it."""
+    yield from iter(partial(file.read, _CHUNK_BYTES), b"")
     file.seek(0)
 
 
@@ -142,12 +142,13 @@ def _decompress(file: io.BufferedReader, path: Path) -> bytes:
     import zlib
 
     what = f"{path}, decompressed,"
+    packed = file if file.seekable() else io.BytesIO(read_rest(file, str(path)))
     try:
-        with gzip.open(
-            file if file.seekable() else io.BytesIO(read_rest(file, str(path)))
-        ) as packed:
-            _screen(packed, what, is_compressed=True)
-            return read_stream(packed, what)
+        with gzip.open(packed) as content:
+            screen_inflated(_chunks(content), what, packed.tell)
+            if starts_as_text(content.peek(_CHUNK_BYTES)):
+                screen_text(_chunks(content))
+            return read_stream(content, what)
     except EOFError:
         raise ValueError("is a truncated gzip file. Copy or download it again.") from None
     except (gzip.BadGzipFile, zlib.error) as error:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import codecs
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple, cast
@@ -24,6 +24,7 @@ from dfgraph_proto.tensors import read_varint
 from dfgraph_proto.text import decode_text, text_encoding
 
 _HEAD = 4096
+_MOST_COMPRESSION = 50  # Even pruned weights shrink less, and only weights make a graph large.
 _AGAIN = "Copy or download it again."
 _NO_GRAPH = "holds no nodes: it is not a GraphDef in binary, text or JSON form."
 _CONTROL_CHARACTER = r"[\x00-\x08\x0e-\x1f]"  # Every binary node has one: its op's tag is 0x12.
@@ -77,21 +78,27 @@ def starts_as_text(head: bytes) -> bool:
     return not re.search(_CONTROL_CHARACTER, decode_text(head[:_HEAD], "replace"))
 
 
-def screen(chunks: Iterator[bytes], what: str, is_compressed: bool) -> None:
-    """Refuse content that is past a limit, holding only a chunk of it at a time."""
+def screen_text(chunks: Iterator[bytes]) -> None:
+    """Refuse text that is past a limit, holding only a chunk of it at a time."""
     head = next(chunks, b"")
-    encoding, is_text = text_encoding(head), starts_as_text(head)
+    encoding = text_encoding(head)
     decode = codecs.getincrementaldecoder(encoding)("replace").decode
-    foreign.refuse_foreign(decode_text(head[:_HEAD], "replace").encode() if is_text else head)
-    brackets, size, may_be_large = measuring.Brackets(), 0, not is_compressed
-    for chunk in chain([head], chunks):
+    foreign.refuse_foreign(decode_text(head[:_HEAD], "replace").encode())
+    brackets = measuring.Brackets()
+    for number, chunk in enumerate(chain([head], chunks)):
+        brackets.add(chunk if encoding == "utf-8" else decode(chunk).encode())
+        if number:  # Less is soon parsed, and counted exactly.
+            brackets.check_nodes()
+
+
+def screen_inflated(chunks: Iterator[bytes], what: str, bytes_read: Callable[[], int]) -> None:
+    """Refuse a compressed file that grows past a limit. `bytes_read` is its own position."""
+    head = next(chunks, b"")
+    foreign.refuse_foreign(head)
+    size = len(head)
+    for chunk in chunks:
         limits.check("file_bytes", size := size + len(chunk), what)
-        if is_text:
-            chunk = chunk if encoding == "utf-8" else decode(chunk).encode()
-            brackets.add(chunk)
-            if size > len(head):  # Less is soon parsed, and counted exactly.
-                brackets.check_nodes()
-        if not (may_be_large := may_be_large or b"Const" in chunk):  # Only weights take such room.
+        if size > _MOST_COMPRESSION * bytes_read():
             limits.check("expanded_bytes", size, what)
     if not any(head[:4]) and size > len(head):  # No message and no text starts so.
         raise ValueError(_NO_GRAPH)

@@ -87,6 +87,11 @@ def gzip_bomb_within_the_size_of_a_file():
     return "expanded_bytes", "tf.load('m')"
 
 
+def gzip_bomb_in_a_constant():
+    gzip_of(b"\n\xff\xff\xff\xff\x07\n\x01c\x12\x05Const", bytes(1 << 24), 100)
+    return "expanded_bytes", "tf.load('m')"
+
+
 def compressed_line():
     gzip_of(b"short\n", b"x" * (1 << 24), 100)
     lines = "tf.data.TextLineDataset('m', 'GZIP').skip(1).make_one_shot_iterator()"
@@ -202,6 +207,7 @@ def doubling_attributes():
         *(long_record, many_nodes, many_outputs, deep_text, deep_json, deep_loops, deep_calls),
         *(doubling_attributes, gzip_bomb_within_the_size_of_a_file, compressed_line),
         *(compressed_record, many_text_nodes, many_json_nodes, many_binary_nodes),
+        gzip_bomb_in_a_constant,
     ],
 )
 def test_past_a_limit(make):
