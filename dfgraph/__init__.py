@@ -8,6 +8,7 @@ from dfgraph.api.toplevel.conversions import *
 from dfgraph.api.toplevel.gradients import *
 from dfgraph.api.toplevel.graphs import *
 from dfgraph.api.toplevel.modules import *
+from dfgraph.api.toplevel.python_values import *
 from dfgraph.api.toplevel.switches import *
 from dfgraph.api.toplevel.variables import *
 from dfgraph.core.version import VERSION as VERSION

@@ -11,7 +11,7 @@ from pathlib import Path
 from google.protobuf.descriptor import FileDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from grpc_tools import protoc
-from tensorboard.compat.proto import meta_graph_pb2
+from tensorboard.compat.proto import config_pb2, meta_graph_pb2
 
 HERE = Path(__file__).resolve().parent
 PACKAGE = "dfgraph_proto/generated"
@@ -33,7 +33,8 @@ def describe(file: FileDescriptor, described: dict[str, bytes]) -> dict[str, byt
 def generate(root: Path) -> int:
     """Write the code and stubs under `root`, and return protoc's exit status."""
     imports = FileDescriptorSet()
-    for serialized in describe(meta_graph_pb2.DESCRIPTOR, {}).values():
+    described = describe(config_pb2.DESCRIPTOR, describe(meta_graph_pb2.DESCRIPTOR, {}))
+    for serialized in described.values():
         imports.file.add().ParseFromString(serialized)
     with tempfile.TemporaryDirectory() as scratch:
         imports_path = Path(scratch, "imports.pb")

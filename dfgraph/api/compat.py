@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numbers
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +25,7 @@ __all__ = [
     "bytes_or_text_types",
     "complex_types",
     "dimension_value",
+    "forward_compatibility_horizon",
     "forward_compatible",
     "integral_types",
     "path_to_str",
@@ -30,7 +33,7 @@ __all__ = [
     "v1",
 ]
 
-_HORIZON = (2019, 8, 21)
+_horizons = [(2019, 8, 21)]
 
 bytes_or_text_types = (bytes, str)
 integral_types = (numbers.Integral, np.integer)
@@ -69,7 +72,17 @@ def path_to_str(path: Any) -> Any:
 
 def forward_compatible(year: int, month: int, day: int) -> bool:
     """Return whether TensorFlow 1.15 would build the ops that were new on that day."""
-    return (year, month, day) < _HORIZON
+    return (year, month, day) < _horizons[-1]
+
+
+@contextmanager
+def forward_compatibility_horizon(year: int, month: int, day: int) -> Iterator[None]:
+    """Move the day that `forward_compatible` compares with. dfgraph's own ops do not ask it."""
+    _horizons.append((year, month, day))
+    try:
+        yield
+    finally:
+        _horizons.pop()
 
 
 declare_namespace(__name__, lazy={"v1": "dfgraph"})

@@ -4,22 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
+from dfgraph.core import dtypes
 from dfgraph.core.graph import Graph
 from dfgraph.core.importer import import_graph_def, parse_edge
 from dfgraph.core.shapes import TensorShape
+from dfgraph.core.tensor import Operation
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.runtime.session import Session
 from dfgraph.transforms import freeze, prune, remove_training_nodes
 from dfgraph.transforms.capturing import variable_values
-from dfgraph_proto import GraphDef
+from dfgraph_proto import GraphDef, NodeDef
 
 __all__ = [
     "convert_variables_to_constants",
     "extract_sub_graph",
     "import_graph_def",
+    "must_run_on_cpu",
     "remove_training_nodes",
     "tensor_shape_from_node_def_name",
 ]
+
+_TYPE_ATTRS = {"Const": "dtype", "Cast": "SrcT", "DynamicStitch": "T", "ParallelDynamicStitch": "T"}
+_HOLD_VARIABLES = (
+    *("Assign", "AssignAdd", "AssignSub", "IsVariableInitialized", "Queue", "TruncatedNormal"),
+    *("ScatterAdd", "ScatterSub", "ScatterUpdate", "Variable", "VariableV2"),
+)
 
 
 def extract_sub_graph(graph_def: GraphDef, dest_nodes: Iterable[str]) -> GraphDef:
@@ -51,3 +60,12 @@ def convert_variables_to_constants(
 def tensor_shape_from_node_def_name(graph: Graph, input_name: str) -> TensorShape:
     """Return the static shape of the tensor that an input of a NodeDef names."""
     return graph.get_tensor_by_name("{}:{}".format(*parse_edge(input_name))).shape
+
+
+def must_run_on_cpu(node: NodeDef | Operation, pin_variables_on_cpu: bool = False) -> bool:
+    """Return whether TensorFlow would keep a node off its GPUs."""
+    node = node.node_def if isinstance(node, Operation) else node
+    if node.op in _TYPE_ATTRS:
+        dtype = dtypes.from_enum(node.attr[_TYPE_ATTRS[node.op]].type)
+        return dtype is dtypes.int32 or (node.op == "Const" and dtype is dtypes.string)
+    return pin_variables_on_cpu and node.op in _HOLD_VARIABLES

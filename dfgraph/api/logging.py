@@ -15,6 +15,7 @@ __all__ = [
     "FATAL",
     "INFO",
     "WARN",
+    "TaskLevelStatusMessage",
     "debug",
     "error",
     "fatal",
@@ -50,7 +51,7 @@ _calls: dict[tuple[str, int], Iterator[int]] = defaultdict(itertools.count)
 debug = _logger.debug
 info = _logger.info
 warn = warning = _logger.warning
-error = _logger.error
+error = TaskLevelStatusMessage = _logger.error
 fatal = _logger.critical
 log = vlog = _logger.log
 

@@ -6,7 +6,7 @@ from dfgraph.ops.summary.merging import merge, merge_all
 from dfgraph.ops.summary.numbers import histogram, scalar
 from dfgraph.ops.summary.tensors import tensor_summary, text
 from dfgraph.ops.summary.writers import FileWriterCache
-from dfgraph_proto import Event, SessionLog, Summary, TaggedRunMetadata
+from dfgraph_proto import Event, SessionLog, Summary, SummaryDescription, TaggedRunMetadata
 from dfgraph_writer import SummaryWriter
 
 FileWriter = SummaryWriter
@@ -17,6 +17,7 @@ __all__ = [
     "FileWriterCache",
     "SessionLog",
     "Summary",
+    "SummaryDescription",
     "TaggedRunMetadata",
     "audio",
     "histogram",

@@ -24,26 +24,40 @@ _RAGGED = "Use tf.SparseTensor, or pad and use tf.sequence_mask."
 _GROUPS = {
     _EAGER: """autograph wrap_function enable_control_flow_v2 enable_tensor_equality
         enable_v2_tensorshape config.experimental_run_functions_eagerly
-        layers.experimental summary.initialize summary.all_v2_summary_ops""",
-    _RAGGED: """RaggedTensorSpec strings.bytes_split strings.unicode_split
+        layers.experimental summary.initialize summary.all_v2_summary_ops experimental
+        config.experimental_connect_to_cluster config.experimental_connect_to_host
+        config.experimental.get_device_policy config.experimental.set_device_policy
+        config.experimental.get_synchronous_execution
+        config.experimental.set_synchronous_execution""",
+    _RAGGED: """RaggedTensorSpec data.experimental.RaggedTensorStructure
+        strings.bytes_split strings.unicode_split
         strings.unicode_split_with_offsets strings.unicode_decode_with_offsets""",
-    "dfgraph compiles nothing for TPUs or XLA, and optimizes each run by itself.": (
-        "tpu xla config.optimizer"
-    ),
+    "dfgraph compiles nothing for TPUs or XLA, and optimizes each run by itself.": ("tpu xla"),
     "dfgraph loads no C++. Write the op in Python, or use tf.py_func.": (
         "load_op_library load_library load_file_system_library sysconfig user_ops"
     ),
-    "Keep the value in a variable or a staging area, or use Session.partial_run.": (
-        "get_session_handle get_session_tensor delete_session_tensor"
+    "Set gpu_options.per_process_gpu_memory_fraction, or device_count, in a tf.ConfigProto.": """
+        config.experimental.VirtualDeviceConfiguration
+        config.experimental.get_virtual_device_configuration
+        config.experimental.set_virtual_device_configuration""",
+    "Describe its tensors with tf.TensorSpec.": """IndexedSlicesSpec OptionalSpec TensorArraySpec
+        data.experimental.OptionalStructure data.experimental.TensorArrayStructure""",
+    "It serves TensorFlow's own build.": """test.test_src_dir_path
+        resource_loader.get_root_dir_with_all_resources""",
+    "Use tf.quantization's functions, and tf.nn.relu6 or tf.clip_by_value.": (
+        "nn.quantized_relu_x train.do_quantize_training_on_graphdef"
     ),
+    "Batch the inputs yourself, or use tf.train.batch.": "nondifferentiable_batch_function",
+    "Read the summary's metadata, which replaced it.": "summary.get_summary_description",
     "Order the updates with tf.control_dependencies, or hold a Python lock.": "CriticalSection",
     "Read it in Python, with tf.data.Dataset.from_generator or tf.py_func.": (
-        "LMDBReader data.experimental.SqlDataset io.decode_proto io.encode_proto"
+        "LMDBReader io.decode_proto io.encode_proto"
     ),
     "Save the step, and skip that many elements after a restart.": """
         data.experimental.make_saveable_from_iterator
         data.experimental.CheckpointInputPipelineHook""",
-    "Use `dfg info` for parameters and FLOPs, and tf.train.ProfilerHook for times.": """profiler
+    "Use tf.profiler.profile, or tf.train.ProfilerHook.": """
+        profiler.advise profiler.AdviceProto profiler.write_op_log
         data.experimental.StatsAggregator data.experimental.latency_stats
         data.experimental.bytes_produced_stats""",
     "Pad the sequences, and use tf.lookup and tf.nn.embedding_lookup.": """
@@ -52,14 +66,15 @@ _GROUPS = {
         feature_column.sequence_categorical_column_with_identity
         feature_column.sequence_categorical_column_with_vocabulary_file
         feature_column.sequence_categorical_column_with_vocabulary_list""",
-    "Train in float32, with one of the optimizers of tf.train.": (
-        "train.experimental train.sdca_optimizer"
+    "Use one of the optimizers of tf.train.": (
+        "train.sdca_optimizer train.sdca_fprint train.sdca_shrink_l1"
     ),
     "Use tf.saved_model.simple_save and tf.saved_model.load, or dfgraph.load.": (
         "saved_model.save saved_model.load_v2 saved_model.experimental"
     ),
     "Use tf.random's stateless functions, or its seeds.": "random.experimental",
-    "Use unittest.mock.": "test.StubOutForTesting",
+    "Use tf.contrib.summary's file writer, and its initialize for the graph.": """
+        contrib.summary.create_db_writer contrib.summary.graph contrib.summary.import_event""",
 }
 
 LEFT_OUT = {
@@ -74,7 +89,6 @@ LEFT_OUT = {
     "tf.compat.v2": _EAGER,
     "tf.contrib.eager": _EAGER,
     "tf.GradientTape": "Use tf.gradients, or an optimizer's minimize.",
-    "tf.py_function": "Use tf.py_func, whose function gets NumPy arrays.",
     "tf.ragged": _RAGGED,
     "tf.RaggedTensor": _RAGGED,
     "tf.distribute": "Use tf.device, tf.train.Server and tf.train.replica_device_setter.",

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterable
 from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any
 
 from dfgraph.core.devices import DeviceSpec
-from dfgraph.core.graph import Graph
+from dfgraph.core.graph import Graph, get_default_graph
 from dfgraph.core.shapes import TensorShape
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.formats.saveables import slice_spec
 from dfgraph.runtime.session import Session
 from dfgraph.variables.partitioned import PartitionedVariable
+from dfgraph.variables.scopes import VariableScope
+from dfgraph.variables.sharing import get_variable
 from dfgraph.variables.variable import Variable
 
 
@@ -67,6 +70,15 @@ class _DeviceProbe:
         return getattr(self.op, name)
 
 
+def _get_variable(scope: VariableScope, var_store: object, *args: Any, **kwargs: Any) -> Variable:
+    """A graph has one store of variables, which only an inner module gives."""
+    scope = copy.copy(scope)
+    if (reuse := kwargs.pop("reuse", None)) is not None:
+        scope.reuse = reuse
+    with get_default_graph().setting(variable_scope=scope):
+        return get_variable(*args, **kwargs)
+
+
 ATTRIBUTES: dict[type, dict[str, object]] = {
     Graph: {
         "_apply_device_functions": _apply_device_functions,
@@ -113,4 +125,5 @@ ATTRIBUTES: dict[type, dict[str, object]] = {
         "_trainable": property(attrgetter("trainable"), lambda v, x: setattr(v, "trainable", x)),
         "_variable": _Derived(lambda variable: variable.as_tensor(as_ref=True)),
     },
+    VariableScope: {"get_variable": _get_variable},
 }

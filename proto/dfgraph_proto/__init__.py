@@ -18,7 +18,7 @@ from tensorboard.compat.proto.config_pb2 import (
     RunMetadata,
     RunOptions,
 )
-from tensorboard.compat.proto.event_pb2 import Event, SessionLog, TaggedRunMetadata
+from tensorboard.compat.proto.event_pb2 import Event, LogMessage, SessionLog, TaggedRunMetadata
 from tensorboard.compat.proto.function_pb2 import FunctionDef, FunctionDefLibrary
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.compat.proto.histogram_pb2 import HistogramProto
@@ -33,9 +33,10 @@ from tensorboard.compat.proto.node_def_pb2 import NodeDef
 from tensorboard.compat.proto.op_def_pb2 import OpDef
 from tensorboard.compat.proto.rewriter_config_pb2 import RewriterConfig
 from tensorboard.compat.proto.saver_pb2 import SaverDef
-from tensorboard.compat.proto.summary_pb2 import Summary, SummaryMetadata
+from tensorboard.compat.proto.summary_pb2 import Summary, SummaryDescription, SummaryMetadata
 from tensorboard.compat.proto.tensor_pb2 import TensorProto
 from tensorboard.compat.proto.tensor_shape_pb2 import TensorShapeProto
+from tensorboard.compat.proto.tfprof_log_pb2 import OpLogProto
 from tensorboard.compat.proto.trackable_object_graph_pb2 import TrackableObjectGraph
 from tensorboard.compat.proto.variable_pb2 import SaveSliceInfoDef, VariableDef
 from tensorboard.compat.proto.versions_pb2 import VersionDef
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
         BundleEntryProto,
         BundleHeaderProto,
         CheckpointState,
+        ReaderBaseState,
         SavedTensorSlices,
         TensorSliceProto,
     )
@@ -66,12 +68,15 @@ if TYPE_CHECKING:
         SequenceExample,
         ShallowExample,
     )
+    from dfgraph_proto.generated.profile_pb2 import GraphNodeProto, MultiGraphNodeProto
     from dfgraph_proto.generated.saved_model_pb2 import SavedModel
+    from dfgraph_proto.generated.server_pb2 import ServerDef
 else:
+    _SCHEMAS = "example", "checkpoint", "collections", "saved_model", "server", "profile"
 
     def __getattr__(name):
         if name in __all__:
-            for schema in ("example", "checkpoint", "collections", "saved_model"):
+            for schema in _SCHEMAS:
                 module = import_module(f"dfgraph_proto.generated.{schema}_pb2")
                 if name in module.DESCRIPTOR.message_types_by_name:
                     globals()[name] = getattr(module, name)
@@ -100,16 +105,21 @@ __all__ = [
     "FunctionDefLibrary",
     "GPUOptions",
     "GraphDef",
+    "GraphNodeProto",
     "GraphOptions",
     "HistogramProto",
     "Int64List",
+    "LogMessage",
     "MergedFeatures",
     "MetaGraphDef",
+    "MultiGraphNodeProto",
     "NameAttrList",
     "NodeDef",
     "OpDef",
+    "OpLogProto",
     "OptimizerOptions",
     "QueueRunnerDef",
+    "ReaderBaseState",
     "RewriterConfig",
     "RunMetadata",
     "RunOptions",
@@ -118,10 +128,12 @@ __all__ = [
     "SavedTensorSlices",
     "SaverDef",
     "SequenceExample",
+    "ServerDef",
     "SessionLog",
     "ShallowExample",
     "SignatureDef",
     "Summary",
+    "SummaryDescription",
     "SummaryMetadata",
     "TaggedRunMetadata",
     "TensorInfo",

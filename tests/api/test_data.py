@@ -1,5 +1,6 @@
 """What the recorded dataset cases cannot show: Python callbacks, state, errors, other versions."""
 
+import gc
 import time
 from collections import namedtuple
 
@@ -106,7 +107,10 @@ def test_a_fed_handle_picks_the_iterator():
         (lambda d: d.padded_batch(2, [None]), ValueError),
         (lambda d: d.unbatch(), ValueError),
         (lambda d: Dataset.zip([d, d]), TypeError),
-        (lambda d: elements_of(d.cache("file")), tf.errors.UnimplementedError),
+        (
+            lambda d: elements_of(d.window(2).cache("file").flat_map(lambda x: x)),
+            tf.errors.UnimplementedError,
+        ),
         (list, RuntimeError),
     ],
 )
@@ -261,3 +265,24 @@ def test_timeouts_lose_no_element():
         with pytest.raises(tf.errors.DeadlineExceededError):
             session.run(element, options=tf.RunOptions(timeout_in_ms=25))
     assert drain(session, element) == [(list(range(2, 12)),) * 2]
+
+
+def test_a_file_cache_appears_only_after_a_whole_pass(tmp_path, monkeypatch):
+    monkeypatch.setattr("dfgraph.ops.data.caches._SHARD_BYTES", 16)
+    prefix = str(tmp_path / "kept")
+    assert elements_of(Dataset.range(9).cache(prefix).take(5)) == [0, 1, 2, 3, 4]
+    gc.collect()
+    assert not list(tmp_path.glob("kept*"))
+    cached = Dataset.range(5).cache(prefix)
+    assert elements_of(Dataset.zip((cached, cached)).map(tf.add)) == [0, 2, 4, 6, 8]
+    assert elements_of(Dataset.range(1).cache(prefix)) == [0, 1, 2, 3, 4]
+    assert len(list(tmp_path.glob("kept.data*"))) == 3
+    with pytest.raises(tf.errors.InvalidArgumentError, match="not the cache of"):
+        elements_of(Dataset.from_tensors("text").cache(prefix))
+
+
+def test_a_missing_database_is_not_created(tmp_path):
+    rows = tf.data.experimental.SqlDataset("sqlite", str(tmp_path / "db"), "select 1", tf.int32)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="no database"):
+        elements_of(rows)
+    assert not (tmp_path / "db").exists()

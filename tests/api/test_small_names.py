@@ -89,3 +89,28 @@ def test_the_layer_normalized_cell(normalizes):
         c = norm(c * expit(f + 1) + expit(i) * np.tanh(candidate))
         h = np.tanh(c) * expit(o)
     np.testing.assert_allclose(state, [c, h], atol=1e-6)
+
+
+def test_a_gradient_through_py_function_is_refused():
+    x = tf.constant(2.0)
+    y = tf.py_function(lambda a: a * a, [x], tf.float32)
+    with pytest.raises(LookupError, match="py_function"):
+        tf.gradients(x + y, x)
+    assert tf.Session().run(tf.gradients(x * tf.stop_gradient(y), x)) == [4]
+
+
+def test_a_profile_warns_of_the_nodes_that_it_cannot_count(caplog, capsys):
+    tf.square(tf.placeholder(tf.float32, [None]))
+    tf.square(tf.ones([1200]), name="known")
+    tf.profiler.profile(options=tf.profiler.ProfileOptionBuilder.float_operation())
+    assert "1 nodes with unknown sizes" in caplog.text
+    assert "  known (1,200/1,200 float_ops)" in capsys.readouterr().out
+
+
+def test_a_server_takes_and_gives_a_server_def():
+    pytest.importorskip("distributed")
+    cluster, config = {"ps": ["127.0.0.1:0"] * 2}, tf.ConfigProto(log_device_placement=True)
+    described = tf.train.Server(cluster, task_index=1, config=config, start=False).server_def
+    assert (described.job_name, described.task_index) == ("ps", 1)
+    assert described.default_session_config == config
+    assert tf.train.Server(described, start=False).server_def == described

@@ -131,8 +131,19 @@ def test_a_reader_with_an_old_handle_counts_and_resets():
         assert session.run(raw.ReaderRead(**both)) == (b"a", b"a")
         assert session.run(raw.ReaderReadUpTo(num_records=2, **both))[1].tolist() == [b"b"]
         assert session.run(counts) == [2, 2]
+        state = session.run(raw.ReaderSerializeState(**reader))
         session.run(raw.ReaderReset(**reader))
         assert session.run(counts) == [0, 0]
+        session.run(raw.ReaderRestoreState(state=state, **reader))
+        assert session.run(counts) == [2, 2]
+
+
+def test_a_readers_state_restores_in_another_reader():
+    first, second = tf.IdentityReader(), tf.IdentityReader()
+    with tf.Session() as session:
+        session.run(first.read(queue_of(session, ["a"])))
+        session.run(second.restore_state(first.serialize_state()))
+        assert session.run(second.num_records_produced()) == 1
 
 
 def test_read_up_to_stops_at_the_end_of_a_file(tmp_path):

@@ -203,3 +203,13 @@ def test_arg_scope_is_a_module_and_a_function():
     given = add_arg_scope(lambda **options: options)
     with arg_scope([given], a=1), arg_scope.arg_scope([given], b=2):
         assert given() == {"a": 1, "b": 2}
+
+
+def test_a_scope_gets_variables_of_its_own():
+    with answering_tensorflow():
+        from tensorflow.python.ops import variable_scope
+
+        with tf.variable_scope("a", initializer=tf.ones_initializer()) as scope:
+            store = variable_scope._get_default_variable_store()
+        made = scope.get_variable(store, "w", [2])
+        assert scope.get_variable(store, "w", reuse=True) is made is store._vars["a/w"]

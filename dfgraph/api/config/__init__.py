@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dfgraph.api.config import experimental, threading
+from dfgraph.api.config import experimental, optimizer, threading
 from dfgraph.api.importing import declare_namespace
 from dfgraph.runtime.placement import list_devices
 from dfgraph.runtime.session import default_config
@@ -11,6 +11,7 @@ __all__ = [
     "experimental",
     "experimental_list_devices",
     "get_soft_device_placement",
+    "optimizer",
     "set_soft_device_placement",
     "threading",
 ]

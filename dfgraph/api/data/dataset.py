@@ -199,7 +199,7 @@ class Dataset(HasElements, Component):
         return self.derive("ShuffleDataset", buffer_size, *seeds(seed), **attrs)
 
     def cache(self, filename: TensorLike = "") -> Dataset:
-        """Keep the elements in memory once a pass has read them all."""
+        """Keep the elements once a pass has read them all: in memory, or in files of this name."""
         return self.derive("CacheDataset", filename)
 
     def prefetch(self, buffer_size: TensorLike) -> Dataset:

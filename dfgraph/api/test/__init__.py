@@ -9,9 +9,11 @@ from dfgraph.api.test.benchmarks import Benchmark, benchmark_config
 from dfgraph.api.test.case import TestCase, assert_equal_graph_def, get_temp_dir
 from dfgraph.api.test.devices import create_local_cluster, gpu_device_name, is_gpu_available
 from dfgraph.api.test.jacobians import compute_gradient, compute_gradient_error
+from dfgraph.api.test.stubs import StubOutForTesting
 
 __all__ = [
     "Benchmark",
+    "StubOutForTesting",
     "TestCase",
     "assert_equal_graph_def",
     "benchmark_config",

@@ -26,7 +26,9 @@ from dfgraph_proto.tensors import decode_tensor, encode_listed
 
 __all__ = [
     "COMPILER_VERSION",
+    "CXX11_ABI_FLAG",
     "GIT_VERSION",
+    "MONOLITHIC_BUILD",
     "QUANTIZED_DTYPES",
     "SparseTensorSpec",
     "TensorSpec",
@@ -51,6 +53,7 @@ __all__ = [
 # Programs print these beside the version.
 GIT_VERSION = f"dfgraph-{VERSION}"
 COMPILER_VERSION = platform.python_compiler()
+CXX11_ABI_FLAG = MONOLITHIC_BUILD = 0
 
 # TensorFlow lists the values of these types, and its clients read them from there.
 _LISTED = {dtypes.float16, dtypes.bfloat16, *dtypes.COMPLEX}

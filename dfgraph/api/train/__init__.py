@@ -10,4 +10,8 @@ from dfgraph.api.train.names.logs import *
 from dfgraph.api.train.names.supervision import *
 
 _OBJECTS = "dfgraph.api.train.objects.checkpoint"
-_declare_namespace(__name__, {x: f"{_OBJECTS}:{x}" for x in ("Checkpoint", "CheckpointManager")})
+_declare_namespace(
+    __name__,
+    {x: f"{_OBJECTS}:{x}" for x in ("Checkpoint", "CheckpointManager")}
+    | {"experimental": f"{__name__}.experimental"},
+)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from dfgraph.core.devices import DeviceSpec
 from dfgraph.core.tensor import Operation
-from dfgraph_proto import ConfigProto
+from dfgraph_proto import ConfigProto, ServerDef
 
 if TYPE_CHECKING:
     from dfgraph.cluster.servers import RunningTask
@@ -116,6 +116,12 @@ class Server:
         from dfgraph.cluster.extra import require_dask
         from dfgraph.cluster.tasks import Task, dask_address
 
+        if isinstance(given := server_or_cluster_def, ServerDef):
+            server_or_cluster_def, job_name = given.cluster, job_name or given.job_name
+            task_index = given.task_index if task_index is None else task_index
+            protocol = protocol or given.protocol or None
+            if config is None and given.HasField("default_session_config"):
+                config = given.default_session_config
         cluster = ClusterSpec(server_or_cluster_def)
         if job_name is None:
             job_name = _only(cluster.jobs, "job_name")
@@ -125,6 +131,13 @@ class Server:
         if protocol not in (None, "grpc", "tcp"):
             raise ValueError(f"protocol must be 'grpc', got {protocol!r}.")
         require_dask("tf.train.Server")
+        self.server_def = ServerDef(
+            cluster=cluster.as_cluster_def(),
+            job_name=job_name,
+            task_index=task_index,
+            default_session_config=config,
+            protocol=protocol or "grpc",
+        )
         self._task = Task(job_name, task_index)
         self._addresses = {
             Task(job, index): dask_address(cluster.task_address(job, index)).replace("tcp:", "tls:")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 from dfgraph import autodiff
@@ -35,6 +36,9 @@ class Optimizer:
     GATE_NONE = 0
     GATE_OP = 1
     GATE_GRAPH = 2
+
+    _parts: Mapping[str, Any] = MappingProxyType({})
+    """The objects of a wrapper that a `Checkpoint` saves with it."""
 
     def __init__(self, use_locking: bool, name: str) -> None:
         if not name:

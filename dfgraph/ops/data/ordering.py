@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from itertools import chain
 from typing import Any
 
@@ -104,9 +105,12 @@ class _Shard(Typed):
 )
 class _Cache(Typed):
     def make(self, context: Context, source: Dataset, filename: Array, *_: Any) -> Dataset:
-        if scalar_item(filename, "filename"):
-            raise NotImplementedError("a dataset can be cached only in memory: give no filename")
-        return Dataset(streams.cached(source.start), source.columns)
+        if not (prefix := os.fsdecode(scalar_item(filename, "filename"))):
+            return Dataset(streams.cached(source.start), source.columns)
+        from dfgraph.ops.data.caches import FileCache  # It loads the code of checkpoints.
+
+        cache = FileCache(prefix, self.output_types, context)
+        return Dataset(lambda: cache.read() if cache.exists() else cache.write(source.elements()))
 
 
 @dataset_op(ConcatenateDataset=f"{INPUT} another_dataset:variant")

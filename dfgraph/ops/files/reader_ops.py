@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from itertools import islice
 from typing import Any, ClassVar
 
 import numpy as np
+from google.protobuf.message import DecodeError
 
+import dfgraph_proto
 from dfgraph.core import forks
 from dfgraph.ops.files import records
 from dfgraph.ops.kit import Array, Context, Dims, Kernel, Tensor, dims, dtypes, op
@@ -22,6 +25,7 @@ from dfgraph.ops.queues.handles import (
     expect,
     holding,
 )
+from dfgraph.ops.strings.elementwise import scalar_item
 from dfgraph_proto.records import FRAMING_BYTES
 
 Keyed = tuple[bytes, bytes]
@@ -38,12 +42,39 @@ class Reader(Resource):
         self._context = context
         self._lock = forks.lock()
         self._current: Iterator[Keyed] | None = None
+        self._last_work = b""
         self.records_produced = self.units_completed = 0
 
     def reset(self, poll: Poll) -> None:
         with holding(self._lock, poll):
-            self._current = None
+            self._current, self._last_work = None, b""
             self.records_produced = self.units_completed = 0
+
+    def serialize(self, poll: Poll) -> bytes:
+        with self._between_units(poll):
+            done = self.units_completed
+            return dfgraph_proto.ReaderBaseState(
+                work_started=done,
+                work_finished=done,
+                num_records_produced=self.records_produced,
+                current_work=self._last_work,
+            ).SerializeToString()
+
+    def restore(self, serialized: bytes, poll: Poll) -> None:
+        with self._between_units(poll):
+            try:
+                state = dfgraph_proto.ReaderBaseState.FromString(serialized)
+            except DecodeError:
+                raise ValueError(f"Could not parse state for the reader: {serialized!r}") from None
+            if state.work_started != state.work_finished:
+                raise ValueError("the state is that of a reader in the middle of a file")
+            self.units_completed, self._last_work = state.work_finished, state.current_work
+            self.records_produced = state.num_records_produced
+
+    def _between_units(self, poll: Poll) -> AbstractContextManager[Any]:
+        if not self._spec.one_record_per_unit:  # As in TensorFlow.
+            raise NotImplementedError("only identity and whole-file readers save their state")
+        return holding(self._lock, poll)
 
     def read_up_to(self, queue: Queue, count: int, poll: Poll) -> list[Keyed]:
         """Return at least one record if any is wanted. They all come from one unit of work."""
@@ -67,7 +98,8 @@ class Reader(Resource):
             raise ValueError(f"a reader takes one name at a time, but got {work.size}")
         if self._spec.opens_files:
             self._context.check_file(work.item())
-        return self._spec.records_in(work.item())
+        self._last_work = work.item()
+        return self._spec.records_in(self._last_work)
 
 
 class _MakesReader(MakesResource):
@@ -198,3 +230,23 @@ class ReaderResetV2(UsesResource):
 
     def bind(self, context: Context) -> Kernel:
         return lambda reader: expect(Reader, reader).reset(context.check_running)
+
+
+@both_handles("ReaderSerializeState", inputs=_READER, outputs="state:string")
+class ReaderSerializeStateV2(UsesResource):
+    def infer_shape(self, reader: Tensor) -> Dims:
+        return ()
+
+    def bind(self, context: Context) -> Kernel:
+        return lambda reader: expect(Reader, reader).serialize(context.check_running)
+
+
+@both_handles("ReaderRestoreState", inputs=f"{_READER} state:string")
+class ReaderRestoreStateV2(UsesResource):
+    mutates = True
+
+    def bind(self, context: Context) -> Kernel:
+        def restore(reader: Any, state: Array) -> None:
+            expect(Reader, reader).restore(scalar_item(state, "state"), context.check_running)
+
+        return restore

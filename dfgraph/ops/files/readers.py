@@ -28,8 +28,9 @@ class Records(NamedTuple):
 class ReaderBase:
     """Gives a record in each run, from the files that a queue names."""
 
-    def __init__(self, reader_ref: Tensor) -> None:
+    def __init__(self, reader_ref: Tensor, supports_serialize: bool = False) -> None:
         self.reader_ref = reader_ref
+        self.supports_serialize = supports_serialize
 
     def read(self, queue: QueueBase | Tensor, name: str | None = None) -> Record:
         """Return the next record, taking a new name from `queue` when a file ends."""
@@ -53,6 +54,14 @@ class ReaderBase:
         """Leave the current file, and set the counts to zero."""
         return self._apply("ReaderReset", name)
 
+    def serialize_state(self, name: str | None = None) -> Tensor:
+        """Return the counts as a string, if the reader `supports_serialize`."""
+        return self._apply("ReaderSerializeState", name).outputs[0]
+
+    def restore_state(self, state: TensorLike, name: str | None = None) -> Operation:
+        """Go back to what `serialize_state` gave."""
+        return self._apply("ReaderRestoreState", name, state)
+
     def _apply(self, op_type: str, name: str | None, *inputs: Any) -> Operation:
         return apply_op(taking(self.reader_ref, op_type), self.reader_ref, *inputs, name=name)
 
@@ -65,14 +74,14 @@ class WholeFileReader(ReaderBase):
     """Gives the name and the contents of each file."""
 
     def __init__(self, name: str | None = None) -> None:
-        super().__init__(apply(reader_ops.WholeFileReaderV2, name=name))
+        super().__init__(apply(reader_ops.WholeFileReaderV2, name=name), supports_serialize=True)
 
 
 class IdentityReader(ReaderBase):
     """Gives each queued string as both the key and the value."""
 
     def __init__(self, name: str | None = None) -> None:
-        super().__init__(apply(reader_ops.IdentityReaderV2, name=name))
+        super().__init__(apply(reader_ops.IdentityReaderV2, name=name), supports_serialize=True)
 
 
 class TextLineReader(ReaderBase):

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import dfgraph as tf
 from dfgraph.core.tensor import Operation
 from dfgraph.variables.partitioned import PartitionedVariable as PartitionedVariable
+from dfgraph.variables.sharing import _store
 from dfgraph.variables.variable import Variable
 
 variable = VariableV1 = Variable
@@ -37,6 +39,10 @@ class ResourceVariable(metaclass=_Kind):
 
 
 BaseResourceVariable = ResourceVariable
+
+
+def _get_default_variable_store() -> SimpleNamespace:
+    return SimpleNamespace(_vars=_store())
 
 
 def is_resource_variable(var: object) -> bool:

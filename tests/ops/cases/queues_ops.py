@@ -158,6 +158,8 @@ TESTED_IN = dict.fromkeys(
         *("WholeFileReader", "TextLineReader", "TFRecordReader", "FixedLengthRecordReader"),
         *("WholeFileReaderV2", "TextLineReaderV2", "TFRecordReaderV2", "FixedLengthRecordReaderV2"),
         *("IdentityReader", "ReaderRead", "ReaderReadUpTo", "ReaderReset"),
+        *("ReaderSerializeState", "ReaderRestoreState"),
+        *("ReaderSerializeStateV2", "ReaderRestoreStateV2"),
         *("ReaderNumRecordsProduced", "ReaderNumWorkUnitsCompleted"),
         *("TextLineDataset", "TFRecordDataset"),
         *("FixedLengthRecordDataset", "FixedLengthRecordDatasetV2"),

@@ -10,6 +10,8 @@ from typing import Any
 import dfgraph as tf
 from dfgraph.api import logging
 from dfgraph.api.contrib.layers.optimizers import Pairs, add_gradients_summaries, multiply_gradients
+from dfgraph.api.contrib.training import loops
+from dfgraph.api.contrib.training.loops import clip_gradient_norms
 from dfgraph.api.train import Optimizer, Supervisor, get_or_create_global_step
 from dfgraph.api.train.supervision.supervisor import USE_DEFAULT, is_default
 from dfgraph.core.graph import Graph
@@ -29,14 +31,6 @@ __all__ = [
 ]
 
 
-def clip_gradient_norms(gradients_to_variables: Pairs, max_norm: float) -> Pairs:
-    """Clip each gradient to a norm of its own."""
-    return [
-        (None if grad is None else tf.clip_by_norm(grad, max_norm), var)
-        for grad, var in gradients_to_variables
-    ]
-
-
 def create_train_op(
     total_loss: Tensor,
     optimizer: Optimizer,
@@ -52,26 +46,16 @@ def create_train_op(
     check_numerics: bool = True,
 ) -> Tensor:
     """Return the loss, as a tensor that runs the update ops and trains for one step."""
-    global_step = get_or_create_global_step() if is_default(global_step) else global_step
-    updates = tf.get_collection(tf.GraphKeys.UPDATE_OPS) if update_ops is None else update_ops
-    with tf.control_dependencies(updates):
-        loss = tf.identity(total_loss)
-    pairs = optimizer.compute_gradients(
-        loss, variables_to_train, gate_gradients, aggregation_method, colocate_gradients_with_ops
+
+    def transform(pairs: Pairs) -> Pairs:
+        pairs = multiply_gradients(pairs, gradient_multipliers or {})
+        return clip_gradient_norms(pairs, clip_gradient_norm) if clip_gradient_norm > 0 else pairs
+
+    return loops.create_train_op(
+        *(total_loss, optimizer, global_step, update_ops, variables_to_train, transform),
+        *(summarize_gradients, gate_gradients, aggregation_method, colocate_gradients_with_ops),
+        check_numerics,
     )
-    pairs = multiply_gradients(pairs, gradient_multipliers or {})
-    if clip_gradient_norm > 0:
-        pairs = clip_gradient_norms(pairs, clip_gradient_norm)
-    if summarize_gradients:
-        add_gradients_summaries(pairs)
-    step = optimizer.apply_gradients(pairs, global_step)
-    with tf.name_scope("train_op"):
-        if check_numerics:
-            loss = tf.check_numerics(loss, "LossTensor is inf or nan")
-        with tf.control_dependencies([step]):
-            train_op = tf.identity(loss, "control_dependency")
-    tf.add_to_collection(tf.GraphKeys.TRAIN_OP, train_op)
-    return train_op
 
 
 def train_step(

@@ -19,6 +19,7 @@ from dfgraph.api.data.experimental.counting import (
     UNKNOWN_CARDINALITY,
     cardinality,
 )
+from dfgraph.api.data.experimental.databases import SqlDataset
 from dfgraph.api.data.experimental.optionals import Optional, get_next_as_optional
 from dfgraph.api.data.experimental.reading import (
     CsvDataset,
@@ -67,6 +68,7 @@ __all__ = [
     "RandomDataset",
     "Reducer",
     "SparseTensorStructure",
+    "SqlDataset",
     "StatsOptions",
     "Structure",
     "TFRecordWriter",

@@ -8,12 +8,14 @@ from dfgraph.api.train.clusters import (
     replica_device_setter,
 )
 from dfgraph.api.train.sync_replicas import SyncReplicasOptimizer
+from dfgraph_proto import ServerDef
 
 __all__ = [
     "ClusterDef",
     "ClusterSpec",
     "JobDef",
     "Server",
+    "ServerDef",
     "SyncReplicasOptimizer",
     "replica_device_setter",
 ]

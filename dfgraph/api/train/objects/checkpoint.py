@@ -6,16 +6,18 @@ import os
 import time
 from typing import Any, Self
 
-from dfgraph.api.train.objects.tracking import Tracked, describe, holds_state, matches
+from dfgraph.api.train.objects.tracking import PythonState, Tracked, describe, holds_state, matches
 from dfgraph.core import dtypes
 from dfgraph.core.default_graph import init_scope
 from dfgraph.core.default_stacks import get_default_session
 from dfgraph.core.operators import Operand
+from dfgraph.core.tensor import Tensor
 from dfgraph.formats import checkpoint_state
 from dfgraph.formats.saveables import SaveSpec
 from dfgraph.formats.saver import Saver
 from dfgraph.formats.weights import OBJECT_GRAPH
 from dfgraph.ops.basic import constant, no_op
+from dfgraph.ops.debugging.callbacks import py_func
 from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph.variables.variable import Variable
 from dfgraph_proto import CheckpointState, TrackableObjectGraph
@@ -52,7 +54,10 @@ class Checkpoint(Tracked):
         graph, variables = describe(self)
         description = graph.SerializeToString()
         if (key := (description, *variables.values())) not in self._savers:
-            saved = {**variables, OBJECT_GRAPH: _Description(description)}
+            saved = {**variables, OBJECT_GRAPH: _Text(OBJECT_GRAPH, constant(description))}
+            for name, state in variables.items():
+                if isinstance(state, PythonState):
+                    saved[name] = _Text(name, py_func(state.serialize, [], dtypes.string))
             self._savers[key] = Saver(saved)
         session = _session(session)
         self._savers[key].save(session, file_prefix, write_meta_graph=False, write_state=False)
@@ -76,13 +81,12 @@ class Checkpoint(Tracked):
         return number
 
 
-class _Description:
-    """The `Saveable` of the object graph, which is read before any restoring."""
+class _Text:
+    """The `Saveable` of the object graph or of Python state, which are read without a run."""
 
-    name = OBJECT_GRAPH
-
-    def __init__(self, description: bytes) -> None:
-        self.specs = [SaveSpec(constant(description), "", self.name)]
+    def __init__(self, name: str, text: Tensor) -> None:
+        self.name = name
+        self.specs = [SaveSpec(text, "", name)]
 
     def restore(self, restored_tensors: Any, restored_shapes: Any) -> Any:
         return no_op()
@@ -95,11 +99,15 @@ class Restoration:
         self._root = root
         self._path = path
         self._reader = None if path is None else CheckpointReader(path)
+        if self._reader:  # As in TensorFlow, Python state does not wait for a session.
+            for state, key in self._keys().items():
+                if isinstance(state, PythonState):
+                    state.deserialize(self._reader.get_tensor(key))
 
     def _variables(self) -> list[Variable]:
-        return list(describe(self._root)[1].values())
+        return [x for x in describe(self._root)[1].values() if isinstance(x, Variable)]
 
-    def _keys(self) -> dict[Variable, str]:
+    def _keys(self) -> dict[Any, str]:
         if (reader := self._reader) is None:
             raise AssertionError("No checkpoint specified (save_path=None); nothing is restored.")
         if not reader.has_tensor(OBJECT_GRAPH):  # A `Saver` wrote it.
@@ -112,7 +120,8 @@ class Restoration:
         session = _session(session)
         for variable, key in self._keys().items():
             assert self._reader
-            variable.load(self._reader.get_tensor(key), session)
+            if isinstance(variable, Variable):
+                variable.load(self._reader.get_tensor(key), session)
 
     def initialize_or_restore(self, session: Any = None) -> None:
         """Set each variable: from the checkpoint if it is there, or else by its initializer."""

@@ -14,11 +14,26 @@ from dfgraph.variables.template import Template
 from dfgraph.variables.variable import Variable
 from dfgraph_proto import TrackableObjectGraph
 
-_VALUE = "VARIABLE_VALUE"
-
 
 class Tracked:
     """An object whose attributes are saved."""
+
+
+class PythonState(Tracked):
+    """An object that a `Checkpoint` saves as the text that it gives."""
+
+    def serialize(self) -> str | bytes:
+        raise NotImplementedError
+
+    def deserialize(self, string_value: Any) -> None:
+        raise NotImplementedError
+
+
+def _attribute(value: Any) -> str | None:
+    """Return the name under which an object's own value is saved, if it has one."""
+    if isinstance(value, PythonState):
+        return "py_state"
+    return "VARIABLE_VALUE" if isinstance(value, Variable) else None
 
 
 def holds_state(value: Any) -> bool:
@@ -30,11 +45,12 @@ def holds_state(value: Any) -> bool:
 
 
 def _children(parent: Any) -> dict[str, Any]:
-    if isinstance(parent, Variable):
+    if _attribute(parent):
         return {}
     if isinstance(parent, Optimizer):
         graph = get_default_graph()
-        return {name: x for (name, home), x in parent._non_slots.items() if home is graph}
+        counters = {name: x for (name, home), x in parent._non_slots.items() if home is graph}
+        return {**counters, **parent._parts}
     if isinstance(parent, list | tuple):
         named: dict[Any, Any] = dict(enumerate(parent))
     else:
@@ -50,19 +66,20 @@ def _escaped(name: str) -> str:
     return name.replace(".", "..").replace("/", ".S")
 
 
-def describe(root: Any) -> tuple[TrackableObjectGraph, dict[str, Variable]]:
-    """Return the graph of all that `root` leads to, and each variable by its checkpoint key."""
+def describe(root: Any) -> tuple[TrackableObjectGraph, dict[str, Any]]:
+    """Return the graph of all that `root` leads to, and each value by its checkpoint key."""
     graph, variables = TrackableObjectGraph(), {}
     found, numbers = [(root, "")], {id(root): 0}
 
-    def add_value(node: Any, variable: Variable, path: str) -> None:
-        key = f"{path}/.ATTRIBUTES/{_VALUE}".lstrip("/")
-        node.attributes.add(name=_VALUE, full_name=variable.op.name, checkpoint_key=key)
-        variables[key] = variable
+    def add_value(node: Any, value: Any, path: str) -> None:
+        key = f"{path}/.ATTRIBUTES/{_attribute(value)}".lstrip("/")
+        full_name = value.op.name if isinstance(value, Variable) else ""
+        node.attributes.add(name=_attribute(value), full_name=full_name, checkpoint_key=key)
+        variables[key] = value
 
     for parent, path in found:  # It grows, so each object gets its shortest path.
         node = graph.nodes.add()
-        if isinstance(parent, Variable):
+        if _attribute(parent):
             add_value(node, parent, path)
         for name, child in _children(parent).items():
             if numbers.setdefault(id(child), len(found)) == len(found):
@@ -87,7 +104,7 @@ def _slots(optimizer: Any) -> Iterator[tuple[str, Variable, Variable]]:
             yield from ((name, *pair) for pair in by_variable.items())
 
 
-def matches(root: Any, saved: TrackableObjectGraph) -> dict[Variable, str]:
+def matches(root: Any, saved: TrackableObjectGraph) -> dict[Any, str]:
     """Return the saved key of each variable that the same attributes lead to in both graphs."""
     found, numbers = [(root, 0)], {id(root): 0}
     for parent, number in found:
@@ -108,5 +125,5 @@ def matches(root: Any, saved: TrackableObjectGraph) -> dict[Variable, str]:
         each: value.checkpoint_key
         for each, number in found
         for value in saved.nodes[number].attributes
-        if isinstance(each, Variable) and value.name == _VALUE
+        if value.name == _attribute(each)
     }

@@ -99,10 +99,10 @@ class Supervisor:
         self.summary_writer = summary_writer if is_chief else None
         self._init_fn = init_fn
         self._stop_grace_secs = stop_grace_secs
-        self.request_stop = self.coord.request_stop
-        self.should_stop = self.coord.should_stop
-        self.stop_on_exception = self.coord.stop_on_exception
-        self.wait_for_stop = self.coord.wait_for_stop
+        self.request_stop = self.RequestStop = self.coord.request_stop
+        self.should_stop = self.ShouldStop = self.coord.should_stop
+        self.stop_on_exception = self.StopOnException = self.coord.stop_on_exception
+        self.wait_for_stop = self.WaitForStop = self.coord.wait_for_stop
         self._graph.finalize()
 
     def prepare_or_wait_for_session(
@@ -220,6 +220,14 @@ class Supervisor:
             if close_summary_writer and self.summary_writer:
                 self.summary_writer.add_session_log(SessionLog(status=SessionLog.STOP))
                 self.summary_writer.close()
+
+    # The 0.x spellings.
+    PrepareSession = prepare_or_wait_for_session
+    StartStandardServices = start_standard_services
+    StartQueueRunners = start_queue_runners
+    Loop = loop
+    SummaryComputed = summary_computed
+    Stop = stop
 
     def _step(self, sess: Session) -> int:
         return 0 if self.global_step is None else steps.global_step(sess, self.global_step)
