@@ -7,9 +7,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dfgraph.backends.onnx.departures import departure
+from dfgraph.backends.onnx.departures import DEPARTURES
 from dfgraph.backends.onnx.graph import Refusal
 from dfgraph.backends.onnx.guards import GUARDS
+from dfgraph.backends.onnx.rows.slicing import stays_inside
 from dfgraph.backends.onnx.translating import translate_region
 from dfgraph.core import dtypes
 from dfgraph.ops.nn.channels import channel_axis
@@ -81,17 +82,11 @@ def _known_pieces(node: PlanNode) -> object:
 
 def _stays_inside(node: PlanNode) -> bool:
     x, begin, size = node.inputs
-    if x.dims is None or begin.constant is None or size.constant is None:
-        return False
-    axes = zip(x.dims, begin.constant.flat, size.constant.flat, strict=True)
-    return all(
-        (start, count) == (0, -1) or (whole and 0 <= start <= start + max(count, 0) <= whole)
-        for whole, start, count in axes
-    )
+    return stays_inside(x.dims, begin.constant, size.constant)
 
 
 def _of_sizes(node: PlanNode) -> bool:
-    """The engine rounds a product of integers, but none as small as a tensor's size."""
+    """Any other product of integers takes the engine a loop."""
     maker = node.inputs[0].node
     while maker and maker.type in ("GatherV2", "StridedSlice") and maker.inputs:
         maker = maker.inputs[0].node
@@ -130,7 +125,6 @@ _CONDITIONS: dict[str, tuple[Condition, ...]] = {
     "StridedSlice": (_constant(3),),
 }
 ADMITTED = {each: tests for names, tests in _CONDITIONS.items() for each in names.split()}
-_COVERED = {*GUARDS, "GatherV2", "Prod", "Slice"}  # Guards or conditions rule out their departures.
 
 
 def admits(node: PlanNode) -> bool:
@@ -149,4 +143,4 @@ def admits(node: PlanNode) -> bool:
         translate_region(Region([node], list(dict.fromkeys(node.inputs)), node.outputs[:1]))
     except (Refusal, ValueError, IndexError):  # If the node is at fault, its kernel says how.
         return False
-    return node.type in _COVERED or departure(node) is None
+    return node.type in GUARDS or node.type not in DEPARTURES

@@ -108,6 +108,10 @@ def _count(loop: OnnxNode, count: Wire, counters: Sequence[int]) -> None:
 
 def is_index(wire: Wire, body: OnnxGraph) -> bool:
     """Whether a wire in the body of a loop is the number of the iteration."""
-    while (cast := wire.made_by("Cast")) and wire.dtype in (dtypes.int32, dtypes.int64):
-        wire = cast.inputs[0]
+    while (node := wire.made_by("Cast", "Where")) and wire.dtype in (dtypes.int32, dtypes.int64):
+        wire = node.inputs[-1]
+        if node.type == "Where":  # A gather replaces negative indices, and the number is none.
+            test = node.inputs[0].made_by("Less")
+            if not (test and test.inputs[0] is wire and test.inputs[1].number == 0):
+                return False
     return wire is body.inputs[0]

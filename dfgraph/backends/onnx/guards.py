@@ -1,6 +1,6 @@
 """Extra outputs of a session's models, which are finite unless a row has left TensorFlow's meaning.
 
-Rows do not check their inputs, and a few treat NaN in another way. If a guard fails, NumPy runs.
+Rows do not check shapes, and a few treat NaN in another way. If a guard fails, NumPy runs.
 """
 
 from __future__ import annotations
@@ -25,18 +25,9 @@ def _same(out: OnnxBuilder, a: Wire, b: Wire) -> Iterator[Wire]:
         yield _holds(out, out.add("Equal", a, b))
 
 
-def _finite(out: OnnxBuilder, node: PlanNode, y: Wire, x: Wire, *_: Wire) -> Iterator[Wire]:
-    yield out.add("ReduceSum", x, range(x.rank), keepdims=0)
-
-
 def _finite_images(out: OnnxBuilder, node: PlanNode, y: Wire, x: Wire, *_: Wire) -> Iterator[Wire]:
     """Unlike a sum, this takes images in the layout that the engine's convolutions leave."""
     yield out.add("GlobalAveragePool", out.transpose(x, [0, x.rank - 1, *range(1, x.rank - 1)]))
-
-
-def _not_empty(out: OnnxBuilder, node: PlanNode, y: Wire, x: Wire, axes: Wire) -> Iterator[Wire]:
-    if not all(x.dims and x.dims[axis] for axis in axes.constant.flat):  # type: ignore[union-attr]
-        yield _holds(out, out.shape(x))
 
 
 def _one_shape(out: OnnxBuilder, node: PlanNode, y: Wire, x: Wire, *rest: Wire) -> Iterator[Wire]:
@@ -74,11 +65,8 @@ GUARDS: dict[str, Guard] = {
     "BatchMatMul": _one_batch,
     "Conv2DBackpropInput": _as_asked,
     "Einsum": _letters_agree,
-    "Max": _finite,
     "MaxPool": _finite_images,
     "MaxPool3D": _finite_images,
-    "Mean": _not_empty,
-    "Min": _finite,
     "Reshape": _reshaped,
     "ResizeBilinear": _finite_images,
 }

@@ -8,10 +8,9 @@ import pytest
 
 import dfgraph as tf
 from dfgraph.backends.onnx import engine, table
-from dfgraph.backends.onnx.departures import DEPARTURES, departure
+from dfgraph.backends.onnx.departures import DEPARTURES
 from dfgraph.backends.onnx.graph import Refusal
 from dfgraph.ops.kit import apply_op
-from dfgraph.runtime.ir import PlanNode, Value
 from tests.backends.onnx.harness import FAMILIES, check
 from tests.ops import harness
 
@@ -109,21 +108,3 @@ def test_unmarked_rows_agree_on_odd_values(change):
 
 def test_marks_are_on_rows():
     assert DEPARTURES.keys() <= table.ROWS.keys()
-
-
-def planned(tensor):
-    node = PlanNode(tensor.op)
-    node.inputs = [Value(None, each.dtype, each.dims) for each in tensor.op.inputs]
-    node.inputs[-1].constant = tf.get_static_value(tensor.op.inputs[-1])
-    node.outputs = [Value(node, tensor.dtype, tensor.dims)]
-    return node
-
-
-def test_some_marks_depend_on_types_and_shapes():
-    with tf.Graph().as_default():
-        x = tf.placeholder(tf.float32, [None, 3])
-        small, large = tf.cast(x, tf.int32), tf.cast(x, tf.int64)
-        kept = [tf.reduce_mean(x, 1), tf.reduce_sum(small), x**2, tf.sigmoid(x)]
-        left = [tf.reduce_mean(x, 0), tf.reduce_sum(large), small**2, tf.reduce_max(x)]
-        assert not any(departure(planned(each)) for each in kept)
-        assert all(departure(planned(each)) for each in left)

@@ -107,6 +107,25 @@ def gelu(out: OnnxBuilder, node: OnnxNode) -> Replacement:
     return None
 
 
+@RULES.on("Mul", "Div")
+@np.errstate(all="ignore")
+def gelu_with_erfc(out: OnnxBuilder, node: OnnxNode) -> Replacement:
+    """Keras writes GELU with `erfc`, whose row takes pains over a tail that GELU does not need."""
+    result = node.outputs[0]
+    for curve in _nearby(result):
+        plain = (choice := curve.made_by("Where")) and choice.inputs[2].made_by("Sub")
+        if not (choice and plain and (erf := plain.inputs[1].made_by("Erf"))):
+            continue
+        is_erfc = choice.name == plain.name == erf.name  # One row has made them all.
+        for x in _nearby(erf.inputs[0]) if is_erfc else ():
+            if _equals(_expand(erf.inputs[0], [x]), {(1,): -math.sqrt(0.5)}) and _equals(
+                _expand(result, [x, curve]), {(1, 1): 0.5}
+            ):
+                short = out.add("Mul", out.add("Mul", x, 0.5), choice.inputs[2])
+                return (short.node and gelu(out, short.node)) or short
+    return None
+
+
 def _ramp(wire: Wire) -> tuple[Wire, int, int]:
     """Return what a wire is a function of, and that function's slopes below and above zero."""
     if node := wire.made_by("Relu"):

@@ -7,6 +7,7 @@ from functools import reduce
 
 import numpy as np
 
+from dfgraph.backends.onnx.rows.integers import exact_power
 from dfgraph.backends.onnx.rows.kit import (
     Node,
     OnnxBuilder,
@@ -21,7 +22,7 @@ from dfgraph.backends.onnx.rows.kit import (
 )
 
 _SAME_NAME = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor Greater Less Log
-    Mul Neg Sigmoid Sin Sinh Sqrt Sub Tan Tanh"""
+    Mul Neg Sin Sinh Sqrt Sub Tan Tanh"""
 same_in_onnx({name: name for name in _SAME_NAME.split()})
 same_in_onnx(
     {
@@ -34,7 +35,6 @@ same_in_onnx(
         "LogicalOr": "Or",
         "Maximum": "Max",
         "Minimum": "Min",
-        "Pow": "Pow",
         "Rint": "Round",
         "SelectV2": "Where",
     }
@@ -180,15 +180,16 @@ formulas(
     Mod=_remainder,
     MulNoNan=lambda x, y: y.Equal(0).Where(0, x * y),
     PopulationCount=_population_count,
+    Pow=lambda x, y: exact_power(x, y) if x.dtype.is_integer else x.Pow(y),
     RealDiv=_quotient,
     Reciprocal=lambda x: 1 / x,
     RightShift=lambda x, by: _shift(x, by, "RIGHT"),
     Round=lambda x: x.Round() if x.dtype.is_floating else x,
+    # ONNX Runtime's own has only an absolute accuracy, which is too little for float64.
+    Sigmoid=lambda x: 1 / (1 + (-x).Exp()) if x.dtype is dtypes.float64 else x.Sigmoid(),
     TruncateDiv=lambda x, y: _truncated(_quotient(x, y)),
     TruncateMod=_remainder,
     Xdivy=lambda x, y: x.Equal(0).Where(0, x / y),
     Xlog1py=lambda x, y: x.Equal(0).Where(0, x * log1p(y)),
     Xlogy=lambda x, y: x.Equal(0).Where(0, x * y.Log()),
-    # Keras computes GELU with this. Far out in the tail, only its absolute error is small.
-    Erfc=lambda x: 1 - x.Erf(),
 )

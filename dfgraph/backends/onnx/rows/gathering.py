@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dfgraph.backends.onnx.rows.checks import unless, unwrapped
 from dfgraph.backends.onnx.rows.kit import (
     Node,
     Term,
@@ -15,6 +16,7 @@ from dfgraph.backends.onnx.rows.kit import (
 
 @formula("GatherV2")
 def gather(node: Node, x: Term, indices: Term, axis: Term) -> Term:
+    indices = unwrapped(indices)
     if not (batch := node.spec.batch_dims):
         return x.Gather(indices, axis=axis.axis())
     batch, along = batch % indices.rank if batch < 0 else batch, axis.axis() % x.rank
@@ -30,7 +32,7 @@ def gather_nd(node: Node, x: Term, indices: Term) -> Term:
     require(node.spec.bad_indices_policy != "IGNORE", "it ignores bad indices")
     if indices.dims and indices.dims[-1] == 0:
         return x.expand(indices.shape(0, -1), x.shape())
-    return x.GatherND(indices.int64())
+    return x.GatherND(unwrapped(indices).int64())
 
 
 @formula("Select")
@@ -52,6 +54,7 @@ def where(node: Node, x: Term) -> Term:
 
 @formula("DynamicPartition")
 def partition(node: Node, x: Term, parts: Term) -> list[Term]:
+    parts = unless((parts < 0) | (parts >= node.spec.num_partitions), parts)
     rows = x.reshape(parts.count(), x.shape(parts.rank))
     masks = [parts.reshape(-1).Equal(each) for each in range(node.spec.num_partitions)]
     return [rows.Gather(each.NonZero().at(0)) for each in masks]
@@ -79,11 +82,11 @@ def list_diff(node: Node, x: Term, y: Term) -> list[Term]:
 
 @formula("UnravelIndex")
 def unravel_index(node: Node, indices: Term, sizes: Term) -> Term:
-    digits = []
+    digits, is_negative = [], indices < 0
     for axis in reversed(range(sizes.wire.size(0))):
         digits.append(indices % sizes.at(axis))
         indices /= sizes.at(axis)
-    return stack(digits[::-1], 0)
+    return unless(is_negative | (indices > 0), stack(digits[::-1], 0))
 
 
-formulas(Gather=lambda x, indices: x.Gather(indices))
+formulas(Gather=lambda x, indices: x.Gather(unwrapped(indices)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dfgraph.backends.onnx.rows.activations import SELU_ALPHA, SELU_SCALE
+from dfgraph.backends.onnx.rows.checks import unwrapped
 from dfgraph.backends.onnx.rows.kit import (
     Node,
     Term,
@@ -20,7 +21,7 @@ def cross_entropy(node: Node, logits: Term, labels: Term) -> list[Term]:
 
 @formula("SparseSoftmaxCrossEntropyWithLogits")
 def sparse_cross_entropy(node: Node, logits: Term, labels: Term) -> list[Term]:
-    labels = labels.int64().unsqueeze(1)
+    labels = unwrapped(labels).int64().unsqueeze(1)
     loss = -logits.LogSoftmax().GatherElements(labels, axis=1).reshape(-1)
     return [loss, logits.Softmax() - labels.Equal(logits.length(1).counting()).to(node.dtype)]
 

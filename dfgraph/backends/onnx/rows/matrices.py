@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dfgraph.backends.onnx.rows.checks import unless
 from dfgraph.backends.onnx.rows.kit import (
     Node,
     Term,
@@ -119,6 +120,11 @@ def _eliminated(a: Term, b: Term) -> list[Term]:
     return [both.cut(-1, size), sign.Squeeze([-2, -1]), log.Squeeze([-2, -1])]
 
 
+def _solution(a: Term, b: Term) -> Term:
+    x, sign, _ = _eliminated(a, b)
+    return unless(sign.Equal(0), x)
+
+
 @formula(
     *[
         f"{old}Matrix{name}"
@@ -129,7 +135,7 @@ def _eliminated(a: Term, b: Term) -> list[Term]:
 def solve(node: Node, a: Term, b: Term | None = None) -> Term:
     if "Triangular" in node.type:
         a = a.Trilu(upper=not node.spec.lower).shaped(a.dims)
-    return _eliminated(_swapped(a) if node.spec.adjoint else a, b or _is_diagonal(a.length(-1)))[0]
+    return _solution(_swapped(a) if node.spec.adjoint else a, b or _is_diagonal(a.length(-1)))
 
 
 @formula("MatrixSolveLs", "BatchMatrixSolveLs")
@@ -138,7 +144,7 @@ def least_squares(node: Node, a: Term, b: Term, penalty: Term) -> Term:
     a, b = a.to(dtypes.float64), b.to(dtypes.float64)
 
     def solved(gram: Term, b: Term) -> Term:
-        return _eliminated(_is_diagonal(gram.length(-1)).Where(gram + penalty, gram), b)[0]
+        return _solution(_is_diagonal(gram.length(-1)).Where(gram + penalty, gram), b)
 
     (result,) = a.out.branch(
         (a.length(-2) >= a.length(-1)).wire,

@@ -41,6 +41,8 @@ def einsum(node: Node, *inputs: Term) -> Term:
     require(all(wanted.count(each) < 2 for each in letters), "its result repeats a letter")
     if given.count("...") > 1:  # ONNX wants each ellipsis to stand for equally many axes.
         inputs = _with_equal_ellipses(given.split(","), inputs)
+    if node.dtype.is_integer:
+        given, inputs = _with_ones(given.split(","), wanted, inputs)
     renamed = dict(zip(map(ord, letters), ascii_lowercase, strict=False))
     return inputs[0].Einsum(*inputs[1:], equation=f"{given}->{wanted}".translate(renamed))
 
@@ -51,6 +53,18 @@ def _with_equal_ellipses(labels: list[str], inputs: tuple[Term, ...]) -> tuple[T
         x.unsqueeze(*range(each.index("."), each.index(".") + max(spare) - own))
         for x, each, own in zip(inputs, labels, spare, strict=True)
     )
+
+
+def _with_ones(
+    labels: list[str], wanted: str, inputs: tuple[Term, ...]
+) -> tuple[str, tuple[Term, ...]]:
+    """Turn each plain sum into a product with ones. Only that is exact for large integers."""
+    ones = {}
+    for x, own in zip(inputs, labels, strict=True):
+        for axis, letter in enumerate(own.replace("...", "." * (x.rank - len(own) + 3))):
+            if letter not in f".{wanted}" and sum(letter in each for each in labels) == 1:
+                ones[letter] = x.constant(1).expand(x.length(axis))
+    return ",".join([*labels, *ones]), (*inputs, *ones.values())
 
 
 @formula("Cross")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dfgraph.backends.onnx.rows.checks import unwrapped
 from dfgraph.backends.onnx.rows.kit import (
     Node,
     OnnxBuilder,
@@ -74,7 +75,8 @@ def gather_tree(node: Node, ids: Term, parents: Term, lengths: Term, end: Term) 
     def step_back(index: Term, chosen: Term) -> list[Term]:
         time = ids.length(0) - 1 - index
         is_running = time < lengths.int64().unsqueeze(1)
-        parent, token = (each.at(time).GatherElements(chosen, axis=1) for each in (parents, ids))
+        beams = unwrapped(chosen)
+        parent, token = (each.at(time).GatherElements(beams, axis=1) for each in (parents, ids))
         return [is_running.Where(parent, chosen), is_running.Where(token, end)]
 
     start = ids.length(2).counting().to(ids.dtype).Expand(ids.shape(1))

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from dfgraph.backends.onnx.rows.checks import keeping_nan
+from dfgraph.backends.onnx.rows.integers import exact_product, exact_sum
 from dfgraph.backends.onnx.rows.kit import (
     Node,
     Term,
@@ -14,32 +18,43 @@ from dfgraph.backends.onnx.rows.kit import (
     formula,
     formulas,
 )
+from dfgraph.backends.onnx.rows.origins import is_never_empty, shares_nan
 from dfgraph.backends.onnx.rows.slicing import flipped
 
-_REDUCERS = {"Sum": "ReduceSum", "Prod": "ReduceProd", "Max": "ReduceMax", "Min": "ReduceMin"}
+
+def _reducer(node: Node, axes: Term) -> Callable[..., Term]:
+    def reduced(op_type: str, x: Term, keep: bool = node.spec.keep_dims) -> Term:
+        if axes.value is None:
+            return x.add(op_type, x, x.vector(axes), keepdims=keep, noop_with_empty_axes=1)
+        chosen = sorted({axis % x.rank if x.dims else axis for axis in axes.value.ravel().tolist()})
+        return x.add(op_type, x, chosen, keepdims=keep) if chosen else x
+
+    return reduced
 
 
-def _reduced(node: Node, op_type: str, x: Term, axes: Term) -> Term:
-    if axes.value is None:
-        return x.add(
-            op_type, x, x.vector(axes), keepdims=node.spec.keep_dims, noop_with_empty_axes=1
-        )
-    chosen = sorted({axis % x.rank if x.dims else axis for axis in axes.value.ravel().tolist()})
-    return x.add(op_type, x, chosen, keepdims=node.spec.keep_dims) if chosen else x
+@formula("Sum", "Prod")
+def sum_or_product(node: Node, x: Term, axes: Term) -> Term:
+    if x.dtype.is_integer:
+        return (exact_sum if node.type == "Sum" else exact_product)(x, _reducer(node, axes))
+    return _reducer(node, axes)(f"Reduce{node.type}", x)
 
 
-@formula(*_REDUCERS)
-def reduction(node: Node, x: Term, axes: Term) -> Term:
-    if node.type in ("Sum", "Prod") and x.dtype.is_integer:
-        x = x.int64()  # ONNX Runtime would saturate where TensorFlow wraps around.
-    return _reduced(node, _REDUCERS[node.type], x, axes)
+@formula("Max", "Min")
+def extreme(node: Node, x: Term, axes: Term) -> Term:
+    reduced = _reducer(node, axes)
+    result = reduced(f"Reduce{node.type}", x)
+    return keeping_nan(node.type, result, x, partial(reduced, "ReduceSum"))
 
 
 @formula("Mean")
 def mean(node: Node, x: Term, axes: Term) -> Term:
-    if x.dtype.is_floating and 0 not in (x.dims or ()):
-        return _reduced(node, "ReduceMean", x, axes)
-    total = _reduced(node, "ReduceSum", x if x.dtype.is_floating else x.int64(), axes)
+    reduced = _reducer(node, axes)
+    if x.dtype.is_floating and x.dims is not None and 0 not in x.dims and axes.value is not None:
+        result = reduced("ReduceMean", x)
+        if not (unsure := [i % x.rank for i in axes.value.flat if not is_never_empty(x, i)]):
+            return result
+        return x.count(min(unsure), max(unsure) + 1).to(dtypes.bool).Where(result, np.nan)
+    total = reduced("ReduceSum", x) if x.dtype.is_floating else exact_sum(x, reduced)
     count = x.count() / total.count().Max(1)
     return total / (count.to(x.dtype) if x.dtype.is_floating else count.Max(1))
 
@@ -47,13 +62,13 @@ def mean(node: Node, x: Term, axes: Term) -> Term:
 @formula("All", "Any")
 def logical(node: Node, x: Term, axes: Term) -> Term:
     if node.type == "Any":
-        return _reduced(node, "ReduceSum", x.to(dtypes.float32), axes) > 0
-    return _reduced(node, "ReduceSum", (~x).to(dtypes.float32), axes).Equal(0)
+        return _reducer(node, axes)("ReduceSum", x.to(dtypes.float32)) > 0
+    return _reducer(node, axes)("ReduceSum", (~x).to(dtypes.float32)).Equal(0)
 
 
 @formula("EuclideanNorm")
 def euclidean_norm(node: Node, x: Term, axes: Term) -> Term:
-    return _reduced(node, "ReduceSum", x * x, axes).Sqrt()
+    return _reducer(node, axes)("ReduceSum", x * x).Sqrt()
 
 
 @formula("Cumsum")
@@ -89,6 +104,8 @@ def scan(node: Node, x: Term, axis: Term) -> Term:
 @formula("ArgMax", "ArgMin")
 def arg_extreme(node: Node, x: Term, axis: Term) -> Term:
     along = axis.axis()
+    if x.dtype.is_floating and not shares_nan(x, along):  # TensorFlow passes over NaN.
+        x = x.IsNaN().Where(-np.inf if node.type == "ArgMax" else np.inf, x)
     return x.add(node.type, x, axis=along % x.rank if x.dims else along, keepdims=0)
 
 

@@ -104,11 +104,14 @@ def area(node: Node, images: Term, size: Term) -> Term:
     result = images.to(_FLOAT)
     for axis in (1, 2):
         scale = _scale(node.spec, images.length(axis), new := size.at(axis - 1))
-        index = new.counting().to(_FLOAT).unsqueeze(1)
+        index, last = new.counting().to(_FLOAT).unsqueeze(1), images.length(axis).to(_FLOAT) - 1
         starts, stops = index * scale, (index + 1) * scale
         sources = starts.Floor() + (scale.Floor() + 2).counting()
         covered = ((sources + 1).Min(stops) - sources.Max(starts)).Max(0)
-        result = _weighted(result, axis, sources, covered / scale)
+        # A weight of 0 would not silence a NaN, so such a tap reads a pixel of padding.
+        sources = (covered > 0).Where(sources.Min(last), last + 1)
+        padded = result.Pad([int(each == 4 + axis) for each in range(8)])
+        result = _weighted(padded, axis, sources, covered / scale)
     return result
 
 

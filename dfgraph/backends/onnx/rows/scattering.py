@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
+from dfgraph.backends.onnx.rows.checks import OUT_OF_RANGE, keeping_nan, unless, unwrapped
 from dfgraph.backends.onnx.rows.kit import (
     Node,
     Term,
     dtypes,
     formula,
-    formulas,
     join,
     require,
 )
@@ -47,12 +48,16 @@ def scatter_nd(node: Node, x: Term, indices: Term, updates: Term) -> Term:
     require(node.spec.bad_indices_policy != "IGNORE", "it ignores bad indices")
     indices = indices.int64().unsqueeze(-1) if indices.rank == 1 else indices.int64()
     depth = indices.wire.size(-1)
+    indices = unless((indices < 0) | (indices >= x.shape(0, depth)), indices)
     strides = x.vector(*[x.count(axis + 1, depth) for axis in range(depth)])
     table = x.reshape(x.count(0, depth), x.count(depth))
+    rows, how = (indices * strides).sum(-1), _combiner(node)
     updates = -updates if node.type.endswith("Sub") else updates
-    return scatter_rows(table, (indices * strides).sum(-1), updates, _combiner(node)).reshape(
-        x.shape()
-    )
+    if how not in ("max", "min") or not x.dtype.is_floating:
+        return scatter_rows(table, rows, updates, how).reshape(x.shape())
+    # A NaN in the tensor stays, and one among the updates is passed over.
+    updates = updates.IsNaN().Where(-math.inf if how == "max" else math.inf, updates)
+    return table.IsNaN().Where(table, scatter_rows(table, rows, updates, how)).reshape(x.shape())
 
 
 @formula("ScatterNd")
@@ -65,7 +70,7 @@ def scatter_into_zeros(node: Node, indices: Term, updates: Term, shape: Term) ->
 @formula("InplaceUpdate", "InplaceAdd", "InplaceSub")
 def inplace(node: Node, x: Term, rows: Term, updates: Term) -> Term:
     updates = -updates if node.type.endswith("Sub") else updates
-    return scatter_rows(x, rows, updates, _combiner(node))
+    return scatter_rows(x, rows.int64() % x.length(0).Max(1), updates, _combiner(node))
 
 
 @formula("DynamicStitch", "ParallelDynamicStitch")
@@ -74,7 +79,7 @@ def stitch(node: Node, *inputs: Term) -> Term:
     rows, row = join([each.reshape(-1) for each in indices], 0), data[0].shape(indices[0].rank)
     updates = join([each.reshape(-1) for each in data], 0)
     blank = updates.constant(b"" if node.dtype is dtypes.string else 0)
-    return scatter_rows(blank.expand(_needed(rows), row), rows, updates)
+    return scatter_rows(blank.expand(_needed(rows), row), unwrapped(rows), updates)
 
 
 def _needed(ids: Term) -> Term:
@@ -83,10 +88,10 @@ def _needed(ids: Term) -> Term:
 
 
 def _segments(data: Term, ids: Term, count: Term, start: Any, how: str) -> Term:
-    """Rows with ids out of range go to a spare segment, which is then cut off."""
+    """Rows with negative ids go to a spare segment, which is then cut off."""
     ids, count = ids.int64(), count.int64().reshape()
     blank = data.constant(start).expand(count + 1, data.shape(ids.rank))
-    rows = ((ids >= 0) & (ids < count)).Where(ids, count)
+    rows = (ids < 0).Where(count, (ids < count).Where(ids, OUT_OF_RANGE))
     return scatter_rows(blank, rows, data, how).cut(0, 0, count)
 
 
@@ -97,7 +102,14 @@ def _segments(data: Term, ids: Term, count: Term, start: Any, how: str) -> Term:
 def segments(node: Node, data: Term, ids: Term, count: Term) -> Term:
     how = _combiner(node)
     start = {"add": 0, "mul": 1, "max": data.dtype.min, "min": data.dtype.max}[how]
-    return _segments(data, ids, count, start, how)
+    if node.type in ("SegmentMax", "SegmentMin") and data.dtype.is_floating:
+        start = math.copysign(math.inf, start)
+    if not node.type.startswith("Unsorted"):  # The ids must rise from 0.
+        ids = unless(ids < ids.shaped((None,)).Pad([1, 0]).cut(0, 0, -1), ids)
+    result = _segments(data, ids, count, start, how)
+    if how in ("add", "mul"):
+        return result
+    return keeping_nan(how.title(), result, data, lambda x: _segments(x, ids, count, 0, "add"))
 
 
 @formula("SegmentSum", "SegmentProd", "SegmentMax", "SegmentMin", "SegmentMean")
@@ -117,6 +129,7 @@ def bincount(node: Node, values: Term, size: Term, weights: Term) -> Term:
     places = values.Min(size)
     if is_batch:
         places += (values.length(0).counting() * (size + 1)).unsqueeze(1)
+    places = (values < 0).Where(OUT_OF_RANGE, places)
     # No weights means that each is 1.
     weights = weights.reshape(-1).Pad(values.vector(0, values.count() - weights.count()), 1)
     bins = scatter_flat(
@@ -134,4 +147,7 @@ def histogram(node: Node, values: Term, ends: Term, count: Term) -> Term:
     return scatter_flat((one * 0).expand(count), bins.int64(), one, "add")
 
 
-formulas(InvertPermutation=lambda x: x.ScatterElements(x, x.length(0).counting().to(x.dtype)))
+@formula("InvertPermutation")
+def invert_permutation(node: Node, x: Term) -> Term:
+    inverse = (x * 0 - 1).ScatterElements(unwrapped(x), x.length(0).counting().to(x.dtype))
+    return unless(inverse < 0, inverse)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dfgraph.backends.onnx.rows.checks import unless, unwrapped
 from dfgraph.backends.onnx.rows.kit import (
     Node,
     Term,
@@ -15,6 +16,7 @@ from dfgraph.backends.onnx.rows.kit import (
     require,
 )
 from dfgraph.backends.onnx.rows.scattering import scatter_flat
+from dfgraph.core.dims import Dims
 
 _FAR = 2**62  # Beyond the end of any axis.
 
@@ -24,7 +26,21 @@ def slice_(node: Node, x: Term, begin: Term, size: Term) -> Term:
     if begin.dims == (0,):
         return x
     begin, size = begin.int64(), size.int64()
-    return x.Slice(begin, (size < 0).Where(np.int64(_FAR), begin + size))
+    ends = (size < 0).Where(np.int64(_FAR), begin + size)
+    if not stays_inside(x.dims, begin.value, size.value):  # ONNX would give a shorter slice.
+        ends = unless((begin.Min(size + 1) < 0) | (begin + size.Max(0) > x.shape()), ends)
+    return x.Slice(begin, ends)
+
+
+def stays_inside(dims: Dims, begin: Any, size: Any) -> bool:
+    """Whether a slice is known to lie within its tensor. What is unknown is None."""
+    if dims is None or begin is None or size is None:
+        return False
+    axes = zip(dims, begin.flat, size.flat, strict=True)
+    return all(
+        start >= 0 and count >= -1 and start + max(count, 0) <= (whole or 0)
+        for whole, start, count in axes
+    )
 
 
 def _axes(items: Sequence[int], ellipsis: int) -> dict[int, int]:
@@ -94,7 +110,8 @@ def roll(node: Node, x: Term, shifts: Term, axes: Term) -> Term:
 def reverse_sequence(node: Node, x: Term, lengths: Term) -> Term:
     first = [node.spec.batch_dim % x.rank, node.spec.seq_dim % x.rank]
     perm = first + [axis for axis in range(x.rank) if axis not in first]
-    result = x.transpose(*perm).ReverseSequence(lengths.int64().Max(1), batch_axis=0, time_axis=1)
+    lengths = unwrapped(lengths).int64().Max(1)
+    result = x.transpose(*perm).ReverseSequence(lengths, batch_axis=0, time_axis=1)
     return result.transpose(*np.argsort(perm).tolist())
 
 

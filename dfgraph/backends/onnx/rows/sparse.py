@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from dfgraph.backends.onnx.rows.checks import unwrapped
 from dfgraph.backends.onnx.rows.kit import (
     Node,
     Term,
@@ -33,13 +34,13 @@ def to_sparse(values: Term, kept: Term) -> list[Term]:
 
 @formula("SparseToDense")
 def to_dense(node: Node, indices: Term, shape: Term, values: Term, default: Term) -> Term:
-    indices = indices.int64().reshape(-1, shape.length(0))
+    indices = unwrapped(indices).int64().reshape(-1, shape.length(0))
     return default.expand(shape).ScatterND(indices, values.Expand(indices.shape(0, 1)))
 
 
 @formula("SparseSegmentSum", "SparseSegmentMean", "SparseSegmentSqrtN")
 def sparse_segments(node: Node, data: Term, indices: Term, ids: Term) -> Term:
-    rows = data.Gather(indices)
+    rows = data.Gather(unwrapped(indices))
     total = partial(sorted_segments, node._replace(type="SegmentSum"), ids=ids)
     if node.type.endswith("Sum"):
         return total(rows)
@@ -62,7 +63,7 @@ def _strides(shape: Term) -> Term:
 
 @formula("SparseFillEmptyRows")
 def fill_rows(node: Node, indices: Term, values: Term, shape: Term, default: Term) -> list[Term]:
-    rows = indices.at(0, 1)
+    rows = unwrapped(indices.at(0, 1))
     counts = scatter_rows(rows.constant(0).expand(shape.at(0)), rows, rows * 0 + 1, "add")
     empty = counts.Equal(0).NonZero().transpose(1, 0)
     filled = join([indices, empty.Pad(rows.vector(0, 0, 0, shape.length(0) - 1))], 0)
@@ -76,6 +77,7 @@ def fill_rows(node: Node, indices: Term, values: Term, shape: Term, default: Ter
 @formula("SparseTensorDenseMatMul")
 def product(node: Node, indices: Term, values: Term, shape: Term, x: Term) -> Term:
     row, x = int(node.spec.adjoint_a), x.transpose(1, 0) if node.spec.adjoint_b else x
+    indices = unwrapped(indices)
     terms = x.Gather(indices.at(1 - row, 1)) * values.unsqueeze(1)
     zeros = x.constant(0).expand(shape.at(row), x.length(1))
     return scatter_rows(zeros, indices.at(row, 1), terms, "add")

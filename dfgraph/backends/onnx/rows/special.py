@@ -1,4 +1,4 @@
-"""The logarithm of the gamma function, and its derivative."""
+"""The logarithm of the gamma function, its derivative, and the complementary error function."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from dfgraph.backends.onnx.rows.kit import (
 )
 
 _SHIFT = 12  # From here on, Stirling's series is accurate to double precision.
+_FRACTION_TERMS = 14  # From 2 on, so many give erfc to single precision.
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730)  # B2, B4 and so on.
 
 
@@ -51,3 +52,10 @@ def digamma(node: Node, x: Term) -> Term:
     result = z.Log() - 0.5 / z - rest - (1 / steps).sum(-1)
     reflected = angle.Equal(0).Where(np.nan, result - math.pi * angle.Cos() / angle.Sin())
     return (x < 0.5).Where(reflected, result)
+
+
+@formula("Erfc")
+def erfc(node: Node, x: Term) -> Term:
+    """Where `1 - erf(x)` would cancel, Laplace's continued fraction converges quickly."""
+    fraction = reduce(lambda rest, k: x + k / 2 / rest, range(_FRACTION_TERMS, 0, -1), x)
+    return (x > 2).Where((-x * x).Exp() / (math.sqrt(math.pi) * fraction), 1 - x.Erf())

@@ -35,7 +35,7 @@ def _greedy(
 
     def step(index: Wire, wire: Wire) -> list[Wire]:
         left = Term(scores.out, wire)
-        best = left.ArgMax(keepdims=0)
+        best = (left > floor).Where(left, -np.inf).ArgMax(keepdims=0)
         stays = (left > floor) & ~left.length(0).counting().Equal(best)
         rest = stays.Where(lower(best, left), -np.inf)
         return [each.wire for each in (has_more(rest), rest, best, left.at(best))]
