@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, Protocol
@@ -19,7 +20,7 @@ from dfgraph.core.tensor import Operation
 from dfgraph.core.traversal import upstream_of
 from dfgraph.runtime.node_errors import cause_of
 from dfgraph.transforms.decisions import scores_behind
-from dfgraph.transforms.samples import nudged, samples
+from dfgraph.transforms.samples import centred, nudged, samples
 from dfgraph_proto import RunOptions
 
 TOLERANCE = 1e-4
@@ -96,8 +97,16 @@ def compare_outputs(
             f"The new graph fails where the original runs: {cause_of(error)}."
         ) from None
     trial = _Trial(original, changed, outputs, fed, given, tolerance, is_other_engine, probe)
-    for name, want, got in zip(outputs, expected, found, strict=True):
-        if isinstance(verdict := trial.judge(name, want, got), str):
+    verdicts = list(map(trial.judge, outputs, expected, found))
+    if is_other_engine and any(isinstance(each, str) for each in verdicts):
+        # The offset in made-up values can drown the rest of a spectrum, or saturate a layer.
+        second = trial.again(centred({x: fed[x] for x in comparison.generated}))
+        verdicts = [
+            second.get(x, y) if isinstance(y, str) else y
+            for x, y in zip(outputs, verdicts, strict=True)
+        ]
+    for name, verdict in zip(outputs, verdicts, strict=True):
+        if isinstance(verdict, str):
             comparison.skipped[name] = verdict
         else:
             comparison.differences[name] = verdict
@@ -126,6 +135,8 @@ class _Trial:
             return f"it depends on the random op {source!r}"
         if self.steered and _difference(self.steered[0][name], got) <= allowed:
             return self.steered[1]
+        if (exact := self.before_sigmoid(name, want, got)) <= allowed:
+            return exact
         if cause := self.rounding(name, self.fed, want, got):
             return cause
         amount = f"by {difference:.2g} of its largest value" if difference < np.inf else "wholly"
@@ -133,6 +144,42 @@ class _Trial:
             f"The new graph's {name!r} differs from the original's {amount}, "
             f"and the tolerance is {allowed:g}."
         )
+
+    def again(self, feeds: _Feeds) -> dict[str, float]:
+        """Return the differences of the outputs that agree when some inputs have other values."""
+        given = {name: feeds.get(name, value) for name, value in self.given.items()}
+        trial, names = replace(self, fed=self.fed | feeds, given=given), list(self.outputs)
+        if feeds:
+            with suppress(errors.OpError, ValueError):  # The model may not be meant for them.
+                options = RunOptions(timeout_in_ms=_GUESS_TIMEOUT_MS)
+                expected = self.original.run(names, trial.fed, options)
+                verdicts = map(trial.judge, names, expected, self.changed.run(names, given))
+                return {
+                    x: y for x, y in zip(names, verdicts, strict=True) if not isinstance(y, str)
+                }
+        return {}
+
+    def logits(self, name: str, want: Any, got: Any) -> str | None:
+        """Return the input of the sigmoid that gives an output, if that is off only by rounding.
+
+        Another engine's sigmoid may have an absolute error, which swamps values near 0.
+        """
+        if not self.is_other_engine or _difference(want, got) == np.inf:
+            return None
+        node = self.changed.graph.get_tensor_by_name(name).op
+        while node.spec.is_identity or node.type in ("Reshape", "Squeeze"):
+            node = node.inputs[0].op
+        if node.type != "Sigmoid" or np.abs(want - got).max() > 2 * np.finfo(np.float32).eps:
+            return None
+        return node.inputs[0].name
+
+    def before_sigmoid(self, name: str, want: Any, got: Any) -> float:
+        """Return the difference that an output would have if its sigmoid were exact."""
+        if not (self.probe and (logits := self.logits(name, want, got))):
+            return np.inf
+        (found,) = self.probe([logits], self.given)
+        exact = np.exp(-np.logaddexp(0, -found.astype(np.float64)))
+        return _difference(want, exact.astype(want.dtype).reshape(want.shape))
 
     @cached_property
     def steered(self) -> tuple[_Feeds, float | str] | None:
@@ -163,10 +210,7 @@ class _Trial:
         """Say why these inputs cannot tell a fault from rounding, if they cannot."""
         if not self.is_other_engine or (difference := _difference(want, got)) == np.inf:
             return None
-        node = self.changed.graph.get_tensor_by_name(name).op
-        while node.spec.is_identity or node.type in ("Reshape", "Squeeze"):
-            node = node.inputs[0].op
-        if node.type == "Sigmoid" and np.abs(want - got).max() <= 2 * np.finfo(np.float32).eps:
+        if self.logits(name, want, got):
             return "its values are within rounding of 0 on these inputs"
         noise = _difference(want, self.original.run([name], nudged(self.as_floats(feeds)))[0])
         if difference <= min(_NOISE_MARGIN * noise, _MOST_ROUNDING):

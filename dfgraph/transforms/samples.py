@@ -80,6 +80,11 @@ def _likely_dims(tensor: Tensor) -> Dims:
     return tensor.dims
 
 
+def centred(guess: Mapping[str, Array]) -> dict[str, Array]:
+    """Return those made-up values that are arrays of floats, spread from -1 to 1."""
+    return {name: 2 * x - 1 for name, x in guess.items() if x.ndim and x.dtype.kind == "f"}
+
+
 def nudged(feeds: Mapping[str, Any]) -> dict[str, Any]:
     """Return the feeds with each float in an array moved to a neighbour, up or down."""
     random, result = np.random.default_rng(0), dict(feeds)

@@ -210,9 +210,20 @@ def test_a_wrong_row_writes_nothing(dfg, model, monkeypatch, factor):
     assert Path("out.onnx").read_bytes() == before
 
 
-def test_rounding_is_no_fault_and_no_proof(dfg):
+def test_a_sigmoid_near_zero_is_compared_by_its_logits(dfg, monkeypatch):
     saved(tf.sigmoid(tf.placeholder(tf.float32, [2], "x") - 30, "y"))
+    assert "Could not compare" not in dfg("export model.pb -o out.onnx").stderr
+    skewed(monkeypatch, "Sub", 1.01)
     assert "Could not compare y:0" in dfg("export model.pb -o out.onnx").stderr
+
+
+def test_inputs_around_zero_are_tried_where_an_offset_magnifies_rounding(dfg, monkeypatch):
+    x = tf.placeholder(tf.float32, [64], "x")
+    saved(tf.identity(tf.square(x) - tf.abs(x) * (x * (1 - 1e-4)), "y"))
+    skewed(monkeypatch, "Square", 1 + 2e-7)
+    assert "Could not compare" not in dfg("export model.pb -o out.onnx").stderr
+    np.save("x.npy", np.linspace(0, 1, 64, dtype=np.float32))
+    assert "rounding these inputs" in dfg("export model.pb -o out.onnx --feed x=@x.npy").stderr
 
 
 def skewed(monkeypatch, op_type, factors):
