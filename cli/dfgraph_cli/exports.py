@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -26,16 +25,6 @@ def _by_name(context: click.Context, option: click.Parameter, given: list[str]) 
     return values
 
 
-def _shapes(context: click.Context, option: click.Parameter, given: list[str]) -> _Given:
-    shapes = {}
-    for name, _, text in (each.rpartition("=") for each in given):
-        sizes = re.sub(r"[][(),x]", " ", text).split()
-        if not (name and all(re.fullmatch(r"[0-9]{1,18}|-1|\?|None", each) for each in sizes)):
-            raise click.BadParameter(f"expected NAME=SIZES, such as 'x=?,224,224,3', got {text!r}")
-        shapes[name.strip()] = [int(each) if each.isdecimal() else None for each in sizes]
-    return shapes
-
-
 def _names(flag: str, help: str) -> Any:
     return click.option(flag, metavar="A,B", multiple=True, callback=options.split_names, help=help)
 
@@ -55,7 +44,13 @@ _SHARED = [
     _names("--inputs", "Tensors to feed. Each becomes a placeholder; what computed it is dropped."),
     _names("--outputs", "Tensors to fetch; by default, the signature's or the likely outputs."),
     _pairs("--bind", "bound", "Fix a placeholder at a value, such as phase_train=false."),
-    _pairs("--shape", "shapes", "Change an input's shape, as in x=?,224,224,3.", "SIZES", _shapes),
+    _pairs(
+        "--shape",
+        "shapes",
+        "Change an input's shape, as in x=?,224,224,3.",
+        "SIZES",
+        options.split_shapes,
+    ),
     click.option("--moving-averages", is_flag=True, help="Take the weights' moving averages."),
     _pairs("--feed", "feeds", "An input's value for the comparison: JSON, @file.npy or an image."),
     click.option(

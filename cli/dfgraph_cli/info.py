@@ -17,19 +17,6 @@ from dfgraph_cli.printing import count, say, say_table
 from dfgraph_cli.progress import progress
 from dfgraph_cli.reporting import Command
 
-Shapes = dict[str, list[int]]
-
-
-def _split_shapes(context: click.Context, option: click.Parameter, given: list[str]) -> Shapes:
-    shapes = {}
-    for each in given:
-        name, _, text = each.partition("=")
-        sizes = [size.strip() for size in text.strip("[]()").split(",")]
-        if not (name and all(map(str.isdecimal, sizes))):
-            raise click.BadParameter(f"expected NAME=SIZES, such as 'x=1,224,224,3', got {each!r}")
-        shapes[name] = list(map(int, sizes))
-    return shapes
-
 
 @click.command(cls=Command, short_help="Show a model's ops, parameters, FLOPs and variables.")
 @options.model
@@ -48,7 +35,7 @@ def _split_shapes(context: click.Context, option: click.Parameter, given: list[s
     "shapes",
     metavar="NAME=SIZES",
     multiple=True,
-    callback=_split_shapes,
+    callback=options.split_shapes,
     help="Fix the shape of an input, so that other shapes and FLOPs follow. Repeatable.",
 )
 @options.signature
@@ -60,7 +47,7 @@ def info(
     node: str | None,
     tree: bool,
     depth: int,
-    shapes: Shapes,
+    shapes: options.Shapes,
     signature: str | None,
     tags: str | None,
     weights: Path | None,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import click
@@ -25,6 +26,7 @@ class _UserPath(click.Path):
 PATH = _UserPath()  # The library says what else is wrong with a path.
 
 Feeds = list[tuple[str, str]]
+Shapes = dict[str, list[int | None]]
 
 
 def split_names(context: click.Context, option: click.Parameter, given: list[str]) -> list[str]:
@@ -40,6 +42,18 @@ def split_feeds(context: click.Context, option: click.Parameter, given: list[str
         if not (name and equals):
             raise click.BadParameter(f"expected NAME=VALUE, such as 'x=[[1, 2]]', got {name!r}")
     return [(name.strip(), value) for name, _, value in pairs]
+
+
+def split_shapes(context: click.Context, option: click.Parameter, given: list[str]) -> Shapes:
+    """Take `1,5`, `[1, 5]`, `(1, 5)` or `1x5`. Any size is `?`, `None` or `-1`."""
+    shapes = {}
+    for each in given:
+        name, _, text = each.rpartition("=")
+        sizes = re.sub(r"[][(),x]", " ", text).split()
+        if not (name and all(re.fullmatch(r"\d{1,18}|-1|\?|None", size) for size in sizes)):
+            raise click.BadParameter(f"expected NAME=SIZES, such as 'x=1,224,224,3', got {each!r}")
+        shapes[name.strip()] = [int(size) if size.isdecimal() else None for size in sizes]
+    return shapes
 
 
 model = click.argument("path", metavar="MODEL", type=PATH)

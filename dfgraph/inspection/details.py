@@ -111,7 +111,7 @@ def detail(model: StoredModel, signature: str | None = None, depth: int = 3) -> 
 
 
 def with_input_shapes(
-    model: StoredModel, shapes: Mapping[str, Sequence[int]], signature: str | None = None
+    model: StoredModel, shapes: Mapping[str, Sequence[int | None]], signature: str | None = None
 ) -> StoredModel:
     """Return a model whose placeholders have these shapes, so that all other sizes follow."""
     known = default_signature(model, signature).inputs
@@ -123,8 +123,11 @@ def with_input_shapes(
         if not operation.type.startswith("Placeholder"):
             raise ValueError(f"Cannot set the shape of {name!r}: it is no placeholder.")
         if not dims.compatible(declared := operation.outputs[0].dims, tuple(shape)):
-            raise ValueError(f"{name!r} has the shape {dims.show(declared)}, not {list(shape)}.")
-        nodes[operation.name].attr["shape"].shape.CopyFrom(encode_shape(shape))
+            raise ValueError(
+                f"{name!r} has the shape {dims.show(declared)}, not {dims.show(tuple(shape))}."
+            )
+        merged = dims.merge(declared, tuple(shape))
+        nodes[operation.name].attr["shape"].shape.CopyFrom(encode_shape(merged))
     return replace(model, graph_def=graph_def)
 
 

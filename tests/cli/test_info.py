@@ -43,7 +43,12 @@ def test_shape(dfg, dense):
     assert lines(dfg("info dense.pb --shape x=1000,30"))[1] == "600 parameters, 1.20 MFLOPs"
     assert "has the shape" in dfg("info dense.pb --shape x=1,2", 1).stderr
     assert "no placeholder" in dfg("info dense.pb --shape y=1,20", 1).stderr
-    assert "NAME=SIZES" in dfg("info dense.pb --shape x=-1", 2).stderr
+    assert "NAME=SIZES" in dfg("info dense.pb --shape x=-2", 2).stderr
+
+
+@pytest.mark.parametrize("sizes", ["1000x30", "[1000,30]", "(1000,None)", "1000,?", "1000,-1"])
+def test_a_shape_is_typed_as_for_an_export(dfg, dense, sizes):
+    assert lines(dfg(f"info dense.pb --shape x={sizes}"))[1] == "600 parameters, 1.20 MFLOPs"
 
 
 def test_node(dfg, dense):
