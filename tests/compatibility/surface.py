@@ -20,7 +20,7 @@ from dfgraph_cli.main import main
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 
 ROOTS = ["dfgraph", *(f"dfgraph.{name}" for name in MODULES if name not in TOOLS)]
-ROOTS += ["dfgraph.contrib.slim.learning"]
+ROOTS += ["dfgraph.contrib.slim.learning", "dfgraph.train.experimental"]
 
 # dfgraph's own names outside those namespaces, by module. The manual must show each of them.
 MANUAL = {
@@ -86,10 +86,10 @@ def _public_names(module):
         ]
     return [
         name
-        for name, value in vars(module).items()
+        for name in dir(module)  # With those that load on first use.
         if name[0] != "_"
         and name not in ("Any", "annotations")
-        and not isinstance(value, ModuleType)
+        and not isinstance(getattr(module, name), ModuleType)
     ]
 
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import uuid
 import weakref
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from dfgraph.ops.data.streams import Items
 from dfgraph.ops.kit import Context, DType, dtypes
-from dfgraph.ops.queues.rows import Element
 from dfgraph.ops.saving.reading import CheckpointReader
 from dfgraph_proto import storage
 from dfgraph_proto.checkpoints import bundle
@@ -59,7 +59,7 @@ class FileCache:
             bundle.write_bundle(parts[-1], held)
             held.clear()
 
-        def step() -> Element | None:
+        def step() -> Any:
             nonlocal position, size
             if (element := next(elements, None)) is None:
                 spill()
