@@ -76,6 +76,8 @@ def _is_ours(value):
 
 
 def _public_names(module):
+    if module.__name__.endswith(".raw_ops"):  # docs/ops.md lists them.
+        return []
     if hasattr(module, "__all__"):
         return module.__all__
     if not hasattr(module, "__path__"):  # What a plain module imports is not its own.
