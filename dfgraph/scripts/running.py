@@ -17,6 +17,7 @@ from typing import Any
 from dfgraph.formats.scripts import as_invoked
 from dfgraph.runtime.session import Session
 from dfgraph.scripts.bridges.hints import hint_for
+from dfgraph.scripts.bridges.idioms import compile_old
 from dfgraph.scripts.bridges.lending import replacing
 from dfgraph.scripts.importing import answering_tensorflow
 from dfgraph_proto.files import StrPath
@@ -82,7 +83,7 @@ def _in_new_processes_too() -> AbstractContextManager[None]:
 
 def _run_as_main(script: str) -> None:
     # Not with runpy: its frames have no file, so each makes `inspect.stack` search all modules.
-    code = compile(Path(script).read_bytes(), script, "exec", dont_inherit=True)
+    code = compile_old(Path(script).read_bytes(), script)
     outer, main = sys.modules["__main__"], ModuleType("__main__")
     main.__file__, sys.modules["__main__"] = os.path.abspath(script), main
     try:

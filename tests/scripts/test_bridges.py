@@ -88,10 +88,10 @@ def test_numpy_is_restored():
 @pytest.mark.parametrize(
     ("source", "modern"),
     [
-        ("'%f' % np.ones(1)", "x.item()"),
-        ("np.ones(2)[0] = np.ones(1)", "x.item()"),
-        ("np.ones(1).tostring()", "x.tobytes()"),
-        ("np.ones(1).ptp()", "np.ptp(x)"),
+        ("list(map(float, np.ones([2, 1])))", "x.item()"),
+        ("np.ones(2).__setitem__(0, np.ones(1))", "x.item()"),
+        ("np.ones(1).itemset(0, 2)", "x[index] = value"),
+        ("write = np.ones(1).tostring", "x.tobytes()"),
         ("np.ones(1, np.uint8) + 300", "x.astype(int)"),
         ("np.ones([2, 2])[[slice(1), slice(1)]]", "a[tuple(index)]"),
         ("np.mean([[1], [2, 3]])", "dtype=object"),
@@ -152,3 +152,19 @@ def test_a_module_is_found_at_its_old_address():
         assert eigsh(np.diag([1.0, 2.0, 3.0]), 1)[0] == pytest.approx([3])
     with pytest.raises(ImportError):
         importlib.import_module("scipy.sparse.linalg.eigen.arpack")
+
+
+@pytest.mark.filterwarnings("ignore:the matrix subclass")
+def test_networkx_gives_matrices(old):
+    nx = pytest.importorskip("networkx")
+    graph = nx.from_numpy_matrix(np.array([[0, 2], [2, 0]]), create_using=nx.OrderedGraph)
+    for convert in (nx.adjacency_matrix, nx.to_scipy_sparse_matrix, nx.to_numpy_matrix):
+        assert (convert(graph) * convert(graph))[0, 0] == 4
+
+
+def test_yaml_has_a_default_loader_that_runs_no_code(old):
+    yaml = pytest.importorskip("yaml")
+    assert yaml.load("size: !!python/tuple [1, 2]") == {"size": (1, 2)}
+    assert yaml.load("1", Loader=yaml.BaseLoader) == "1"
+    with pytest.raises(yaml.YAMLError):
+        yaml.load("!!python/object/apply:os.getcwd []")

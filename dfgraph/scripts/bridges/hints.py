@@ -40,9 +40,6 @@ _HINTS = {
         "If you trust the file, write `np.load(path, allow_pickle=True)`."
     ),
     r"^Unable to avoid copy": "In NumPy 1, `copy=False` copied if it had to. Write `copy=None`.",
-    r"^load\(\) missing 1 required positional argument: 'Loader'": (
-        "PyYAML 5 had a default loader. Write `yaml.safe_load(file)`."
-    ),
 }
 
 

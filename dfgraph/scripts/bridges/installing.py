@@ -10,7 +10,7 @@ from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
-from dfgraph.scripts.bridges import addresses, libraries, numpy_1, python_3_7
+from dfgraph.scripts.bridges import addresses, idioms, libraries, numpy_1, python_3_7
 from dfgraph.scripts.bridges.lending import lending
 
 _LENT = {
@@ -28,9 +28,11 @@ _BRIDGES: dict[str, Callable[[ModuleType], AbstractContextManager[None]]] = {
     **{module: partial(lending, names=names) for module, names in _LENT.items()},
     **dict.fromkeys(addresses.MOVED, addresses.forwarding),
     "h5py": libraries.h5py_2,
+    "networkx": libraries.networkx_2,
     "PIL.Image": libraries.pillow_9,
     "scipy.misc": libraries.scipy_1_1,
     "tensorboard.summary": libraries.tensorboard_1,
+    "yaml": libraries.pyyaml_5,
 }
 
 
@@ -68,7 +70,7 @@ class _Finder(MetaPathFinder):
 @contextmanager
 def bridging() -> Iterator[None]:
     """Give old code the libraries of its day for the length of a block."""
-    with ExitStack() as bridges:
+    with idioms.rewriting(), ExitStack() as bridges:
         for name in _BRIDGES.keys() & sys.modules.keys():
             bridges.enter_context(_BRIDGES[name](sys.modules[name]))
         sys.meta_path.insert(0, finder := _Finder(bridges))

@@ -17,6 +17,7 @@ _OLD_PACKAGES = re.compile(
     r"keras(_\w+)?|sonnet|tf_slim|tflearn|tensorlayer|tensorpack|tensor2tensor"
     r"|gym|(stable_)?baselines"
 )
+_DFGRAPH = ("dfgraph", "dfgraph_cli", "dfgraph_proto", "dfgraph_writer")
 _INSTALLED = re.compile(r"^<frozen |[/\\](site|dist)-packages[/\\]")
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _IMPORTS_TENSORFLOW = re.compile(rb"^(import|from) tensorflow\b", re.MULTILINE)
@@ -28,14 +29,18 @@ def is_old(frame: FrameType) -> bool:
     return _is_old_module(frame.f_globals.get("__name__", ""), frame.f_code.co_filename)
 
 
+def is_own(name: str, file: str) -> bool:
+    """Return whether a module is the program's own, and not Python's, dfgraph's or installed."""
+    is_library = _INSTALLED.search(file) or file.startswith(_STANDARD_LIBRARY)
+    return not is_library and name.partition(".")[0] not in _DFGRAPH
+
+
 @cache
 def _is_old_module(name: str, file: str) -> bool:
     package = name.partition(".")[0]
-    if package in ("dfgraph", "dfgraph_cli", "dfgraph_proto", "dfgraph_writer"):
+    if package in _DFGRAPH:
         return False
-    if not (_INSTALLED.search(file) or file.startswith(_STANDARD_LIBRARY)):
-        return True
-    if _OLD_PACKAGES.fullmatch(package):
+    if is_own(name, file) or _OLD_PACKAGES.fullmatch(package):
         return True
     try:
         with open(file, "rb") as source:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import sys
 from contextlib import AbstractContextManager
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -33,6 +34,39 @@ def _as_bytes(value: Any) -> Any:
     if isinstance(value, str):
         return value.encode(errors="surrogateescape")
     return np.array([_as_bytes(each) for each in value.flat], bytes).reshape(value.shape)
+
+
+def networkx_2(nx: ModuleType) -> AbstractContextManager[None]:
+    """Graphs were converted to matrices, whose `*` is the matrix product, and not to arrays."""
+    from scipy.sparse import csr_matrix
+
+    def sparse(convert: Any) -> Any:
+        return lambda *args, **kwargs: csr_matrix(convert(*args, **kwargs))
+
+    def to_scipy_sparse_matrix(*args: Any, **kwargs: Any) -> Any:
+        result = nx.to_scipy_sparse_array(*args, **kwargs)
+        return csr_matrix(result).asformat(result.format)
+
+    kinds = ("Graph", "DiGraph", "MultiGraph", "MultiDiGraph")
+    matrices = ("adjacency_matrix", "laplacian_matrix", "normalized_laplacian_matrix")
+    old = {
+        **{f"Ordered{kind}": getattr(nx, kind) for kind in kinds},
+        **{name: sparse(getattr(nx, name)) for name in matrices},
+        "from_numpy_matrix": nx.from_numpy_array,
+        "from_scipy_sparse_matrix": nx.from_scipy_sparse_array,
+        "to_numpy_matrix": lambda *args, **kwargs: np.asmatrix(nx.to_numpy_array(*args, **kwargs)),
+        "to_scipy_sparse_matrix": to_scipy_sparse_matrix,
+    }
+    return lending(nx, old)
+
+
+def pyyaml_5(yaml: ModuleType) -> AbstractContextManager[None]:
+    """The loader had a default."""
+
+    def load(function: Any, stream: Any, Loader: Any = yaml.FullLoader) -> Any:
+        return function(stream, Loader)
+
+    return lending(yaml, {x: partial(load, getattr(yaml, x)) for x in ("load", "load_all")})
 
 
 def pillow_9(image: ModuleType) -> AbstractContextManager[None]:
