@@ -48,6 +48,12 @@ def logdir(tmp_path_factory):
         writer.add_hparams({"rate": 3, "limit": np.inf}, {"again": 5})
         writer.add_hparams({"rate": 4}, {"again": 6})
         writer.add_scalar("end", 1, 1)
+    for purge_step, steps in [(None, [0, 1, 2]), (1, [3])]:
+        with SummaryWriter(top / "tidied", purge_step=purge_step) as writer:
+            for step in steps:
+                writer.add_text("words", "text", step)
+                writer.add_scalar("again", 1, step)
+    min((top / "tidied").iterdir()).unlink()
     return top
 
 
@@ -82,7 +88,7 @@ def board(request, logdir, tmp_path_factory):
         try:
             routes = Routes(wait_until(lambda: re.search(r"http://\S+/", output.read_text()))[0])
             last_tags = {"fast": "final accuracy", "slow": "final accuracy", "resumed": "end"}
-            last_tags |= {"resumed/lines/dropped": "lines"}
+            last_tags |= {"resumed/lines/dropped": "lines", "tidied": "again"}
             last_tags |= {"slow/waves/sin": "waves", "resumed/hparams_2": "again"}
 
             def is_loaded():
@@ -121,6 +127,13 @@ def test_the_first_resume_purges_every_tag_and_replaces_the_graph(board):
     assert len(board.json("pr_curves/pr_curves", run="resumed", tag="curve")["resumed"]) == 3
     assert list(board.json("graphs/info")["resumed"]["tags"]) == ["encoder"]
     assert b'"new"' in board.bytes("graphs/graph", run="resumed")
+
+
+def test_a_resumed_run_shows_without_its_first_file(board):
+    wait_until(lambda: [3, 1] in board.scalars("tidied", "again"))
+    assert board.scalars("tidied", "again") == [[3, 1]]
+    texts = board.json("text/text", run="tidied", tag="words/text_summary")
+    assert [each["step"] for each in texts] == [3]
 
 
 def test_histograms_and_distributions(board):

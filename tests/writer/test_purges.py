@@ -42,10 +42,13 @@ def test_marks_among_summary_values_are_no_points(tmp_path):
     assert [point.value for point in read_points(tmp_path)] == [7, 8]
 
 
-def test_the_newest_file_shows_alone(resumed):
-    for path in logs.files(resumed)[:-1]:
+@pytest.mark.parametrize("deleted", [1, 2])
+def test_the_run_shows_without_its_earlier_files(resumed, deleted):
+    for path in logs.files(resumed)[:deleted]:
         path.unlink()
     assert set(EventAccumulator(str(resumed)).Reload().PluginTagToContent("scalars")) == {"cost"}
+    assert shown(resumed, "cost") == [2]
+    assert [point.step for point in read_points(resumed)] == [2]
 
 
 def test_lines_are_purged_and_other_runs_below_are_not(tmp_path):

@@ -165,6 +165,13 @@ def test_meta_graphs_session_logs_and_profiles(writer, tmp_path):
     assert profile.tagged_run_metadata.tag == "loss (profile)"
 
 
+def test_a_summary_after_a_profile_gets_a_tag_of_its_own(writer, tmp_path):
+    writer.add_run_metadata(RunMetadata(), "loss")
+    writer.add_scalar("loss", 1, 5)
+    writer.flush()
+    assert logs.scalars(tmp_path / "log") == [("loss (summary)", 5, 1)]
+
+
 def test_a_pickled_writer_goes_on_logging(writer, tmp_path):
     writer.add_scalar("a", 1)
     with pickle.loads(pickle.dumps(writer)) as copy:

@@ -25,7 +25,7 @@ from dfgraph_proto.records import (
     salvage_records,
 )
 from dfgraph_proto.storage import open_path
-from dfgraph_writer.marks import MARK_ENDINGS, purged_tags
+from dfgraph_writer.marks import MARK_ENDINGS, is_primer, purged_tags
 
 _NOT_AN_EVENT = "record is not an Event"
 
@@ -66,7 +66,7 @@ def summary_iterator(path: StrPath) -> Iterator[Event]:
             for batch in read_batches(file):
                 events: Iterable[Event] = map(Event.FromString, batch)
                 if any(map(bytes.endswith, batch, repeat(MARK_ENDINGS))):
-                    events = (event for event in events if not purged_tags(event))
+                    events = (x for x in events if not (purged_tags(x) or is_primer(x)))
                 yield from events
                 offset += sum(map(len, batch)) + len(batch) * FRAMING_BYTES
         except CorruptRecordError as error:
@@ -95,7 +95,8 @@ def read_events(
             except DecodeError:
                 on_damage(Damage(as_path(path), offset, size, _NOT_AN_EVENT, False))
             else:
-                yield event
+                if not is_primer(event):
+                    yield event
             offset += size
 
 

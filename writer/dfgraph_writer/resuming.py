@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dfgraph_proto import Event, SessionLog, Summary
 from dfgraph_writer.event_file import close_files_in, new_file_name, write_events
-from dfgraph_writer.marks import is_mark, purge_mark
+from dfgraph_writer.marks import is_mark, primer, purge_mark
 from dfgraph_writer.paths import safe_path
 from dfgraph_writer.points import GRAPH_TAG, plugin_of, values_in
 from dfgraph_writer.reader import event_files, read_run, runs_under
@@ -31,11 +31,7 @@ def purge(logdir: Path, step: int) -> None:
         if folder != logdir and not _is_line(folder.relative_to(logdir).as_posix(), files):
             others.add(folder)
             continue
-        now = time.time()
-        stale = _stale_tags(event_files(folder, recursive=False), step)
-        if marks := [purge_mark(tag, plugin, step, now) for tag, plugin in stale.items()]:
-            # A mark that is a tag's first event hides the whole tag. So marks get their own file,
-            # and the resumed run's file still shows when it is copied alone.
+        if marks := list(_marks(event_files(folder, recursive=False), step)):
             write_events(folder / new_file_name(), [*marks, *restart(step)])
 
 
@@ -65,20 +61,24 @@ def _is_line(run: str, files: list[Path]) -> bool:
     return bool(tags)
 
 
-def _stale_tags(files: list[Path], first_step: int) -> dict[str, str]:
-    """Return the plugin of each tag that has a point at or after a step."""
+def _marks(files: list[Path], first_step: int) -> Iterator[Event]:
+    """Yield a primer and a mark for each tag that has a point at or after a step."""
     plugins: dict[str, str] = {}
+    firsts: dict[str, Summary.Value] = {}
     stale = {}
-    for step, value in _values(files):
-        plugin = plugin_of(value, plugins)
-        if step >= first_step and value.tag != GRAPH_TAG:
-            stale[value.tag] = plugin
-    return stale
+    for event, value in _values(files):
+        plugin_of(value, plugins)
+        firsts.setdefault(value.tag, value)
+        if event.step >= first_step and value.tag != GRAPH_TAG:
+            stale[value.tag] = event, value
+    for tag, (event, value) in stale.items():
+        yield primer(event, value, firsts[tag].metadata)
+        yield purge_mark(tag, plugins.get(tag, ""), first_step, time.time())
 
 
-def _values(files: list[Path]) -> Iterator[tuple[int, Summary.Value]]:
+def _values(files: list[Path]) -> Iterator[tuple[Event, Summary.Value]]:
     for event in _intact_events(files):
-        yield from ((event.step, value) for value in values_in(event) if not is_mark(value))
+        yield from ((event, value) for value in values_in(event) if not is_mark(value))
 
 
 def _intact_events(files: list[Path]) -> Iterator[Event]:

@@ -187,13 +187,13 @@ class RunWriter:
     def add_run_metadata(self, run_metadata: Any, tag: str, global_step: Any = None) -> None:
         """Log the profile of one `Session.run`, by which TensorBoard can colour the graph."""
         encoded = as_message(RunMetadata, run_metadata).SerializeToString()
-        if tag in self._profile_tags:
-            raise ValueError(f"A profile is already tagged {tag!r}. Give each its own tag.")
         # TensorBoard would put it in the series that has this tag, and then fail to show that.
         shown = f"{tag} (profile)" if tag in self._last_steps else tag
+        if shown in self._profile_tags:
+            raise ValueError(f"A profile is already tagged {tag!r}. Give each its own tag.")
         tagged = TaggedRunMetadata(tag=shown, run_metadata=encoded)
         self._add(global_step, None, tagged_run_metadata=tagged)
-        self._profile_tags.add(tag)
+        self._profile_tags.add(shown)
 
     @contextmanager
     def use_metadata(
@@ -268,9 +268,11 @@ class RunWriter:
 
     def _add_summary(self, summary: Summary, global_step: Any, walltime: float | None) -> None:
         step = self._step(global_step)
-        self._add(step, walltime, summary=summary)
         for value in summary.value:
+            if value.tag in self._profile_tags:  # TensorBoard would take it for a profile too.
+                value.tag += " (summary)"
             self._last_steps[value.tag] = step
+        self._add(step, walltime, summary=summary)
 
     def _add_values(
         self, values: list[Summary.Value], global_step: Any, walltime: float | None = None

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dfgraph_proto import Event, Summary
 from dfgraph_proto.files import StrPath, open_file
 from dfgraph_proto.records import FRAMING_BYTES, RecordError, read_batches
-from dfgraph_writer.marks import is_mark
+from dfgraph_writer.marks import is_mark, is_primer
 from dfgraph_writer.points import Globs, matcher, number_in, plugin_of
 from dfgraph_writer.purges import Restart, add_restart, is_start
 from dfgraph_writer.reader import OnDamage, find_runs, read_events, refuse_corruption
@@ -156,7 +156,7 @@ class _RunReader:
         rows = []
         for position, event in events:
             step, wall_time = event.step, event.wall_time
-            for value in event.summary.value:
+            for value in () if is_primer(event) else event.summary.value:
                 if (parts := self._parts_of(value)) is not None:
                     rows.append((0, parts[0], position, step, wall_time, *parts[1:]))
             if is_start(event):

@@ -42,7 +42,8 @@ class SummaryWriter(SweepWriter):
         """Log one number. TensorBoard shows a float32; `double_precision` also stores the rest."""
         number = scalar_value if type(scalar_value) in _PLAIN_NUMBERS else as_float(scalar_value)
         step = global_step if type(global_step) is int else self._step(global_step)
-        if display_name or summary_description or new_style or double_precision:
+        is_described = display_name or summary_description or new_style or double_precision
+        if is_described or tag in self._profile_tags:
             if isinstance(display_name, bool):  # PyTorch has `new_style` in this place.
                 new_style, display_name = display_name or new_style, ""
             if isinstance(summary_description, bool):
