@@ -103,7 +103,7 @@ class GFile:
     @as_op_errors()
     def flush(self) -> None:
         if "_file" in vars(self):
-            self._file.flush()
+            storage.flush(self._file)
 
     @as_op_errors()
     def close(self) -> None:

@@ -244,7 +244,7 @@ class RemotePath(_Path):
         errors: str | None = None,
         newline: str | None = None,
     ) -> Any:
-        """Open a file. What is written reaches the store when it is closed."""
+        """Open a file. What is written reaches the store at `storage.flush` or `close`."""
         access = mode.replace("b", "").replace("t", "")
         file: Any
         if access == "r":
@@ -308,7 +308,7 @@ class _Download(io.RawIOBase):
 
 
 class _Upload(io.FileIO):
-    """A local file that replaces a remote one when it is closed. If that fails, it is kept."""
+    """A local file that replaces a remote one when sent or closed. If that fails, it is kept."""
 
     def __init__(self, path: RemotePath, access: str) -> None:
         if "x" in access and path.exists():
@@ -321,15 +321,18 @@ class _Upload(io.FileIO):
         super().__init__(self._local, "a+" if "a" in access else "r+")
         self._path, self._process = path, os.getpid()
 
+    def send(self) -> None:
+        try:
+            self._path.upload(self._local)
+        except OSError as error:
+            error.strerror = f"{error.strerror} (its content is kept in {self._local})"
+            raise
+
     def close(self) -> None:
         was_open = not self.closed
         super().close()
         if was_open and self._process == os.getpid():
-            try:
-                self._path.upload(self._local)
-            except OSError as error:
-                error.strerror = f"{error.strerror} (its content is kept in {self._local})"
-                raise
+            self.send()
             os.remove(self._local)
 
 

@@ -40,3 +40,10 @@ makedirs = _either(os.makedirs, "makedirs")
 remove = _either(os.remove, "unlink")
 rmdir = _either(os.rmdir, "rmdir")
 rmtree: Callable[[AnyPath], None] = _either(shutil.rmtree, "rmtree")
+
+
+def flush(file: Any) -> None:
+    """Flush a binary file from `open_path` as far as its disk or its store."""
+    file.flush()
+    if send := getattr(file.raw, "send", None):
+        send()

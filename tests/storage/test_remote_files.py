@@ -123,6 +123,15 @@ def test_records_and_file_ops(store, session):
     assert session.run(iterator.get_next()) == b"hello"
 
 
+def test_flush_reaches_the_store(store):
+    with gfile.GFile(f"{store}/a", "w") as text, tf.io.TFRecordWriter(f"{store}/b") as records:
+        for each in (text, records):
+            each.write("one")
+            each.flush()
+        assert gfile.GFile(f"{store}/a").read() == "one"
+        assert list(tf.io.tf_record_iterator(f"{store}/b")) == [b"one"]
+
+
 def test_files_that_are_never_closed_are_uploaded(s3):
     code = f"""import dfgraph as tf
 a = tf.gfile.GFile("{s3}/a", "w"); a.write("one")

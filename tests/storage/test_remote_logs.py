@@ -153,6 +153,21 @@ def test_a_kill_after_a_flush_and_an_exit_without_one(s3, tmp_path, end):
     assert "os._exit" in end or os.listdir(tmp_path) == []
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="a pool there kills its workers outright")
+def test_a_pool_that_ends_its_worker_loses_nothing(s3, tmp_path):
+    code = f"""import multiprocessing, threading
+logged = multiprocessing.get_context("fork").Event()
+def task():
+    exec({LOGS!r}, globals())
+    logged.set()
+    threading.Event().wait()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    pool.apply_async(task)
+    logged.wait()"""
+    start(code, s3, tmp_path=tmp_path).communicate()
+    assert steps(s3) == list(range(50))
+
+
 class Relay:
     """Passes connections on to the server. While it is down, it cuts them."""
 

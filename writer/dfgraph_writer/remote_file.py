@@ -9,7 +9,9 @@ from __future__ import annotations
 
 import atexit
 import io
+import multiprocessing
 import os
+import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -65,6 +67,7 @@ class RemoteEventFile(EventFile):
         return str(outbox_of(self._remote).local(self._remote))
 
     def _create(self) -> io.FileIO:
+        _finish_if_pool_ends()
         self._seal()
         file = super()._create()
         self._segment = _Segment(str(file.name), self._remote / os.path.basename(file.name))
@@ -140,3 +143,19 @@ def _finish() -> None:
 
 
 before_exit(_finish)
+
+
+def _finish_if_pool_ends() -> None:
+    """A pool ends its workers with SIGTERM, which skips the exit handlers."""
+
+    def finish_and_end(number: int, frame: object) -> None:
+        try:
+            _finish()
+        finally:
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+
+    is_worker = multiprocessing.current_process().daemon
+    if is_worker and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        with suppress(ValueError):  # Only the main thread may.
+            signal.signal(signal.SIGTERM, finish_and_end)

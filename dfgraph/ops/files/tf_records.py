@@ -13,7 +13,7 @@ from dfgraph.ops.files.failures import as_op_errors
 from dfgraph.ops.kit import errors
 from dfgraph_proto.paths import as_remote
 from dfgraph_proto.records import frame_record
-from dfgraph_proto.storage import open_path
+from dfgraph_proto.storage import flush, open_path
 
 _TYPE_NAMES = ("", "ZLIB", "GZIP")
 
@@ -71,7 +71,7 @@ def _compressor(options: TFRecordOptions) -> zlib._Compress | None:
 
 
 class TFRecordWriter:
-    """Writes records to a new file. Unless it is remote, it can be read as it grows."""
+    """Writes records to a new file. It can be read as it grows."""
 
     def __init__(self, path: records.Path, options: Compression = None) -> None:
         self._closing = ExitStack()
@@ -93,10 +93,10 @@ class TFRecordWriter:
         self._append(frame_record(data), self._flush_mode)
 
     def flush(self) -> None:
-        """Hand all records so far to the operating system."""
+        """Hand all records so far to the operating system, or to a remote store."""
         self._append(b"", zlib.Z_SYNC_FLUSH)
         with as_op_errors(self._path):
-            self._file.flush()
+            flush(self._file)
 
     def close(self) -> None:
         """Finish the file. Closing again does nothing."""
