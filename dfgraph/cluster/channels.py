@@ -75,8 +75,9 @@ class Channel:
 
     def _open(self) -> Link:
         link = self._connect()
-        link.last_call = (serve_dfgraph, pickle.dumps(Request(None, "end", (self._session,))))
         weakref.finalize(self, link.close)
+        ending = link.end_with(serve_dfgraph, pickle.dumps(Request(None, "end", (self._session,))))
+        link.finish(ending, lambda: None)
         ask(link, Request(None, "open", (self._session, self._config.SerializeToString())))
         return link
 

@@ -103,8 +103,7 @@ class Link:
 
     def __init__(self, address: str, client: Client, worker: str) -> None:
         self.address = address
-        self.last_call: tuple[Any, ...] = ()
-        """A function and its arguments."""
+        self._last_call: tuple[Any, ...] = ()
         self._client = client
         self._worker = worker
         self._loss: str | None = None
@@ -136,6 +135,11 @@ class Link:
             return (await self._client.run(function, *args, workers=[self._worker]))[self._worker]
 
         return spawn(run())
+
+    def end_with(self, function: Callable[..., Any], *args: Any) -> Future[Any]:
+        """Have the worker call `function` once this link is closed, or this process is killed."""
+        self._last_call = (function, *args)
+        return self.start(_watch_client, self._client.id, function, args)
 
     def finish(self, call: Future[_Result], poll: Poll) -> _Result:
         """Wait for a call, which may block for any time, as long as the worker is there."""
@@ -176,15 +180,15 @@ class Link:
         await self._client.run(_holds_state, workers=[self._worker])
 
     def close(self) -> None:
-        """Disconnect in the background, after the `last_call` if the worker is still there."""
+        """Disconnect in the background, after the last call if the worker is still there."""
         if self not in _open:
             return
         _open.discard(self)
 
         async def hang_up() -> None:
-            if self.last_call and self._loss is None and self._client.status == "running":
+            if self._last_call and self._loss is None and self._client.status == "running":
                 with suppress(OSError):
-                    call = self._client.run(*self.last_call, workers=[self._worker])
+                    call = self._client.run(*self._last_call, workers=[self._worker])
                     await asyncio.wait_for(call, _GOODBYE_SECONDS)
             await self._client.close()
 
@@ -213,6 +217,21 @@ async def _connect(address: str, security: Security) -> tuple[Client, str]:
         raise
     # Every session makes the same choice, and so finds the variables that earlier ones left.
     return client, min(holding, key=lambda worker: (not holding[worker], worker))
+
+
+async def _watch_client(
+    client: str, function: Callable[..., Any], args: tuple[Any, ...], dask_worker: Any
+) -> None:
+    async def watch() -> None:
+        with suppress(OSError):  # The scheduler has stopped.
+            while not any(
+                event["action"] == "remove-client"
+                for _, event in await dask_worker.scheduler.events(topic=client)
+            ):
+                await asyncio.sleep(_PROBE_SECONDS)
+            await function(*args, dask_worker)
+
+    dask_worker._ongoing_background_tasks.call_soon(watch)  # Dask cancels these when it stops.
 
 
 def _holds_state(dask_worker: Any) -> bool:

@@ -112,6 +112,29 @@ def listening():
     return {each.laddr for each in psutil.Process().net_connections() if each.status == "LISTEN"}
 
 
+def test_a_killed_client_leaves_no_session_to_take_from_a_queue(python, monkeypatch):
+    from dfgraph.cluster.worker_sessions import WorkerSession
+
+    server, closed, close = tf.train.Server.create_local_server(), [], WorkerSession.close
+    monkeypatch.setattr(WorkerSession, "close", lambda self: closed.append(close(self)))
+    count, queue = tf.Variable(0, name="count"), tf.FIFOQueue(1, tf.int32, shared_name="q")
+    code = """import sys, dfgraph as tf
+with tf.control_dependencies([tf.Variable(0, name="count").assign_add(1)]):
+    taken = tf.FIFOQueue(1, tf.int32, shared_name="q").dequeue()
+tf.Session(sys.argv[1]).run(taken)"""
+    try:
+        with open_session(server.target) as session:
+            session.run(count.initializer)
+            client = python("-c", code, server.target)
+            wait_until(lambda: session.run(count))
+            client.kill()
+            wait_until(lambda: closed)
+            session.run(queue.enqueue(7))
+            assert session.run(queue.dequeue()) == 7
+    finally:
+        server.stop()
+
+
 def test_a_local_server_listens_on_loopback_until_it_stops():
     before = listening()
     server = tf.train.Server.create_local_server()

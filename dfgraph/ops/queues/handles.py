@@ -43,6 +43,7 @@ def wait(changed: threading.Condition, poll: Poll, untouched: bool) -> None:
     poll()
     tasks.before_waiting(untouched)
     changed.wait(tasks.POLL_SECONDS)
+    poll()  # A run that has ended meanwhile must not take an element.
 
 
 def acquire(lock: threading.Lock | threading.RLock, poll: Poll) -> None:
