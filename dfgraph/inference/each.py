@@ -208,6 +208,7 @@ class Job:
         own = [(name, f"@{path}") for name, path in item.files]
         with _catching, warnings.catch_warnings(record=True) as caught:
             values = read_feeds(model, [*own, *self.feeds], self.normalization)
-        results = model.run(self.fetches, values, self.init)
+        with self.recipe.lent() as model:
+            results = model.run(self.fetches, values, self.init)
         results = self.top.rank(results) if self.top else results
         return Outcome(results, digest, [str(each.message) for each in caught])

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -23,6 +24,7 @@ from dfgraph.formats.restoring import restore, restore_directly
 from dfgraph.formats.signatures import Signature, default_signature, signatures, with_aliases
 from dfgraph.formats.stripped_constants import refuse_left_out
 from dfgraph.inference.batch import map_model
+from dfgraph.inference.snapshots import Snapshot, watch
 from dfgraph.inference.stamps import digest_of
 from dfgraph.inference.training import fill_collections, locate_assets
 from dfgraph.runtime.node_errors import cause_of
@@ -199,6 +201,7 @@ class Model(SignatureRunner):
             elif stored.values:
                 self._set_variables(stored.values)
             self._fill_tables(stored)
+        self._changed = watch(session)
 
     def map(
         self, inputs: Iterable[Any], client: Any = None, progress: bool = True
@@ -210,6 +213,11 @@ class Model(SignatureRunner):
         """
         if self._is_on_gpu:
             raise ValueError("map runs on CPUs. Call this model, or load it without a device.")
+        if changed := self._changed():
+            raise ValueError(
+                f"map runs the model in its files, but {changed[0]!r} has changed since they were "
+                "loaded. Save the model and load that, or load it again."
+            )
         return map_model(self._recipe.pinned(), inputs, client, progress)
 
     def _set_variables(self, values: Mapping[str, Any]) -> None:
@@ -278,10 +286,19 @@ class Recipe:
     def load(self) -> Model:
         """Return this process's copy of the model."""
         with _loading:
-            return _load(self)
+            return _load(self)[0]
+
+    @contextmanager
+    def lent(self) -> Iterator[Model]:
+        """Yield that copy for one input, which then leaves no state for the next."""
+        with _loading:
+            model, snapshot = _load(self)
+        with snapshot.restoring():
+            yield model
 
     def __call__(self, given: Any) -> dict[str, Any]:
-        return self.load()(given)
+        with self.lent() as model:
+            return model(given)
 
 
 def _written_at(files: Iterable[Path]) -> tuple[tuple[int, int], ...]:
@@ -289,11 +306,11 @@ def _written_at(files: Iterable[Path]) -> tuple[tuple[int, int], ...]:
 
 
 @lru_cache(maxsize=2)
-def _load(recipe: Recipe) -> Model:
+def _load(recipe: Recipe) -> tuple[Model, Snapshot]:
     # The folder may have a later checkpoint by now, and a GraphDef does not say which is its own.
     pinned = {"weights": recipe.checkpoint} if recipe.checkpoint else {}
     stored = read_model(recipe.path, **{**recipe.options, **pinned})
     model = Model(stored, recipe.signature, recipe.allow_files)
     if recipe.digest and digest_of(recipe.files) != recipe.digest:
         raise ValueError(f"{recipe.path} is no longer the model that this job began with.")
-    return model
+    return model, Snapshot(model.session)

@@ -255,6 +255,11 @@ class Session:
         self.close()
 
 
+def state_of(session: Session) -> SessionState:
+    """Return what a session keeps between runs."""
+    return session._state
+
+
 class SessionView(Session):
     """Another session's graph and variables, with plans of its own whose nodes `observer` sees."""
 

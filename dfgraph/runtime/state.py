@@ -34,6 +34,10 @@ class Store:
             found: _State = self._objects[key]
             return found
 
+    def all(self) -> list[Any]:
+        with self._lock:
+            return list(self._objects.values())
+
 
 def allows_rewrites(config: ConfigProto) -> bool:
     return bool(config.graph_options.optimizer_options.opt_level != OptimizerOptions.L0)

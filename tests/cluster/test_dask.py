@@ -90,6 +90,28 @@ def test_a_bad_input_is_reported_after_the_rest_have_run(client, recipe):
     np.testing.assert_equal(caught.value.results, expected)
 
 
+@pytest.fixture
+def counter(tmp_path):
+    """A model that adds each input to a variable, which is stored as 10."""
+    total = tf.Variable(10.0, name="total")
+    tf.identity(total.assign_add(tf.placeholder(tf.float32, [], name="x")), name="y")
+    with tf.Session() as session:
+        session.run(total.initializer)
+        ends = [{name: session.graph.get_tensor_by_name(f"{name}:0")} for name in "xy"]
+        tf.saved_model.simple_save(session, tmp_path / "counter", *ends)
+    return tf.load(tmp_path / "counter")
+
+
+def test_each_input_starts_from_the_stored_state(client, counter):
+    assert [each["y"] for each in counter.map(range(8), client)] == list(range(10, 18))
+
+
+def test_a_model_whose_variables_have_changed_is_refused(client, counter):
+    counter(1)
+    with pytest.raises(ValueError, match="'total' has changed"):
+        counter.map([1], client)
+
+
 def test_a_worker_loads_the_model_once(client, recipe):
     def loads():
         from dfgraph.inference import model
