@@ -127,7 +127,7 @@ class Call:
             if value.dtype.kind == "f":
                 value = value.astype(self.dtype.numpy, copy=False)
             is_trainable = value.dtype.kind == "f" and name not in STATISTICS
-            is_trainable &= not name.startswith("state_")
+            is_trainable &= not name.startswith("state_") and bool(self.get("trainable", True))
             variable = self.conversion.model.variable(node_name(name), value, is_trainable)
             variables[self.layer, name] = tf.convert_to_tensor(variable)
         return variables[self.layer, name]

@@ -232,6 +232,13 @@ def test_a_layer_cannot_name_what_touches_files(kind, config):
         tf.load(with_layers(lambda layers: layers.append(layer)))(*PLAIN.inputs)
 
 
+def test_a_frozen_layer_is_not_trained():
+    before = tf.load("model.h5").graph
+    after = tf.load(with_layers(lambda layers: layers[1]["config"].update(trainable=False))).graph
+    names = [{x.op.name for x in y.get_collection("trainable_variables")} for y in (before, after)]
+    assert names[0] - names[1] == {"dense/kernel", "dense/bias"}
+
+
 def renamed(layers):
     layers[1]["class_name"] = "Mine"
 
