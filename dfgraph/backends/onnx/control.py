@@ -104,14 +104,15 @@ def _count(loop: OnnxNode, count: Wire, counters: Sequence[int]) -> None:
         )
         body.nodes.insert(0, counter.node)
         loop.drop_carried(position)
+    for node in body.walk():  # Rows replace negative indices, and the loop's own never is.
+        test = node.type == "Where" and node.inputs[0].made_by("Less")
+        is_check = test and test.inputs[0] is node.inputs[2] and _is_scalar(test.inputs[1], 0)
+        if is_check and is_index(index := node.inputs[2], body):
+            node.type, node.inputs, node.attrs = "Cast", body.inputs[:1], {"to": index.dtype}
 
 
 def is_index(wire: Wire, body: OnnxGraph) -> bool:
     """Whether a wire in the body of a loop is the number of the iteration."""
-    while (node := wire.made_by("Cast", "Where")) and wire.dtype in (dtypes.int32, dtypes.int64):
-        wire = node.inputs[-1]
-        if node.type == "Where":  # A gather replaces negative indices, and the number is none.
-            test = node.inputs[0].made_by("Less")
-            if not (test and test.inputs[0] is wire and test.inputs[1].number == 0):
-                return False
+    while (cast := wire.made_by("Cast")) and wire.dtype in (dtypes.int32, dtypes.int64):
+        wire = cast.inputs[0]
     return wire is body.inputs[0]

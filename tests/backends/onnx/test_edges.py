@@ -118,6 +118,10 @@ def cropped(index):
     return tf.image.crop_and_resize(np.ones((2, 2, 2, 1), float32), [[0.0, 0, 1, 1]], index, [1, 1])
 
 
+def array():
+    return tf.TensorArray(tf.float32, 3).unstack(ROW)
+
+
 def entropy(labels):
     return tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=MATRIX)
 
@@ -139,6 +143,8 @@ REJECTED = {
     "sparse_to_dense": (lambda i: tf.sparse_to_dense(i, [3], 5.0), [2], [-1]),
     "bincount": (lambda i: raw.Bincount(arr=i, size=3, weights=ROW[:0]), [3, 1], [-1, 1]),
     "unravel": (lambda i: tf.unravel_index(i, [1, 3]), [2], [-1], [3]),
+    "read": (lambda i: array().read(i), 2, -1, 3),
+    "write": (lambda i: array().write(i, 5.0).stack(), 2, -1),
     "crop": (cropped, [1], [-1]),
     "entropy": (entropy, [1, 0], [-1, 0]),
     "power": (lambda i: 3**i, [1], [-1]),

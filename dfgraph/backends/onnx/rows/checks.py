@@ -13,12 +13,12 @@ from dfgraph.backends.onnx.rows.origins import is_never_negative
 OUT_OF_RANGE = 2**31 - 1
 
 
-def unwrapped(indices: Term) -> Term:
+def unwrapped(indices: Term, outside: int = OUT_OF_RANGE) -> Term:
     """Put negative indices out of range, since ONNX would count them from the end."""
     if indices.dtype.is_unsigned or is_never_negative(indices):
         return indices
     indices = indices.int64() if indices.dtype.size < 4 else indices
-    return (indices < 0).Where(OUT_OF_RANGE, indices)
+    return (indices < 0).Where(outside, indices)
 
 
 def unless(faults: Term, x: Term) -> Term:

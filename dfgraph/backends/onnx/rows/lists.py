@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from dfgraph.backends.onnx import sequences
+from dfgraph.backends.onnx.rows.checks import OUT_OF_RANGE, unwrapped
 from dfgraph.backends.onnx.rows.kit import (
     Node,
     OnnxBuilder,
+    Term,
     Wire,
     dtypes,
     require,
@@ -30,6 +32,10 @@ def _rows_of_output(node: Node) -> Dims:
 def _checked(sequence: Wire) -> Wire:
     require(sequence.is_sequence, "its list is not made within the model")
     return sequence
+
+
+def _place(out: OnnxBuilder, index: Wire) -> Wire:
+    return unwrapped(Term(out, index), -OUT_OF_RANGE).wire  # A list may grow to a positive one.
 
 
 def _count_from_zero(indices: Wire) -> Wire | int | None:
@@ -69,13 +75,13 @@ def length(out: OnnxBuilder, node: Node, items: Wire) -> Wire:
 
 @translates("TensorListGetItem")
 def get_item(out: OnnxBuilder, node: Node, items: Wire, index: Wire, shape: Wire) -> Wire:
-    return sequences.item_at(out, _checked(items), out.reshape(index, []))
+    return sequences.item_at(out, _checked(items), _place(out, out.reshape(index, [])))
 
 
 @translates("TensorListSetItem")
 def set_item(out: OnnxBuilder, node: Node, items: Wire, index: Wire, item: Wire) -> Wire:
     grows = node.spec.resize_if_index_out_of_bounds
-    return sequences.with_item(out, _checked(items), index, item, grows)
+    return sequences.with_item(out, _checked(items), _place(out, index), item, grows)
 
 
 @translates("TensorListPushBack")
@@ -96,7 +102,7 @@ def stack(out: OnnxBuilder, node: Node, items: Wire, shape: Wire) -> Wire:
 
 @translates("TensorListGather")
 def gather(out: OnnxBuilder, node: Node, items: Wire, indices: Wire, shape: Wire) -> Wire:
-    return out.add("Gather", stack(out, node, items, shape), indices)
+    return out.add("Gather", stack(out, node, items, shape), _place(out, indices))
 
 
 @translates("TensorListConcat", "TensorListConcatV2")
@@ -107,7 +113,7 @@ def concat(out: OnnxBuilder, node: Node, items: Wire, *shapes: Wire) -> Wire:
 
 @translates("TensorListScatterIntoExistingList")
 def scatter_into(out: OnnxBuilder, node: Node, items: Wire, x: Wire, indices: Wire) -> Wire:
-    return sequences.scattered(out, _checked(items), indices, x, grows=True)
+    return sequences.scattered(out, _checked(items), _place(out, indices), x, grows=True)
 
 
 @translates("TensorListScatter", "TensorListScatterV2")
@@ -143,7 +149,7 @@ def array(out: OnnxBuilder, node: Node, size: Wire) -> list[Wire]:
 
 @translates(*_versions("Write"))
 def write(out: OnnxBuilder, node: Node, handle: Wire, index: Wire, item: Wire, flow: Wire) -> Wire:
-    return sequences.with_item(out, _checked(flow), index, item, _array(handle).grows)
+    return sequences.with_item(out, _checked(flow), _place(out, index), item, _array(handle).grows)
 
 
 @translates(*_versions("Read"))
@@ -160,7 +166,7 @@ def size(out: OnnxBuilder, node: Node, handle: Wire, flow: Wire) -> Wire:
 def unstack(out: OnnxBuilder, node: Node, handle: Wire, indices: Wire, x: Wire, flow: Wire) -> Wire:
     count, made = _count_from_zero(indices), _array(handle)
     if count is None or not isinstance(flow.held, sequences.Reserved):
-        return sequences.scattered(out, _checked(flow), indices, x, made.grows)
+        return sequences.scattered(out, _checked(flow), _place(out, indices), x, made.grows)
     if not _is_same(count, made.size):  # The array may have room to spare.
         x = sequences.padded(out, x, flow.held.size)
     return sequences.of_rows(out, x)
