@@ -33,7 +33,8 @@ def run_batch(job: Job, items: Sequence[Item], cluster: str | None) -> None:
             stale = f" {item.output} is from an earlier run." * item.output.exists()
             note(f"{item.source}: {explain(error)}{stale}")
             failed += 1
-    note(f"Saved {count(len(left) - failed, 'result')}; {len(items) - len(left):,} were there.")
+    kept = f", and kept {len(items) - len(left):,} from an earlier run" * (len(left) < len(items))
+    note(f"Saved {count(len(left) - failed, 'result')}{kept}.")
     if failed:
         raise click.ClickException(f"{count(failed, 'input')} failed. A rerun tries them again.")
 

@@ -19,6 +19,7 @@ from dfgraph_proto import ConfigProto
 
 local_workers: dict[str, Worker] = {}
 """The tasks of this process by address. A session reaches them without the network."""
+_running: set[RunningTask] = set()  # Collecting one would remove a folder that Dask still uses.
 
 
 class RunningTask:
@@ -59,6 +60,7 @@ class RunningTask:
         worker = self._dask_worker.extensions[EXTENSION] = Worker(topology, security, config)
         await self._dask_worker
         local_workers[self.address] = worker
+        _running.add(self)
 
     def stop(self) -> None:
         async def stop() -> None:
@@ -67,4 +69,5 @@ class RunningTask:
 
         del local_workers[self.address]
         spawn(stop()).result()
+        _running.remove(self)
         self._scratch.cleanup()

@@ -24,7 +24,7 @@ def test_a_rerun_does_only_what_is_missing(dfg, model):
     with np.load("out/a.npz") as saved:
         assert saved["y"].tolist() == [[3, 5]]
     Path("b.npy").unlink()
-    assert "Saved 0 results; 1 were there." in dfg("run model.pb --each x=*.npy -o out").stderr
+    assert "Saved 0 results, and kept 1" in dfg("run model.pb --each x=*.npy -o out").stderr
 
 
 def test_mistakes_are_found_before_any_worker_starts(dfg, model):

@@ -43,7 +43,7 @@ def first_run(dfg, in_scratch_folder, monkeypatch):
 def test_an_interrupted_job_resumes_even_after_a_move(dfg, tmp_path, monkeypatch):
     Path("out/b.npz").unlink()
     monkeypatch.chdir(shutil.copytree(tmp_path, f"{tmp_path}-copy", copy_function=shutil.copy))
-    assert "Saved 1 result; 1 were there" in dfg(LINE).stderr
+    assert "Saved 1 result, and kept 1" in dfg(LINE).stderr
     assert (saved("a"), saved("b")) == ({"y": 12}, {"y": 14})
 
 
@@ -68,7 +68,7 @@ def test_an_input_counts_by_its_content(dfg):
     before = os.stat("in/a.npy")
     np.save("in/a", 7)
     os.utime("in/a.npy", ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert "Saved 1 result; 1 were there" in dfg(LINE).stderr
+    assert "Saved 1 result, and kept 1" in dfg(LINE).stderr
     assert saved("a") == {"y": 24}
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -133,6 +134,11 @@ tf.Session(sys.argv[1]).run(taken)"""
             assert session.run(queue.dequeue()) == 7
     finally:
         server.stop()
+
+
+def test_a_server_that_is_never_stopped_ends_quietly():
+    code = "import dfgraph as tf; tf.train.Server.create_local_server()"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b""
 
 
 def test_a_local_server_listens_on_loopback_until_it_stops():
