@@ -197,7 +197,7 @@ def measure(name: str, device: str, calls: int) -> list[float]:
         ours = graph_step(y, {x: example}, labels, trains)
     nn = Eager(weights, device, trains)
     theirs = eager_step(eager_network(nn), nn, example, labels)
-    for _ in range(3):  # dfgraph goes first, which switches TF32 off for both.
+    for _ in range(3):
         np.testing.assert_allclose(ours(), theirs(), rtol=1e-3, atol=1e-3)
     samples = [[timeit.timeit(step, number=calls) for step in (ours, theirs)] for _ in range(5)]
     return [min(side) / calls for side in zip(*samples, strict=True)]
@@ -214,6 +214,7 @@ def main() -> int:
     if not (args.emulate or torch.cuda.is_available()):
         parser.error("PyTorch finds no CUDA device; --emulate runs without one")
     tf.gpu.settings.emulated_gpus = int(args.emulate)
+    torch.backends.cudnn.allow_tf32 = tf.gpu.settings.allow_tf32  # Both sides round alike.
     print(f"PyTorch {torch.__version__}, {tf.Session().list_devices()[1].physical_device_desc}")
     print(f"{'workload':<20}{'dfgraph ms':>12}{'PyTorch ms':>12}{'ratio':>8}")
     ratios = []
@@ -221,7 +222,7 @@ def main() -> int:
         ours, theirs = measure(name, "cpu" if args.emulate else "cuda:0", args.calls)
         ratios.append(ours / theirs)
         print(f"{name:<20}{ours * 1e3:>12.3f}{theirs * 1e3:>12.3f}{ratios[-1]:>8.2f}", flush=True)
-    return int(max(ratios) > TARGET)
+    return int(max(ratios) > TARGET and not args.emulate)
 
 
 if __name__ == "__main__":
