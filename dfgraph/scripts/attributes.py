@@ -8,6 +8,7 @@ from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any
 
+from dfgraph.api.layers.base import Layer
 from dfgraph.core.devices import DeviceSpec
 from dfgraph.core.graph import Graph, get_default_graph
 from dfgraph.core.shapes import TensorShape
@@ -91,6 +92,10 @@ ATTRIBUTES: dict[type, dict[str, object]] = {
         "_name_stack": _Derived(Graph.get_name_scope),
         "_nodes_by_name": _Derived("operations"),
         "_unsafe_unfinalize": lambda graph: setattr(graph, "finalized", False),
+    },
+    Layer: {
+        "_non_trainable_weights": _Derived(vars(Layer)["non_trainable_weights"].fget),
+        "_trainable_weights": _Derived(vars(Layer)["trainable_weights"].fget),
     },
     Operation: {
         "_add_control_input": lambda operation, op: _add_control_inputs(operation, [op]),

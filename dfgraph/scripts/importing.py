@@ -17,7 +17,7 @@ import dfgraph
 from dfgraph.api.unsupported import refuse, why_left_out
 from dfgraph.scripts.attributes import ATTRIBUTES
 from dfgraph.scripts.bridges.installing import bridging
-from dfgraph.scripts.bridges.lending import replacing
+from dfgraph.scripts.bridges.lending import is_old, replacing
 from dfgraph.scripts.internals import IMPORTED_BY_OTHERS, INTERNALS, PACKAGES
 
 TENSORFLOW_VERSION = "1.15.5"
@@ -56,6 +56,14 @@ class _StandIn(ModuleType):
         if not (path.startswith("tensorflow.python.") and name in IMPORTED_BY_OTHERS):
             refuse(_plain(self.__name__), name)
         return importlib.import_module(IMPORTED_BY_OTHERS[name])
+
+    @property
+    def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
+        """Programs search this for a cell or an optimizer, so they must find every name."""
+        if is_old(sys._getframe(1)):
+            for name in self.__all__:
+                getattr(self, name)
+        return vars(ModuleType)["__dict__"].__get__(self)  # type: ignore[no-any-return]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return importlib.import_module, (self.__name__,)

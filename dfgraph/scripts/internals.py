@@ -10,16 +10,25 @@ _TABLE: dict[str, dict[str, str]] = {
     "compiler.tf2xla.python": {"xla": ""},
     "contrib.crf.python.ops": {"crf": "contrib.crf"},
     "contrib.cudnn_rnn.python.layers": {"cudnn_rnn": "contrib.cudnn_rnn"},
+    "contrib.cudnn_rnn.python.ops": {"cudnn_rnn_ops": "contrib.cudnn_rnn"},
+    "contrib.distributions.python.ops": {"bernoulli categorical normal": "distributions"},
     "contrib.eager.python": {"tfe": ""},
     "contrib.factorization.python.ops": {"clustering_ops": ""},
     "contrib.framework.python": {"ops": "contrib.framework"},
-    "contrib.framework.python.ops": {"arg_scope variables": "contrib.framework"},
+    "contrib.framework.python.ops": {
+        "arg_scope variables": "contrib.framework",
+        "audio_ops": "audio",
+    },
     "contrib.layers.python": {"layers": "contrib.layers"},
     "contrib.layers.python.layers": {
         "initializers layers normalization optimizers regularizers": "contrib.layers",
         "utils": "contrib.layers.utils +flow",
     },
-    "contrib.learn.python.learn": {"preprocessing": "contrib.learn.preprocessing"},
+    "contrib.learn.python.learn": {
+        "monitored_session": "train",
+        "preprocessing": "contrib.learn.preprocessing",
+    },
+    "contrib.learn.python.learn.preprocessing": {"text": "contrib.learn.preprocessing"},
     "contrib.learn.python.learn.datasets": {"mnist": "examples.tutorials.mnist.input_data"},
     "contrib.legacy_seq2seq.python.ops": {"seq2seq": "contrib.legacy_seq2seq"},
     "contrib.metrics.python.ops": {"metric_ops": "contrib.metrics", "set_ops": "sets"},
@@ -29,7 +38,8 @@ _TABLE: dict[str, dict[str, str]] = {
     },
     "contrib.seq2seq.python.ops": {
         "attention_wrapper": "contrib.seq2seq contrib.seq2seq.attention contrib.seq2seq.wrapper",
-        "basic_decoder beam_search_decoder beam_search_ops decoder helper loss": "contrib.seq2seq",
+        "basic_decoder beam_search_decoder beam_search_ops helper loss": "contrib.seq2seq",
+        "decoder": "contrib.seq2seq +layers",
     },
     "contrib.slim.python.slim": {
         **{name: f"contrib.slim.{name}" for name in ("evaluation", "learning", "model_analyzer")},
@@ -38,7 +48,7 @@ _TABLE: dict[str, dict[str, str]] = {
     "contrib.slim.python.slim.data": {
         "data_provider dataset dataset_data_provider": "contrib.slim.data",
         "parallel_reader prefetch_queue": "contrib.slim.data",
-        "tfexample_decoder": "contrib.slim.tfexample_decoder",
+        "data_decoder tfexample_decoder": "contrib.slim.tfexample_decoder",
     },
     "contrib.slim.python.slim.nets": {
         **{x: f"contrib.slim.nets.{x}" for x in ("resnet_utils", "resnet_v1", "resnet_v2", "vgg")},
@@ -46,8 +56,12 @@ _TABLE: dict[str, dict[str, str]] = {
     },
     "contrib.tensor_forest.python": {"tensor_forest": ""},
     "contrib.tensor_forest.python.ops": {"data_ops": ""},
-    "contrib.tpu.python.tpu": {"tpu_config tpu_estimator tpu_optimizer": "contrib.tpu"},
-    "contrib.training.python.training": {"hparam": "contrib.training"},
+    "contrib.tpu.python.ops": {"tpu_ops": ""},
+    "contrib.tpu.python.tpu": {
+        "tpu_config tpu_estimator tpu_optimizer": "contrib.tpu",
+        "tpu_function": "+modes",
+    },
+    "contrib.training.python.training": {"evaluation hparam training": "contrib.training"},
     "core.example": {"example_pb2 feature_pb2": "dfgraph_proto train"},
     "core.framework": {
         "attr_value_pb2 function_pb2 graph_pb2 node_def_pb2 op_def_pb2": "dfgraph_proto",
@@ -69,11 +83,14 @@ _TABLE: dict[str, dict[str, str]] = {
     "python.data.util": {"nest": "nest"},
     "python.distribute": {"distribution_strategy_context": "+modes"},
     "python.eager": {"backprop def_function": "", "context": "+modes"},
-    "python.estimator": {"estimator exporter model_fn run_config training": "estimator"},
+    "python.estimator": {
+        "estimator": "estimator +sessions",
+        "exporter model_fn run_config training": "estimator",
+    },
     "python.estimator.export": {"export export_output": "estimator.export"},
     "python.estimator.inputs": {"numpy_io pandas_io": "estimator.inputs"},
     "python.framework": {
-        "importer random_seed sparse_tensor tensor_spec": "tf",
+        "importer indexed_slices random_seed sparse_tensor tensor_spec": "tf",
         "common_shapes constant_op tensor_shape tensor_util": "+shapes tf",
         "device device_spec": "+devices",
         "dtypes": "dtypes tf",
@@ -110,6 +127,7 @@ _TABLE: dict[str, dict[str, str]] = {
         "gen_array_ops gen_control_flow_ops gen_data_flow_ops gen_io_ops": "tf +generated",
         "gen_logging_ops gen_parsing_ops gen_random_ops gen_sparse_ops": "tf +generated",
         "gen_state_ops gen_string_ops io_ops": "tf +generated",
+        "gen_audio_ops": "audio",
         "gen_image_ops gen_linalg_ops gen_lookup_ops gen_resource_variable_ops": "+generated",
         "gen_math_ops math_ops": "tf math +generated",
         "gen_nn_ops": "+generated nn",
@@ -156,7 +174,8 @@ _TABLE: dict[str, dict[str, str]] = {
         "freeze_graph inspect_checkpoint optimize_for_inference_lib": "+tools",
         "saved_model_utils strip_unused_lib": "+tools",
     },
-    "python.tpu": {"tpu_function": ""},
+    "python.tpu": {"tpu_function": "+modes"},
+    "python.tpu.ops": {"tpu_ops": ""},
     "python.training": {
         "adadelta adagrad adam ftrl gradient_descent momentum optimizer rmsprop": "train",
         "basic_session_run_hooks checkpoint_management checkpoint_utils coordinator": "train",

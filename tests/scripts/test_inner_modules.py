@@ -213,3 +213,53 @@ def test_a_scope_gets_variables_of_its_own():
             store = variable_scope._get_default_variable_store()
         made = scope.get_variable(store, "w", [2])
         assert scope.get_variable(store, "w", reuse=True) is made is store._vars["a/w"]
+
+
+def test_the_shape_helpers_of_a_copied_rnn(inner):
+    concat = inner("ops.rnn_cell_impl")._concat
+    size = tf.placeholder(tf.int32, [])
+    joined = [concat(size, 3), concat(2, tf.TensorShape([3, 4])), concat(tf.TensorShape([]), 3)]
+    assert run(joined, {size: 5}) == [[5, 3], [2, 3, 4], [3]]
+    assert concat(tf.constant(2), [None, 3], static=True) == [2, None, 3]
+    assert concat(size, 3, static=True) is None
+    assert inner("ops.rnn")._maybe_tensor_shape_from_tensor(tf.constant([2, 3])) == [2, 3]
+
+
+def test_a_streaming_confusion_matrix(inner):
+    streaming = inner("ops.metrics_impl")._streaming_confusion_matrix
+    total, update = streaming([0, 1, 1], [0, 0, 1], 2, [1, 2, 3])
+    assert run([update]) == [[[1, 0], [2, 3]]] and run(total) == [[0, 0], [0, 0]]
+
+
+def test_a_class_that_wraps_a_tensor_is_fetched_fed_and_an_index(inner):
+    class Sample:
+        dtype, shape, tensor = tf.int32, (), tf.constant(1)
+
+    register = inner("client.session").register_session_run_conversion_functions
+    register(Sample, lambda x: ([x.tensor], lambda values: values[0]))
+    tf.register_tensor_conversion_function(Sample, lambda x, **_: x.tensor)
+    sample = Sample()
+    assert run([sample, tf.constant([5, 6, 7])[sample]], {sample: 2}) == [2, 7]
+    register(Sample, lambda x: ([x.tensor], tuple))
+    with pytest.raises(NotImplementedError, match="tensors in a Sample"):
+        run(sample)
+
+
+def test_a_module_s_dict_has_all_its_names(inner):
+    cells = importlib.import_module("tensorflow.contrib.rnn").__dict__
+    assert cells["GRUCell"] is tf.nn.rnn_cell.GRUCell
+
+
+def test_the_lists_of_a_layer_s_weights(inner):
+    (layer := tf.layers.BatchNormalization())(tf.ones([1, 2]))
+    assert layer._trainable_weights == [layer.gamma, layer.beta]
+    assert layer._non_trainable_weights == [layer.moving_mean, layer.moving_variance]
+
+
+def test_the_step_of_a_model_s_folder(inner, tmp_path):
+    load = inner("estimator.estimator")._load_global_step_from_checkpoint_dir
+    assert load(str(tmp_path)) == 0
+    with tf.Session() as session:
+        session.run(tf.train.create_global_step().assign(7))
+        tf.train.Saver().save(session, str(tmp_path / "model"))
+    assert load(str(tmp_path)) == 7

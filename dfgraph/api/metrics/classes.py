@@ -46,6 +46,16 @@ def _flat(
     return [labels, predictions, weight_of_each(weights, cast(labels, dtype))]
 
 
+def confusion_total(
+    labels: TensorLike, predictions: TensorLike, num_classes: int, weights: TensorLike = None
+) -> Total:
+    """Return a running confusion matrix, with a row for each label."""
+    labels, predictions, weights = _flat(labels, predictions, weights, dtypes.float64)
+    square = [num_classes, num_classes]
+    batch = scatter_nd(stack([labels, predictions], 1), weights, square)
+    return running_total("total_confusion_matrix", batch, square)
+
+
 def mean_iou(
     labels: TensorLike,
     predictions: TensorLike,
@@ -57,10 +67,7 @@ def mean_iou(
 ) -> Metric:
     """Track intersection over union, averaged over classes. Updates give the confusion matrix."""
     with variable_scope(name, "mean_iou", [labels, predictions, weights]):
-        labels, predictions, weights = _flat(labels, predictions, weights, dtypes.float64)
-        square = [num_classes, num_classes]
-        batch = scatter_nd(stack([labels, predictions], 1), weights, square)
-        total = running_total("total_confusion_matrix", batch, square)
+        total = confusion_total(labels, predictions, num_classes, weights)
         matrix = cast(total.current, dtypes.float32)
         overlaps = diag_part(matrix)
         unions = reduce_sum(matrix, 0) + reduce_sum(matrix, 1) - overlaps

@@ -240,8 +240,8 @@ def strided_slice(
 
 
 def _checked_index(index: Any) -> Any:
-    if isinstance(index, Operand):
-        tensor = index.as_tensor()
+    if isinstance(getattr(index, "dtype", None), DType):  # A program's own kind of tensor too.
+        tensor = convert_to_tensor(index)
         if tensor.dtype.base_dtype in dtypes.INDEX and not tensor.dims:
             return tensor
     elif not isinstance(index, bool) and np.ndim(index) == 0 and hasattr(index, "__index__"):

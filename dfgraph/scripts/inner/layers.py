@@ -6,7 +6,7 @@ from typing import Any
 
 import dfgraph as tf
 from dfgraph.api import layers
-from dfgraph.api.rnn.cell import batched_zeros, check_cell
+from dfgraph.api.rnn.cell import batched_zeros, check_cell, sizes_of
 from dfgraph.core import nest
 from dfgraph.core.tensor import Tensor
 
@@ -35,6 +35,29 @@ def _transpose_batch_time(x: Tensor) -> Tensor:
     if x.rank is None:
         return tf.transpose(x, tf.concat([[1, 0], tf.range(2, tf.rank(x))], 0))
     return x if x.rank < 2 else tf.transpose(x, [1, 0, *range(2, x.rank)])
+
+
+def _concat(prefix: Any, suffix: Any, static: bool = False) -> Any:
+    """Join two sizes or shapes into a vector, or with `static` into what is known of it."""
+    parts = [
+        tf.reshape(each, [-1]) if isinstance(each, Tensor) else tf.TensorShape(each)
+        for each in (prefix, suffix)
+    ]
+    if not static:
+        return tf.concat([x if isinstance(x, Tensor) else tf.to_int32(x) for x in parts], 0)
+    first, second = (
+        tf.TensorShape(tf.get_static_value(x)) if isinstance(x, Tensor) else x for x in parts
+    )
+    shape = first.concatenate(second)
+    return None if shape.ndims is None else shape.as_list()
+
+
+def _state_size_with_prefix(state_size: Any, prefix: list[Any] | None = None) -> list[Any]:
+    return [*(prefix or ()), *sizes_of(state_size)]
+
+
+def _maybe_tensor_shape_from_tensor(shape: Any) -> Any:
+    return tf.TensorShape(tf.get_static_value(shape)) if isinstance(shape, Tensor) else shape
 
 
 class _Linear:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import dfgraph as tf
+from dfgraph.api.metrics.classes import confusion_total
 from dfgraph.api.metrics.streaming import Collections
 from dfgraph.api.nn.weighting import checked_weights, expanded_to, squeezed_to
 from dfgraph.core.dtypes import DTypeLike
@@ -19,6 +20,7 @@ _AT_THRESHOLDS = {
     "fp": tf.metrics.false_positives_at_thresholds,
 }
 
+_streaming_confusion_matrix = confusion_total
 _safe_div = _safe_scalar_div = tf.div_no_nan
 
 

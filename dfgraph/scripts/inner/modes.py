@@ -18,6 +18,10 @@ def context() -> SimpleNamespace:
     return SimpleNamespace(executing_eagerly=_no, in_eager_mode=_no, in_graph_mode=in_graph_mode)
 
 
+def get_tpu_context() -> SimpleNamespace:
+    return SimpleNamespace(number_of_shards=None)
+
+
 graph_mode = nullcontext
 executing_eagerly = in_eager_mode = enabled = _no
 GraphOrParentsInXlaContext = IsInXLAContext = is_xla_enabled = IsMklEnabled = _no

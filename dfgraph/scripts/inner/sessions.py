@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import dfgraph as tf
@@ -43,6 +43,28 @@ class _FetchHandler:
 
     def targets(self) -> list[Any]:
         return [each for each in self._elements if not isinstance(each, Tensor)]
+
+
+def register_session_run_conversion_functions(
+    tensor_type: type[Any],
+    fetch_function: Callable[[Any], Any],
+    feed_function: Any = None,
+    feed_function_for_partial_run: Any = None,
+) -> None:
+    """Let a class that wraps one tensor be fetched and fed as that tensor."""
+
+    def as_graph_element(value: Any) -> Any:
+        tensors, assemble = fetch_function(value)
+        if len(tensors) != 1 or assemble([probe := object()]) is not probe:
+            raise NotImplementedError(f"Fetch or feed the tensors in a {tensor_type.__name__}.")
+        return tensors[0]
+
+    tensor_type._as_graph_element = as_graph_element
+
+
+def _load_global_step_from_checkpoint_dir(checkpoint_dir: str) -> Any:
+    latest = train.latest_checkpoint(checkpoint_dir)
+    return train.load_variable(latest, tf.GraphKeys.GLOBAL_STEP) if latest else 0
 
 
 _get_or_create_eval_step = evaluation.get_or_create_eval_step

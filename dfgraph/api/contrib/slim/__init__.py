@@ -13,7 +13,9 @@ from dfgraph.api.contrib.slim import learning as learning
 from dfgraph.api.contrib.slim import model_analyzer as model_analyzer
 from dfgraph.api.contrib.slim import tfexample_decoder as tfexample_decoder
 from dfgraph.api.importing import declare_namespace as _declare_namespace
+from dfgraph.variables import initializers as _initializers
 
+init_ops = _initializers
 data_provider = dataset = dataset_data_provider = parallel_reader = prefetch_queue = queues = _data
 
 _declare_namespace(__name__, lazy={"nets": f"{__name__}.nets"})

@@ -137,7 +137,11 @@ class Image(ItemHandler):
         return image
 
 
-class TFExampleDecoder:
+class DataDecoder:
+    """The base of decoders, which define `decode` and `list_items`."""
+
+
+class TFExampleDecoder(DataDecoder):
     """The features to parse, and the handler of each item."""
 
     def __init__(

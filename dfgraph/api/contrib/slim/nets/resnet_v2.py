@@ -6,6 +6,7 @@ import dfgraph as tf
 from dfgraph.api.contrib import layers
 from dfgraph.api.contrib.framework.scopes import add_arg_scope
 from dfgraph.api.contrib.layers.utils import Keys, finish
+from dfgraph.api.contrib.slim.nets import resnet_utils as resnet_utils
 from dfgraph.api.contrib.slim.nets.parts import linear_conv2d
 from dfgraph.api.contrib.slim.nets.resnet_utils import Version, conv2d_same, subsample
 from dfgraph.api.contrib.slim.nets.resnet_utils import resnet_arg_scope as resnet_arg_scope

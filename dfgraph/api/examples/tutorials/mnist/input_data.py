@@ -146,6 +146,11 @@ def read_data_sets(
     )
 
 
+def load_mnist(train_dir: str = "MNIST-data") -> Any:
+    """Call `read_data_sets` with its defaults."""
+    return read_data_sets(train_dir)
+
+
 def _find_files(folder: Path, source_url: str) -> list[Path]:
     found = {
         name: folder / spelling
