@@ -105,6 +105,12 @@ def test_soft_suppression_checks_its_settings(count, threshold, cause):
         run(lambda: suppress([[0, 0, 1, 1]], [0.9], count, threshold, soft_nms_sigma=0.5))
 
 
+def test_suppression_takes_tied_and_empty_boxes_once_and_in_order():
+    """As TensorFlow 2.22 does. Release 1.15 gives [0, 1, 2, 0]."""
+    chosen = run(lambda: tf.image.non_max_suppression(np.zeros([3, 4], np.float32), [0.5] * 3, 4))
+    assert chosen.tolist() == [0, 1, 2]
+
+
 def test_resizing_by_area_keeps_a_nan_in_its_own_pixel():
     image = floats(1, 6, 6, 1)
     image[0, 2, 2] = np.nan
