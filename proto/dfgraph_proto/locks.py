@@ -87,7 +87,7 @@ def taking_turns(job: str, path: str, tidy: Callable[[str], None]) -> Iterator[N
     """Work on `path` while no other thread or process does the same `job` in its folder.
 
     `tidy` is called with `path` afterwards. If this process is killed, the next one calls it.
-    A remote store has no locks, so there only threads take turns.
+    A remote store has no locks, so there only one user's processes on one machine take turns.
     """
     folder, name = os.path.split(path)
     lock_path = os.path.join(storage.realpath(folder), f".dfgraph-{job}.lock")
@@ -100,8 +100,9 @@ def taking_turns(job: str, path: str, tidy: Callable[[str], None]) -> Iterator[N
         try:
             turn.is_taken = True
             if as_remote(path):
-                yield
-                tidy(path)
+                with claimed_here(lock_path):
+                    yield
+                    tidy(path)
                 return
             with claimed(lock_path) as descriptor:
                 if killed := os.path.basename(os.fsdecode(os.read(descriptor, _NAME_BYTES))):
@@ -115,6 +116,21 @@ def taking_turns(job: str, path: str, tidy: Callable[[str], None]) -> Iterator[N
                         os.remove(lock_path)
         finally:
             turn.is_taken = False
+
+
+@contextmanager
+def claimed_here(url: str) -> Iterator[None]:
+    """Claim a local file that stands for a URL."""
+    import hashlib  # These two are slow to import.
+    import tempfile
+
+    name = hashlib.sha256(os.fsencode(os.path.expanduser("~") + url)).hexdigest()
+    with claimed(path := os.path.join(tempfile.gettempdir(), f"dfgraph-{name}.lock"), 0o600):
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                os.remove(path)
 
 
 def _note(descriptor: int, name: str) -> None:

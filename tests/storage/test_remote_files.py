@@ -123,6 +123,18 @@ def test_records_and_file_ops(store, session):
     assert session.run(iterator.get_next()) == b"hello"
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such locks")
+def test_the_processes_of_one_machine_take_turns_in_a_store(tmp_path):
+    code = """import os, sys, time
+from dfgraph_proto.locks import taking_turns
+for _ in range(100):
+    with taking_turns("save", "memory://bucket/model", print):
+        os.mkdir(sys.argv[1]); time.sleep(0.005); os.rmdir(sys.argv[1])"""
+    command = [sys.executable, "-c", code, tmp_path / "busy"]
+    savers = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(2)]
+    assert [each.wait() for each in savers] == [0, 0]
+
+
 def test_flush_reaches_the_store(store):
     with gfile.GFile(f"{store}/a", "w") as text, tf.io.TFRecordWriter(f"{store}/b") as records:
         for each in (text, records):

@@ -6,13 +6,15 @@ import io
 import itertools
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dfgraph_proto.files import make_parent, write_whole
+from dfgraph_proto.locks import claimed_here
+from dfgraph_proto.paths import as_remote
 from dfgraph_proto.storage import rmtree
 from dfgraph_writer import images
 from dfgraph_writer.event_file import append_whole
@@ -63,7 +65,10 @@ def write_embedding(logdir: Path, tag: str, step: int, embedding: Embedding) -> 
     try:
         for name, content in files.items():
             write_whole(logdir / folder / name, content)
-        append_whole(logdir / CONFIG_NAME, b"\n" + text_format.MessageToBytes(config))
+        listing = logdir / CONFIG_NAME
+        # A store appends by rewriting the file.
+        with claimed_here(str(listing)) if as_remote(listing) else nullcontext():
+            append_whole(listing, b"\n" + text_format.MessageToBytes(config))
     except OSError:
         with suppress(OSError):
             rmtree(logdir / folder)
