@@ -39,7 +39,7 @@ def gates_of(frames: Mapping[PlanNode, Frame]) -> dict[PlanNode, Gates]:
         if isinstance(spec, Enter | ControlTrigger):
             gates = _OPEN
         elif isinstance(spec, Exit):
-            gates = _OPEN.union(*(found[each] for each in frame.enters))
+            gates = _OPEN.union(*(found[each] for each in frame.starts()))
         elif isinstance(spec, Merge):
             gates = _either(node, [behind([value]) for value in node.inputs])
         passed_on[node] = gates

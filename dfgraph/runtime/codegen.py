@@ -283,11 +283,19 @@ class _Generator:
         for choice in reversed(list(zip(taken, positions, guards, strict=True))):
             self.source.add("%s, %s = %s, %s", writes, choice[:2], condition(choice[2]), node)
 
+    def enter(self, loop: Frame) -> Guard:
+        """Return when a loop runs. An invariant that is dead even then stops only its readers."""
+        own = {node: self.guards.get(node, ALWAYS) for node in loop.enters}
+        guard = self.flags.all_of(own[node] for node in loop.starts())
+        for node in loop.enters:
+            if self.flags.all_of([guard, own[node]]) == guard:
+                self.guards.pop(node, None)
+                self.guards.pop(node.outputs[0], None)
+        return guard
+
     def emit_loop(self, loop: Frame) -> None:
         source = self.source
-        guard = self.flags.all_of(self.guards.pop(node, ALWAYS) for node in loop.enters)
-        for node in loop.enters:
-            self.guards.pop(node.outputs[0], None)
+        guard = self.enter(loop)
         nodes = [unit for unit in loop.units if isinstance(unit, PlanNode)]
         carried: list[tuple[PlanNode, Value]] = []
         for node in nodes:

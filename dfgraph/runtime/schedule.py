@@ -27,6 +27,11 @@ class Frame:
         self.tasks: list[tuple[Task, list[Unit]]] = []
         """The units again, if they must be able to pass one that waits."""
 
+    def starts(self) -> list[PlanNode]:
+        """Return the `Enter` nodes without whose values the loop does not run."""
+        carried = [node for node in self.enters if not getattr(node.spec, "is_constant", False)]
+        return carried or self.enters
+
     def walk(self) -> Iterator[tuple[PlanNode, Frame]]:
         """Yield every node in order, those of inner loops too, with the frame that it is in."""
         for unit in self.units:

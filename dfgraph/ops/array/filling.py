@@ -133,7 +133,7 @@ def zeros_like(
     """Return zeros in the shape of `tensor`. With `optimize`, a known shape needs no run of it."""
     with name_scope(name, "zeros_like", [tensor]) as scope:
         tensor = convert_to_tensor(tensor, name="tensor")
-        dtype = dtypes.as_dtype(tensor.dtype if dtype is None else dtype).base_dtype
+        dtype = dtypes.as_dtype(dtype or tensor.dtype).base_dtype
         if optimize and dims.fully_known(tensor.dims):
             return zeros(tensor.dims, dtype, scope)
         if dtype is tensor.dtype.base_dtype:
