@@ -144,7 +144,7 @@ _TABLE: dict[str, dict[str, str]] = {
         "resource_variable_ops": "+variables +generated",
         "resources variable_scope variables": "+variables tf",
         "rnn": "nn +layers",
-        "rnn_cell rnn_cell_impl": "rnn +layers",
+        "rnn_cell rnn_cell_impl": "rnn.rnn_cell +layers",
         "seq2seq": "contrib.legacy_seq2seq",
         "sets": "sets",
     },

@@ -263,3 +263,9 @@ def test_the_step_of_a_model_s_folder(inner, tmp_path):
         session.run(tf.train.create_global_step().assign(7))
         tf.train.Saver().save(session, str(tmp_path / "model"))
     assert load(str(tmp_path)) == 7
+
+
+def test_importing_all_cells_leaves_a_program_s_own_runner(inner):
+    names = {"dynamic_rnn": "its own"}
+    exec("from tensorflow.python.ops.rnn_cell import *", names)
+    assert names["dynamic_rnn"] == "its own" and names["GRUCell"] is tf.nn.rnn_cell.GRUCell
