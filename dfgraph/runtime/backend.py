@@ -26,6 +26,7 @@ BACKENDS = [
     "dfgraph.backends.torch:Torch",
     "dfgraph.backends.onnx.backend:OnnxRuntime",
     "dfgraph.backends.numba:Numba",
+    "dfgraph.backends.onnx.training:Training",
 ]
 """Every back end, as `module:class`. Within a stage, an earlier one has first choice of nodes.
 

@@ -6,11 +6,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import dfgraph as tf
-from tests.backends.onnx.forcing import force_regions
+from tests.backends.onnx.forcing import force_regions, force_training
 from tests.ops.harness import floats
 from tests.runtime.rewriting import fed, run
 
-SETTINGS = {"numpy": "never", "onnxruntime": "auto", "numba": "always"}
+SETTINGS = {"numpy": "never", "onnxruntime": "auto", "training": "auto", "numba": "always"}
 EXTREMES = [-1e9, 1e15, 1e30, np.inf, -np.inf, np.nan]
 properties = settings(
     max_examples=60,
@@ -26,6 +26,8 @@ def engine(request, monkeypatch):
     monkeypatch.setenv("DFGRAPH_FAST", SETTINGS[request.param])
     if request.param == "onnxruntime":
         force_regions(monkeypatch.setattr)
+    if request.param == "training":
+        force_training(monkeypatch.setattr)
     if request.param == "numba":
         pytest.importorskip("numba")
         monkeypatch.setattr("dfgraph.backends.numba.gemm._LEAST_PRODUCTS", 0)
@@ -55,7 +57,7 @@ def spoiled(draw, array):
 @given(st.data())
 def test_each_sum_of_a_convolution_is_rounded_by_its_own_terms_alone(data):
     draw = data.draw
-    taps, channels = draw(st.sampled_from([3, 5])), draw(st.sampled_from([1, 33, 33]))
+    taps, channels = draw(st.sampled_from([3, 5])), draw(st.sampled_from([1, 33, 36]))
     padding, side = draw(st.sampled_from(["SAME", "VALID"])), draw(st.sampled_from([13, 44]))
     weights = floats(taps, taps, 32, channels, seed=1)
     if draw(st.integers(0, 3)) == 0:  # A causal mask.

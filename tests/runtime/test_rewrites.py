@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import dfgraph as tf
 from dfgraph.core import workers
+from dfgraph.inspection.plans import plan_of
 from dfgraph.ops.nn import banded, winograd
 from dfgraph.runtime.backend import passes_with
 from dfgraph.runtime.ir import prune
@@ -150,6 +151,7 @@ def test_a_thread_scope_has_the_threads_asked_for_and_gives_blas_back(size):
 
 @pytest.mark.parametrize("sizes", TRAINED_CONVOLUTIONS)
 def test_training_uses_winograds_method(monkeypatch, sizes):
+    monkeypatch.setenv("DFGRAPH_FAST", "never")
     assert_trains_through(winograd, monkeypatch, *sizes)
 
 
@@ -176,3 +178,19 @@ def test_a_copy_of_a_read_keeps_the_value_from_before_an_update():
 def test_an_exponent_of_one_element_still_broadcasts():
     x, feeds = fed(3)
     assert run(x ** [[2.0]], feeds).shape == (1, 3)
+
+
+@pytest.mark.parametrize(("size", "stride", "padding"), [(2, 2, "VALID"), (3, 2, "SAME")])
+@pytest.mark.parametrize("data_format", ["NHWC", "NCHW"])
+def test_a_relus_gradient_goes_before_that_of_its_pooling(size, stride, padding, data_format):
+    x, feeds = fed(5, 40, 40, 24)
+    feeds[x] = feeds[x].round()
+    active = tf.nn.relu(x)
+    y = tf.nn.max_pool(active, size, stride, padding, data_format)
+    g = floats(*y.shape.as_list()).round()
+    g[0, :3, :3] = np.inf
+    gradient, between = tf.gradients(y, [x, active], tf.Variable(g))
+    order = [str(plan_of(gradient, [x])).index(kind) for kind in ("Relu_grad", "MaxPool_grad")]
+    assert order == sorted(order)
+    for fetches in ([gradient], [gradient, between]):
+        np.testing.assert_array_equal(run(fetches, feeds), run(fetches, feeds, 1, False))

@@ -113,7 +113,7 @@ def line_ends(files: Iterable[Path], tags: Collection[str], until: float) -> dic
 
 
 def _is_report(value: Summary.Value) -> bool:
-    return value.tag == SETTINGS_TAG or value.node_name == _PREFIX
+    return bool(value.tag == SETTINGS_TAG or value.node_name == _PREFIX)
 
 
 def _is_scalar(value: Summary.Value, tags: Collection[str]) -> bool:

@@ -120,6 +120,7 @@ _CONDITIONS: dict[str, tuple[Condition, ...]] = {
     "Pad Tile": (_constant(1, least=0),),
     "Prod": (_of_sizes, _distinct_axes),
     "ResizeBilinear ResizeNearestNeighbor": (_in_floats, lambda node: node.inputs[1].dims == (2,)),
+    "Select": (lambda node: len({len(each.dims or ()) for each in node.inputs}) == 1,),
     "Slice": (_stays_inside,),
     "Split Unpack": (_known_pieces,),
     "StridedSlice": (_constant(3),),

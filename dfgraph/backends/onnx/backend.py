@@ -41,7 +41,7 @@ class OnnxRuntime(RegionBackend):
         return None if work < least or trains(ir) else cls(request, least)
 
     def claim(self, ir: PlanGraph) -> None:
-        if self._is_heavy(ir.nodes) and _loads():
+        if self._is_heavy(ir.nodes) and loads():
             super().claim(ir)
 
     def supports(self, node: PlanNode) -> bool:
@@ -59,8 +59,12 @@ class OnnxRuntime(RegionBackend):
         return _work(x for x in nodes if any(map(is_steady, x.inputs[1:2]))) >= self._least_work
 
 
+def trains_heavily(ir: PlanGraph) -> bool:
+    return _work(ir.nodes) >= _HEAVY and trains(ir)
+
+
 @cache
-def _loads() -> bool:
+def loads() -> bool:
     """Import the engine and the table, if they are there."""
     try:
         with forks.postponed:  # A child could not finish the import.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 from collections.abc import Mapping
 from functools import cache
@@ -36,10 +37,13 @@ def session(model: bytes | str, **options: Any) -> Any:
     return onnxruntime().InferenceSession(model, settings, ["CPUExecutionProvider"])
 
 
-def steady_session(model: bytes, files: Mapping[str, Array], threads: int) -> Any:
+def steady_session(
+    model: bytes, files: Mapping[str, Array], threads: int, keeps_memory: bool = True
+) -> Any:
     """Return a session whose threads rest between runs. `files` hold the model's external data."""
     settings = onnxruntime().SessionOptions()
     settings.log_severity_level, settings.intra_op_num_threads = _FATAL_ONLY, threads
+    settings.enable_cpu_mem_arena = settings.enable_mem_pattern = keeps_memory
     settings.add_session_config_entry("session.force_spinning_stop", "1")
     settings.add_session_config_entry("session.use_external_initializer_file_buffers_directly", "1")
     # That fused op is slower than the sum and the layer norm that it replaces.
@@ -51,6 +55,11 @@ def steady_session(model: bytes, files: Mapping[str, Array], threads: int) -> An
     made.disable_fallback()
     made.buffers = buffers  # It reads them where they lie.
     return made
+
+
+def abandon(session: Any) -> None:
+    """Never free a session. A forked child has none of its threads, and would wait for them."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
 
 
 def failures() -> tuple[type[Exception], ...]:

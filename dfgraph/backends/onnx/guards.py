@@ -69,4 +69,5 @@ GUARDS: dict[str, Guard] = {
     "MaxPool3D": _finite_images,
     "Reshape": _reshaped,
     "ResizeBilinear": _finite_images,
+    "Select": _one_shape,
 }

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import gc
 import math
 import warnings
@@ -105,8 +104,7 @@ class RegionKernel:
             return None
 
     def _abandon_model(self) -> None:
-        """A forked child has none of its threads, and would wait for them if it freed the model."""
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._model))
+        engine.abandon(self._model)
         self._model = _UNBUILT
 
 

@@ -66,6 +66,8 @@ def to_model(
     model.opset_import.add(version=opset)
     if any(node.type in ML_OPS for node in graph.walk()):
         model.opset_import.add(domain=ML_DOMAIN, version=ML_OPSET)
+    for domain in {node.type.rpartition(".")[0] for node in graph.nodes} - {""}:
+        model.opset_import.add(domain=domain, version=1)
     writer = _Writer(model.graph, dict(zip(graph.inputs, inputs, strict=True)), outputs, store)
     writer.graph(model.graph, graph, "model", outputs)
     return model
@@ -128,9 +130,10 @@ class _Writer:
             copy.output.append(name)
 
     def node(self, message: Any, node: OnnxNode) -> None:
-        message.op_type, message.name = node.type, self.nodes.new(node.name or node.type)
-        if node.type in ML_OPS:
-            message.domain = ML_DOMAIN
+        domain, _, message.op_type = node.type.rpartition(".")
+        message.name = self.nodes.new(node.name or node.type)
+        if domain or node.type in ML_OPS:
+            message.domain = domain or ML_DOMAIN
         message.input.extend(map(self.name, node.inputs))
         while node.type != "Loop" and message.input[-1:] == [""]:
             del message.input[-1]

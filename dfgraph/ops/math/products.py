@@ -45,6 +45,7 @@ class MatMul(Op):
     T: DType = one_of(NUMERIC)
 
     allocates_outputs = parallel = True
+    product = staticmethod(product)
 
     def infer_shape(self, a: Tensor, b: Tensor) -> Dims:
         return self._shape(a.dims, b.dims)
@@ -54,7 +55,7 @@ class MatMul(Op):
         return _product_shape(a, b, self.transpose_a, self.transpose_b)
 
     def kernel(self) -> Kernel:
-        transpose_a, transpose_b = self.transpose_a, self.transpose_b
+        transpose_a, transpose_b, product = self.transpose_a, self.transpose_b, self.product
 
         def multiply(a: Array, b: Array) -> Any:
             left, right = a.T if transpose_a else a, b.T if transpose_b else b

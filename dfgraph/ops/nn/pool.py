@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from dfgraph.core import workers
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -30,10 +31,12 @@ from dfgraph.ops.nn.windows import (
     Sliding,
     Volumetric,
     Windows,
+    allocate,
     check_gradient,
 )
 
 GRAD_INPUTS = "orig_input:T orig_output:T grad:T"
+_TILE_ELEMENTS = 1 << 17
 
 
 def _pool(combine: np.ufunc, padded: Array, windows: Windows) -> Array:
@@ -61,6 +64,38 @@ def _taps_first(patches: Array) -> Array:
     """View patches as (*window, batch, *steps, channels)."""
     middle, last = patches.ndim // 2, patches.ndim - 1
     return patches.transpose(*range(middle, last), *range(middle), last)
+
+
+def _whole_pixels(x: Array) -> Array:
+    """View each pixel as one element. NumPy is slow to copy runs as short as the channels."""
+    return x.view(f"V{x.shape[-1] * x.itemsize}")
+
+
+def _spread(x: Array, g: Array, windows: Windows, out: Array) -> None:
+    """Fill `out` with the gradient of max pooling, given `g` for its output."""
+    padded = _whole_pixels(np.ascontiguousarray(windows.pad(x, _lowest(x))))
+    by_tap = _taps_first(windows.patches(padded)).copy().view(x.dtype)
+    candidates = by_tap.reshape(math.prod(windows.window), *g.shape)
+    wins = candidates == candidates.max(0)
+    if windows.is_padded:
+        inside = windows.patches(windows.pad(np.ones((1, *windows.sizes, 1), bool), False))
+        wins &= _taps_first(inside).reshape(len(wins), 1, *windows.steps, 1)
+    unclaimed = ~wins[0]
+    for won in wins[1:]:
+        won &= unclaimed  # The first of equal elements takes the whole gradient.
+        unclaimed ^= won
+    # Masking the bits is quicker than `where`, and keeps an infinite gradient in its place.
+    bits = f"u{g.itemsize}"
+    shares = np.multiply(g.view(bits), wins, candidates.view(bits) if g.dtype == x.dtype else None)
+    shares = shares.view(g.dtype).reshape(by_tap.shape)
+    if windows.is_partition:
+        _taps_first(windows.patches(_whole_pixels(out)))[...] = _whole_pixels(shares)
+        return
+    total = windows.padded_zeros(len(x), x.shape[-1], g.dtype)
+    targets = _taps_first(windows.patches(total))
+    for tap in np.ndindex(windows.window):
+        targets[tap] += shares[tap]
+    out[...] = total[windows.interior]
 
 
 def peaks(x: Array, windows: Windows, offsets: Array | None = None) -> tuple[Array, Array]:
@@ -194,7 +229,7 @@ class MaxPool3D(Volumetric, Largest):
     T: DType = one_of(UP_TO_FLOAT32)
 
 
-class LargestGrad(PerImage):
+class LargestGrad(Pooling):
     images = (0, 1, 2)
 
     def infer_shape(self, orig_input: Tensor, orig_output: Tensor, grad: Tensor) -> Dims:
@@ -207,27 +242,12 @@ class LargestGrad(PerImage):
         return self.spread(x, g, windows)
 
     def spread(self, x: Array, g: Array, windows: Windows) -> Array:
-        # Each tap is copied out whole, since NumPy is slow on runs as short as the channels.
-        by_tap = _taps_first(windows.patches(windows.pad(x, _lowest(x)))).copy()
-        candidates = by_tap.reshape(math.prod(windows.window), *g.shape)
-        wins = candidates == candidates.max(0)
-        if windows.is_padded:
-            inside = windows.patches(windows.pad(np.ones((1, *windows.sizes, 1), bool), False))
-            wins &= _taps_first(inside).reshape(len(wins), 1, *windows.steps, 1)
-        unclaimed = ~wins[0]
-        for won in wins[1:]:
-            won &= unclaimed  # The first of equal elements takes the whole gradient.
-            unclaimed ^= won
-        # Masking the bits is quicker than `where`, and keeps an infinite gradient in its place.
-        shares = (g.view(f"u{g.itemsize}") * wins).view(g.dtype).reshape(by_tap.shape)
-        total = windows.padded_zeros(len(x), x.shape[-1], g.dtype)
-        targets = _taps_first(windows.patches(total))
-        if all(axis.span <= axis.stride for axis in windows.axes):
-            targets[...] = shares
-        else:
-            for tap in np.ndindex(windows.window):
-                targets[tap] += shares[tap]
-        return windows.crop(total)
+        out = allocate(x.shape, g.dtype)
+        threads = workers.threads_for(x.size)
+        parts = workers.cut(len(x), threads * math.ceil(x.size / _TILE_ELEMENTS / threads))
+        if x.size:
+            workers.parallel_for(lambda some: _spread(x[some], g[some], windows, out[some]), parts)
+        return out
 
     def grad(self, g: Tensor, out: Tensor, x: Tensor, pooled: Tensor, _: Tensor) -> list[Tensor]:
         return [*flat_gradients(x, pooled), self.sibling("GradGrad", x, pooled, g)]

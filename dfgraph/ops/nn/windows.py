@@ -75,6 +75,9 @@ class Windows:
         self.is_padded = self.padded_sizes != self.sizes
         self.is_dense = all(axis.stride == 1 for axis in axes)
         self.is_pointwise = self.is_dense and not self.is_padded and math.prod(self.window) == 1
+        self.is_partition = not self.is_padded and all(
+            a.span == a.taps == a.stride and a.steps * a.taps == a.size for a in axes
+        )
         self.interior = (slice(None), *[slice(a.before, a.before + a.size) for a in axes])
         self.margins = [
             (*[slice(None)] * position, side)

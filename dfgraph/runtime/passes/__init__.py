@@ -11,6 +11,7 @@ from dfgraph.runtime.ir import PlanGraph
 from dfgraph.runtime.passes.chains import fuse_chains
 from dfgraph.runtime.passes.convolutions import transform_convolutions
 from dfgraph.runtime.passes.layers import fuse_layers
+from dfgraph.runtime.passes.pooling import gate_pooled_gradients
 from dfgraph.runtime.passes.simplify import (
     bypass_identities,
     drop_unused,
@@ -24,4 +25,9 @@ Pass = Callable[[PlanGraph], None]
 
 SIMPLIFYING_PASSES: tuple[Pass, ...] = (bypass_identities, fold_constants, drop_unused)
 """These serve every back end, for they give no node a kernel."""
-LAYER_PASSES: tuple[Pass, ...] = (expand_powers, fuse_layers, transform_convolutions)
+LAYER_PASSES: tuple[Pass, ...] = (
+    expand_powers,
+    fuse_layers,
+    transform_convolutions,
+    gate_pooled_gradients,
+)

@@ -27,6 +27,8 @@ _SHAPES_KEPT = 4
 Linear = Callable[[Array, Weights, Epilogue], Array]
 Route = tuple[Shape, Linear]
 """For inputs of one shape: the result's shape, and what computes it."""
+Arithmetic = Callable[..., Array]
+"""A back end's own `blas.product` or `im2col.convolve`, whichever the layer needs."""
 
 
 class FusedLayer(NamedTuple):
@@ -40,10 +42,10 @@ class FusedLayer(NamedTuple):
     bounds: Bounds | None = None
 
 
-def layer_kernel(layer: FusedLayer) -> Kernel:
+def layer_kernel(layer: FusedLayer, arithmetic: Arithmetic | None = None) -> Kernel:
     """Return a kernel of the input, the weights unless they are fixed, and any addends."""
     head, fixed, bias, scale, shift, bounds = layer
-    plain, routes = head.shared_kernel, _router(head, fixed is not None)
+    plain, routes = head.shared_kernel, _router(head, fixed is not None, arithmetic)
     slots = (np.add, bias), (np.multiply, scale), (np.add, shift)
     constants = [(combine, vector) for combine, vector in slots if vector is not None]
     affine = [_with_each_row(*each) for each in constants]
@@ -80,35 +82,38 @@ def usual_fit(head: Op, image: Shape, filter: Shape) -> tuple[Windows, Shape] | 
     return (windows, shape) if all(shape + image) and not multiplies else None
 
 
-def _router(head: Op, is_fixed: bool) -> Callable[[Shape, Shape], Route | None]:
+def _router(
+    head: Op, is_fixed: bool, arithmetic: Arithmetic | None
+) -> Callable[[Shape, Shape], Route | None]:
     """Return what picks a route by the shapes. Unusual and wrong shapes get none."""
 
     @lru_cache(_SHAPES_KEPT)
     def route(image: Shape, filter: Shape) -> Route | None:
         if isinstance(head, MatMul):
-            return _matrix_route(head, image, filter)
+            return _matrix_route(head, image, filter, arithmetic or product)
         if (fit := usual_fit(head, image, filter)) is None:
             return None
         windows, shape = fit
         if isinstance(head, depthwise.Depthwise):
             return shape, _depthwise(windows)
-        if winograd.suits(image[0], filter, windows, is_fixed):
+        if not arithmetic and winograd.suits(image[0], filter, windows, is_fixed):
             return shape, _winograd(windows)
-        return shape, lambda x, w, epilogue: im2col.convolve(x, as_stored(w), windows, epilogue)
+        convolve = arithmetic or im2col.convolve
+        return shape, lambda x, w, epilogue: convolve(x, as_stored(w), windows, epilogue)
 
     return route
 
 
-def _matrix_route(head: MatMul, a: Shape, b: Shape) -> Route | None:
-    flip = head.transpose_b
-    if head.transpose_a or len(a) != 2 or len(b) != 2 or a[1] != b[flip]:
+def _matrix_route(head: MatMul, a: Shape, b: Shape, product: Arithmetic) -> Route | None:
+    flip_a, flip_b = head.transpose_a, head.transpose_b
+    if len(a) != 2 or len(b) != 2 or a[not flip_a] != b[flip_b]:
         return None
 
     def multiply(x: Array, weights: Weights, epilogue: Epilogue) -> Array:
         matrix = as_stored(weights)
-        return product(x, matrix.T if flip else matrix, epilogue)
+        return product(x.T if flip_a else x, matrix.T if flip_b else matrix, epilogue)
 
-    return (a[0], b[not flip]), multiply
+    return (a[flip_a], b[not flip_b]), multiply
 
 
 def _winograd(windows: Windows) -> Linear:

@@ -32,7 +32,9 @@ def built(monkeypatch):
     monkeypatch.delenv("DFGRAPH_FAST", raising=False)
     models, build = [], engine.steady_session
 
-    def spy(*arguments):
+    def spy(*arguments, keeps_memory=True):
+        if not keeps_memory:  # Training shares these among all its plans.
+            return build(*arguments, keeps_memory)
         models.append(Mock(wraps=build(*arguments)))
         return models[-1]
 
@@ -73,7 +75,7 @@ def test_numpy_runs_alone_on_request_and_without_the_engine(monkeypatch):
         patch.setenv("DFGRAPH_FAST", "never")
         assert "onnxruntime" not in str(plan_of(network(x), feeds))
     monkeypatch.setattr(engine, "onnxruntime", Mock(side_effect=ImportError))
-    monkeypatch.setattr(backend, "_loads", backend._loads.__wrapped__)
+    monkeypatch.setattr(backend, "loads", backend.loads.__wrapped__)
     assert "onnxruntime" not in str(plan_of(network(x), feeds))
 
 
@@ -140,7 +142,7 @@ def test_an_update_is_seen_at_once_and_training_builds_nothing(built, use_resour
     x, feeds = fed(1, 32, 32, 32)
     y = network(x, lambda value: tf.Variable(value, use_resource=use_resource))
     train = tf.train.GradientDescentOptimizer(1e-4).minimize(tf.nn.l2_loss(y))
-    assert "onnxruntime" not in str(plan_of(train, feeds))
+    assert "Region" not in str(plan_of(train, feeds))
     with tf.Session() as session:
         session.run(initialize := tf.global_variables_initializer())
         seen = [session.run(y, feeds)]
