@@ -25,6 +25,14 @@ def _same(out: OnnxBuilder, a: Wire, b: Wire) -> Iterator[Wire]:
         yield _holds(out, out.add("Equal", a, b))
 
 
+def is_needless(guard: Wire) -> bool:
+    """Whether cleaning has left a guard that compares some sizes with themselves."""
+    while node := guard.made_by("Log", "Cast"):
+        guard = node.inputs[0]
+    test = guard.made_by("Equal")
+    return test is not None and test.inputs[0] is test.inputs[1]
+
+
 def _finite_images(out: OnnxBuilder, node: PlanNode, y: Wire, x: Wire, *_: Wire) -> Iterator[Wire]:
     """Unlike a sum, this takes images in the layout that the engine's convolutions leave."""
     yield out.add("GlobalAveragePool", out.transpose(x, [0, x.rank - 1, *range(1, x.rank - 1)]))

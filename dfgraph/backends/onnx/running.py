@@ -14,6 +14,7 @@ import numpy as np
 from dfgraph.backends.onnx import engine
 from dfgraph.backends.onnx.cleaning import clean
 from dfgraph.backends.onnx.graph import OPSET, Refusal
+from dfgraph.backends.onnx.guards import is_needless
 from dfgraph.backends.onnx.serializing import store_inline, to_model
 from dfgraph.backends.onnx.translating import translate_region
 from dfgraph.backends.onnx.weights import Snapshot, is_weight
@@ -134,6 +135,8 @@ def _serialized(
     """Return a region's model, and by name the large arrays that it leaves out."""
     graph, apart = translate_region(region, weights), dict[str, Array]()
     clean(graph, OPSET)
+    guards = slice(len(region.outputs), None)
+    graph.outputs[guards] = [x for x in dict.fromkeys(graph.outputs[guards]) if not is_needless(x)]
 
     def store(tensor: Any, array: Array) -> None:
         if array.nbytes <= _INLINE_BYTES:

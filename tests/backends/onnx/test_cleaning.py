@@ -186,6 +186,7 @@ FORMULAS = [
     ("LayerNormalization", layer_norm_as_batch_norm),
     ("PRelu", lambda x: tf.nn.relu(x) - weights(4) * tf.nn.relu(-x)),
     ("PRelu", lambda x: tf.nn.relu(x) + weights(4) * (x - abs(x)) * 0.5),
+    ("PRelu", lambda x: tf.where(x > 0, x, weights(4) * x)),
     ("LeakyRelu", lambda x: tf.maximum(0.1 * x, x)),
     ("Tanh", lambda x: tf.nn.dropout(tf.tanh(x), tf.identity(1.0))),
 ]
@@ -204,6 +205,7 @@ def test_a_formula_becomes_one_op(op_type, formula):
         ("LayerNormalization", lambda x: layer_norm(x, 1), OPSET),
         ("LayerNormalization", layer_norm, 16),
         ("PRelu", lambda x: tf.nn.relu(x) + x, OPSET),
+        ("PRelu", lambda x: tf.where(x > 1, x, weights(4) * x), OPSET),
         ("LeakyRelu", lambda x: tf.maximum(2 * x, x), OPSET),
     ],
 )

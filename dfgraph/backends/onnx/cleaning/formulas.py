@@ -155,11 +155,26 @@ def prelu(out: OnnxBuilder, node: OnnxNode) -> Replacement:
         sum(value * _ramp(ramps[key.index(1)])[side] for key, value in terms.items())
         for side in (1, 2)
     )
-    # A size that is unknown may be 1, which the slopes would widen.
-    is_narrow = all(n in (1, m) for n, m in zip(np.shape(below)[::-1], x.dims[::-1], strict=False))
-    if not (is_narrow and np.all(above == 1)):
+    return _with_slopes(out, x, below) if np.all(above == 1) else None
+
+
+@RULES.on("Where")
+def prelu_by_choice(out: OnnxBuilder, node: OnnxNode) -> Replacement:
+    condition, x, otherwise = node.inputs
+    test = condition.made_by("Greater")
+    if not (test and test.inputs[0] is x and test.inputs[1].number == 0):
         return None
-    return out.add("PRelu", x, out.constant(below, x.dtype))
+    if x.dims is None or x.dims != node.outputs[0].dims or x.dtype is not dtypes.float32:
+        return None
+    slopes = next((b.constant for a, b in operands(otherwise, "Mul") if a is x), None)
+    return None if slopes is None or test.inputs[1].dims else _with_slopes(out, x, slopes)
+
+
+def _with_slopes(out: OnnxBuilder, x: Wire, slopes: Any) -> Replacement:
+    # A size that is unknown may be 1, which the slopes would widen.
+    pairs = zip(np.shape(slopes)[::-1], (x.dims or ())[::-1], strict=False)
+    is_narrow = all(n in (1, m) for n, m in pairs)
+    return out.add("PRelu", x, out.constant(slopes, x.dtype)) if is_narrow else None
 
 
 @RULES.on("Div", "Mul")

@@ -6,6 +6,7 @@ from typing import Any
 
 from dfgraph.backends.onnx.builder import OnnxBuilder, shaped
 from dfgraph.backends.onnx.cleaning.rewriting import Replacement, Rules, constant_ints
+from dfgraph.backends.onnx.facts import ELEMENTWISE
 from dfgraph.backends.onnx.graph import OnnxNode, Wire
 from dfgraph.core import dims, dtypes
 
@@ -25,6 +26,10 @@ def size_of(x: Wire, axis: int, depth: int = _DEPTH) -> Size:
     node = x.node if depth else None
     if node and node.type == "Transpose":
         return size_of(node.inputs[0], node.attrs["perm"][axis], depth - 1)
+    if node and node.type in ELEMENTWISE and x.dims:
+        wide = {each for each in node.inputs if each and not _is_spread(each, x.rank - axis)}
+        if len(wide) == 1 and (source := wide.pop()).dims and source.rank == x.rank:
+            return size_of(source, axis, depth - 1)
     if node and reversed_axes(x):
         return size_of(node.inputs[0], axis, depth - 1)
     if node and node.type == "Reshape" and node.attrs.get("allowzero"):
@@ -32,6 +37,11 @@ def size_of(x: Wire, axis: int, depth: int = _DEPTH) -> Size:
         if shape and isinstance(shape[axis], tuple):
             return shape[axis]
     return x, axis
+
+
+def _is_spread(x: Wire, from_end: int) -> bool:
+    """Whether this is a constant that is broadcast along an axis."""
+    return x.constant is not None and x.constant.shape[::-1][from_end - 1 : from_end] in [(), (1,)]
 
 
 def reversed_axes(x: Wire) -> list[int] | None:
