@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from weakref import WeakValueDictionary
@@ -17,19 +18,41 @@ from dfgraph_proto.paths import as_remote
 
 _FLAGS = os.O_RDWR | getattr(os, "O_BINARY", 0) | getattr(os, "O_NOFOLLOW", 0)
 _NAME_BYTES = 4096
+_LOCKED_BYTE = 1 << 40
+_RETRY_SECONDS = 0.02
 
 _claims: set[int] = set()
 
 
 def _lock(descriptor: int, wait: bool) -> bool:
-    """Return whether the file is now locked. Windows and some network drives have no such locks."""
-    if sys.platform != "win32":
+    """Return whether the file is now locked. Some network drives have no such locks."""
+    with suppress(OSError):
+        if sys.platform == "win32":
+            return _lock_one_byte(descriptor, wait)
         import fcntl
 
-        with suppress(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            return True
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        return True
     return False
+
+
+if sys.platform == "win32":
+
+    def _lock_one_byte(descriptor: int, wait: bool) -> bool:
+        """Windows bars others from what is locked, so this byte lies far past the file's end."""
+        import msvcrt
+
+        os.lseek(descriptor, _LOCKED_BYTE, os.SEEK_SET)
+        try:
+            while True:
+                with suppress(PermissionError):  # Its own way of waiting gives up after 10 s.
+                    msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+                    return True
+                if not wait:
+                    return False
+                time.sleep(_RETRY_SECONDS)
+        finally:
+            os.lseek(descriptor, 0, os.SEEK_SET)
 
 
 def is_at(descriptor: int, path: str) -> bool:
@@ -104,7 +127,7 @@ def taking_turns(job: str, path: str, tidy: Callable[[str], None]) -> Iterator[N
                     yield
                     tidy(path)
                 return
-            with claimed(lock_path) as descriptor:
+            with _lock_file(lock_path) as descriptor:
                 if killed := os.path.basename(os.fsdecode(os.read(descriptor, _NAME_BYTES))):
                     tidy(os.path.join(folder, killed))
                 try:
@@ -112,8 +135,6 @@ def taking_turns(job: str, path: str, tidy: Callable[[str], None]) -> Iterator[N
                     yield
                 finally:
                     tidy(path)
-                    with suppress(OSError):  # Windows removes no open file.
-                        os.remove(lock_path)
         finally:
             turn.is_taken = False
 
@@ -125,12 +146,23 @@ def claimed_here(url: str) -> Iterator[None]:
     import tempfile
 
     name = hashlib.sha256(os.fsencode(os.path.expanduser("~") + url)).hexdigest()
-    with claimed(path := os.path.join(tempfile.gettempdir(), f"dfgraph-{name}.lock"), 0o600):
-        try:
-            yield
-        finally:
-            with suppress(OSError):
-                os.remove(path)
+    with _lock_file(os.path.join(tempfile.gettempdir(), f"dfgraph-{name}.lock"), 0o600):
+        yield
+
+
+@contextmanager
+def _lock_file(path: str, mode: int = 0o666) -> Iterator[int]:
+    """Claim a file for the length of a block, and then remove it."""
+    try:
+        with claimed(path, mode) as descriptor:
+            try:
+                yield descriptor
+            finally:
+                with suppress(OSError):
+                    os.remove(path)
+    finally:
+        if sys.platform == "win32":  # It removes no open file, so the last to close it does.
+            remove_unclaimed(path)
 
 
 def _note(descriptor: int, name: str) -> None:

@@ -23,9 +23,14 @@ _CHECKPOINT_PART = r"(\.index|\.data-\d+-of-\d+|-[\d?]{5}-of-[\d?]{5}|_temp(_[0-
 _allowed: set[str] = set()
 
 
+def _as_url(path: str) -> re.Match[str] | None:
+    """On Windows, pathlib and `os.path.join` put backslashes into a URL."""
+    return _URL.fullmatch(path.replace(os.sep, "/"))
+
+
 def is_url(path: str) -> bool:
     """Whether a path starts with a scheme, and not with a folder whose name ends in a colon."""
-    url = _URL.fullmatch(path)
+    url = _as_url(path)
     return url is not None and (url[2] is not None or not os.path.isdir(f"{url[1]}:"))
 
 
@@ -42,7 +47,7 @@ def path_text(path: AnyPath) -> str:
 def as_remote(path: AnyPath) -> RemotePath | None:
     """Return the path in a remote store that a URL names, or None if `path` is local."""
     text = os.fsdecode(path)
-    url = _URL.fullmatch(text) if "://" in text else None
+    url = _as_url(text) if "://" in text else None
     if url and _CHAIN.search(text):
         raise SchemeError(errno.ENOSYS, "chained URLs are not supported", text)
     # With one slash it may be a local name that pathlib has shortened, as from a stranger's file.
@@ -74,7 +79,7 @@ def local_path(path: AnyPath) -> str:
     Call it before making a `Path`. Percent signs stay as they are, as in TensorFlow.
     """
     text = os.fsdecode(path)
-    if not (url := is_url(text) and _URL.fullmatch(text)):
+    if not (url := is_url(text) and _as_url(text)):
         return text
     scheme, host, rest = url.groups()
     if scheme.lower() != "file":
