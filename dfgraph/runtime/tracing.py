@@ -18,6 +18,7 @@ from dfgraph.ops.state.variable_storage import VariableStorage
 from dfgraph.runtime.ir import PlanNode
 from dfgraph.runtime.placement import CPU
 from dfgraph_proto import RunMetadata
+from dfgraph_proto.tensors import encode_shape
 
 
 @dataclass
@@ -36,6 +37,8 @@ class _Calls:
     first_at: int
     nanos: int = 0
     bytes: int = 0
+    shapes: Sequence[tuple[int, ...] | None] = ()
+    """Of the last call's outputs, or None for one that is no array."""
 
 
 _calls: ContextVar[dict[Operation, _Calls]] = ContextVar("calls")
@@ -53,6 +56,7 @@ def measured(node: PlanNode, kernel: Kernel) -> Kernel:
         calls.nanos += nanos
         outputs = (result if returns_list else [result]) if node.outputs else ()
         calls.bytes = max(calls.bytes, sum(_new_bytes(output, inputs) for output in outputs))
+        calls.shapes = [getattr(output, "shape", None) for output in outputs]
         return result
 
     return measure
@@ -88,7 +92,7 @@ def recording(run_metadata: RunMetadata) -> Iterator[None]:
         start = epoch + calls.first_at
         micros = max(1, round(calls.nanos / 1000))  # TensorBoard skips a node that took no time.
         inputs = ", ".join(each.name.removesuffix(":0") for each in node.inputs)
-        device.node_stats.add(
+        stats = device.node_stats.add(
             node_name=node.name,
             timeline_label=f"{node.name} = {node.type}({inputs})",
             all_start_micros=start // 1000,
@@ -99,6 +103,11 @@ def recording(run_metadata: RunMetadata) -> Iterator[None]:
             op_end_rel_nanos=calls.nanos,
             memory=[{"allocator_name": "cpu", "total_bytes": calls.bytes}],
         )
+        for slot, (tensor, shape) in enumerate(zip(node.outputs, calls.shapes, strict=False)):
+            if shape is not None:
+                described = stats.output.add(slot=slot).tensor_description
+                described.dtype = tensor.dtype.base_dtype.as_datatype_enum
+                described.shape.CopyFrom(encode_shape(shape))
 
 
 def costs_by(

@@ -12,9 +12,12 @@ from dfgraph.api.profiler.counting import UnknownSizeError, float_ops
 from dfgraph.api.profiler.options import DEFAULTS, TRAINABLE, Options, ProfileOptionBuilder
 from dfgraph.api.profiler.views import FIGURES, Row, by_scope, by_type, matches
 from dfgraph.core.collections import GraphKeys
+from dfgraph.core.dims import Dims
 from dfgraph.core.graph import Graph, get_default_graph
+from dfgraph.core.importer import import_graph_def
 from dfgraph.core.tensor import Operation
 from dfgraph_proto import GraphNodeProto, MultiGraphNodeProto, OpLogProto, RunMetadata
+from dfgraph_proto.tensors import decode_shape
 
 
 class Profiler:
@@ -27,6 +30,7 @@ class Profiler:
         self._graph = graph or get_default_graph()
         self._log = (op_log or OpLogProto()).log_entries
         self._steps: dict[int, dict[str, Counter[str]]] = {}
+        self._shapes: dict[str, Dims] = {}
 
     def add_step(self, step: int, run_meta: RunMetadata) -> None:
         """Add the times and memory of a run. A report gives their means, unless it names a step."""
@@ -35,6 +39,10 @@ class Profiler:
             for stats in device.node_stats:
                 size = sum(use.total_bytes for use in stats.memory)
                 costs[stats.node_name].update(micros=stats.all_end_rel_micros, bytes=size)
+                self._shapes |= {
+                    f"{stats.node_name}:{each.slot}": decode_shape(each.tensor_description.shape)
+                    for each in stats.output
+                }
 
     def profile_name_scope(self, options: Options) -> GraphNodeProto:
         """Report the nodes as a tree of their names."""
@@ -54,6 +62,17 @@ class Profiler:
         _report(root, options, indent="")
         return MultiGraphNodeProto(**_fields(root))
 
+    def _with_run_shapes(self) -> Graph:
+        """Return the graph, or a copy whose tensors have the sizes that they had in a run."""
+        if not self._shapes:
+            return self._graph
+        with Graph().as_default() as copy:
+            import_graph_def(self._graph.as_graph_def(add_shapes=True), name="")
+        for tensor in (each for node in copy.get_operations() for each in node.outputs):
+            if tensor.shape.is_compatible_with(shape := self._shapes.get(tensor.name)):
+                tensor.set_shape(shape)
+        return copy
+
     def _rows(self, options: Options) -> Iterator[tuple[str, Row]]:
         types = defaultdict(list, {entry.name: [*entry.types] for entry in self._log})
         for variable in self._graph.get_collection(GraphKeys.TRAINABLE_VARIABLES):
@@ -61,7 +80,7 @@ class Profiler:
         given = {entry.name: entry.float_ops for entry in self._log}
         steps = [costs for step, costs in self._steps.items() if options["step"] in (-1, step)]
         patterns, uncounted = options["account_type_regexes"], 0
-        for node in self._graph.get_operations():
+        for node in self._with_run_shapes().get_operations():
             if not any(matches(each, patterns) for each in (node.type, *types[node.name])):
                 continue
             own = Counter(params=_parameters(node))

@@ -22,7 +22,7 @@ class Training(Backend):
 
     @classmethod
     def attach(cls, ir: PlanGraph, request: Request) -> Self | None:
-        is_wanted = fast_setting() != "never" and platform.machine() in _MACHINES
+        is_wanted = fast_setting() == "auto" and platform.machine() in _MACHINES
         return cls() if is_wanted and backend.trains_heavily(ir) else None
 
     def claim(self, ir: PlanGraph) -> None:
