@@ -41,14 +41,16 @@ class PrivateServer(program.WerkzeugServer):  # type: ignore[misc]
             request.sendall(b"HTTP/1.0 403 Forbidden\r\n\r\n" + _REFUSAL)
 
 
-def _end_with_input() -> None:
-    """The input closes when the parent ends, even by a kill, as when a notebook restarts."""
-    os.read(0, 1)
+def _end_with(pipe: int) -> None:
+    """The pipe closes when the parent ends, even by a kill, as when a notebook restarts."""
+    os.read(pipe, 1)
     os._exit(0)
 
 
 def main(arguments: list[str]) -> None:
-    threading.Thread(target=_end_with_input, daemon=True).start()
+    threading.Thread(target=_end_with, args=[os.dup(0)], daemon=True).start()
+    # On Windows, loading a library waits for any read of the standard input.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     main_lib.global_init()
     is_private = arguments[:1] == ["--private"]
     server = PrivateServer if is_private else program.WerkzeugServer
