@@ -61,7 +61,13 @@ def partition(ir: PlanGraph, supports: Callable[[PlanNode], bool]) -> list[list[
     The nodes of a group share a site: a loop, a branch, and the updates and waits that they follow.
     No path leads out of a group and back into it, and none of a site's groups could be joined.
     """
-    members = {node for node in ir.nodes if _is_free(node) and supports(node)}
+    # The constants of a loop or branch wait for one identity. As a member, it would part the rest.
+    pivots = {
+        x for node in ir.nodes if node.is_constant for x in node.control if x.spec.is_identity
+    }
+    members = {
+        node for node in ir.nodes if _is_free(node) and node not in pivots and supports(node)
+    }
     if not members:
         return []
     sites: dict[PlanNode, int] = {}

@@ -231,6 +231,12 @@ def test_the_cell_of_a_recurrent_layer_is_a_region(built):
     assert [each.run.call_count for each in built] == [7]
 
 
+def test_the_constants_of_a_loop_do_not_part_its_body():
+    (x, feeds), weights = fed(64, 256), tf.constant(floats(256, 256))
+    y = tf.while_loop(lambda _: True, lambda y: tf.tanh(y @ weights * 0.5), [x])
+    assert "Tanh(" not in str(plan_of(y, feeds))
+
+
 def endless():
     x, feeds = fed(64, 256)
     weights = tf.constant(floats(256, 256))
