@@ -119,7 +119,8 @@ class InplaceUpdate(Op):
         return x.dims
 
     def kernel(self) -> Kernel:
-        return self.scatter.of(T=self.T, Tindices=dtypes.int32).shared_kernel
+        scatter = self.scatter.of(T=self.T, Tindices=dtypes.int32).shared_kernel
+        return lambda x, i, v: scatter(x, i % max(len(x), 1), v)  # As in TensorFlow, rows wrap.
 
 
 @op("InplaceAdd", inputs="x:T i:int32 v:T", outputs="y:T")

@@ -42,7 +42,7 @@ def square_blocks(tf, x):
 def rows_changed(op_type):
     def build(tf, rows):
         blank = tf.raw_ops.Empty(shape=[3, 2], dtype=rows.dtype, init=True)
-        return getattr(tf.raw_ops, op_type)(x=blank, i=[2, 0], v=rows)
+        return getattr(tf.raw_ops, op_type)(x=blank, i=[-1, 3], v=rows)
 
     return build
 
