@@ -8,6 +8,7 @@ from typing import Any
 from dfgraph.autodiff.sums import Gradient, Sums
 from dfgraph.autodiff.walk import Walk, is_differentiable
 from dfgraph.core.composites import IndexedSlices
+from dfgraph.core.nest import as_list
 from dfgraph.core.operators import Operand
 from dfgraph.ops.array import concat, fill, reshape, shape, size, zeros, zeros_like
 from dfgraph.ops.basic import constant
@@ -47,13 +48,13 @@ def gradients(
     and aggregation change no result: an optimizer's updates wait for all their gradients.
     """
     as_zeros = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
-    ys, xs = _as_list(ys), _as_list(xs)
-    grad_ys = [None] * len(ys) if grad_ys is None else _as_list(grad_ys)
+    ys, xs = as_list(ys), as_list(xs)
+    grad_ys = [None] * len(ys) if grad_ys is None else as_list(grad_ys)
     if len(grad_ys) != len(ys):
         raise ValueError(f"Passed {len(grad_ys)} grad_ys for {len(ys)} ys")
     with name_scope(name, "gradients", [*ys, *xs]):
         targets, sources = list(map(convert_to_tensor, ys)), list(map(_source, xs))
-        stops = set(map(_source, [] if stop_gradients is None else _as_list(stop_gradients)))
+        stops = set(map(_source, [] if stop_gradients is None else as_list(stop_gradients)))
         sums = Sums()
         for y, weight in zip(targets, grad_ys, strict=True):
             if is_differentiable(y):
@@ -63,10 +64,6 @@ def gradients(
         return [
             zeros_like(x) if g is None and as_zeros else g for x, g in zip(xs, found, strict=True)
         ]
-
-
-def _as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _source(x: Any) -> Tensor:
@@ -99,7 +96,7 @@ def hessians(
     aggregation_method: int | None = None,
 ) -> list[Tensor]:
     """Return the second derivatives of the sum of `ys` by each `x`, shaped as `x` twice over."""
-    xs = _as_list(xs)
+    xs = as_list(xs)
     with name_scope(name, "hessians", xs):
         return list(map(_jacobian, gradients(ys, xs, unconnected_gradients="zero"), xs))
 

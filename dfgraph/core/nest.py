@@ -12,6 +12,11 @@ def is_nested(structure: object) -> bool:
     return isinstance(structure, list | tuple | Mapping)
 
 
+def as_list(value: Any) -> list[Any]:
+    """Return the items of a list or tuple, or else a list of the value alone."""
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
 def flatten(structure: Any) -> list[Any]:
     """Return the leaves in order. Those of a dict come in the order of its sorted keys."""
     if not is_nested(structure):

@@ -13,6 +13,7 @@ import dfgraph as tf
 from dfgraph.converters.building import ModelBuilder
 from dfgraph.converters.keras.architecture import Layer
 from dfgraph.core.dtypes import DType
+from dfgraph.core.nest import as_list
 from dfgraph.core.tensor import Tensor
 from dfgraph_proto.tensors import Array
 
@@ -161,10 +162,6 @@ def node_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.\-/]", "_", name).lstrip("_-/").rstrip("/") or "layer"
 
 
-def listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
 def rank_of(x: Tensor) -> int:
     if x.rank is None:
         raise NotImplementedError("the rank of its input is unknown")
@@ -188,9 +185,9 @@ def move_axis(x: Tensor, source: int, target: int) -> Tensor:
 
 def axes_of(x: Tensor, axis: Any) -> list[int]:
     """Return one axis or several, counted from the front and in order."""
-    if x.rank is None and listed(axis) == [-1]:  # The last needs no counting.
+    if x.rank is None and as_list(axis) == [-1]:  # The last needs no counting.
         return [-1]
-    return sorted(range(rank_of(x))[each] for each in listed(axis))
+    return sorted(range(rank_of(x))[each] for each in as_list(axis))
 
 
 def spread(value: Tensor, x: Tensor, axes: list[int]) -> Tensor:

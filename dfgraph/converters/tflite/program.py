@@ -18,6 +18,7 @@ from dfgraph.converters.tflite.operators import find_rule
 from dfgraph.converters.tflite.quantization import Operand, cast, quantize
 from dfgraph.converters.tflite.rules import ACTIVATIONS, Node
 from dfgraph.core.building import apply
+from dfgraph.core.nest import as_list
 from dfgraph.core.static import constant_value
 from dfgraph.core.tensor import Tensor
 from dfgraph.variables.variable import Variable
@@ -188,7 +189,7 @@ class Program:
 
 
 def _listed(made: Any, count: int) -> list[Any]:
-    results = list(made) if isinstance(made, list | tuple) else [made]
+    results = as_list(made)
     if len(results) != count:
         raise DamageError(f"an operator that has {len(results)} outputs lists {count}")
     return results

@@ -8,6 +8,7 @@ from functools import reduce
 from typing import Any
 
 from dfgraph.core.dtypes import as_dtype, int64
+from dfgraph.core.nest import as_list
 from dfgraph.core.shapes import TensorShape, as_dims
 from dfgraph.ops.kit import (
     Dims,
@@ -170,7 +171,7 @@ def _create(
     op_type: type[Op], dtypes: Any, shapes: Any, names: Names, **attrs: Any
 ) -> tuple[list[DType], list[Dims] | None, list[str] | None, Tensor]:
     """Add a queue's node, and return the arguments of `QueueBase`."""
-    types = list(map(as_dtype, dtypes if isinstance(dtypes, list | tuple) else [dtypes]))
+    types = list(map(as_dtype, as_list(dtypes)))
     shapes = _as_shapes(shapes, may_be_partial=op_type is kernels.PaddingFIFOQueueV2)
     keys = None if names is None else [names] if isinstance(names, str) else list(names)
     return types, shapes, keys, apply(op_type, component_types=types, shapes=shapes, **attrs)

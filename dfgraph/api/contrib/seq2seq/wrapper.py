@@ -47,10 +47,6 @@ def _compute_attention(
     return read, alignments, state
 
 
-def _listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, list | tuple) else [given]
-
-
 class AttentionWrapper(RNNCell):
     """Feeds a cell its input and the last attention, and attends with its output as the query.
 
@@ -74,17 +70,17 @@ class AttentionWrapper(RNNCell):
         super().__init__(name=name)
         check_cell("cell", cell)
         self._is_multi = isinstance(attention_mechanism, list | tuple)
-        self._attention_mechanisms = mechanisms = _listed(attention_mechanism)
+        self._attention_mechanisms = mechanisms = nest.as_list(attention_mechanism)
         if not all(isinstance(each, AttentionMechanism) for each in mechanisms):
             raise TypeError(f"Expected an AttentionMechanism or a list of them, got {mechanisms}.")
         layers: list[Any] = [None] * len(mechanisms)
         if attention_layer_size is not None:
             if attention_layer is not None:
                 raise ValueError("Give either attention_layer_size or attention_layer, not both.")
-            dtype, sizes = mechanisms[0].dtype, _listed(attention_layer_size)
+            dtype, sizes = mechanisms[0].dtype, nest.as_list(attention_layer_size)
             layers = [Dense(x, use_bias=False, name="attention_layer", dtype=dtype) for x in sizes]
         elif attention_layer is not None:
-            layers = _listed(attention_layer)
+            layers = nest.as_list(attention_layer)
         if len(layers) != len(mechanisms):
             raise ValueError(
                 f"Got {len(layers)} attention layers for {len(mechanisms)} mechanisms."

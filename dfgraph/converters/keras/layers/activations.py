@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 import dfgraph as tf
-from dfgraph.converters.keras.calls import Call, axes_of, layer, listed, node_name, sizes
+from dfgraph.converters.keras.calls import Call, axes_of, layer, node_name, sizes
+from dfgraph.core.nest import as_list
 from dfgraph.core.tensor import Tensor
 
 Activation = Callable[..., Tensor]
@@ -22,7 +23,7 @@ def gelu(x: Tensor, approximate: bool = False) -> Tensor:
 
 
 def softmax(x: Tensor, axis: Any = -1) -> Tensor:
-    axes = listed(-1 if axis is None else axis)
+    axes = as_list(-1 if axis is None else axis)
     if len(axes) == 1:
         return tf.nn.softmax(x, axes[0])
     return tf.exp(x - tf.reduce_logsumexp(x, axes, keepdims=True))

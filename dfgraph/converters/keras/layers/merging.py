@@ -7,7 +7,8 @@ from functools import reduce
 from typing import Any
 
 import dfgraph as tf
-from dfgraph.converters.keras.calls import Call, axes_of, layer, listed, move_axis, rank_of, sizes
+from dfgraph.converters.keras.calls import Call, axes_of, layer, move_axis, rank_of, sizes
+from dfgraph.core.nest import as_list
 from dfgraph.core.tensor import Tensor
 
 _FUNCTIONS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
@@ -23,7 +24,7 @@ _MODES = {"sum": "Add", "ave": "Average", "max": "Maximum", "mul": "Multiply"}
 
 def _inputs(call: Call, inputs: Any, masks: Any) -> tuple[list[Tensor], list[Tensor | None]]:
     """Return the inputs, among which Keras allows numbers, and their masks."""
-    tensors = [x if isinstance(x, Tensor) else tf.constant(x, call.dtype) for x in listed(inputs)]
+    tensors = [x if isinstance(x, Tensor) else tf.constant(x, call.dtype) for x in as_list(inputs)]
     return tensors, masks or [call.mask(x) for x in tensors]
 
 
@@ -78,7 +79,7 @@ def concatenate(call: Call, inputs: Any, mask: Any = None) -> Tensor:
 
 @layer("Dot")
 def dot(call: Call, inputs: list[Tensor], mask: Any = None) -> Tensor:
-    axes = (listed(call.get("axes", call.get("dot_axes"))) * 2)[:2]
+    axes = (as_list(call.get("axes", call.get("dot_axes"))) * 2)[:2]
     pair = [move_axis(x, axis, -1) for x, axis in zip(inputs, axes, strict=True)]
     if call.get("normalize") or call.get("mode") == "cos":
         pair = [tf.nn.l2_normalize(x, -1) for x in pair]

@@ -9,12 +9,13 @@ from typing import Any
 
 import dfgraph as tf
 from dfgraph.converters.keras.architecture import snake_case
-from dfgraph.converters.keras.calls import Call, layer, listed, move_axis, rank_of, sizes
+from dfgraph.converters.keras.calls import Call, layer, move_axis, rank_of, sizes
 from dfgraph.converters.keras.layers.activations import ACTIVATIONS, gelu
 from dfgraph.converters.keras.layers.preprocessing import resized
 from dfgraph.converters.keras.wiring import flat
 from dfgraph.core import registry
 from dfgraph.core.building import apply_op
+from dfgraph.core.nest import as_list
 from dfgraph.core.tensor import Tensor
 from dfgraph_proto import NodeDef
 
@@ -45,8 +46,8 @@ _TENSORFLOW: dict[str, Function] = {
     "__operators__.eq": lambda x, other: tf.equal(x, other),
     "__operators__.ne": lambda x, other: tf.not_equal(x, other),
     "__operators__.getitem": lambda x, slice_spec, var=None: x[_index(slice_spec)],
-    "concat": lambda values, axis: tf.concat(listed(values), axis),
-    "stack": lambda values, axis=0: tf.stack(listed(values), axis),
+    "concat": lambda values, axis: tf.concat(as_list(values), axis),
+    "stack": lambda values, axis=0: tf.stack(as_list(values), axis),
     "image.resize": lambda x, size, method="bilinear", antialias=False: resized(
         x, size, method, antialias
     ),
@@ -177,7 +178,7 @@ _KERAS: dict[str, Function] = {
     "cumsum": lambda x, axis: tf.cumsum(x, axis),
     "einsum": lambda *operands, subscripts: tf.einsum(subscripts, *operands),
     "expand_dims": lambda x, axis: tf.expand_dims(x, axis),
-    "flip": lambda x, axis: tf.reverse(x, listed(axis)),
+    "flip": lambda x, axis: tf.reverse(x, as_list(axis)),
     "gelu": lambda x, approximate=True: gelu(x, approximate),
     "get_item": lambda x, key: x[_index(key)],
     "moveaxis": lambda x, source, destination: move_axis(x, source, destination),
@@ -200,7 +201,7 @@ _KERAS: dict[str, Function] = {
     "take": lambda x, indices, axis: tf.gather(
         x, tf.cast(indices, tf.int32) % sizes(x)[axis], axis=axis
     ),
-    "tile": lambda x, repeats: tf.tile(x, ([1] * rank_of(x) + listed(repeats))[-rank_of(x) :]),
+    "tile": lambda x, repeats: tf.tile(x, ([1] * rank_of(x) + as_list(repeats))[-rank_of(x) :]),
     "transpose": lambda x, axes=None: tf.transpose(x, axes),
     "unstack": lambda x, num=None, axis=0: tf.unstack(x, num, axis),
     "where": lambda condition, x1, x2: _promoted(

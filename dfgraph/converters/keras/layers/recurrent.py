@@ -13,7 +13,6 @@ from dfgraph.converters.keras.calls import (
     Call,
     fold_time,
     layer,
-    listed,
     move_axis,
     project,
     rank_of,
@@ -23,6 +22,7 @@ from dfgraph.converters.keras.calls import (
 from dfgraph.converters.keras.layers.activations import activation
 from dfgraph.converters.keras.layers.convolution import convolve, convolve_as_set
 from dfgraph.converters.keras.wiring import flat
+from dfgraph.core.nest import as_list
 from dfgraph.core.tensor import Tensor
 from dfgraph_proto.limits import limits
 from dfgraph_proto.tensors import Array
@@ -186,7 +186,7 @@ def _initial_states(call: Call, cell: Cell, index: int) -> list[Tensor]:
 def _mask(call: Call, x: Tensor, mask: Any, states: list[Tensor]) -> Any:
     """Given a state, Keras 3 overlooks the mask that comes with the input."""
     if mask is not None:
-        return listed(mask)[0]
+        return as_list(mask)[0]
     return None if states and call.version >= 3 else call.mask(x)
 
 
@@ -250,7 +250,7 @@ def bidirectional(call: Call, inputs: Any, initial_state: Any = None, mask: Any 
     # tf.keras, which alone wrote `time_major`, began to give zeros for masked steps.
     zeroes = bool(wants_all) and (call.version >= 3 or "time_major" in forward.config)
     (a, *states), (b, *more) = (
-        listed(call.conversion.run(part, x, initial_state=start, mask=mask, zeroes=zeroes))
+        as_list(call.conversion.run(part, x, initial_state=start, mask=mask, zeroes=zeroes))
         for part, start in ((forward, given[:half]), (backward, given[half:]))
     )
     b = tf.reverse(b, [0 if forward.config.get("time_major") else 1]) if wants_all else b

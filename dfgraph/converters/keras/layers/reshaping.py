@@ -6,8 +6,9 @@ import math
 from typing import Any
 
 import dfgraph as tf
-from dfgraph.converters.keras.calls import Call, layer, listed, move_axis, sizes
+from dfgraph.converters.keras.calls import Call, layer, move_axis, sizes
 from dfgraph.converters.keras.layers.preprocessing import resized
+from dfgraph.core.nest import as_list
 from dfgraph.core.tensor import Tensor
 
 
@@ -52,7 +53,7 @@ def _margins(call: Call, key: str) -> list[list[int]]:
     given = given if isinstance(given, list) else [given] * call.rank
     if len(given) == 2 * call.rank:
         given = [given[start : start + 2] for start in range(0, len(given), 2)]
-    pairs = [[0, 0], *((listed(each) * 2)[:2] for each in given)]
+    pairs = [[0, 0], *((as_list(each) * 2)[:2] for each in given)]
     pairs.insert(1 if call.is_channels_first else len(pairs), [0, 0])
     return pairs
 
