@@ -31,6 +31,11 @@ def sources_of(operation: Operation) -> list[Operation]:
     return [*[each.op for each in operation.inputs], *operation.control_inputs]
 
 
+def consumers_of(operation: Operation) -> list[Operation]:
+    """Return the operations that take a tensor from this one."""
+    return [user for tensor in operation.outputs for user in tensor.consumers()]
+
+
 def upstream_of(operations: Iterable[Operation], fed: Container[Tensor] = ()) -> list[Operation]:
     """Return `operations` and all that they need, given `fed`, in the order of their creation."""
 

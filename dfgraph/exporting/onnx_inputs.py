@@ -11,7 +11,7 @@ import numpy as np
 from dfgraph.core import dims
 from dfgraph.core.static import constant_int, constant_ints
 from dfgraph.core.tensor import Operation, Tensor
-from dfgraph.core.traversal import reachable
+from dfgraph.core.traversal import consumers_of, reachable
 from dfgraph.exporting.preparing import Prepared
 from dfgraph.transforms.editing import imported
 from dfgraph_proto.nodes import copy_of
@@ -176,7 +176,7 @@ def _has_channels_first(images: Tensor) -> bool:
         return _is_nchw(node) if "data_format" in node.spec.attrs else None
 
     def onward(node: Operation) -> list[Operation]:
-        return [] if verdict(node) is not None else [x for y in node.outputs for x in y.consumers()]
+        return [] if verdict(node) is not None else consumers_of(node)
 
     verdicts = {verdict(node) for node in reachable(images.consumers(), onward)}
     return verdicts - {None} == {True}

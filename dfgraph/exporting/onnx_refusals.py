@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable
 
 from dfgraph.autodiff.frames import Place, Places
 from dfgraph.backends.onnx.flow import Obstacles
 from dfgraph.core import dims, dtypes
 from dfgraph.core.registry import UnknownOp
 from dfgraph.core.tensor import Operation, Tensor
-from dfgraph.core.traversal import reachable, upstream_of
+from dfgraph.core.traversal import consumers_of, reachable, upstream_of
 from dfgraph.exporting.preparing import Prepared
 from dfgraph.formats.saveables import VARIABLE_TYPES
 from dfgraph.transforms.decisions import has_node
@@ -44,10 +43,6 @@ def explain(obstacles: Obstacles, prepared: Prepared) -> str:
     return f"ONNX cannot express {obstacles}.{advice}"
 
 
-def _users(nodes: Iterable[Operation]) -> list[Operation]:
-    return [user for node in nodes for tensor in node.outputs for user in tensor.consumers()]
-
-
 class _Cutter:
     def __init__(self, prepared: Prepared, outputs: list[Tensor]) -> None:
         self.source, self.outputs, self.places = prepared.source.ends.graph, outputs, Places()
@@ -69,7 +64,7 @@ class _Cutter:
 
     def after(self, sites: set[Operation]) -> list[Tensor]:
         """Return all the inputs of the part that comes after the sites, if there is one."""
-        behind = reachable(sites, lambda node: _users([node]))
+        behind = reachable(sites, consumers_of)
         gone = set(sites)
         while not gone.intersection(each.op for each in self.outputs):
             gone = set(upstream_of(gone)).intersection(behind)
@@ -84,9 +79,9 @@ class _Cutter:
     def before(self, sites: set[Operation]) -> list[Tensor]:
         """Return the outputs of the part that comes before the sites, if there is one."""
         needed = upstream_of([each.op for each in self.outputs])
-        fed = reachable([x for x in needed if x.type == "Placeholder"], lambda x: _users([x]))
+        fed = reachable([x for x in needed if x.type == "Placeholder"], consumers_of)
         while True:
-            gone = reachable(sites, lambda node: _users([node]))
+            gone = reachable(sites, consumers_of)
             edges = [*self.outputs, *(x for node in needed if node in gone for x in node.inputs)]
             edges = [x for x in dict.fromkeys(edges) if x.op in fed and x.op not in gone]
             if not (unfit := {each.op for each in edges if not self.is_cut(each)}):

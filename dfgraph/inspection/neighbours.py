@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Tensor
+from dfgraph.core.traversal import consumers_of
 from dfgraph.formats.endpoints import find_element
 from dfgraph.inspection.overview import TensorFacts
 from dfgraph.inspection.totals import node_totals
@@ -43,7 +44,7 @@ def describe_node(graph: Graph, name: str) -> NodeFacts:
         attributes={key: show_attribute(each) for key, each in sorted(node.node_def.attr.items())},
         inputs=_facts(node.inputs),
         outputs=_facts(node.outputs),
-        consumers={x.name: x.type for tensor in node.outputs for x in tensor.consumers()},
+        consumers={x.name: x.type for x in consumers_of(node)},
         control_inputs={each.name: each.type for each in node.control_inputs},
         control_consumers={each.name: each.type for each in others if node in each.control_inputs},
     )

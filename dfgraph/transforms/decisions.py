@@ -9,7 +9,7 @@ from dfgraph.autodiff.frames import Place, Places
 from dfgraph.core.callees import with_callees
 from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Operation, Tensor
-from dfgraph.core.traversal import reachable, upstream_of
+from dfgraph.core.traversal import consumers_of, reachable, upstream_of
 from dfgraph.formats.endpoints.inner import open_calls
 
 _DECISIONS = (
@@ -38,7 +38,7 @@ def scores_behind(
     found = reachable(floats, lambda x: () if is_score(x) else x.op.inputs)
     left, stages = [x for x in found if x.op.inputs and x.name not in fed and is_score(x)], []
     while left:
-        later = reachable([y for x in left for y in x.consumers()], _users)
+        later = reachable([y for x in left for y in x.consumers()], consumers_of)
         stages.append([x.name for x in left if x.op not in later])
         left = [x for x in left if x.op in later]
     return stages
@@ -55,7 +55,3 @@ def _decides(node: Operation) -> bool:
     if node.type == "Cast":
         return node.inputs[0].dtype.is_floating and not node.outputs[0].dtype.is_floating
     return node.type.startswith(_DECISIONS)
-
-
-def _users(node: Operation) -> list[Operation]:
-    return [user for tensor in node.outputs for user in tensor.consumers()]

@@ -19,7 +19,7 @@ from dfgraph.core.callees import with_callees
 from dfgraph.core.dims import Dims
 from dfgraph.core.static import constant_value
 from dfgraph.core.tensor import Operation, Tensor
-from dfgraph.core.traversal import reachable, upstream_of
+from dfgraph.core.traversal import consumers_of, reachable, upstream_of
 from dfgraph.transforms.tables import LOADERS
 from dfgraph_proto.tensors import Array
 
@@ -121,7 +121,7 @@ def _made_up(
 
 def _strings(tensor: Tensor, shape: tuple[int, ...], random: np.random.Generator) -> Array:
     """Return files if the graph goes on to decode them, and words if it looks them up."""
-    users = reachable([tensor.op], lambda x: [to for out in x.outputs for to in out.consumers()])
+    users = reachable([tensor.op], consumers_of)
     types = {each.type for each in with_callees(list(users))}
     file, words = _file_for(types, random), [word for each in users for word in _keys(each)]
     if file or not words or any(each.startswith(("Parse", "DecodeCSV")) for each in types):

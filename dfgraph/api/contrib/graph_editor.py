@@ -11,6 +11,7 @@ from dfgraph.api.importing import declare_namespace
 from dfgraph.core import nest
 from dfgraph.core.graph import Graph
 from dfgraph.core.tensor import Operation, Tensor
+from dfgraph.core.traversal import sources_of
 
 __all__ = [
     "add_control_inputs",
@@ -175,7 +176,7 @@ def copy_with_input_replacements(
     _check_replacements(replacement_ts)
     info, originals = TransformerInfo(), _listed(sgv)
     copies, chosen = info._transformed_ops, set(originals)
-    sources = {op: [*(x.op for x in op.inputs), *op.control_inputs] for op in originals}
+    sources = {op: sources_of(op) for op in originals}
     try:
         order = [op for op in TopologicalSorter(sources).static_order() if op in chosen]
     except CycleError:

@@ -14,6 +14,7 @@ from dfgraph.api.data.structure import Spec, Structure
 from dfgraph.core import errors, signals
 from dfgraph.core.arrays import to_strings
 from dfgraph.core.function_builder import TracingGraph, trace
+from dfgraph.core.traversal import upstream_of
 from dfgraph.ops.debugging import py_func
 from dfgraph.ops.kit import Array, Function, Operation, Tensor, dims, dtypes
 
@@ -64,14 +65,8 @@ def with_state(
 
 def factory_of(dataset: Tensor) -> Function:
     """Return a function of no arguments that builds `dataset` again."""
-    needed: set[Operation] = set()
-    stack = [dataset.op]
-    while stack:
-        if (operation := stack.pop()) not in needed:
-            needed.add(operation)
-            stack += [*(each.op for each in operation.inputs), *operation.control_inputs]
     graph, copies = TracingGraph(dataset.graph), dict[Operation, Operation]()
-    for operation in sorted(needed, key=lambda each: each.serial):
+    for operation in upstream_of([dataset.op]):
         has_state = any(x.dtype.is_ref or x.dtype is dtypes.resource for x in operation.outputs)
         if has_state or operation.type in ("Placeholder", "Enter"):
             raise ValueError(

@@ -20,6 +20,7 @@ from dfgraph.core.library import (
     runs_every_effect,
 )
 from dfgraph.core.tensor import Operation
+from dfgraph.core.traversal import sources_of
 from dfgraph.ops.basic import IdentityN, NoOp
 from dfgraph.ops.flow.frames import FlowOp
 from dfgraph.ops.functional.calls import Branching, PartitionedCall, StatelessWhile
@@ -65,8 +66,7 @@ def _open(call: Operation, function: Function) -> None:
     importer = Importer(
         graph, GraphDef(node=body.nodes, versions={"producer": library.producer}), "", {}
     )
-    sources = [*(each.op for each in call.inputs), *call.control_inputs]
-    importer.built = {each.name: each for each in sources}
+    importer.built = {each.name: each for each in sources_of(call)}
     later = [each for each in graph.get_operations() if each.serial >= call.serial]
     importer.build()
     importer.commit()
