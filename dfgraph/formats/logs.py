@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
+from dfgraph.core.spelling import listed
 from dfgraph.formats import logged_graphs
 from dfgraph.formats.parsing import Parsed, parse
 from dfgraph_proto import GraphDef
@@ -95,9 +96,9 @@ def _choose(graphs: Collection[_Logged], tags: Choice) -> _Logged:
     if len({x.name for x in found}) == 1:
         return min(found)
     names = sorted({x.name for x in (found if tags and found else graphs)})
-    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
-    listed = ", ".join(map(repr, names[:_MOST_LISTED]))
-    raise ValueError(f"{problem}. Choose one with --tags: {listed}{more}.")
+    raise ValueError(
+        f"{problem}. Choose one with --tags: {listed(map(repr, names), _MOST_LISTED)}."
+    )
 
 
 def _decoded(logged: _Logged, encoded: bytes) -> Parsed:

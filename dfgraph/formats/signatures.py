@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from dfgraph.core.graph import Graph
+from dfgraph.core.spelling import listed
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.core.traversal import reachable, upstream_of
 from dfgraph.formats import endpoints, saved_functions
@@ -94,11 +95,9 @@ class Signature:
                     [*ready, *(x for x in scores if has_labels and x.op not in lacking)]
                 )
         if not is_clear:
-            listed = ", ".join(list(self.outputs)[:_MOST_LISTED])
-            more = len(self.outputs) - _MOST_LISTED
             raise ValueError(
-                f"The graph's outputs are not clear. The candidates are {listed}"
-                f"{f' and {more:,} more' if more > 0 else ''}. "
+                "The graph's outputs are not clear. "
+                f"The candidates are {listed(self.outputs, _MOST_LISTED)}. "
                 "Name those that you want, with --outputs or, for a run, --fetch."
             )
         return self.outputs

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from dfgraph.core.spelling import listed
 from dfgraph.core.tensor import Operation
 from dfgraph_proto import GraphDef
 from dfgraph_proto.nodes import LEFT_OUT, all_nodes
@@ -38,8 +39,7 @@ def restore_constants(graph_def: GraphDef) -> None:
 def refuse_left_out(names: Sequence[str], action: str) -> None:
     """Raise `ValueError` if there are any `names` of left-out constants, which `action` needs."""
     if names:
-        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
         raise ValueError(
             f"Cannot {action} this graph: its large constants were left out when it was logged "
-            f"({', '.join(map(repr, names[:_MOST_NAMED]))}{more}). Use the original model."
+            f"({listed(map(repr, names), _MOST_NAMED)}). Use the original model."
         )
