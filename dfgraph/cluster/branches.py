@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from dfgraph.ops.basic import Identity
 from dfgraph.ops.flow.frames import ControlTrigger, Enter, Exit, Merge, Switch
 from dfgraph.runtime.ir import PlanNode, Value
+from dfgraph.runtime.regions import predicate_of
 from dfgraph.runtime.schedule import Frame
 
 
@@ -45,19 +45,11 @@ def gates_of(frames: Mapping[PlanNode, Frame]) -> dict[PlanNode, Gates]:
         passed_on[node] = gates
         for side, value in enumerate(node.outputs):
             passed_on[value] = (
-                gates | {Gate(_predicate(node), side, len(node.outputs))}
+                gates | {Gate(predicate_of(node), side, len(node.outputs))}
                 if isinstance(spec, Switch)
                 else gates
             )
     return found
-
-
-def _predicate(switch: PlanNode) -> PlanNode | Value:
-    """Return what stands for the truth that a `Switch` tests. A variable's may change meanwhile."""
-    value = switch.inputs[1]
-    while value.node is not None and isinstance(value.node.spec, Identity):
-        value = value.node.inputs[0]
-    return switch if value.dtype.is_ref else value
 
 
 def _either(merge: PlanNode, choices: list[Gates]) -> Gates:

@@ -124,7 +124,7 @@ def _sites(ir: PlanGraph) -> Iterator[tuple[PlanNode, int]]:
         after[node] = site
         for side, value in enumerate(node.outputs):
             is_switch = isinstance(spec, Switch)
-            taken = bit("switch", _predicate(node), side, len(node.outputs)) if is_switch else 0
+            taken = bit("switch", predicate_of(node), side, len(node.outputs)) if is_switch else 0
             after[value] = site | taken
         yield node, site
 
@@ -133,7 +133,7 @@ def _is_made(edge: PlanNode | Value) -> bool:
     return isinstance(edge, PlanNode) or edge.node is not None
 
 
-def _predicate(switch: PlanNode) -> PlanNode | Value:
+def predicate_of(switch: PlanNode) -> PlanNode | Value:
     """Return what stands for the truth that a `Switch` tests. A variable's may change meanwhile."""
     value = switch.inputs[1]
     while value.node is not None and isinstance(value.node.spec, Identity):

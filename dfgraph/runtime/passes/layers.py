@@ -13,6 +13,7 @@ from dfgraph.core.channel_affine import ChannelAffine, Channels
 from dfgraph.runtime.ir import PlanGraph, PlanNode, Value
 from dfgraph.runtime.passes.fusing import Fuser
 from dfgraph.runtime.passes.layer_kernels import Bounds, FusedLayer, layer_kernel
+from dfgraph.runtime.passes.patterns import is_channels_last
 from dfgraph.runtime.passes.simplify import drop_unused
 from dfgraph.runtime.passes.weights import FixedWeights
 from dfgraph_proto.tensors import Array
@@ -45,7 +46,7 @@ def fuse_layers(ir: PlanGraph) -> None:
 
 
 def is_linear(node: PlanNode) -> bool:
-    return node.spec.signature.type in _LINEAR and _is_channels_last(node)
+    return node.spec.signature.type in _LINEAR and is_channels_last(node)
 
 
 def _can_head(node: PlanNode) -> bool:
@@ -55,10 +56,6 @@ def _can_head(node: PlanNode) -> bool:
     if weights is None or None in weights or 0 in weights:
         return False
     return node.type != "MatMul" or (dims.product(weights) or 0) >= _LEAST_PRODUCT_WEIGHTS
-
-
-def _is_channels_last(node: PlanNode) -> bool:
-    return getattr(node.spec, "data_format", "NHWC") == "NHWC"
 
 
 def _next_node(fuser: Fuser, node: PlanNode) -> PlanNode | None:
@@ -97,7 +94,7 @@ class _Growing:
             channels = Channels(self.rank, -1, self.channels)
             if affine := node.spec.channel_affine(channels, *[x.constant for x in node.inputs]):
                 return self._take(affine)
-        if kind not in _ADDS or not _is_channels_last(node):
+        if kind not in _ADDS or not is_channels_last(node):
             return False
         fits = others[0].dims in (result.dims, (self.channels,))
         if kind.startswith("BiasAdd"):

@@ -21,10 +21,14 @@ class Match(NamedTuple):
     nodes: tuple[PlanNode, ...]
 
 
+def is_channels_last(node: PlanNode) -> bool:
+    return getattr(node.spec, "data_format", "NHWC") == "NHWC"
+
+
 def kind_of(node: PlanNode) -> str:
     """Return the op type by which patterns know a node, or "" if none can match it."""
-    is_channels_last = getattr(node.spec, "data_format", "NHWC") == "NHWC"
-    return _ALIASES.get(node.type, node.type) if is_channels_last and not node.is_constant else ""
+    can_match = is_channels_last(node) and not node.is_constant
+    return _ALIASES.get(node.type, node.type) if can_match else ""
 
 
 def scalar_of(value: Value) -> float | None:
