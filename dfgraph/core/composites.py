@@ -149,3 +149,8 @@ class IndexedSlices(Composite, Operand):
 
     def __str__(self) -> str:
         return f"IndexedSlices(indices={self.indices}, values={self.values})"
+
+
+def values_of(grad: Tensor | IndexedSlices) -> Tensor:
+    """Return the rows that a sparse gradient has, or a dense one as it is."""
+    return grad.values if isinstance(grad, IndexedSlices) else grad

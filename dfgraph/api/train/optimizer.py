@@ -11,7 +11,7 @@ from dfgraph.api.train.slots import create_filled_slot, create_slot
 from dfgraph.core import dtypes, nest
 from dfgraph.core.building import apply_op, convert_to_tensor
 from dfgraph.core.collections import GraphKeys
-from dfgraph.core.composites import IndexedSlices
+from dfgraph.core.composites import IndexedSlices, values_of
 from dfgraph.core.default_graph import init_scope, name_scope
 from dfgraph.core.dtypes import DTypeLike
 from dfgraph.core.graph import Graph, get_default_graph
@@ -271,8 +271,7 @@ def _gate(grads: Sequence[Gradient]) -> list[Operation]:
         return []
     with name_scope("gate"):
         # Waiting for a gradient's own operation would run it even when the gradient is fed.
-        values = [each.values if isinstance(each, IndexedSlices) else each for each in grads]
-        return [basic.group(*map(basic.identity, values))]
+        return [basic.group(*[basic.identity(values_of(each)) for each in grads])]
 
 
 def _all_at_once(grads: Sequence[Gradient | None]) -> list[Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import dfgraph as tf
 from dfgraph.api import summary, train
+from dfgraph.core.composites import values_of
 from dfgraph.core.tensor import Tensor, TensorLike
 from dfgraph.variables.variable import Variable
 
@@ -49,7 +50,7 @@ def add_gradients_summaries(
     """Add a histogram of each gradient and a scalar of its norm, or those that `kinds` names."""
     for grad, var in grads_and_vars:
         if grad is not None:
-            values = grad.values if isinstance(grad, tf.IndexedSlices) else grad
+            values = values_of(grad)
             label = var.name.replace(":", "_")
             if "gradients" in kinds:
                 summary.histogram(f"gradients/{label}", values)

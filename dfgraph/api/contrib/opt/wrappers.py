@@ -8,7 +8,7 @@ from typing import Any
 import dfgraph as tf
 from dfgraph.api import train
 from dfgraph.api.train.optimizer import Gradient, Optimizer, Update
-from dfgraph.core.composites import IndexedSlices
+from dfgraph.core.composites import IndexedSlices, values_of
 from dfgraph.core.tensor import Operation, Tensor, TensorLike
 from dfgraph.formats.saveables import named_items
 from dfgraph.variables.variable import Variable
@@ -48,7 +48,7 @@ class DecoupledWeightDecayExtension(Optimizer):
         if self._decayed_now and var not in self._decayed_now:
             return super()._update(grad, var)
         rate = tf.cast(self._call_if_callable(self._weight_decay), var.dtype.base_dtype)
-        with tf.control_dependencies([grad.values if isinstance(grad, IndexedSlices) else grad]):
+        with tf.control_dependencies([values_of(grad)]):
             if isinstance(grad, IndexedSlices):
                 rows, _ = tf.unique(grad.indices)
                 decay = tf.scatter_sub(var, rows, rate * tf.gather(var, rows))

@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import dfgraph as tf
 from dfgraph.api.train.objects.tracking import Tracked
-from dfgraph.api.train.optimizer import Gradient, Optimizer
+from dfgraph.api.train.optimizer import Optimizer
 from dfgraph.core import nest
+from dfgraph.core.composites import values_of
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.variables.variable import Variable
 
@@ -69,7 +70,7 @@ class DynamicLossScale(LossScale):
         return self.current_loss_scale.read_value()
 
     def update(self, grads: Any) -> tuple[Operation, Any]:
-        values = [_values(each) for each in nest.flatten(grads) if each is not None]
+        values = [values_of(each) for each in nest.flatten(grads) if each is not None]
         is_finite = tf.reduce_all([tf.reduce_all(tf.is_finite(each)) for each in values])
         scale, count = self(), self.good_steps + 1
         is_due, larger = count >= self.increment_period, scale * self.multiplier
@@ -89,10 +90,6 @@ class DynamicLossScale(LossScale):
 
 def _state(value: float, name: str, dtype: tf.DType) -> Variable:
     return Variable(value, False, name=name, dtype=dtype, use_resource=True)
-
-
-def _values(grad: Gradient) -> Tensor:
-    return grad.values if isinstance(grad, tf.IndexedSlices) else grad
 
 
 def _times(x: Any, factor: Tensor) -> Any:
