@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from dfgraph.core import dtypes, errors
+from dfgraph.core.arrays import as_array
 from dfgraph.core.building import apply, convert_to_tensor
 from dfgraph.core.composites import Composite
 from dfgraph.core.dtypes import DType, DTypeLike
@@ -34,7 +35,7 @@ class _Argument(np.ndarray[Any, Any]):
 
 
 def _argument(value: Any) -> _Argument:
-    return np.asarray(value, object if isinstance(value, bytes) else None).view(_Argument)
+    return as_array(value).view(_Argument)
 
 
 def _result(value: Any, dtype: DType) -> Any:

@@ -27,6 +27,7 @@ from dfgraph.ops.kit import (
     op,
     renamed_argument,
 )
+from dfgraph.ops.math.complex_numbers import conj
 from dfgraph.ops.math.elementwise import HALVES
 from dfgraph.ops.sparse.indices import check_parts, count_and_rank, group_rows, values_at
 from dfgraph.ops.sparse.tensors import SparseLike, parts_of
@@ -34,10 +35,6 @@ from dfgraph_proto.limits import limits
 
 _TWO_SPARSE = "a_indices:int64 a_values:T a_shape:int64 b_indices:int64 b_values:T b_shape:int64"
 _SPARSE_AND_DENSE = "sp_indices:int64 sp_values:T sp_shape:int64 dense:T"
-
-
-def _conj(x: Tensor) -> Tensor:
-    return apply("Conj", x) if x.dtype.is_complex else x
 
 
 def _aligned(*parts: Array) -> tuple[Array, Array, Array, Array]:
@@ -208,7 +205,7 @@ class SparseDenseCwiseMul(WithDense):
     dense_op = "Mul"
 
     def partials(self, g: Tensor, out: Tensor, values: Tensor, picked: Tensor) -> list[Tensor]:
-        return [g * _conj(picked), g * _conj(values)]
+        return [g * conj(picked), g * conj(values)]
 
 
 @op("SparseDenseCwiseDiv", inputs=_SPARSE_AND_DENSE, outputs="output:T")
@@ -216,7 +213,7 @@ class SparseDenseCwiseDiv(WithDense):
     dense_op = "Div"
 
     def partials(self, g: Tensor, out: Tensor, values: Tensor, picked: Tensor) -> list[Tensor]:
-        return [g / _conj(picked), -g * _conj(out / picked)]
+        return [g / conj(picked), -g * conj(out / picked)]
 
 
 @op(
@@ -266,17 +263,17 @@ class SparseTensorDenseMatMul(Op):
         self, g: Tensor, out: Tensor, indices: Tensor, values: Tensor, shape: Tensor, b: Tensor
     ) -> list[Tensor | None]:
         def adjoint_if_asked(x: Tensor) -> Tensor:
-            return _conj(apply("Transpose", x, [1, 0])) if self.adjoint_b else x
+            return conj(apply("Transpose", x, [1, 0])) if self.adjoint_b else x
 
         of_b = apply(
             SparseTensorDenseMatMul, indices, values, shape, g, adjoint_a=not self.adjoint_a
         )
         rows, inner = indices[:, int(self.adjoint_a)], indices[:, int(not self.adjoint_a)]
-        met = _conj(apply("GatherV2", adjoint_if_asked(b), inner, 0))
+        met = conj(apply("GatherV2", adjoint_if_asked(b), inner, 0))
         of_values = apply("Sum", apply("GatherV2", g, rows, 0) * met, 1)
         return [
             None,
-            _conj(of_values) if self.adjoint_a else of_values,
+            conj(of_values) if self.adjoint_a else of_values,
             None,
             adjoint_if_asked(of_b),
         ]

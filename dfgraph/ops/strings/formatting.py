@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dfgraph.core.arrays import as_array
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -91,7 +92,7 @@ def _show_element(value: Any) -> bytes:
 def show_tensor(array: Array, edge: int, depth: int = 0) -> bytes:
     """Write nested brackets, with `edge` items at each end of an axis, or all if it is -1."""
     if np.ndim(array) == 0:
-        return _show_element(np.asarray(array, object if isinstance(array, bytes) else None)[()])
+        return _show_element(as_array(array)[()])
     if not array.size:
         return b"[]"
     count = len(array)
