@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import os
 import re
 import runpy
@@ -16,8 +17,8 @@ from typing import Any
 
 from dfgraph.formats.scripts import as_invoked
 from dfgraph.runtime.session import Session
+from dfgraph.scripts.bridges import idioms
 from dfgraph.scripts.bridges.hints import hint_for
-from dfgraph.scripts.bridges.idioms import compile_old
 from dfgraph.scripts.bridges.lending import replacing
 from dfgraph.scripts.importing import answering_tensorflow
 from dfgraph_proto.files import StrPath
@@ -83,9 +84,10 @@ def _in_new_processes_too() -> AbstractContextManager[None]:
 
 def _run_as_main(script: str) -> None:
     # Not with runpy: its frames have no file, so each makes `inspect.stack` search all modules.
-    code = compile_old(Path(script).read_bytes(), script)
+    code = idioms.compile_old(Path(script).read_bytes(), script)
     outer, main = sys.modules["__main__"], ModuleType("__main__")
-    main.__file__, sys.modules["__main__"] = os.path.abspath(script), main
+    vars(main).update(__file__=os.path.abspath(script), __builtins__=builtins)
+    sys.modules["__main__"] = main
     try:
         exec(code, vars(main))
     finally:
@@ -124,4 +126,6 @@ def _report(error: BaseException, script: str) -> None:
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
         frames = frames.tb_next
-    traceback.print_exception(type(error), error, frames)
+    report = traceback.TracebackException(type(error), error, frames, compact=True)
+    report.stack[:] = [frame for frame in report.stack if frame.filename != idioms.__file__]
+    print(*report.format(), sep="", end="", file=sys.stderr)

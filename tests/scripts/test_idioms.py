@@ -1,6 +1,7 @@
 """In the program's own modules, arrays do what they did in NumPy 1.18."""
 
 import importlib
+import re
 import sys
 
 import pytest
@@ -34,6 +35,41 @@ CASES = [
 def test_an_idiom(source, expected):
     exec(compile_old((START + source).encode(), "old.py"), names := {})
     assert names["x"] == expected
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def int(v): return v.shape\nx = int(one)",
+        "x = (lambda float: float(one))(np.shape)",
+        "import numpy as math; x = math.floor(one)",
+        "x = np.zeros(2, np.int8); x[:] = np.array([300])",
+        "x = np.zeros(2, np.int8); x[...] = np.array([200], np.uint8)",
+        "x = np.arange(4.0); x[1:3] *= 2; x[[0, 0]] += one; x[x > 3] -= one",
+        "x = np.ma.array([1.0, 2.0]); x[:1] = np.ma.array([1], mask=[True])",
+        "x = 'plain' % one, '%(f0)s' % np.zeros(1, 'f, i')",
+        "def f(v: int('1')) -> float('2'): return int(v)\nx = f.__annotations__",
+        pytest.param("x = " + " + ".join(["int('1')"] * 1500), id="a long sum"),
+    ],
+)
+def test_what_runs_today_keeps_its_result(source):
+    source = START.replace("division", "annotations") + source
+    exec(source, plain := {})
+    exec(compile_old(source.encode(), "old.py"), rewritten := {})
+    assert repr(rewritten["x"]) == repr(plain["x"])
+
+
+@pytest.mark.parametrize("source", ["a[5] = 1", "a[5] += 1", "return int(one)", "int(1 1)"])
+def test_an_error_shows_only_the_script(tmp_path, capsys, source):
+    (tmp_path / "main.py").write_text(START + source)
+    assert run_script(tmp_path / "main.py") == 1
+    files = re.findall(r'File "(.+)", line (\d+)', capsys.readouterr().err)
+    assert files == [(str(tmp_path / "main.py"), "5")]
+
+
+def test_a_script_has_the_module_of_builtins(tmp_path):
+    (tmp_path / "main.py").write_text("raise SystemExit(__builtins__.len('abc'))")
+    assert run_script(tmp_path / "main.py") == 3
 
 
 @pytest.mark.parametrize("source", ["float(a)", "'%f' % a", "a[0] = a"])

@@ -9,9 +9,10 @@ from __future__ import annotations
 
 import ast
 import builtins
+import math
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.machinery import SourceFileLoader
 from types import CodeType
 from typing import Any
@@ -23,8 +24,8 @@ from dfgraph.scripts.bridges.lending import is_own, replacing
 _ALIAS = "__numpy_1__"
 _MATH = "acos asin atan atan2 ceil cos exp fabs floor isinf isnan log log2 log10 pow sin sqrt tan"
 _TAKE_NUMBERS = {
-    *(f"{module}{name}" for module in ("", "np.") for name in ("float", "int")),
-    *(f"math.{name}" for name in _MATH.split()),
+    **{f"{module}{kind.__name__}": kind for module in ("", "np.") for kind in (float, int)},
+    **{f"math.{name}": getattr(math, name) for name in _MATH.split()},
 }
 _METHODS: dict[str, Callable[..., Any]] = {"ptp": np.ptp, "tostring": np.ndarray.tobytes}
 # Numba compiles a function's bytecode, and Keras stores it in a model's file.
@@ -35,9 +36,10 @@ def _has_one_element(value: Any) -> bool:
     return type(value) in (np.ndarray, np.matrix) and value.size == 1 and value.ndim > 0
 
 
-def number(value: Any) -> Any:
-    """Return the element of an array that has only one, and anything else as it is."""
-    return value.item() if _has_one_element(value) else value
+def number(value: Any, callee: Any) -> Any:
+    """Return an argument of `float` or its kin, whose names a program may give to other things."""
+    is_number = _has_one_element(value) and callee in _TAKE_NUMBERS.values()
+    return value.item() if is_number else value
 
 
 class _Field:
@@ -57,6 +59,9 @@ class _Field:
 
     def __repr__(self) -> str:
         return repr(self._array)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._array[name]
 
 
 def fields(values: Any) -> Any:
@@ -78,7 +83,8 @@ class _Array:
 
     def __setitem__(self, index: Any, value: Any) -> None:
         is_number = _has_one_element(value) and self._array.dtype.kind in "biufc"
-        self._array[index] = value.flat[0] if is_number else value
+        # Slices and masks still take arrays, and cast them by other rules than numbers.
+        self._array[index] = value.flat[0] if is_number and np.isscalar(self[index]) else value
 
 
 def array(value: Any) -> Any:
@@ -86,10 +92,10 @@ def array(value: Any) -> Any:
     return _Array(value) if type(value) is np.ndarray else value
 
 
-def _through(function: Callable[[Any], Any], operand: ast.expr) -> ast.expr:
+def _through(function: Callable[..., Any], operand: ast.expr, *others: ast.expr) -> ast.expr:
     module = ast.copy_location(ast.Name(_ALIAS, ast.Load()), operand)
     callee = ast.copy_location(ast.Attribute(module, function.__name__, ast.Load()), operand)
-    return ast.copy_location(ast.Call(callee, [operand], []), operand)
+    return ast.copy_location(ast.Call(callee, [operand, *others], []), operand)
 
 
 def _dotted(node: ast.expr) -> str | None:
@@ -104,7 +110,9 @@ def _dotted(node: ast.expr) -> str | None:
 def _rewrite(node: ast.AST) -> bool:
     match node:
         case ast.Call(callee, [_, *_] as args) if _dotted(callee) in _TAKE_NUMBERS:
-            node.args = [x if isinstance(x, ast.Starred) else _through(number, x) for x in args]
+            node.args = [
+                x if isinstance(x, ast.Starred) else _through(number, x, callee) for x in args
+            ]
         case ast.Call(ast.Attribute(owner, name) as method) if name in _METHODS:
             method.value = _through(array, owner)
         case ast.BinOp(ast.Constant(str()), ast.Mod(), values):
@@ -116,6 +124,15 @@ def _rewrite(node: ast.AST) -> bool:
     return True
 
 
+def _nodes(tree: ast.AST) -> list[ast.AST]:
+    """List the nodes outside annotations, which a program may read as text."""
+    nodes = [tree]
+    for node in nodes:
+        notes = getattr(node, "annotation", None), getattr(node, "returns", None)
+        nodes.extend(child for child in ast.iter_child_nodes(node) if child not in notes)
+    return nodes
+
+
 def _must_lead(statement: ast.stmt) -> bool:
     match statement:
         case ast.Expr(ast.Constant()) | ast.ImportFrom("__future__"):
@@ -125,12 +142,14 @@ def _must_lead(statement: ast.stmt) -> bool:
 
 def compile_old(source: bytes, path: str) -> CodeType:
     """Compile a module of the program."""
-    tree = ast.parse(source, path)
-    is_exempt = any(word in source for word in _USERS_OF_BYTECODE)
-    if not is_exempt and sum(map(_rewrite, ast.walk(tree))):
-        start = next(i for i, each in enumerate(tree.body) if not _must_lead(each))
-        tree.body[start:start] = ast.parse(f"import {__name__} as {_ALIAS}").body
-    return compile(tree, path, "exec", dont_inherit=True)
+    if not any(word in source for word in _USERS_OF_BYTECODE):
+        with suppress(RecursionError):  # Text may nest deeper than a tree may.
+            tree = compile(source, path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+            if sum(map(_rewrite, _nodes(tree))):
+                start = next(i for i, each in enumerate(tree.body) if not _must_lead(each))
+                tree.body[start:start] = ast.parse(f"import {__name__} as {_ALIAS}").body
+            return compile(tree, path, "exec", dont_inherit=True)
+    return compile(source, path, "exec", dont_inherit=True)
 
 
 @contextmanager
