@@ -11,7 +11,6 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional, grad
@@ -20,7 +19,7 @@ from dfgraph.backends.torch.devices import Device
 from dfgraph.backends.torch.table import allowed, kernel
 from dfgraph.core import dims
 from dfgraph.core.registry import Kernel
-from dfgraph.ops.nn.channels import channel_axis, from_channels_last
+from dfgraph.ops.nn.channels import channel_axis
 from dfgraph.ops.nn.depthwise import Depthwise
 from dfgraph.ops.nn.windows import Ints, Windows
 from dfgraph_proto.tensors import Array
@@ -153,10 +152,7 @@ def convolution_to_input(spec: Any) -> Kernel:
     function: Kernel = grad.conv2d_input if spec.rank == 4 else grad.conv3d_input
 
     def run(sizes: Array, filter: Tensor, g: Tensor) -> Tensor:
-        if sizes.shape == (spec.rank - 2,) and filter.ndim == spec.rank:
-            whole = (len(g), *sizes, filter.shape[-2])
-            sizes = np.array(from_channels_last(whole, spec.data_format))
-        shape = spec.image_shape(sizes, "input_sizes")
+        shape = spec.input_shape(sizes, filter.shape, g.shape)
         motion, channels, arguments = shared.fit(shape, filter.shape)
         _check_gradient(g, shape[0], channels, motion)
         if not (g.numel() and all(shape)):

@@ -131,11 +131,14 @@ class BackpropInput(Convolution):
         sizes = dims.with_rank(sizes, self.rank, "the shape in input_sizes")
         return (batch if sizes[0] is None else sizes[0], *sizes[1:])
 
+    def input_shape(self, sizes: Array, filter: Ints, g: Ints) -> Ints:
+        """Return the input's shape, channels last. `sizes` may hold the spatial sizes alone."""
+        if sizes.shape == (self.rank - 2,) and len(filter) == self.rank:
+            sizes = np.array(from_channels_last((g[0], *sizes, filter[-2]), self.data_format))
+        return self.image_shape(sizes, "input_sizes")
+
     def compute(self, input_sizes: Array, filter: Array, g: Array) -> Array:
-        if input_sizes.shape == (self.rank - 2,) and filter.ndim == self.rank:
-            whole = (len(g), *input_sizes, filter.shape[-2])
-            input_sizes = np.array(from_channels_last(whole, self.data_format))
-        shape = self.image_shape(input_sizes, "input_sizes")
+        shape = self.input_shape(input_sizes, filter.shape, g.shape)
         windows, channels = self.fit(shape, filter.shape)
         check_gradient(g, shape[0], windows, channels)
         if not (g.size and all(shape)):
