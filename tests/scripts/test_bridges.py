@@ -6,6 +6,7 @@ import inspect
 import pickle
 import random
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -160,6 +161,17 @@ def test_networkx_gives_matrices(old):
     graph = nx.from_numpy_matrix(np.array([[0, 2], [2, 0]]), create_using=nx.OrderedGraph)
     for convert in (nx.adjacency_matrix, nx.to_scipy_sparse_matrix, nx.to_numpy_matrix):
         assert (convert(graph) * convert(graph))[0, 0] == 4
+
+
+def test_matplotlib_takes_a_preamble_as_lines(monkeypatch):
+    class RcParams:
+        validate = dict.fromkeys(["pgf.preamble", "text.latex.preamble"], str.strip)
+
+    monkeypatch.setitem(sys.modules, "matplotlib", SimpleNamespace(RcParams=RcParams))
+    with answering_tensorflow():
+        for check in RcParams.validate.values():
+            assert check(["a", "b "]) == check("a\nb") == "a\nb"
+    assert RcParams.validate["pgf.preamble"] is str.strip
 
 
 def test_yaml_has_a_default_loader_that_runs_no_code(old):

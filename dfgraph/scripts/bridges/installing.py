@@ -28,6 +28,7 @@ _BRIDGES: dict[str, Callable[[ModuleType], AbstractContextManager[None]]] = {
     **{module: partial(lending, names=names) for module, names in _LENT.items()},
     **dict.fromkeys(addresses.MOVED, addresses.forwarding),
     "h5py": libraries.h5py_2,
+    "matplotlib": libraries.matplotlib_3_2,
     "networkx": libraries.networkx_2,
     "PIL.Image": libraries.pillow_9,
     "scipy.misc": libraries.scipy_1_1,

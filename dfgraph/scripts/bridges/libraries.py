@@ -36,6 +36,17 @@ def _as_bytes(value: Any) -> Any:
     return np.array([_as_bytes(each) for each in value.flat], bytes).reshape(value.shape)
 
 
+def matplotlib_3_2(matplotlib: ModuleType) -> AbstractContextManager[None]:
+    """A LaTeX preamble could be a list of lines."""
+    checks = matplotlib.RcParams.validate
+
+    def check(key: str, value: Any) -> Any:
+        return checks[key]("\n".join(value) if isinstance(value, list | tuple) else value)
+
+    preambles = {key: partial(check, key) for key in ("pgf.preamble", "text.latex.preamble")}
+    return replacing(matplotlib.RcParams, {"validate": checks | preambles})
+
+
 def networkx_2(nx: ModuleType) -> AbstractContextManager[None]:
     """Graphs were converted to matrices, whose `*` is the matrix product, and not to arrays."""
     from scipy.sparse import csr_matrix
