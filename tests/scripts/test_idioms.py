@@ -89,7 +89,8 @@ def test_a_script_and_its_modules_are_bridged_and_leave_no_bytecode(tmp_path, mo
 
 
 @pytest.mark.parametrize(
-    ("folder", "comment"), [("site-packages", ""), ("own", "import numba"), ("own", "Lambda(f)")]
+    ("folder", "comment"),
+    [("site-packages", ""), ("own", "import numba"), ("own", "Lambda(f)"), ("own", "import dill")],
 )
 def test_other_bytecode_is_left_alone(tmp_path, monkeypatch, folder, comment):
     (tmp_path / folder).mkdir()

@@ -28,8 +28,8 @@ _TAKE_NUMBERS = {
     **{f"math.{name}": getattr(math, name) for name in _MATH.split()},
 }
 _METHODS: dict[str, Callable[..., Any]] = {"ptp": np.ptp, "tostring": np.ndarray.tobytes}
-# Numba compiles a function's bytecode, and Keras stores it in a model's file.
-_USERS_OF_BYTECODE = (b"numba", b"Lambda(")
+# Numba compiles a function's bytecode. Keras and dill store it without its module's globals.
+_USERS_OF_BYTECODE = (b"numba", b"Lambda(", b"import dill")
 
 
 def _has_one_element(value: Any) -> bool:
