@@ -124,7 +124,8 @@ def _report(error: BaseException, script: str) -> None:
     elif hint := hint_for(error):
         error.add_note(hint)
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
+    runners = (__name__, idioms.__name__, "ast", "runpy")
+    while frames and frames.tb_frame.f_globals.get("__name__") in runners:
         frames = frames.tb_next
     report = traceback.TracebackException(type(error), error, frames, compact=True)
     report.stack[:] = [frame for frame in report.stack if frame.filename != idioms.__file__]

@@ -144,7 +144,7 @@ def compile_old(source: bytes, path: str) -> CodeType:
     """Compile a module of the program."""
     if not any(word in source for word in _USERS_OF_BYTECODE):
         with suppress(RecursionError):  # Text may nest deeper than a tree may.
-            tree = compile(source, path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+            tree = ast.parse(source, path)
             if sum(map(_rewrite, _nodes(tree))):
                 start = next(i for i, each in enumerate(tree.body) if not _must_lead(each))
                 tree.body[start:start] = ast.parse(f"import {__name__} as {_ALIAS}").body
