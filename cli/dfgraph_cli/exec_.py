@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import sys
+import warnings
 
 import click
 
 from dfgraph_cli.reporting import Command
+
+_SHOW_WARNING = warnings.showwarning  # Python's own, with file and line. Commands shorten theirs.
 
 
 @click.command(
@@ -29,4 +32,5 @@ def exec_(script: str, args: tuple[str, ...], is_module: bool) -> None:
     """
     from dfgraph.scripts import run_script
 
+    warnings.showwarning = _SHOW_WARNING
     sys.exit(run_script(script, args, is_module=is_module))

@@ -1,3 +1,4 @@
+import subprocess
 import sys
 import textwrap
 from pathlib import Path
@@ -163,3 +164,9 @@ def test_every_inner_module_has_names():
         for name, sources in INTERNALS.items():
             names = dir(__import__(name, fromlist=["__name__"]))
             assert not sources or any(each[0] != "_" for each in names), name
+
+
+def test_a_scripts_warning_has_its_file_and_line(tmp_path):
+    (script := tmp_path / "warner.py").write_text("import warnings\nwarnings.warn('old')")
+    command = [sys.executable, "-c", "from dfgraph_cli.main import main; main()", "exec", script]
+    assert b"warner.py:2: UserWarning: old" in subprocess.run(command, capture_output=True).stderr
