@@ -224,7 +224,7 @@ def test_stock_tensorboard_follows_a_bucket(s3):
     routes = Routes(f"http://127.0.0.1:{port}/")
 
     def shows(count):
-        with suppress(OSError):
+        with suppress(OSError, AssertionError):  # It is not up, or has not found the run yet.
             return [step for step, _ in routes.scalars("run", "cost")] == list(range(count))
 
     with SummaryWriter(f"{s3}/logs/run") as writer:
