@@ -81,3 +81,10 @@ def test_sorted_segments_may_be_counted_beforehand(op_type, first):
     y = getattr(tf.raw_ops, op_type)(data=[2.0, 3, 7], segment_ids=[0, 0, 1], num_segments=3)
     assert y.shape == [3]
     assert tf.Session().run(y)[:2].tolist() == [first, 7]
+
+
+@pytest.mark.parametrize("op_type", ["TensorScatterMax", "TensorScatterMin"])
+def test_scattering_an_extreme_passes_over_a_nan_among_the_updates(op_type):
+    scatter = getattr(tf.raw_ops, op_type)
+    y = scatter(tensor=[np.nan, 1.0, 2.0], indices=[[0], [1]], updates=[3.0, np.nan])
+    np.testing.assert_array_equal(tf.Session().run(y), [np.nan, 1, 2])

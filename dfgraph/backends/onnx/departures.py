@@ -12,8 +12,7 @@ _REASONS = {
     "TensorFlow's own kernels disagree on NaN or infinity": """ApproxTopK CTCGreedyDecoder
         MaxPool MaxPool3D MaxPoolV2 RFFT RFFT2D RFFT3D RGBToHSV TopK TopKV2""",
     "it gives NaN, as TensorFlow 2 does, for a matrix that 1.15 rejects": "BatchCholesky Cholesky",
-    "it follows TensorFlow on NaN, where the kernel does not": """ScaleAndTranslate
-        TensorScatterMax TensorScatterMin""",
+    "it follows TensorFlow on NaN, where the kernel does not": "ScaleAndTranslate",
     "NaN or infinity may reach one pixel further": "ResizeBilinear",
 }
 DEPARTURES = {op_type: reason for reason, names in _REASONS.items() for op_type in names.split()}

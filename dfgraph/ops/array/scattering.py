@@ -91,6 +91,15 @@ class TensorScatterSub(TensorScatter):
 class TensorScatterMax(TensorScatter):
     ufunc: ClassVar[np.ufunc] = np.maximum
 
+    def kernel(self) -> Kernel:
+        """As in TensorFlow, a NaN in the tensor stays, and one among the updates is passed over."""
+        scatter, neutral = super().kernel(), -np.inf if self.ufunc is np.maximum else np.inf
+        if not self.output_dtypes[0].is_floating:
+            return scatter
+        return lambda tensor, indices, updates: scatter(
+            tensor, indices, np.where(np.isnan(updates), updates.dtype.type(neutral), updates)
+        )
+
     def grad(
         self, g: Tensor, out: Tensor, tensor: Tensor, indices: Tensor, updates: Tensor
     ) -> list[Tensor | None]:
