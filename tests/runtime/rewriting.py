@@ -3,10 +3,19 @@
 from unittest.mock import Mock
 
 import numpy as np
+from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 import dfgraph as tf
 from tests.ops.harness import floats
+
+properties = settings(
+    max_examples=60,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 
 
 def config(threads, rewrites=True):

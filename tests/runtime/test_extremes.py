@@ -2,23 +2,16 @@
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dfgraph as tf
 from tests.backends.onnx.forcing import force_regions, force_training
 from tests.ops.harness import floats
-from tests.runtime.rewriting import fed, run
+from tests.runtime.rewriting import fed, properties, run
 
 SETTINGS = {"numpy": "never", "onnxruntime": "auto", "training": "auto", "numba": "always"}
 EXTREMES = [-1e9, 1e15, 1e30, np.inf, -np.inf, np.nan]
-properties = settings(
-    max_examples=60,
-    derandomize=True,
-    deadline=None,
-    database=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
-)
 
 
 @pytest.fixture(autouse=True, params=SETTINGS)

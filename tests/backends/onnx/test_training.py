@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dfgraph as tf
@@ -16,16 +16,9 @@ from dfgraph.backends.onnx.training import convolution, models
 from dfgraph.inspection.plans import plan_of
 from tests.backends.onnx.forcing import force_training
 from tests.ops.harness import floats
-from tests.runtime.rewriting import assert_agrees, config, fed, random_network, run
+from tests.runtime.rewriting import assert_agrees, config, fed, properties, random_network, run
 
 pytestmark = pytest.mark.skipif(platform.machine() not in training._MACHINES, reason="needs x86")
-properties = settings(
-    max_examples=60,
-    derandomize=True,
-    deadline=None,
-    database=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
-)
 
 
 @pytest.fixture(autouse=True)

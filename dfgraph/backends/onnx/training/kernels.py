@@ -12,7 +12,7 @@ from dfgraph.ops.nn.conv import Convolution
 from dfgraph.ops.nn.windows import Ints, Windows
 from dfgraph.runtime.ir import PlanNode
 from dfgraph.runtime.passes.fusing import Fused
-from dfgraph.runtime.passes.layer_kernels import layer_kernel
+from dfgraph.runtime.passes.layer_kernels import FusedLayer, layer_kernel
 from dfgraph_proto.tensors import Array
 
 
@@ -24,15 +24,15 @@ def kernel_for(node: PlanNode) -> Kernel | None:
         return None
     if isinstance(spec, MatMul):
         return layer_kernel(layer, products.product) if layer else spec.kernel_with(_Product)
-    if convolution.repays(_filter_of(node, spec.signature.type)) and convolution.is_available():
+    filter = _filter_of(node, spec.signature.type, layer)
+    if convolution.repays(filter) and convolution.is_available():
         return layer_kernel(layer, convolution.convolve) if layer else spec.kernel_with(_Direct)
     return None
 
 
-def _filter_of(node: PlanNode, op_type: str) -> Dims:
+def _filter_of(node: PlanNode, op_type: str, layer: FusedLayer | None) -> Dims:
     """Return the shape of the filter with which a node convolves, or which it gives."""
     if op_type == "Conv2D":
-        layer = node.spec.layer if isinstance(node.spec, Fused) else None
         return layer.fixed.shape if layer and layer.fixed else node.inputs[1].dims
     if op_type == "Conv2DBackpropInput" and (shape := node.inputs[1].dims):
         return *shape[:2], *shape[:1:-1]
