@@ -6,7 +6,7 @@ A session leaves such nodes to NumPy, unless a guard watches them.
 from __future__ import annotations
 
 _REASONS = {
-    "it checks and prints nothing": "CheckNumerics CheckNumericsV2 EnsureShape Print",
+    "the row alone checks and prints nothing": "CheckNumerics CheckNumericsV2 EnsureShape Print",
     "its random numbers are other ones": """Multinomial RandomShuffle RandomStandardNormal
         RandomUniform RandomUniformInt TruncatedNormal""",
     "TensorFlow's own kernels disagree on NaN or infinity": """ApproxTopK CTCGreedyDecoder

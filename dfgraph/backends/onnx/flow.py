@@ -6,11 +6,13 @@ So each branch, condition and body is found by walking back from the values that
 
 from __future__ import annotations
 
+import warnings
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from dfgraph.backends.onnx import assertions
 from dfgraph.backends.onnx.builder import OnnxBuilder, shaped
 from dfgraph.backends.onnx.control import choose, while_loop
 from dfgraph.backends.onnx.dilations import fuse_dilations
@@ -64,7 +66,7 @@ def translate_tensors(
     results = translator.wires_of(wires, ir.fetches, frozenset())
     if translator.obstacles:
         raise Obstacles(translator.obstacles)
-    return results
+    return translator.checked(wires, translator.top, results)
 
 
 def _origin(value: Value) -> Value:
@@ -94,7 +96,8 @@ class _Translator:
         self.sides: dict[Unit | Value, Sides] = {}
         self.choices: dict[PlanNode, tuple[Value, dict[int, int]]] = {}
         """For a `Merge` of branches: the predicate, and the input for each of its values."""
-        for node, frame in schedule(ir).walk():
+        self.top = schedule(ir)
+        for node, frame in self.top.walk():
             self._place(node, frame)
 
     def _place(self, node: PlanNode, frame: Frame) -> None:
@@ -213,6 +216,40 @@ class _Translator:
         inner = refusal.found if isinstance(refusal, Obstacles) else own
         self.obstacles += [each._replace(site=node.source) for each in inner]
 
+    def checked(self, wires: Wires, frame: Frame, results: Sequence[Wire]) -> list[Wire]:
+        """Return results that come only if a frame's checks of the inputs' values pass."""
+        receipts, known = [], len(self.obstacles)
+        for node in frame.units:
+            if isinstance(node, PlanNode) and (value := assertions.checked_value(node)):
+                if not assertions.depend_on_feeds([value, *dict(self.sides[node])]):
+                    continue
+                receipt = self.receipt(trial := wires.new_child(), node, value, frozenset())
+                if found := self.obstacles[known:]:
+                    warnings.warn(
+                        f"The check {node.source.name!r} is left out, "
+                        f"since ONNX cannot express {Obstacles(found)}.",
+                        stacklevel=1,
+                    )
+                    del self.obstacles[known:]
+                else:
+                    wires.update(trial.maps[0])
+                    receipts.append(receipt)
+        return [assertions.after(self.out, receipts, each) for each in results]
+
+    def receipt(self, wires: Wires, node: PlanNode, value: Value, sides: Sides) -> Wire:
+        """Enter the branches that a check is in, outermost first, and make it there."""
+        out = self.out
+        if not (rest := self.sides[node] - sides):
+            return assertions.receipt(out, node, *self.wires_of(wires, [value], sides))
+        predicate, side = min(rest, key=lambda pair: len(self.sides.get(pair[0], ())))
+        (selector,) = self.wires_of(wires, [predicate], sides)
+        within = sides | {(predicate, side)}
+        branches = {
+            side: lambda: [self.receipt(wires.new_child(), node, value, within)],
+            int(not side): lambda: [out.constant(0, dtypes.int64)],
+        }
+        return choose(out, selector, branches)[0]
+
     def conditional(self, wires: Wires, merges: Sequence[PlanNode], sides: Sides) -> None:
         """Add the `If` nodes for some merges that have one predicate."""
         out, (predicate, inputs) = self.out, self.choices[merges[0]]
@@ -248,15 +285,17 @@ class _Translator:
         shapes = [x.dims if y.dims is None else None for x, y in zip(starts, values, strict=True)]
         assumed = None
 
-        def given(wanted: Sequence[Value], carried: Sequence[Wire]) -> list[Wire]:
+        def inside(carried: Sequence[Wire]) -> Wires:
             now = map(_settle, map(shaped, carried, shapes), values)
-            inner = ChainMap(dict(zip(values, now, strict=True)), entered)
-            return self.wires_of(inner, wanted, frozenset())
+            return ChainMap(dict(zip(values, now, strict=True)), entered)
+
+        def given(wanted: Sequence[Value], carried: Sequence[Wire]) -> list[Wire]:
+            return self.wires_of(inside(carried), wanted, frozenset())
 
         def step(carried: Sequence[Wire]) -> list[Wire]:
-            following = given([each for _, each in pairs], carried)
+            following = self.wires_of(inner := inside(carried), [x for _, x in pairs], frozenset())
             shapes[:] = map(dims.relax, shapes, [each.dims for each in following])
-            return following
+            return self.checked(inner, frame, following)
 
         while assumed != shapes:
             assumed = list(shapes)

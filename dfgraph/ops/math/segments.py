@@ -243,7 +243,7 @@ class UnsortedSegmentMin(UnsortedSegments):
 
 
 def _register_counted(unsorted: type[UnsortedSegments]) -> None:
-    """The V2 ops promise sorted ids, and are otherwise the unsorted ones."""
+    """The V2 ops promise sorted ids. Only XLA runs them on a CPU, and as the unsorted ones."""
     name = unsorted.signature.type.removeprefix("Unsorted") + "V2"
     op(name, _COUNTED, "output:T")(type(name, (unsorted,), {}))
 

@@ -1,4 +1,4 @@
-"""Ops that pass their inputs on. ONNX cannot fail a run or print, so checks pass too."""
+"""Ops that pass their inputs on. assertions.py adds the checks of values, and ONNX cannot print."""
 
 from __future__ import annotations
 

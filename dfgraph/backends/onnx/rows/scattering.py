@@ -104,8 +104,6 @@ def segments(node: Node, data: Term, ids: Term, count: Term) -> Term:
     start = {"add": 0, "mul": 1, "max": data.dtype.min, "min": data.dtype.max}[how]
     if node.type in ("SegmentMax", "SegmentMin") and data.dtype.is_floating:
         start = math.copysign(math.inf, start)
-    if not node.type.startswith("Unsorted"):  # The ids must rise from 0.
-        ids = unless(ids < ids.shaped((None,)).Pad([1, 0]).cut(0, 0, -1), ids)
     result = _segments(data, ids, count, start, how)
     if how in ("add", "mul"):
         return result
@@ -114,7 +112,8 @@ def segments(node: Node, data: Term, ids: Term, count: Term) -> Term:
 
 @formula("SegmentSum", "SegmentProd", "SegmentMax", "SegmentMin", "SegmentMean")
 def sorted_segments(node: Node, data: Term, ids: Term) -> Term:
-    result = segments(node, data, ids.shaped((None,)), count := _needed(ids))
+    ids = unless(ids < ids.shaped((None,)).Pad([1, 0]).cut(0, 0, -1), ids)  # They rise from 0.
+    result = segments(node, data, ids, count := _needed(ids))
     if node.type in ("SegmentSum", "SegmentProd"):
         return result
     sizes = _segments(data.constant(1).Expand(data.shape()), ids, count, 0, "add")
