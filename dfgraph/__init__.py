@@ -35,6 +35,7 @@ from dfgraph.ops.strings import *
 from dfgraph.ops.summary import *
 
 if _typing.TYPE_CHECKING:
+    from dfgraph.api.data.experimental.optionals import OptionalSpec as OptionalSpec
     from dfgraph.api.namespaces import *
     from dfgraph.formats import load_graph as load_graph
     from dfgraph.formats import load_graph_def as load_graph_def

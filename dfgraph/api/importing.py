@@ -13,8 +13,9 @@ from types import MappingProxyType, ModuleType
 from dfgraph.api.namespaces import MODULES, TOOLS
 from dfgraph.api.unsupported import refuse
 
-# A program that only builds a graph should not wait for the code that reads and writes files.
-_FILES = {
+# A program that only builds a graph should not wait for the code of files and datasets.
+_LAZY = {
+    "OptionalSpec": "dfgraph.api.data.experimental:OptionalStructure",
     **{x: f"dfgraph.formats:{x}" for x in ("load_graph", "load_graph_def", "save_graph")},
     **{x: f"dfgraph.inference:{x}" for x in ("Model", "load")},
 }
@@ -48,8 +49,8 @@ def declare_top_level() -> None:
     # The layers became attributes by being imported, and are no names of `tf`.
     own = [name for name, value in names.items() if not isinstance(value, ModuleType)]
     namespaces = [name for name in MODULES if name not in TOOLS]
-    names["__all__"] = sorted(x for x in (*own, *namespaces, *_FILES) if not x.startswith("_"))
-    declare_namespace("dfgraph", MODULES | _FILES)
+    names["__all__"] = sorted(x for x in (*own, *namespaces, *_LAZY) if not x.startswith("_"))
+    declare_namespace("dfgraph", MODULES | _LAZY)
     # Any later, and Python would load `dfgraph.train.optimizers` again, as a module of its own.
     sys.meta_path.insert(0, _AliasImporter())
 

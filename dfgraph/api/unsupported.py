@@ -40,8 +40,6 @@ _GROUPS = {
         config.experimental.VirtualDeviceConfiguration
         config.experimental.get_virtual_device_configuration
         config.experimental.set_virtual_device_configuration""",
-    "Describe its tensors with tf.TensorSpec.": """IndexedSlicesSpec OptionalSpec TensorArraySpec
-        data.experimental.OptionalStructure data.experimental.TensorArrayStructure""",
     "It serves TensorFlow's own build.": """test.test_src_dir_path
         resource_loader.get_root_dir_with_all_resources""",
     "Use tf.quantization's functions, and tf.nn.relu6 or tf.clip_by_value.": (
@@ -53,13 +51,8 @@ _GROUPS = {
     "Read it in Python, with tf.data.Dataset.from_generator or tf.py_func.": (
         "LMDBReader io.decode_proto io.encode_proto"
     ),
-    "Save the step, and skip that many elements after a restart.": """
-        data.experimental.make_saveable_from_iterator
-        data.experimental.CheckpointInputPipelineHook""",
     "Use tf.profiler.profile, or tf.train.ProfilerHook.": """
-        profiler.advise profiler.AdviceProto profiler.write_op_log
-        data.experimental.StatsAggregator data.experimental.latency_stats
-        data.experimental.bytes_produced_stats""",
+        profiler.advise profiler.AdviceProto profiler.write_op_log""",
     "Pad the sequences, and use tf.lookup and tf.nn.embedding_lookup.": """
         feature_column.sequence_numeric_column
         feature_column.sequence_categorical_column_with_hash_bucket

@@ -24,11 +24,15 @@ def unknown_types(operations: Iterable[Operation]) -> set[str]:
 
 
 def runnable_parts(group: Operation) -> list[Operation]:
-    """Return a saver's or an init op's node, or else the members of it that need no unknown op."""
-    if not unknown_types([group]):
-        return [group]
+    """Return a saver's or an init op's node, or else the members of it that need no unknown op.
+
+    Iterators are left out too: only their program can initialize them, which must come first.
+    """
     members = reachable([group], lambda each: each.control_inputs if each.type == "NoOp" else ())
-    return [each for each in members if each.type != "NoOp" and not unknown_types([each])]
+    parts = [each for each in members if each.type != "DeserializeIterator"]
+    if len(parts) == len(members) and not unknown_types([group]):
+        return [group]
+    return [each for each in parts if each.type != "NoOp" and not unknown_types([each])]
 
 
 def run_what_can(session: Session, group: Operation, feeds: dict[str, bytes]) -> None:
@@ -48,7 +52,7 @@ def restore(session: Session, model: StoredModel) -> None:
     if model.checkpoint and model.meta_graph.HasField("saver_def"):
         saver = model.meta_graph.saver_def
         group = session.graph.as_operation(saver.restore_op_name)
-        if unknown_types([group]):
+        if runnable_parts(group) != [group]:
             run_what_can(
                 session, group, {saver.filename_tensor_name: os.fsencode(model.checkpoint)}
             )

@@ -4,13 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from dfgraph.api.data import functions, structure
 from dfgraph.api.data.functions import ElementFunction
 from dfgraph.api.data.iterator import Iterator
-from dfgraph.api.data.structure import Component, HasElements, SparseSpec, Spec, Structure
+from dfgraph.api.data.structure import (
+    Component,
+    HasElements,
+    SparseSpec,
+    Spec,
+    Structure,
+    VariantSpec,
+)
 from dfgraph.core.default_graph import control_dependencies
 from dfgraph.core.operators import Operand
 from dfgraph.core.shapes import Dimension, TensorShape
@@ -22,7 +30,6 @@ from dfgraph.ops.files import matching_files
 from dfgraph.ops.kit import (
     Dim,
     Dims,
-    DType,
     Tensor,
     TensorLike,
     apply,
@@ -39,7 +46,7 @@ from dfgraph.ops.random.seeds import get_seed
 
 @dataclass
 class Options:
-    """Tuning for TensorFlow's threads. Here elements are always made on demand, and in order."""
+    """Tuning for TensorFlow's threads. Only `experimental_stats` has an effect here."""
 
     experimental_deterministic: bool | None = None
     experimental_optimization: SimpleNamespace = field(default_factory=SimpleNamespace)
@@ -59,14 +66,11 @@ class Options:
         return Options(**merged)
 
 
-class DatasetSpec(Spec):
+class DatasetSpec(VariantSpec):
     """A component that is itself a dataset. Its `dtype` is the form of that one's elements."""
 
     def __init__(self, dtype: Structure, dims: Dims = ()) -> None:
         super().__init__(structure.from_specs(dtype), dims)
-
-    def carrier(self) -> tuple[DType, Dims]:
-        return dtypes.variant, ()
 
     def decode(self, tensor: Tensor) -> Dataset:
         return Dataset(tensor, self.dtype)
@@ -151,7 +155,8 @@ class Dataset(HasElements, Component):
         if not all(isinstance(each, Dataset) for each in parts):
             raise TypeError("Dataset.zip() takes nested tuples and dicts of datasets, not lists.")
         spec = structure.mapped(lambda each: each.element_spec, datasets)
-        return _made("ZipDataset", spec, [each._variant_tensor for each in parts])
+        zipped = _made("ZipDataset", spec, [each._variant_tensor for each in parts])
+        return reduce(Dataset.with_options, [each._options for each in parts], zipped)
 
     @staticmethod
     def list_files(
@@ -209,7 +214,7 @@ class Dataset(HasElements, Component):
     def enumerate(self, start: TensorLike = 0) -> Dataset:
         """Return pairs of a count and an element."""
         counts = Dataset.range(start, dtypes.int64.max)
-        return Dataset.zip((counts, self)).with_options(self._options)
+        return Dataset.zip((counts, self))
 
     def batch(self, batch_size: TensorLike, drop_remainder: TensorLike = False) -> Dataset:
         """Stack each `batch_size` elements. The last batch may be smaller, unless it is dropped."""
@@ -320,17 +325,19 @@ class Dataset(HasElements, Component):
         return dataset
 
     def options(self) -> Options:
-        """Return the options that were last given."""
+        """Return the options that were given to it, or to its sources."""
         return self._options
 
     def with_options(self, options: Options) -> Dataset:
-        """Return the same elements, with these options."""
+        """Return the same elements, with these options added."""
         dataset = Dataset(self._variant_tensor, self.element_spec)
-        dataset._options = options
+        dataset._options = options if self._options == Options() else self._options.merge(options)
         return dataset
 
     def make_one_shot_iterator(self) -> Iterator:
         """Return an iterator with no initializer. No placeholder or variable may feed it."""
+        if getattr(self._options.experimental_stats, "aggregator", None):
+            raise ValueError("A dataset with an aggregator needs make_initializable_iterator().")
         with self._variant_tensor.graph.as_default():
             factory, spec = functions.factory_of(self._variant_tensor), self.element_spec
             handle = apply("OneShotIterator", dataset_factory=factory, **structure.attrs(spec))

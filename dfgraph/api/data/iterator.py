@@ -13,6 +13,22 @@ if TYPE_CHECKING:
     from dfgraph.api.data.dataset import Dataset
 
 
+ITERATORS = "iterators"
+"""The collection of every iterator's handle."""
+
+
+def _with_aggregator(dataset: Dataset) -> Dataset:
+    settings = vars(dataset.options().experimental_stats)
+    if not (aggregator := settings.get("aggregator")):
+        return dataset
+    if settings.get("latency_all_edges"):
+        raise NotImplementedError(
+            "latency_all_edges is not supported. Apply latency_stats instead."
+        )
+    prefixes = (settings.get(name) or "" for name in ("prefix", "counter_prefix"))
+    return dataset.derive("SetStatsAggregatorDataset", aggregator._resource, *prefixes)
+
+
 class Iterator(HasElements):
     """A place in a dataset. Each session has its own."""
 
@@ -22,6 +38,7 @@ class Iterator(HasElements):
         self._initializer: Operation | None = None
         # Made now, so that it can be asked for once the graph is finalized.
         self._string_handle = apply(iterators.IteratorToStringHandle, resource)
+        resource.graph.add_to_collection(ITERATORS, resource)
 
     @staticmethod
     def from_structure(
@@ -63,7 +80,7 @@ class Iterator(HasElements):
                 f"Expected output shapes compatible with {self.output_shapes} "
                 f"but got dataset with output shapes {dataset.output_shapes}."
             )
-        handle = dataset._variant_tensor
+        handle = _with_aggregator(dataset)._variant_tensor
         return apply_op(
             iterators.MakeIterator, handle, self._resource, name=name or "make_initializer"
         )

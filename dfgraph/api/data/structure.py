@@ -5,16 +5,28 @@ Unlike elsewhere, a list is a leaf here: it stands for one tensor.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NoReturn, Self
 
+from dfgraph.api.toplevel.specs import IndexedSlicesSpec, TensorArraySpec
 from dfgraph.core import nest
-from dfgraph.core.composites import SparseTensor, SparseTensorValue
+from dfgraph.core.composites import IndexedSlices, SparseTensor, SparseTensorValue
 from dfgraph.core.shapes import TensorShape, as_dims
 from dfgraph.ops import array, parsing
-from dfgraph.ops.kit import Dim, Dims, DType, Tensor, apply_op, convert_to_tensor, dims, dtypes
+from dfgraph.ops.kit import (
+    Dim,
+    Dims,
+    DType,
+    Tensor,
+    apply,
+    apply_op,
+    convert_to_tensor,
+    dims,
+    dtypes,
+)
 from dfgraph.ops.lists.elements import with_leading
+from dfgraph.ops.lists.tensor_array import TensorArray
 
 Structure = Any
 
@@ -80,8 +92,53 @@ class SparseSpec(Spec):
         return replace(super().unbatched(), batchings=self.batchings - 1)
 
 
+class VariantSpec(Spec):
+    """A component that travels as one variant."""
+
+    def carrier(self) -> tuple[DType, Dims]:
+        return dtypes.variant, ()
+
+    def batched(self, size: Dim) -> NoReturn:
+        raise TypeError(f"{self.value_type.__name__} components cannot be batched.")
+
+    def unbatched(self) -> NoReturn:
+        raise TypeError(f"{self.value_type.__name__} components cannot be sliced or unbatched.")
+
+
+def _unpacked(optional: Tensor, *parts: tuple[DType, Dims]) -> Sequence[Tensor]:
+    types, shapes = zip(*parts, strict=True)
+    return apply_op("OptionalGetValue", optional, output_types=types, output_shapes=shapes).outputs
+
+
+@dataclass(frozen=True)
+class _ArraySpec(VariantSpec):
+    """A `TensorArray` travels stacked. `dims` are those of an element."""
+
+    dynamic_size: bool
+
+    value_type = TensorArray
+
+    def decode(self, tensor: Tensor) -> TensorArray:
+        (rows,) = _unpacked(tensor, (self.dtype, with_leading(None, self.dims)))
+        size = array.shape(rows)[0]
+        empty = TensorArray(self.dtype, size, self.dynamic_size, False, element_shape=self.dims)
+        return empty.unstack(rows)
+
+
+@dataclass(frozen=True)
+class _SlicesSpec(VariantSpec):
+    index_types: tuple[DType, ...]
+    """Those of the indices, and of the dense shape if there is one."""
+
+    value_type = IndexedSlices
+
+    def decode(self, tensor: Tensor) -> IndexedSlices:
+        rows = self.dtype, self.dims and (None, *self.dims[1:])
+        return IndexedSlices(*_unpacked(tensor, rows, *[(x, (None,)) for x in self.index_types]))
+
+
 class Component:
-    """A leaf that is neither dense nor sparse, and says itself how it travels: a dataset."""
+    """A leaf that says itself how it travels: a dataset or an optional."""
 
     def encoded(self) -> tuple[Spec, Tensor]:
         raise NotImplementedError
@@ -145,6 +202,13 @@ def _encode_leaf(leaf: Any, index: int, by_rows: bool) -> tuple[Spec, Tensor]:
         sparse = leaf if isinstance(leaf, SparseTensor) else SparseTensor.from_value(leaf)
         serialize = parsing.serialize_many_sparse if by_rows else parsing.serialize_sparse
         return SparseSpec(sparse.dtype, as_dims(sparse.shape), int(by_rows)), serialize(sparse)
+    if isinstance(leaf, TensorArray):
+        return from_specs(TensorArraySpec.from_value(leaf)), apply(
+            "OptionalFromValue", [leaf.stack()]
+        )
+    if isinstance(leaf, IndexedSlices):
+        parts = apply("OptionalFromValue", leaf.components())
+        return from_specs(IndexedSlicesSpec.from_value(leaf)), parts
     tensor = convert_to_tensor(leaf, name=f"component_{index}")
     return Spec(tensor.dtype.base_dtype, tensor.dims), tensor
 
@@ -179,10 +243,16 @@ def declared(types: Any, shapes: Any = None, classes: Any = None) -> Structure:
 
 
 def from_specs(specs: Structure) -> Structure:
-    """Return the specs that `tf.TensorSpec` and `tf.SparseTensorSpec` objects describe."""
-    return mapped(
-        lambda x: x if isinstance(x, Spec) else declared(x.dtype, x.shape, x.value_type), specs
-    )
+    """Return the specs that `tf.TensorSpec` objects and their kin describe."""
+
+    def inner(x: Any) -> Any:
+        if isinstance(x, TensorArraySpec):
+            return _ArraySpec(x.dtype, as_dims(x.shape), bool(x.dynamic_size))
+        if isinstance(x, IndexedSlicesSpec):
+            return _SlicesSpec(x.dtype, as_dims(x.shape), x.index_types)
+        return x if isinstance(x, Spec) else declared(x.dtype, x.shape, x.value_type)
+
+    return mapped(inner, specs)
 
 
 def relaxed(first: Structure, second: Structure) -> Structure:

@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 
 from dfgraph.api.logging import get_logger
-from dfgraph.api.toplevel.specs import SparseTensorSpec, TensorSpec, TypeSpec
+from dfgraph.api.toplevel.specs import (
+    IndexedSlicesSpec,
+    SparseTensorSpec,
+    TensorArraySpec,
+    TensorSpec,
+    TypeSpec,
+)
 from dfgraph.core import dtypes
 from dfgraph.core.composites import Composite
 from dfgraph.core.dtypes import QUANTIZED as QUANTIZED_DTYPES
@@ -30,7 +36,9 @@ __all__ = [
     "GIT_VERSION",
     "MONOLITHIC_BUILD",
     "QUANTIZED_DTYPES",
+    "IndexedSlicesSpec",
     "SparseTensorSpec",
+    "TensorArraySpec",
     "TensorSpec",
     "TypeSpec",
     "control_flow_v2_enabled",

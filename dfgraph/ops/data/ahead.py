@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from dfgraph.core import errors, forks, tasks
+from dfgraph.ops.data.deferring import replay
 from dfgraph.ops.data.streams import Items, is_stop
 from dfgraph.ops.queues.handles import Poll
 
@@ -171,6 +172,8 @@ class Ahead:
 
     def __next__(self) -> Any:
         makers = self._makers
+        if replay.defers and not (makers.threads or makers.slots):  # Threads would defer nothing.
+            return next(self._results)
         pace = makers.pace
         may_be_made = pace.left_to_threads > 0 or makers.threads or makers.slots
         if may_be_made and (slot := makers.take(self._poll)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import repeat, tee
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from dfgraph.core.callees import with_callees
 from dfgraph.core.library import Call
 from dfgraph.ops.data import streams
 from dfgraph.ops.data.captures import Following, captured_variables
+from dfgraph.ops.data.seeds import Pair, Seeds
 from dfgraph.ops.data.streams import Items, Opener
 from dfgraph.ops.kit import (
     Array,
@@ -22,6 +23,7 @@ from dfgraph.ops.kit import (
     DType,
     Kernel,
     Op,
+    Operation,
     Tensor,
     dtypes,
     no_gradient,
@@ -40,6 +42,14 @@ _READS_OF_STATE = ("ReadVariableOp", "ResourceGather", "ResourceGatherNd", "Iter
 _OpClass = TypeVar("_OpClass", bound=type[Op])
 
 
+class Origin(NamedTuple):
+    """How a dataset was made."""
+
+    node: Operation
+    make: Callable[[Sequence[Any]], Dataset]
+    inputs: Sequence[Any]
+
+
 class Dataset(Variant):
     """A sequence of elements, which can be read any number of times.
 
@@ -49,10 +59,17 @@ class Dataset(Variant):
 
     is_timely = False
     """Whether the elements depend on when they are made, so that none may be made early."""
+    is_random = False
+    """Whether it has seeds, or is made from a dataset that has."""
+    origin: Origin | None = None
+    is_copy = False
 
-    def __init__(self, start: Opener, columns: Sequence[Array] = ()) -> None:
+    def __init__(
+        self, start: Opener, columns: Sequence[Array] = (), seeds: Seeds | None = None
+    ) -> None:
         self.start = start
         self.columns = columns
+        self.seeds = seeds
 
     def elements(self) -> Iterator[Element]:
         if not self.columns:
@@ -61,6 +78,26 @@ class Dataset(Variant):
         keys = tee(zip(self.start(), repeat(...)), len(self.columns))
         pairs = zip(self.columns, keys, strict=True)
         return zip(*[map(column.__getitem__, each) for column, each in pairs], strict=True)
+
+    def sources(self) -> list[Dataset]:
+        return [x for x in (self.origin.inputs if self.origin else ()) if isinstance(x, Dataset)]
+
+    def for_one_reader(self, pair_for: Callable[[Seeds], Pair] = lambda x: x.pair) -> Dataset:
+        """Return a copy whose branches share their seeds, but no state.
+
+        As in TensorFlow 1.15, all that read one shuffled dataset then get the same order.
+        """
+        if self.origin is None or self.is_copy:
+            return self
+        inputs = list(self.origin.inputs)
+        for place, each in enumerate(inputs):
+            if isinstance(each, Dataset):
+                inputs[place] = each.for_one_reader(pair_for)
+        copy = self.origin.make(inputs)
+        copy.is_copy = True
+        if self.seeds and copy.seeds:
+            copy.seeds.pair = pair_for(self.seeds)
+        return copy
 
     def reordered(self, change: Callable[[Items], Items]) -> Dataset:
         """Return a dataset whose passes drop or move the items of this one's."""
@@ -127,14 +164,21 @@ class MakesDataset(Op):
         transforms = self.signature.inputs[0].dtype is dtypes.variant
         is_timely, following = calls_timely_ops(context), Following(context)
 
-        def make(*inputs: Any) -> Dataset:
-            if transforms:
-                as_dataset(inputs[0])
-            dataset = self.make(following, *map(kept, following.followed(inputs)))
-            dataset.is_timely = is_timely or has_timely(inputs)
+        def make(inputs: Sequence[Any]) -> Dataset:
+            source = as_dataset(inputs[0]) if transforms else None
+            if (dataset := self.make(following, *inputs)) is not source:
+                dataset.origin = Origin(context.node, again, inputs)
+                dataset.is_timely = is_timely or has_timely(inputs)
+                dataset.is_random = bool(dataset.seeds) or any(
+                    each.is_random for each in dataset.sources()
+                )
             return dataset
 
-        return make
+        def again(inputs: Sequence[Any]) -> Dataset:
+            context.check_running()  # Branches that join again and again have very many copies.
+            return make(inputs)
+
+        return lambda *inputs: make(list(map(kept, following.followed(inputs))))
 
 
 class Typed(MakesDataset):

@@ -9,6 +9,7 @@ import numpy as np
 
 from dfgraph.ops.data import streams
 from dfgraph.ops.data.base import INPUT, Dataset, MakesDataset, Typed, dataset_op, positive
+from dfgraph.ops.data.deferring import deferrable
 from dfgraph.ops.kit import Array, Context, Dims, dims
 from dfgraph.ops.lists.elements import index_list
 from dfgraph.ops.queues import rows
@@ -30,7 +31,7 @@ def batched(source: Dataset, batch_size: Array, drop_remainder: bool) -> Dataset
 
     def start() -> Iterator[Element]:
         chunks = streams.chunked(source.start(), size, drop_remainder)
-        return map(gather if source.columns else rows.batched, chunks)
+        return map(deferrable(gather if source.columns else rows.batched), chunks)
 
     return Dataset(start)
 
@@ -63,6 +64,7 @@ class _PaddedBatch(MakesDataset):
         for fill in fills:
             dims.with_rank(fill.shape, 0, "a padding value")
 
+        @deferrable
         def pad(batch: list[Element]) -> Element:
             parts = zip(zip(*batch, strict=True), shapes, fills, strict=True)
             return [rows.padded(*each) for each in parts]

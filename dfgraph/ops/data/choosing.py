@@ -8,6 +8,7 @@ import numpy as np
 
 from dfgraph.ops.data import streams
 from dfgraph.ops.data.base import INPUT, Dataset, Typed, as_dataset, dataset_op
+from dfgraph.ops.data.seeds import Seeds
 from dfgraph.ops.data.streams import Items
 from dfgraph.ops.kit import Array, Context, since_v2
 from dfgraph.ops.lists.elements import scalar_index
@@ -20,13 +21,13 @@ class _Random(Typed):
     stateful = True
 
     def make(self, context: Context, *given: Array) -> Dataset:
-        seeds = [scalar_index(each, "a seed") for each in given]
+        seeds = Seeds(*given)
 
         def start() -> Items:
-            numbers = zip(map(np.int64, random_words(*seeds)))
-            return streams.polled_by_clock(numbers, context.check_running)
+            words = seeds.words() if seeds.are_given else random_words(*seeds.next_pair())
+            return streams.polled_by_clock(zip(map(np.int64, words)), context.check_running)
 
-        return Dataset(start)
+        return Dataset(start, seeds=seeds)
 
 
 @dataset_op(UniqueDataset=INPUT)

@@ -8,9 +8,9 @@ from itertools import islice
 from typing import Any
 from weakref import WeakValueDictionary
 
-from dfgraph.core import forks, signals
+from dfgraph.core import forks
 from dfgraph.ops.data.base import as_dataset
-from dfgraph.ops.data.streams import Items
+from dfgraph.ops.data.positions import Pass, Position
 from dfgraph.ops.kit import (
     Array,
     Contents,
@@ -22,10 +22,19 @@ from dfgraph.ops.kit import (
     Tensor,
     errors,
     op,
+    since_v2,
 )
 from dfgraph.ops.lists.elements import checked, declared_shapes
-from dfgraph.ops.lists.variants import Optional
-from dfgraph.ops.queues.handles import MakesResource, Poll, Resource, UsesResource, acquire, expect
+from dfgraph.ops.lists.variants import Encoded, Optional
+from dfgraph.ops.queues.handles import (
+    MakesResource,
+    Poll,
+    Resource,
+    UsesResource,
+    acquire,
+    expect,
+    holding,
+)
 from dfgraph.ops.queues.rows import Element
 from dfgraph.ops.strings.elementwise import scalar_item
 
@@ -39,29 +48,36 @@ class Iterator(Resource):
         self.types = types
         self.token = uuid.uuid4().hex.encode()
         self._factory = factory
-        self._elements: Items | None = None
-        self._ready: list[Element | None] = []
+        self._pass: Pass | None = None
         self._lock = forks.lock()
 
     def restart(self, dataset: Any) -> None:
-        self._elements, self._ready = as_dataset(dataset).elements(), []
+        self._pass = Pass(as_dataset(dataset))
+
+    def _current(self) -> Pass:
+        if self._pass is None and self._factory:
+            self.restart(*self._factory())
+        if self._pass is None:
+            raise errors.FailedPreconditionError.of(
+                "The iterator has not been initialized. Run its initializer first."
+            )
+        return self._pass
 
     def advance(self, poll: Poll) -> Element | None:
         """Return the next element, or None at the end."""
         acquire(self._lock, poll)  # `holding` would add a tenth to the run of a small batch.
         try:
-            if self._elements is None and self._factory:
-                self.restart(*self._factory())
-            elements, ready = self._elements, self._ready
-            if elements is None:
-                raise errors.FailedPreconditionError.of(
-                    "The iterator has not been initialized. Run its initializer first."
-                )
-            if not ready:  # An element stays there if the handler of a held signal raises.
-                signals.sheltered(lambda: ready.append(next(elements, None)))
-            return ready.pop()
+            return (self._pass or self._current()).advance(poll)
         finally:
             self._lock.release()
+
+    def position(self, poll: Poll) -> Position:
+        with holding(self._lock, poll):
+            return self._current().position()
+
+    def move_to(self, position: Position, poll: Poll) -> None:
+        with holding(self._lock, poll):
+            self._pass = Pass(self._current().dataset, position)
 
 
 @op("Iterator", outputs="handle:resource")
@@ -163,12 +179,40 @@ class IteratorGetNextAsOptional(GivesElement):
 class DatasetToSingleElement(GivesElement):
     def kernel(self) -> Kernel:
         def only(dataset: Any) -> Element:
-            found = list(islice(as_dataset(dataset).elements(), 2))
+            found = list(islice(as_dataset(dataset).for_one_reader().elements(), 2))
             if len(found) != 1:
                 raise ValueError(f"the dataset has {'several elements' if found else 'no element'}")
             return self.checked(found[0])
 
         return only
+
+
+@op("SerializeIterator", inputs="resource_handle:resource", outputs="serialized:variant")
+class SerializeIterator(UsesResource):
+    external_state_policy: int = since_v2(0)  # Whatever it says, such state is refused.
+
+    def infer_shape(self, handle: Tensor) -> Dims:
+        return ()
+
+    def bind(self, context: Context) -> Kernel:
+        poll = context.check_running
+        return lambda handle: Encoded(expect(Iterator, handle).position(poll).encode())
+
+
+@op("DeserializeIterator", inputs="resource_handle:resource serialized:variant")
+class DeserializeIterator(UsesResource):
+    def bind(self, context: Context) -> Kernel:
+        def restore(handle: Any, state: Any) -> None:
+            if not isinstance(state, Encoded):
+                raise ValueError("the input is not the state of an iterator")
+            if state.data is None:
+                raise NotImplementedError(
+                    "TensorFlow saved this iterator, and only it can read that state. "
+                    "To restore all else, use tf.train.Saver(tf.global_variables())"
+                )
+            expect(Iterator, handle).move_to(Position.decode(state.data), context.check_running)
+
+        return restore
 
 
 def _by_token(context: Context) -> WeakValueDictionary[bytes, Iterator]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import starmap, takewhile
 from typing import Any
 
@@ -25,7 +25,9 @@ from dfgraph.ops.data.base import (
     positive,
 )
 from dfgraph.ops.data.batches import batched, listed
+from dfgraph.ops.data.deferring import deferrable
 from dfgraph.ops.data.iterators import GivesElement
+from dfgraph.ops.data.seeds import Seeds
 from dfgraph.ops.data.streams import Items
 from dfgraph.ops.kit import Array, Context, DType, Function, Kernel, dtypes, errors, op
 from dfgraph.ops.queues.rows import Element
@@ -49,8 +51,14 @@ def _input(context: Context, source: Dataset) -> Iterator[Element]:
     return streams.polled_by_clock(source.elements(), context.check_running)
 
 
-def _opened(results: Sequence[Any]) -> Iterator[Element]:
-    return as_dataset(results[0] if len(results) == 1 else results).elements()
+def _opened(seeds: Seeds, results: Sequence[Any]) -> Iterator[Element]:
+    """Start the dataset that a function gave. The seeds that it lacks come from the caller's."""
+    dataset = as_dataset(results[0] if len(results) == 1 else results)
+    if dataset.is_random:
+        dataset = dataset.for_one_reader(
+            cache(lambda own: own.pair if own.are_given else seeds.next_pair())
+        )
+    return dataset.elements()
 
 
 def _read_ahead(parts: Iterator[Items], context: Context, calls: int, depth: int) -> Items:
@@ -106,7 +114,8 @@ class _OneForOne(_Applies):
 )
 class _Map(_OneForOne):
     def make(self, context: Context, source: Dataset, *inputs: Any) -> Dataset:
-        f, calls = self.function(context, inputs), self.parallel_calls(context, source, inputs)
+        f = deferrable(self.function(context, inputs))
+        calls = self.parallel_calls(context, source, inputs)
         if calls == 1:
             return Dataset(lambda: map(f, _input(context, source)))
         pace, poll = context.state(Pace), context.check_running
@@ -123,19 +132,18 @@ class _MapAndBatch(_Map):
 @dataset_op(FlatMapDataset=_CALLING)
 class _FlatMap(_Applies):
     def make(self, context: Context, source: Dataset, *inputs: Any) -> Dataset:
-        f = self.function(context, inputs)
-
+        f, seeds = self.function(context, inputs), Seeds()
         settings = inputs[len(self.Targuments) :]
         calls = self.parallel_calls(context, source, inputs)
 
         def start() -> Iterator[Element]:
-            parts: Iterator[Items] = map(_opened, map(f, _input(context, source)))
+            parts: Iterator[Items] = map(partial(_opened, seeds), map(f, _input(context, source)))
             if calls > 1:
                 block = positive(settings[1], "block_length")
                 parts = _read_ahead(parts, context, calls, block)
             return self.join(context, parts, settings)
 
-        return Dataset(start)
+        return Dataset(start, seeds=seeds)
 
     def join(self, context: Context, parts: Iterator[Items], settings: Sequence[Array]) -> Items:
         return streams.flattened(parts)
@@ -217,6 +225,7 @@ class _GroupByWindow(Typed):
         key_func, reduce_func, size_func = map(context.function, functions)
         first = len(self.Tkey_func_other_arguments)
         second = first + len(self.Treduce_func_other_arguments)
+        seeds = Seeds()
 
         def key_of(element: Element) -> int:
             return int(_only(key_func(*element, *captured[:first]), dtypes.int64))
@@ -226,13 +235,14 @@ class _GroupByWindow(Typed):
             return positive(size, "the window size")
 
         def reduce(key: int, group: Sequence[Element]) -> Iterator[Element]:
-            return _opened(reduce_func(np.int64(key), listed(group), *captured[first:second]))
+            results = reduce_func(np.int64(key), listed(group), *captured[first:second])
+            return _opened(seeds, results)
 
         def start() -> Iterator[Element]:
             groups = streams.grouped(_input(context, source), key_of, size_of)
             return streams.flattened(starmap(reduce, groups))
 
-        return Dataset(start)
+        return Dataset(start, seeds=seeds)
 
 
 @op("ReduceDataset", inputs=_WITH_STATE, outputs="components:output_types...")
@@ -245,7 +255,7 @@ class ReduceDataset(GivesElement):
 
         def reduce(source: Any, *inputs: Any) -> Element:
             state: Element = inputs[:count]
-            for element in _input(context, as_dataset(source)):
+            for element in _input(context, as_dataset(source).for_one_reader()):
                 state = f(*state, *element, *inputs[count:])
             return self.checked(state)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -18,6 +19,8 @@ from dfgraph.ops.data.base import (
     parallelism,
     positive,
 )
+from dfgraph.ops.data.deferring import deferrable
+from dfgraph.ops.data.seeds import Seeds
 from dfgraph.ops.data.streams import Items
 from dfgraph.ops.kit import Array, Context, Dims, Kernel, dtypes, errors, op, since_v2
 from dfgraph.ops.lists.elements import scalar_index
@@ -127,7 +130,7 @@ class _Zip(Typed):
 
         def start() -> Items:
             rows = streams.zipped(list(map(Dataset.elements, parts)))
-            return map(list, map(chain.from_iterable, rows))
+            return map(deferrable(lambda row: list(chain.from_iterable(row))), rows)
 
         return Dataset(start)
 
@@ -153,9 +156,8 @@ class _IgnoreErrors(Typed):
 class _Reshuffled(Dataset):
     """Each pass draws its own seeds from the stream of the op's."""
 
-    def __init__(self, source: Dataset, size: int, seeds: tuple[int, int]) -> None:
-        draws = random_words(*seeds)
-        super().__init__(lambda: self._pass(random_words(next(draws), next(draws))), source.columns)
+    def __init__(self, source: Dataset, size: int, seeds: Seeds) -> None:
+        super().__init__(lambda: self._pass(random_words(*seeds.next_pair())), source.columns)
         self._source, self._size, self._seeds = source, size, seeds
 
     def _pass(self, words: Items) -> Items:
@@ -163,8 +165,8 @@ class _Reshuffled(Dataset):
 
     def repeated(self, count: int, poll: Poll) -> Dataset:
         """TensorFlow 1.15 fuses this with the shuffle, and all passes share the op's own stream."""
-        words = random_words(*self._seeds)
-        return Dataset(lambda: self._pass(words), self.columns).repeated(count, poll)
+        words = cache(self._seeds.words)
+        return Dataset(lambda: self._pass(words()), self.columns).repeated(count, poll)
 
 
 @dataset_op(ShuffleDataset=_SEEDED, ShuffleDatasetV3=f"{_SEEDED} seed_generator:resource")
@@ -172,16 +174,14 @@ class _Shuffle(Typed):
     reshuffle_each_iteration: bool = since_v2(True)
 
     def make(self, context: Context, source: Dataset, buffer_size: Array, *rest: Any) -> Dataset:
-        size = positive(buffer_size, "buffer_size")
-        seeds = scalar_index(rest[0], "seed"), scalar_index(rest[1], "seed2")
-        if self.reshuffle_each_iteration:
-            shuffled = _Reshuffled(source, size, seeds)
-            is_from_tf2 = self.input_dtypes[-1] is dtypes.resource  # It repeats as any other does.
-            return Dataset(shuffled.start, shuffled.columns) if is_from_tf2 else shuffled
-        if seeds == (0, 0):  # The passes must still agree with each other.
-            entropy = random_words(*seeds)
-            seeds = next(entropy), next(entropy)
-        return source.reordered(lambda items: streams.shuffled(items, size, random_words(*seeds)))
+        size, seeds = positive(buffer_size, "buffer_size"), Seeds(*rest[:2])
+        shuffled: Dataset = _Reshuffled(source, size, seeds)
+        if not self.reshuffle_each_iteration:
+            shuffled = source.reordered(lambda items: streams.shuffled(items, size, seeds.words()))
+        elif self.input_dtypes[-1] is dtypes.resource:  # TensorFlow 2's repeats as any other does.
+            shuffled = Dataset(shuffled.start, shuffled.columns)
+        shuffled.seeds = seeds
+        return shuffled
 
 
 @dataset_op(
@@ -191,7 +191,9 @@ class _Shuffle(Typed):
 class _ShuffleAndRepeat(_Shuffle):
     def make(self, context: Context, source: Dataset, buffer_size: Array, *rest: Any) -> Dataset:
         shuffled = super().make(context, source, buffer_size, *rest)
-        return shuffled.repeated(scalar_index(rest[2]), context.check_running)
+        repeated = shuffled.repeated(scalar_index(rest[2]), context.check_running)
+        repeated.seeds = shuffled.seeds
+        return repeated
 
 
 @op("DummySeedGenerator", outputs="handle:resource")

@@ -61,7 +61,8 @@ class DatasetToTFRecord(Op):
     def bind(self, context: Context) -> Kernel:
         def write(source: Any, filename: Array, packing: Array) -> None:
             context.check_file(path := scalar_item(filename, "filename"), writing=True)
-            elements = streams.polled_by_clock(as_dataset(source).elements(), context.check_running)
+            dataset = as_dataset(source).for_one_reader()
+            elements = streams.polled_by_clock(dataset.elements(), context.check_running)
             with TFRecordWriter(path, compression_of(packing)) as writer:
                 for (record,) in elements:
                     writer.write(scalar_item(np.asarray(record), "a record"))

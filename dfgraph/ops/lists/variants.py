@@ -1,4 +1,4 @@
-"""What a variant tensor carries in a run: a list or an optional. Neither ever appears to change."""
+"""What a variant tensor carries in a run: a list, an optional or saved state. None ever changes."""
 
 from __future__ import annotations
 
@@ -43,6 +43,15 @@ def _sum(a: Any, b: Any) -> Any:
         return b if a is None else a
     dims.merge(a.shape, b.shape)
     return a + b
+
+
+class Encoded(Variant):
+    """State as a checkpoint holds it. What TensorFlow wrote has no `data`, for it is not read."""
+
+    __slots__ = ("data",)
+
+    def __init__(self, data: bytes | None) -> None:
+        self.data = data
 
 
 class Optional(Variant):

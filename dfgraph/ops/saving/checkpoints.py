@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,10 +20,12 @@ from dfgraph.ops.kit import (
     Tensor,
     constant_value,
     dims,
+    dtypes,
     no_gradient,
     op,
     since_v2,
 )
+from dfgraph.ops.lists.variants import Encoded
 from dfgraph.ops.saving.reading import CheckpointReader, checkpoint_errors
 from dfgraph_proto import storage
 from dfgraph_proto.paths import path_text
@@ -42,13 +45,28 @@ def _path(value: Any) -> str:
     return path_text(np.asarray(value, object).item())
 
 
+def _stored(dtype: DType, value: Any) -> tuple[int, Array]:
+    """An iterator's state is saved as a string, so that any reader of checkpoints can show it."""
+    if isinstance(value, Encoded) and value.data is not None:
+        dtype, value = dtypes.string, value.data
+    return dtype.as_datatype_enum, np.asarray(value, dtype.numpy)
+
+
+def _restored(reader: CheckpointReader, name: str, slice_spec: str, dtype: DType) -> Any:
+    if dtype is not dtypes.variant:
+        return reader.read(name, slice_spec, dtype)
+    if reader.get_variable_to_dtype_map().get(name) is dtype:
+        return Encoded(None)
+    return Encoded(reader.read(name, slice_spec, dtypes.string).item())
+
+
 def _to_save(names: Any, specs: Any, types: Sequence[DType], values: Sequence[Any]) -> list[Saved]:
     from dfgraph_proto.checkpoints import Saved, Slice
 
     count = len(values)
     parts = map(Slice.parse, _texts(specs, count, "slices"))
     return [
-        Saved(name, dtype.as_datatype_enum, np.asarray(value, dtype.numpy), part)
+        Saved(name, *_stored(dtype, value), part)
         for name, dtype, value, part in zip(
             _texts(names, count, "names"), types, values, parts, strict=True
         )
@@ -121,7 +139,7 @@ class RestoreV2(CheckpointOp):
         types = self.output_dtypes
 
         def restore(prefix: Array, names: Array, specs: Array) -> list[Array]:
-            read = CheckpointReader(_path(prefix), context.check_file).read
+            read = partial(_restored, CheckpointReader(_path(prefix), context.check_file))
             wanted = _texts(names, len(types), "names"), _texts(specs, len(types), "slices")
             return list(map(read, *wanted, types))
 

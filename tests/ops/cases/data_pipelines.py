@@ -262,5 +262,11 @@ TESTED_IN = dict.fromkeys(
     ],
     "api/test_data.py",
 ) | dict.fromkeys(
-    ["CSVDataset", "DatasetToTFRecord", "RandomDataset"], "api/answers/test_answers.py"
+    [
+        *("CSVDataset", "DatasetToTFRecord", "RandomDataset"),
+        *("SerializeIterator", "DeserializeIterator"),
+        *("StatsAggregatorHandle", "StatsAggregatorSummary", "SetStatsAggregatorDataset"),
+        *("LatencyStatsDataset", "BytesProducedStatsDataset"),
+    ],
+    "api/answers/test_answers.py",
 )

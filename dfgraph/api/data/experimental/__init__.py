@@ -21,12 +21,22 @@ from dfgraph.api.data.experimental.counting import (
 )
 from dfgraph.api.data.experimental.databases import SqlDataset
 from dfgraph.api.data.experimental.optionals import Optional, get_next_as_optional
+from dfgraph.api.data.experimental.optionals import OptionalSpec as OptionalStructure
 from dfgraph.api.data.experimental.reading import (
     CsvDataset,
     TFRecordWriter,
     make_batched_features_dataset,
     make_csv_dataset,
     parse_example_dataset,
+)
+from dfgraph.api.data.experimental.saving import (
+    CheckpointInputPipelineHook,
+    make_saveable_from_iterator,
+)
+from dfgraph.api.data.experimental.statistics import (
+    StatsAggregator,
+    bytes_produced_stats,
+    latency_stats,
 )
 from dfgraph.api.data.experimental.transformations import (
     Counter,
@@ -49,7 +59,7 @@ from dfgraph.api.data.experimental.transformations import (
 )
 from dfgraph.api.data.structure import HasElements, from_specs
 from dfgraph.api.importing import declare_namespace
-from dfgraph.api.toplevel.specs import SparseTensorSpec, TensorSpec
+from dfgraph.api.toplevel.specs import SparseTensorSpec, TensorArraySpec, TensorSpec
 from dfgraph.api.toplevel.specs import TypeSpec as Structure
 from dfgraph.ops.data.base import AUTOTUNE
 from dfgraph.ops.kit import DTypeLike, ShapeLike, Tensor
@@ -58,6 +68,7 @@ __all__ = [
     "AUTOTUNE",
     "INFINITE_CARDINALITY",
     "UNKNOWN_CARDINALITY",
+    "CheckpointInputPipelineHook",
     "Counter",
     "CsvDataset",
     "DatasetStructure",
@@ -65,16 +76,20 @@ __all__ = [
     "MapVectorizationOptions",
     "OptimizationOptions",
     "Optional",
+    "OptionalStructure",
     "RandomDataset",
     "Reducer",
     "SparseTensorStructure",
     "SqlDataset",
+    "StatsAggregator",
     "StatsOptions",
     "Structure",
     "TFRecordWriter",
+    "TensorArrayStructure",
     "TensorStructure",
     "ThreadingOptions",
     "bucket_by_sequence_length",
+    "bytes_produced_stats",
     "cardinality",
     "choose_from_datasets",
     "copy_to_device",
@@ -87,8 +102,10 @@ __all__ = [
     "group_by_reducer",
     "group_by_window",
     "ignore_errors",
+    "latency_stats",
     "make_batched_features_dataset",
     "make_csv_dataset",
+    "make_saveable_from_iterator",
     "map_and_batch",
     "map_and_batch_with_legacy_function",
     "parallel_interleave",
@@ -104,7 +121,7 @@ __all__ = [
     "unique",
 ]
 
-# They tune nothing here.
+# Of all their settings, only the aggregator and its prefix have an effect here.
 DistributeOptions = MapVectorizationOptions = SimpleNamespace
 OptimizationOptions = StatsOptions = ThreadingOptions = SimpleNamespace
 
@@ -117,6 +134,12 @@ def TensorStructure(dtype: DTypeLike, shape: ShapeLike) -> TensorSpec:
 
 def SparseTensorStructure(dtype: DTypeLike, shape: ShapeLike) -> SparseTensorSpec:
     return SparseTensorSpec(shape, dtype)
+
+
+def TensorArrayStructure(
+    dtype: DTypeLike, element_shape: ShapeLike, dynamic_size: bool, infer_shape: bool
+) -> TensorArraySpec:
+    return TensorArraySpec(element_shape, dtype, dynamic_size, infer_shape)
 
 
 def get_structure(dataset_or_iterator: HasElements) -> Any:

@@ -12,7 +12,7 @@ from dfgraph.ops.kit import Tensor, TensorLike
 INFINITE_CARDINALITY = -1
 UNKNOWN_CARDINALITY = -2
 
-_SAME_COUNT = "Cache Map ParallelMap Prefetch Scan Shuffle"
+_SAME_COUNT = "BytesProducedStats Cache LatencyStats Map ParallelMap Prefetch Scan Shuffle"
 
 
 def cardinality(dataset: Dataset) -> Tensor:
