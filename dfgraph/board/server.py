@@ -34,7 +34,7 @@ _SHOW_EVERYTHING = (
 )
 _PROGRAM = Path(__file__).with_name("program.py")
 # The compiled loader would serve the logs to every user, on a port of its own.
-_PRIVATE = ("--private", "--load_fast=false") if sys.platform == "linux" else ()
+_PRIVATE = ("--private", "--load_fast=false")
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,26 @@ def test_another_user_is_refused_unless_an_address_is_named(model, host, status)
         assert await_json(running.url, "data/runs") == ["."]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists who owns a connection")
+@pytest.mark.parametrize("is_another_user", [False, True])
+def test_outside_linux_a_client_is_known_by_its_process(is_another_user):
+    from dfgraph.board.program import is_own_process
+
+    if is_another_user and (sys.platform == "win32" or os.geteuid()):
+        pytest.skip("needs to act as another user")
+    code = f"""import os, socket, sys
+client = socket.socket()
+if {is_another_user}: os.setuid(65534)
+client.connect(("127.0.0.1", int(sys.argv[1])))
+sys.stdin.read()"""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        here = server.getsockname()
+        with subprocess.Popen([sys.executable, "-c", code, str(here[1])], stdin=subprocess.PIPE):
+            connection, client = server.accept()
+            with connection:
+                assert is_own_process(client, here) != is_another_user
+                assert not is_own_process(("127.0.0.2", client[1]), here)
+
+
 def test_no_loader_opens_a_second_port_by_default(model):
     with board.view("model.pb", 0) as running:
         provider = json.loads(get(running.url, "data/environment"))["debug"]["data_provider"]
