@@ -44,8 +44,8 @@ from dfgraph_proto.files import (
     remove_leftovers,
     replacing,
 )
-from dfgraph_proto.locks import taking_turns
 from dfgraph_proto.paths import allow_urls
+from dfgraph_proto.turns import taking_turns
 
 _HOUR = 3600
 _RESTORE_ATTEMPTS = 10
@@ -146,7 +146,7 @@ class Saver:
         """Write a checkpoint, and return its prefix: `save_path`, plus `-step` if one is given.
 
         If the save is cut short, the checkpoint before it stays whole and current. Saves to one
-        folder take turns, among threads and processes.
+        folder take turns, among threads, processes and machines.
         """
         if not self._is_built:
             raise RuntimeError("`build()` must be called before `save()` if defer_build is set.")

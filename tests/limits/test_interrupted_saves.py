@@ -75,7 +75,7 @@ def test_a_killed_save_leaves_a_whole_checkpoint(changes, value, sharded):
     assert tf.train.load_variable("run/m", "v")[0] == value
 
 
-@pytest.mark.skipif(os.name == "nt", reason="only threads take turns on Windows")
+@pytest.mark.skipif(os.name == "nt", reason="Windows renames a file only after its claim ends")
 def test_a_save_waits_for_a_live_one_and_leaves_its_files_alone():
     with stopped_at(2) as process, ThreadPoolExecutor(1) as pool:
         before = set(os.listdir("run"))

@@ -123,10 +123,9 @@ def test_records_and_file_ops(store, session):
     assert session.run(iterator.get_next()) == b"hello"
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such locks")
 def test_the_processes_of_one_machine_take_turns_in_a_store(tmp_path):
     code = """import os, sys, time
-from dfgraph_proto.locks import taking_turns
+from dfgraph_proto.turns import taking_turns
 for _ in range(100):
     with taking_turns("save", "memory://bucket/model", print):
         os.mkdir(sys.argv[1]); time.sleep(0.005); os.rmdir(sys.argv[1])"""

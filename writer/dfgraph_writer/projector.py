@@ -6,16 +6,15 @@ import io
 import itertools
 import re
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dfgraph_proto.files import make_parent, write_whole
-from dfgraph_proto.locks import claimed_here
-from dfgraph_proto.paths import as_remote
 from dfgraph_proto.storage import rmtree
+from dfgraph_proto.turns import taking_turns
 from dfgraph_writer import images
 from dfgraph_writer.event_file import append_whole
 from dfgraph_writer.paths import safe_path
@@ -66,8 +65,8 @@ def write_embedding(logdir: Path, tag: str, step: int, embedding: Embedding) -> 
         for name, content in files.items():
             write_whole(logdir / folder / name, content)
         listing = logdir / CONFIG_NAME
-        # A store appends by rewriting the file.
-        with claimed_here(str(listing)) if as_remote(listing) else nullcontext():
+        # A store appends by rewriting the file, and a network drive at the end that it last saw.
+        with taking_turns("embedding", str(listing)):
             append_whole(listing, b"\n" + text_format.MessageToBytes(config))
     except OSError:
         with suppress(OSError):

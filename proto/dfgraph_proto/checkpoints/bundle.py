@@ -27,10 +27,10 @@ from dfgraph_proto.checkpoints.slices import Slice
 from dfgraph_proto.checkpoints.table import CorruptCheckpointError, FileInMemory, Table, write_table
 from dfgraph_proto.files import HeldFile, copy_whole, make_parent, move_whole, names_in, replacing
 from dfgraph_proto.limits import limits
-from dfgraph_proto.locks import taking_turns
 from dfgraph_proto.paths import as_path, as_remote, path_text
 from dfgraph_proto.records import masked_crc32c
 from dfgraph_proto.tensors import Array, encode_shape, encode_varint, numpy_dtype, unpack_strings
+from dfgraph_proto.turns import taking_turns
 
 _VERSION = 1
 _MOST_SHARDS = 99_999
