@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 import operator
-import zlib
 from collections.abc import Callable
 from functools import partial
 from numbers import Real
@@ -100,7 +100,9 @@ class DropoutWrapper(TransparentWrapper):
             self._draw_noise(sizes, dtype)
 
     def _seed_for(self, part: str, index: int) -> int | None:
-        return None if self._seed is None else zlib.crc32(f"{self._seed} {part} {index}".encode())
+        """Return TensorFlow's seed for one tensor, so that the masks are the same."""
+        digest = hashlib.md5(f"{self._seed}{part}_{index}".encode(), usedforsecurity=False)
+        return None if self._seed is None else int.from_bytes(digest.digest()[:4]) % (1 << 31)
 
     def _draw_noise(self, sizes: dict[str, Any], dtype: DTypeLike) -> None:
         for part in self._keep:
