@@ -29,4 +29,6 @@ def print_model_analysis(
     tfprof_options: Any = None,
 ) -> Any:
     """`tf.profiler.profile`, with other names for its arguments."""
+    if path := (tfprof_options or {}).get("dump_to_file"):  # The spelling of release 1.0.
+        tfprof_options = ProfileOptionBuilder(tfprof_options).with_file_output(path).build()
     return profile(graph, run_meta, op_log, tfprof_cmd, tfprof_options)

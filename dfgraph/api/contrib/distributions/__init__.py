@@ -3,6 +3,7 @@
 from dfgraph.api.contrib.distributions.combined import Independent, Mixture, MixtureSameFamily
 from dfgraph.api.contrib.distributions.multivariate import (
     MultivariateNormalDiag,
+    MultivariateNormalDiagPlusLowRank,
     MultivariateNormalFullCovariance,
     MultivariateNormalTriL,
 )
@@ -25,6 +26,7 @@ __all__ = [
     "Mixture",
     "MixtureSameFamily",
     "MultivariateNormalDiag",
+    "MultivariateNormalDiagPlusLowRank",
     "MultivariateNormalFullCovariance",
     "MultivariateNormalTriL",
     "OneHotCategorical",

@@ -10,7 +10,7 @@ from dfgraph.core.tensor import Tensor, TensorLike
 
 
 class _Gaussian(Reparameterized):
-    """Standard normal draws, times a triangular matrix with this `diagonal`, plus `loc`."""
+    """Standard normal draws, times a matrix, by default triangular, plus `loc`."""
 
     _event_rank = 1
 
@@ -28,10 +28,12 @@ class _Gaussian(Reparameterized):
     def _scaled(self, x: Tensor) -> Tensor:
         return tf.reduce_sum(self._matrix() * x[..., None, :], -1)
 
-    def _unscaled(self, x: Tensor) -> Tensor:
+    def _inverse(self) -> Tensor:
         identity = tf.matrix_diag(tf.ones_like(self._diagonal))
-        inverse = tf.matrix_triangular_solve(self._matrix(), identity)
-        return tf.reduce_sum(inverse * x[..., None, :], -1)
+        return tf.matrix_triangular_solve(self._matrix(), identity)
+
+    def _unscaled(self, x: Tensor) -> Tensor:
+        return tf.reduce_sum(self._inverse() * x[..., None, :], -1)
 
     def _log_determinant(self) -> Tensor:
         return tf.reduce_sum(tf.log(tf.abs(self._diagonal)), -1)
@@ -97,6 +99,38 @@ class MultivariateNormalDiag(_Gaussian):
 
     def _variance(self) -> Tensor:
         return tf.square(self._diagonal)
+
+
+class MultivariateNormalDiagPlusLowRank(_Gaussian):
+    """One whose scale is a diagonal matrix plus `factor @ diag(scale_perturb_diag) @ factor.T`."""
+
+    def __init__(
+        self,
+        loc: TensorLike = None,
+        scale_diag: TensorLike = None,
+        scale_identity_multiplier: TensorLike = None,
+        scale_perturb_factor: TensorLike = None,
+        scale_perturb_diag: TensorLike = None,
+        validate_args: bool = False,
+        allow_nan_stats: bool = True,
+        name: str = "MultivariateNormalDiagPlusLowRank",
+    ) -> None:
+        self.scale: tf.linalg.LinearOperator
+        self.scale = MultivariateNormalDiag(loc, scale_diag, scale_identity_multiplier).scale
+        if scale_perturb_factor is not None:
+            self.scale = tf.linalg.LinearOperatorLowRankUpdate(
+                self.scale, scale_perturb_factor, scale_perturb_diag
+            )
+        super().__init__(loc, self.scale.diag_part(), validate_args, allow_nan_stats, name)
+
+    def _matrix(self) -> Tensor:
+        return self.scale.to_dense()
+
+    def _inverse(self) -> Tensor:
+        return tf.matrix_inverse(self._matrix())
+
+    def _log_determinant(self) -> Tensor:
+        return tf.linalg.slogdet(self._matrix())[1]
 
 
 class MultivariateNormalTriL(_Gaussian):
