@@ -69,7 +69,10 @@ def merge(a: Dims, b: Dims) -> Dims:
     if a is None or b is None or a == b:
         return b if a is None else a
     if not compatible(a, b):
-        raise ValueError(f"shapes {show(a)} and {show(b)} are not compatible")
+        why = "the rank" if len(a) != len(b) else "each dimension"
+        raise ValueError(
+            f"shapes {show(a)} and {show(b)} are not compatible: {why} in both shapes must be equal"
+        )
     return tuple([y if x is None else x for x, y in zip(a, b, strict=True)])
 
 

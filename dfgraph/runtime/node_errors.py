@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import linecache
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from dfgraph.core import dims, errors
 from dfgraph.core.tensor import Operation
 
+_NUMPY_BROADCAST = re.compile(r"^operands could not be broadcast together with shapes (.*) $")
+
 
 def error_at_node(
     error: BaseException, operation: Operation, inputs: Sequence[Any] | None = None
 ) -> errors.OpError:
     """Return `error` as raised by `operation`, whose input values were `inputs`."""
-    lines = [str(error) or type(error).__name__]
+    # Users search for TensorFlow's words for this error, and libraries' tests expect them.
+    said = _NUMPY_BROADCAST.sub(r"Incompatible shapes: \1", str(error))
+    lines = [said or type(error).__name__]
     shapes = [each.dims for each in operation.inputs]
     if inputs is not None:
         shapes = [getattr(each, "shape", None) for each in inputs]

@@ -141,7 +141,10 @@ def rank(input: TensorLike, name: str | None = None) -> Tensor:
 def _broadcast_sizes(*shapes: Array) -> tuple[int, ...]:
     left, right = (tuple(int_vector(each, "a shape")) for each in shapes)
     require_sizes(left + right, "dimensions")
-    result = dims.broadcast(left, right)
+    try:
+        result = dims.broadcast(left, right)
+    except ValueError:
+        raise ValueError(f"Incompatible shapes: {dims.show(left)} {dims.show(right)}") from None
     assert dims.fully_known(result)
     return result
 
