@@ -5,11 +5,13 @@ import typing as _typing
 from dfgraph.api import importing as _importing
 from dfgraph.api.toplevel.clipping import *
 from dfgraph.api.toplevel.conversions import *
+from dfgraph.api.toplevel.functions import *
 from dfgraph.api.toplevel.gradients import *
 from dfgraph.api.toplevel.graphs import *
 from dfgraph.api.toplevel.modules import *
 from dfgraph.api.toplevel.python_values import *
 from dfgraph.api.toplevel.switches import *
+from dfgraph.api.toplevel.tapes import *
 from dfgraph.api.toplevel.variables import *
 from dfgraph.core.version import VERSION as VERSION
 from dfgraph.ops.array import *

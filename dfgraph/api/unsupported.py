@@ -22,8 +22,8 @@ _RAGGED = "Use tf.SparseTensor, or pad and use tf.sequence_mask."
 
 # Advice that serves several names below `tf`.
 _GROUPS = {
-    _EAGER: """autograph wrap_function enable_control_flow_v2 enable_tensor_equality
-        enable_v2_tensorshape config.experimental_run_functions_eagerly
+    _EAGER: """autograph wrap_function enable_control_flow_v2
+        config.experimental_run_functions_eagerly
         layers.experimental summary.initialize summary.all_v2_summary_ops experimental
         config.experimental_connect_to_cluster config.experimental_connect_to_host
         config.experimental.get_device_policy config.experimental.set_device_policy
@@ -40,16 +40,11 @@ _GROUPS = {
         config.experimental.VirtualDeviceConfiguration
         config.experimental.get_virtual_device_configuration
         config.experimental.set_virtual_device_configuration""",
-    "It serves TensorFlow's own build.": """test.test_src_dir_path
-        resource_loader.get_root_dir_with_all_resources""",
-    "Use tf.quantization's functions, and tf.nn.relu6 or tf.clip_by_value.": (
-        "nn.quantized_relu_x train.do_quantize_training_on_graphdef"
-    ),
-    "Batch the inputs yourself, or use tf.train.batch.": "nondifferentiable_batch_function",
+    "It serves TensorFlow's own build.": "resource_loader.get_root_dir_with_all_resources",
+    "TensorFlow 1.15 cannot run it either. Use tf.clip_by_value.": "nn.quantized_relu_x",
     "Read the summary's metadata, which replaced it.": "summary.get_summary_description",
-    "Order the updates with tf.control_dependencies, or hold a Python lock.": "CriticalSection",
     "Read it in Python, with tf.data.Dataset.from_generator or tf.py_func.": (
-        "LMDBReader io.decode_proto io.encode_proto"
+        "io.decode_proto io.encode_proto"
     ),
     "Use tf.profiler.profile, or tf.train.ProfilerHook.": """
         profiler.advise profiler.AdviceProto profiler.write_op_log""",
@@ -59,9 +54,7 @@ _GROUPS = {
         feature_column.sequence_categorical_column_with_identity
         feature_column.sequence_categorical_column_with_vocabulary_file
         feature_column.sequence_categorical_column_with_vocabulary_list""",
-    "Use one of the optimizers of tf.train.": (
-        "train.sdca_optimizer train.sdca_fprint train.sdca_shrink_l1"
-    ),
+    "Use one of the optimizers of tf.train.": "train.sdca_optimizer",
     "Use tf.saved_model.simple_save and tf.saved_model.load, or dfgraph.load.": (
         "saved_model.save saved_model.load_v2 saved_model.experimental"
     ),
@@ -78,10 +71,8 @@ LEFT_OUT = {
     "tf.contrib.keras": _KERAS,
     "tf.enable_eager_execution": _EAGER,
     "tf.enable_v2_behavior": _EAGER,
-    "tf.function": _EAGER,
     "tf.compat.v2": _EAGER,
     "tf.contrib.eager": _EAGER,
-    "tf.GradientTape": "Use tf.gradients, or an optimizer's minimize.",
     "tf.ragged": _RAGGED,
     "tf.RaggedTensor": _RAGGED,
     "tf.distribute": "Use tf.device, tf.train.Server and tf.train.replica_device_setter.",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any, overload
+from typing import Any, ClassVar, overload
 
 import numpy as np
 
@@ -131,6 +131,9 @@ class TensorShape:
 
     __slots__ = ("sizes",)
 
+    gives_ints: ClassVar[bool] = False
+    """Whether its items are plain numbers and None, as in TensorFlow 2."""
+
     def __init__(self, dims: ShapeLike) -> None:
         self.sizes: Dims = as_dims(dims)
 
@@ -144,7 +147,7 @@ class TensorShape:
 
     @property
     def dims(self) -> list[Dimension] | None:
-        return None if self.sizes is None else list(self)
+        return None if self.sizes is None else list(map(Dimension, self.sizes))
 
     def as_list(self) -> list[Dim]:
         return list(self._ranked("as_list()"))
@@ -172,10 +175,14 @@ class TensorShape:
         return TensorShape(None if self.sizes is None or tail is None else self.sizes + tail)
 
     def with_rank(self, rank: int) -> TensorShape:
+        if self.sizes is not None and len(self.sizes) != rank:
+            raise ValueError(f"Shape {self} must have rank {rank}")
         return TensorShape(dim_math.with_rank(self.sizes, rank))
 
     def with_rank_at_least(self, rank: int) -> TensorShape:
-        return TensorShape(dim_math.at_least_rank(self.sizes, rank))
+        if self.sizes is not None and len(self.sizes) < rank:
+            raise ValueError(f"Shape {self} must have rank at least {rank}")
+        return self
 
     def with_rank_at_most(self, rank: int) -> TensorShape:
         if self.sizes is not None and len(self.sizes) > rank:
@@ -205,13 +212,15 @@ class TensorShape:
     def __getitem__(self, key: int) -> Dimension: ...
     @overload
     def __getitem__(self, key: slice) -> TensorShape: ...
-    def __getitem__(self, key: int | slice) -> Dimension | TensorShape:
+    def __getitem__(self, key: int | slice) -> Any:
         if isinstance(key, slice):
             return TensorShape(None if self.sizes is None else self.sizes[key])
-        return Dimension(None if self.sizes is None else self.sizes[key])
+        size = None if self.sizes is None else self.sizes[key]
+        return size if self.gives_ints else Dimension(size)
 
-    def __iter__(self) -> Iterator[Dimension]:
-        return map(Dimension, self._ranked("iteration"))
+    def __iter__(self) -> Iterator[Any]:
+        sizes = self._ranked("iteration")
+        return iter(sizes) if self.gives_ints else map(Dimension, sizes)
 
     def __len__(self) -> int:
         return len(self._ranked("len()"))
@@ -238,7 +247,7 @@ class TensorShape:
         return TensorShape, (self.dims,)
 
     def __repr__(self) -> str:
-        return f"TensorShape({self.dims!r})"
+        return f"TensorShape({list(self) if self else None!r})"
 
     def __str__(self) -> str:
         if self.sizes is None:
@@ -253,4 +262,4 @@ def dimension_value(dimension: Dimension | int | None) -> int | None:
 
 def dimension_at_index(shape: TensorShape, index: int) -> Dimension:
     """Return one `Dimension` of a shape. It is unknown if the rank is."""
-    return shape[index]
+    return Dimension(shape[index])

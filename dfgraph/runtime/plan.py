@@ -20,6 +20,7 @@ from dfgraph.core.importer import import_function
 from dfgraph.core.library import Call, library_of
 from dfgraph.core.registry import Kernel, Op
 from dfgraph.core.tensor import Operation
+from dfgraph.ops.queues.mutexes import MutexLock, releasing_locks
 from dfgraph.runtime import buffers
 from dfgraph.runtime.backend import Backend, Request, Stage, attached, passes_with
 from dfgraph.runtime.codegen import first_update, generate
@@ -121,6 +122,8 @@ class Plan:
             buffers.reuse_dead_inputs(ir, top, private)
         source = generate(ir, top, self._kernel_for, self._state.check_running)
         text, function = source.compile()
+        if any(isinstance(node.spec, MutexLock) for node in ir.nodes):
+            function = partial(releasing_locks, function)
         if first_update(top):
             function = partial(signals.releasing, function)
         owned = buffers.owned_fetches(ir, private)

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import sys
 import threading
 
 import pytest
@@ -223,3 +224,35 @@ def test_long_lines_come_whole(tmp_path, monkeypatch):
     lines = [b"a" * 9, b"bcd", b"", b"efgh", b"i" * 10]
     (tmp_path / "text").write_bytes(gzip.compress(b"\n".join(lines)))
     assert elements_of(tf.data.TextLineDataset("text", "GZIP")) == lines
+
+
+def test_lmdb_readers_share_a_database_in_a_folder_or_a_file(tmp_path):
+    lmdb = pytest.importorskip("lmdb")
+    folder, file, text, missing = (str(tmp_path / x) for x in ("db", "one.mdb", "text", "missing"))
+    (tmp_path / "text").write_text("no database" * 999)
+    for path in (folder, file):
+        with lmdb.open(path, subdir=path == folder) as database, database.begin(write=True) as edit:
+            edit.put(b"b", b"2")
+            edit.put(b"a", b"1")
+    with tf.Graph().as_default(), tf.Session() as session:
+        queue = tf.FIFOQueue(9, tf.string, ())
+        first, second = (tf.LMDBReader().read(queue) for _ in range(2))
+        session.run(queue.enqueue_many([[folder, folder, file, text, missing]]))
+        found = [session.run(each) for each in (first, second, first, first, first)]
+        a, b = (b"a", b"1"), (b"b", b"2")
+        assert found == [a, a, b, a, b]
+        item = tf.contrib.data.LMDBDataset([folder, file]).make_one_shot_iterator().get_next()
+        assert [session.run(item) for _ in range(4)] == [a, b, a, b]
+        with pytest.raises(tf.errors.InvalidArgumentError, match="as an LMDB database"):
+            session.run(first)
+        with pytest.raises(tf.errors.NotFoundError, match="missing"):
+            session.run(first)
+
+
+def test_an_lmdb_reader_names_the_package_that_it_lacks(monkeypatch):
+    monkeypatch.setitem(sys.modules, "lmdb", None)
+    with tf.Graph().as_default(), tf.Session() as session:
+        queue = tf.FIFOQueue(1, tf.string, ())
+        session.run(queue.enqueue("db"))
+        with pytest.raises(tf.errors.UnimplementedError, match="pip install lmdb"):
+            session.run(tf.LMDBReader().read(queue))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
 from dfgraph.core.dtypes import DTypeLike
-from dfgraph.core.shapes import ShapeLike, as_dims
+from dfgraph.core.shapes import Dimension, ShapeLike, as_dims
 from dfgraph.core.tensor import Tensor
 
 
@@ -35,7 +35,10 @@ class InputSpec:
             self.ndim in (None, x.rank)
             and (self.min_ndim or 0) <= x.rank <= (self.max_ndim or x.rank)
             and x.shape.is_compatible_with(self.shape)
-            and all(x.shape[axis].is_compatible_with(n) for axis, n in (self.axes or {}).items())
+            and all(
+                Dimension(n).is_compatible_with(x.shape[axis])
+                for axis, n in (self.axes or {}).items()
+            )
         )
 
     def __repr__(self) -> str:

@@ -107,7 +107,7 @@ class LinearOperatorKronecker(_Combined):
             blocks = a[..., :, None, :, None] * b[..., None, :, None, :]
             sizes = tf.shape(a)[-2:] * tf.shape(b)[-2:]
             dense = tf.reshape(blocks, tf.concat([tf.shape(blocks)[:-4], sizes], 0))
-            known = [a.shape[axis] * b.shape[axis] for axis in (-2, -1)]
+            known = [tf.Dimension(a.shape[axis]) * b.shape[axis] for axis in (-2, -1)]
             dense.set_shape(blocks.shape[:-4].concatenate(known))
             return dense
 

@@ -56,11 +56,11 @@ class LinearOperator:
 
     @property
     def range_dimension(self) -> Dimension:
-        return self.shape[-2]
+        return Dimension(self.shape[-2])
 
     @property
     def domain_dimension(self) -> Dimension:
-        return self.shape[-1]
+        return Dimension(self.shape[-1])
 
     @property
     def is_square(self) -> Hint:
@@ -187,7 +187,8 @@ class LinearOperator:
         if tensor.dtype.base_dtype is not self.dtype:
             raise TypeError(f"Expected {self.dtype.name}, the operator's type, got {tensor!r}.")
         tensor = linalg.adjoint(tensor) if adjoint else tensor
-        self.shape[-1 if fits_columns else -2].assert_is_compatible_with(tensor.shape[-2])
+        size = self.domain_dimension if fits_columns else self.range_dimension
+        size.assert_is_compatible_with(tensor.shape[-2])
         return tensor
 
     def _require_square(self) -> None:

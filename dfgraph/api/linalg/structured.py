@@ -190,7 +190,7 @@ class LinearOperatorToeplitz(LinearOperator):
 
     def __init__(self, col: TensorLike, row: TensorLike, *args: Any, **kwargs: Any) -> None:
         self.col, self.row = _with_rank(col, 1, "col"), _with_rank(row, 1, "row")
-        self.col.shape[-1].assert_is_compatible_with(self.row.shape[-1])
+        self.col.shape[-1:].assert_is_compatible_with(self.row.shape[-1:])
         super().__init__(self.row.dtype, [self.col, self.row], *args, **kwargs)
 
     def _to_dense(self) -> Tensor:

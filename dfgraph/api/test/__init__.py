@@ -1,5 +1,6 @@
 """`tf.test`: unit tests of graphs."""
 
+import os
 import unittest
 from typing import Any
 from unittest import mock
@@ -28,6 +29,7 @@ __all__ = [
     "is_gpu_available",
     "main",
     "mock",
+    "test_src_dir_path",
 ]
 
 
@@ -37,6 +39,11 @@ def is_built_with_cuda() -> bool:
 
 
 is_built_with_gpu_support = is_built_with_rocm = is_built_with_cuda
+
+
+def test_src_dir_path(relative_path: str) -> str:
+    """Return where Bazel puts a file of TensorFlow's sources, under `TEST_SRCDIR`."""
+    return os.path.join(os.environ["TEST_SRCDIR"], "org_tensorflow/tensorflow", relative_path)
 
 
 def main(argv: list[str] | None = None, **options: Any) -> unittest.TestProgram:

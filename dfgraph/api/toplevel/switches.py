@@ -21,7 +21,7 @@ from dfgraph.core.dtypes import QUANTIZED as QUANTIZED_DTYPES
 from dfgraph.core.dtypes import DTypeLike
 from dfgraph.core.graph import Graph
 from dfgraph.core.operators import Operand
-from dfgraph.core.shapes import ShapeLike
+from dfgraph.core.shapes import ShapeLike, TensorShape
 from dfgraph.core.static import constant_value
 from dfgraph.core.tensor import Tensor
 from dfgraph.core.version import VERSION
@@ -49,6 +49,8 @@ __all__ = [
     "disable_v2_behavior",
     "disable_v2_tensorshape",
     "enable_resource_variables",
+    "enable_tensor_equality",
+    "enable_v2_tensorshape",
     "executing_eagerly",
     "get_logger",
     "get_static_value",
@@ -68,12 +70,27 @@ _LISTED = {dtypes.float16, dtypes.bfloat16, *dtypes.COMPLEX}
 
 
 def disable_eager_execution() -> None:
-    """Ask for graphs, sessions and `Dimension`s, which are always in force."""
+    """Ask for graphs and sessions, which are always in force."""
 
 
 disable_control_flow_v2 = disable_eager_execution
-disable_tensor_equality = disable_eager_execution
-disable_v2_tensorshape = disable_eager_execution
+
+
+def enable_tensor_equality() -> None:
+    """Change nothing: in TensorFlow too, `==` compares elements only in eager mode."""
+
+
+disable_tensor_equality = enable_tensor_equality
+
+
+def enable_v2_tensorshape() -> None:
+    """Make the items of every `TensorShape` plain numbers, and None where they are unknown."""
+    TensorShape.gives_ints = True
+
+
+def disable_v2_tensorshape() -> None:
+    """Make the items of every `TensorShape` `Dimension`s, as they are at first."""
+    TensorShape.gives_ints = False
 
 
 def enable_resource_variables() -> None:
@@ -86,7 +103,10 @@ def disable_resource_variables() -> None:
     Variable.resource_by_default = False
 
 
-disable_v2_behavior = disable_resource_variables
+def disable_v2_behavior() -> None:
+    """Go back to reference variables and `Dimension`s."""
+    disable_resource_variables()
+    disable_v2_tensorshape()
 
 
 def executing_eagerly() -> bool:

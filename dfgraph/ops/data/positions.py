@@ -10,6 +10,7 @@ import json
 import re
 import zlib
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -61,9 +62,11 @@ class Position:
 
 def digest(element: Element | None) -> str:
     """Return the shapes of an element, and a checksum of all but floats, whose rounding varies."""
-    arrays = [each for each in element or () if isinstance(each, np.ndarray | np.generic)]
+    arrays: list[Any] = [
+        each for each in element or () if isinstance(each, np.ndarray | np.generic)
+    ]
     exact = [
-        b"".join(each.flat) if each.dtype.hasobject else each.tobytes()
+        b"".join(each.ravel().tolist()) if each.dtype.hasobject else each.tobytes()
         for each in map(np.asarray, arrays)
         if each.dtype.kind in "Obiu"
     ]

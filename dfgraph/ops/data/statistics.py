@@ -15,6 +15,7 @@ from dfgraph.ops.data.base import INPUT, Dataset, Typed, dataset_op
 from dfgraph.ops.data.deferring import replay
 from dfgraph.ops.data.streams import Items
 from dfgraph.ops.kit import Array, Context, Dims, Kernel, Tensor, op
+from dfgraph.ops.lists.variants import Variant
 from dfgraph.ops.queues.handles import MakesResource, Resource, UsesResource, expect
 from dfgraph.ops.queues.rows import Element
 from dfgraph.ops.strings.elementwise import scalar_item
@@ -23,7 +24,6 @@ from dfgraph_proto import Summary
 from dfgraph_writer.histograms import histogram
 
 _TAGGED = f"{INPUT} tag:string"
-_BYTES_PER_STRING = 8  # What TensorFlow counts beside its characters.
 
 
 class Aggregator(Resource):
@@ -92,13 +92,10 @@ class _Latency(Typed):
 @dataset_op(BytesProducedStatsDataset=_TAGGED)
 class _BytesProduced(_Latency):
     def measure(self, element: Element, seconds: float) -> int:
-        return sum(
-            sum(len(x) + _BYTES_PER_STRING for x in each.flat)
-            if each.dtype.hasobject
-            else each.nbytes
-            for each in element
-            if isinstance(each, np.ndarray | np.generic)
-        )
+        """As in TensorFlow, a string counts as a pointer and its characters."""
+        arrays = [each for each in element if not isinstance(each, Variant)]
+        strings = [x for each in arrays if each.dtype.hasobject for x in each.flat]
+        return sum([*(each.nbytes for each in arrays), *map(len, strings)])
 
 
 @dataset_op(

@@ -1,4 +1,4 @@
-"""The op types that read CSV files as a dataset, and write a dataset as TFRecords."""
+"""The op types that read CSV files and LMDB databases, and write a dataset as TFRecords."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from dfgraph.ops.data import streams
-from dfgraph.ops.data.base import INPUT, Dataset, as_dataset, dataset_op
+from dfgraph.ops.data.base import INPUT, Dataset, Typed, as_dataset, dataset_op
 from dfgraph.ops.data.sources import ReadsFiles, compression_of
-from dfgraph.ops.files import records
+from dfgraph.ops.files import databases, records
 from dfgraph.ops.files.tf_records import TFRecordWriter
 from dfgraph.ops.kit import Array, Context, Dims, DType, Kernel, Op, no_gradient, op
 from dfgraph.ops.parsing.csv import csv_decoder
@@ -51,6 +51,22 @@ class _Csv(ReadsFiles):
 
         lines = self.of_records(context, names, read)
         return Dataset(lambda: map(columns, lines.elements()))
+
+
+@dataset_op(LMDBDataset="filenames:string")
+class _Lmdb(Typed):
+    stateful = True
+
+    def make(self, context: Context, filenames: Array) -> Dataset:
+        def items_in(path: bytes) -> Iterator[Element]:
+            context.check_file(path)
+            return ([np.array(x, object) for x in item] for item in databases.lmdb_items(path))
+
+        def start() -> Iterator[Element]:
+            items = streams.flattened(map(items_in, filenames.flat))
+            return streams.polled_by_clock(items, context.check_running)
+
+        return Dataset(start)
 
 
 @op("DatasetToTFRecord", inputs=f"{INPUT} filename:string compression_type:string")

@@ -3,6 +3,7 @@
 from dfgraph.ops.files.readers import (
     FixedLengthRecordReader,
     IdentityReader,
+    LMDBReader,
     ReaderBase,
     TextLineReader,
     TFRecordReader,
@@ -13,6 +14,7 @@ from dfgraph.ops.files.whole import matching_files, read_file, write_file
 __all__ = [
     "FixedLengthRecordReader",
     "IdentityReader",
+    "LMDBReader",
     "ReaderBase",
     "TFRecordReader",
     "TextLineReader",

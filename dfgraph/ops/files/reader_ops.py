@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 
 import dfgraph_proto
 from dfgraph.core import forks
-from dfgraph.ops.files import records
+from dfgraph.ops.files import databases, records
 from dfgraph.ops.kit import Array, Context, Dims, Kernel, Tensor, dims, dtypes, op
 from dfgraph.ops.lists.elements import scalar_index
 from dfgraph.ops.queues.buffers import Queue
@@ -169,6 +169,23 @@ class FixedLengthRecordReaderV1(_MakesReader):
 @op("FixedLengthRecordReaderV2", outputs=_READER)
 class FixedLengthRecordReaderV2(FixedLengthRecordReaderV1):
     encoding: str = ""
+
+
+@op("LMDBReader", outputs="reader_handle:&string")
+class LMDBReader(_MakesReader):
+    def records_in(self, path: bytes) -> Iterator[Keyed]:
+        return databases.lmdb_items(path)
+
+
+@op("FakeQueue", inputs="resource:resource", outputs="handle:&string")
+class FakeQueue(UsesResource):
+    """Gives a queue the older kind of handle, for a reader that has only that kind."""
+
+    def infer_shape(self, queue: Tensor) -> Dims:
+        return (2,)
+
+    def kernel(self) -> Kernel:
+        return lambda queue: expect(Queue, queue)
 
 
 @both_handles("ReaderRead", inputs=_READER_AND_QUEUE, outputs="key:string value:string")

@@ -34,13 +34,14 @@ class ReaderBase:
 
     def read(self, queue: QueueBase | Tensor, name: str | None = None) -> Record:
         """Return the next record, taking a new name from `queue` when a file ends."""
-        return Record(*self._apply("ReaderRead", name, _handle_of(queue)).outputs)
+        return Record(*self._apply("ReaderRead", name, self._handle_of(queue)).outputs)
 
     def read_up_to(
         self, queue: QueueBase | Tensor, num_records: TensorLike, name: str | None = None
     ) -> Records:
         """Return the next `num_records` records, or fewer where a file ends."""
-        return Records(*self._apply("ReaderReadUpTo", name, _handle_of(queue), num_records).outputs)
+        handle = self._handle_of(queue)
+        return Records(*self._apply("ReaderReadUpTo", name, handle, num_records).outputs)
 
     def num_records_produced(self, name: str | None = None) -> Tensor:
         """Return how many records have been read."""
@@ -65,9 +66,10 @@ class ReaderBase:
     def _apply(self, op_type: str, name: str | None, *inputs: Any) -> Operation:
         return apply_op(taking(self.reader_ref, op_type), self.reader_ref, *inputs, name=name)
 
-
-def _handle_of(queue: QueueBase | Tensor) -> Tensor:
-    return queue.queue_ref if isinstance(queue, QueueBase) else queue
+    def _handle_of(self, queue: QueueBase | Tensor) -> Tensor:
+        handle = queue.queue_ref if isinstance(queue, QueueBase) else queue
+        needs_ref = self.reader_ref.dtype.is_ref and not handle.dtype.is_ref
+        return apply(reader_ops.FakeQueue, handle) if needs_ref else handle
 
 
 class WholeFileReader(ReaderBase):
@@ -98,6 +100,13 @@ class TFRecordReader(ReaderBase):
     def __init__(self, name: str | None = None, options: Compression = None) -> None:
         kind = TFRecordOptions.get_compression_type_string(options)
         super().__init__(apply(reader_ops.TFRecordReaderV2, compression_type=kind, name=name))
+
+
+class LMDBReader(ReaderBase):
+    """Gives the keys and values of each LMDB database, in order. It needs the package `lmdb`."""
+
+    def __init__(self, name: str | None = None, options: object = None) -> None:
+        super().__init__(apply(reader_ops.LMDBReader, name=name))
 
 
 class FixedLengthRecordReader(ReaderBase):

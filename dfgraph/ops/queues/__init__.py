@@ -13,10 +13,12 @@ from dfgraph.ops.queues.classes import (
     QueueBase,
     RandomShuffleQueue,
 )
+from dfgraph.ops.queues.mutexes import CriticalSection
 
 __all__ = [
     "ConditionalAccumulator",
     "ConditionalAccumulatorBase",
+    "CriticalSection",
     "FIFOQueue",
     "PaddingFIFOQueue",
     "PriorityQueue",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dfgraph.ops.state import resources, training  # noqa: F401
+from dfgraph.ops.state import resources, sdca, training  # noqa: F401
 from dfgraph.ops.state.assignment import assign, assign_add, assign_sub, count_up_to
 from dfgraph.ops.state.batches import batch_scatter_update
 from dfgraph.ops.state.scatter import (

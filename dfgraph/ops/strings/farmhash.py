@@ -1,11 +1,13 @@
-"""FarmHash's Fingerprint64, which no library offers as wheels for every platform."""
+"""FarmHash's fingerprints, which no library offers as wheels for every platform."""
 
 from __future__ import annotations
 
+import struct
+from functools import partial
 from typing import Any
 
 from dfgraph.ops.kit import Array
-from dfgraph.ops.strings.words import MASK, Reader, Word, hash_each
+from dfgraph.ops.strings.words import MASK, Reader, Word, hash_each, hash_one
 
 _K0, _K1, _K2 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F
 _SEED = 81
@@ -97,3 +99,61 @@ def _rotate(x: Word, bits: int) -> Word:
     """Rotate right. Bits past the 64th are left for a later step to drop."""
     x = x & MASK
     return x >> bits | x << 64 - bits
+
+
+_join = partial(_merge, factor=0x9DDFEA08EB382D69)
+
+
+def _words(text: bytes, offset: int, count: int) -> tuple[int, ...]:
+    return struct.unpack_from(f"<{count}Q", text, offset)
+
+
+def fingerprint128(text: bytes) -> tuple[int, int]:
+    """Return the low and the high half."""
+    a, b = _K0, _K1
+    if len(text) >= 16:
+        a, b = _words(text, 0, 2)
+        b, text = b + _K0 & MASK, text[16:]
+    return (_of_short if len(text) < 128 else _of_long)(text, a, b)
+
+
+def _of_short(text: bytes, a: int, b: int) -> tuple[int, int]:
+    if len(text) <= 16:
+        a = _fold(a * _K1) * _K1
+        c = b * _K1 + hash_one(_fingerprint, text)
+        d = _fold(a + (_words(text, 0, 1)[0] if len(text) >= 8 else c))
+    else:
+        before, last = _words(text, len(text) - 16, 2)
+        c = _join(last + _K1, a)
+        d = _join(b + len(text), c + before)
+        a += d
+        for offset in range(0, len(text) - 16, 16):
+            first, second = _words(text, offset, 2)
+            a = (a ^ _fold(first * _K1) * _K1) * _K1 & MASK
+            c = (c ^ _fold(second * _K1) * _K1) * _K1 & MASK
+            b, d = b ^ a, d ^ c
+    a, b = _join(a, c), _join(d, b)
+    return a ^ b, _join(b, a)
+
+
+def _of_long(text: bytes, x: int, y: int) -> tuple[int, int]:
+    head, z, tail = _words(text, 0, 12), len(text) * _K1, len(text) % 128
+    v0 = _rotate(y ^ _K1, 49) * _K1 + head[0]
+    v1 = _rotate(v0, 42) * _K1 + head[1]
+    w0, w1 = _rotate(y + z, 35) * _K1 + x, _rotate(x + head[11], 53) * _K1
+    for offset in range(0, len(text) - tail, 64):
+        x, y, z, v0, v1, w0, w1 = _absorb(
+            (x, y, z, v0, v1, w0, w1), _words(text, offset, 8), _K1, 1
+        )
+    x += _rotate(v0 + z, 49) * _K0
+    y, z = y * _K0 + _rotate(w1, 37), z * _K0 + _rotate(w0, 27)
+    w0, v0 = w0 * 9, v0 * _K0
+    for done in range(0, tail, 32):
+        words = _words(text, len(text) - done - 32, 4)
+        y = _rotate(x + y, 42) * _K0 + v1
+        w0 += words[2]
+        x, z, w1 = x * _K0 + w0, z + w1 + words[0], w1 + v0
+        v0, v1 = _half_block(words, v0 + z, v1)
+        v0 *= _K0
+    x, y = _join(x, v0), _join(y + z, w0)
+    return _join(x + v1, w1) + y & MASK, _join(x + w1, y + v1)

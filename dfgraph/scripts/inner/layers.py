@@ -72,7 +72,7 @@ class _Linear:
         kernel_initializer: Any = None,
     ) -> None:
         inputs = nest.flatten(args)
-        sizes = [each.shape.with_rank(2)[1].value for each in inputs]
+        sizes = [each.shape.with_rank(2).as_list()[1] for each in inputs]
         if not inputs or None in sizes:
             raise ValueError(f"A linear map needs matrices of known width, got {inputs}.")
         dtype = inputs[0].dtype

@@ -43,7 +43,7 @@ def broadcast_shape(shape_x: ShapeLike, shape_y: ShapeLike) -> TensorShape:
 
 def dimension_at_index(shape: TensorShape, index: int) -> Dimension:
     """Return one size, which is unknown if the rank is."""
-    return shape[index]
+    return Dimension(shape[index])
 
 
 def unknown_shape(ndims: int | None = None, rank: int | None = None) -> TensorShape:

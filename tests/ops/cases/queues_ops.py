@@ -161,8 +161,11 @@ TESTED_IN = dict.fromkeys(
         *("ReaderSerializeState", "ReaderRestoreState"),
         *("ReaderSerializeStateV2", "ReaderRestoreStateV2"),
         *("ReaderNumRecordsProduced", "ReaderNumWorkUnitsCompleted"),
-        *("TextLineDataset", "TFRecordDataset"),
+        *("TextLineDataset", "TFRecordDataset", "LMDBReader", "LMDBDataset", "FakeQueue"),
         *("FixedLengthRecordDataset", "FixedLengthRecordDatasetV2"),
     ],
     "ops/test_files.py",
+) | dict.fromkeys(
+    ["MutexV2", "MutexLock", "ConsumeMutexLock", "SdcaFprint", "SdcaShrinkL1"],
+    "api/answers/test_answers.py",
 )

@@ -132,7 +132,7 @@ class Mixture(_Mixed):
         name: str = "Mixture",
     ) -> None:
         self.cat, self.components, self.num_components = cat, list(components), len(components)
-        if not cat.logits.shape[-1].is_compatible_with(len(components)):
+        if not cat.logits.shape[-1:].is_compatible_with([len(components)]):
             raise ValueError(f"cat has {cat.logits.shape[-1]} classes, not {len(components)}.")
         super().__init__(cat, components[0], validate_args, allow_nan_stats, name)
 

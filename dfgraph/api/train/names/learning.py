@@ -14,6 +14,7 @@ from dfgraph.api.train.optimizers import (
     ProximalGradientDescentOptimizer,
     RMSPropOptimizer,
 )
+from dfgraph.api.train.quantizing import do_quantize_training_on_graphdef
 from dfgraph.api.train.schedules import (
     cosine_decay,
     cosine_decay_restarts,
@@ -33,6 +34,7 @@ from dfgraph.api.train.steps import (
     get_or_create_global_step,
     global_step,
 )
+from dfgraph.ops.state.sdca import sdca_fprint, sdca_shrink_l1
 
 __all__ = [
     "AdadeltaOptimizer",
@@ -51,6 +53,7 @@ __all__ = [
     "cosine_decay",
     "cosine_decay_restarts",
     "create_global_step",
+    "do_quantize_training_on_graphdef",
     "exponential_decay",
     "get_global_step",
     "get_or_create_global_step",
@@ -62,4 +65,6 @@ __all__ = [
     "piecewise_constant",
     "piecewise_constant_decay",
     "polynomial_decay",
+    "sdca_fprint",
+    "sdca_shrink_l1",
 ]
