@@ -99,6 +99,14 @@ class Dataset(Variant):
             copy.seeds.pair = pair_for(self.seeds)
         return copy
 
+    def with_separate_seeds(self) -> Dataset:
+        """Return a copy in which each branch picks its own seeds, where none were given."""
+        if self.origin is None or not self.is_random:
+            return self
+        return self.origin.make(
+            [x.with_separate_seeds() if isinstance(x, Dataset) else x for x in self.origin.inputs]
+        )
+
     def reordered(self, change: Callable[[Items], Items]) -> Dataset:
         """Return a dataset whose passes drop or move the items of this one's."""
         return Dataset(lambda: change(self.start()), self.columns)

@@ -56,7 +56,8 @@ class Iterator(Resource):
 
     def _current(self) -> Pass:
         if self._pass is None and self._factory:
-            self.restart(*self._factory())
+            # TensorFlow builds a one-shot iterator's dataset anew for each of its uses.
+            self.restart(as_dataset(*self._factory()).with_separate_seeds())
         if self._pass is None:
             raise errors.FailedPreconditionError.of(
                 "The iterator has not been initialized. Run its initializer first."
