@@ -241,7 +241,9 @@ def average_precision_at_k(
         matches = _Matches(labels, top_k(predictions, k).indices)
         hits = cast(matches.hits, dtypes.float64)
         precisions = hits * cumsum(hits, -1) / cast(arange(1, k + 1), dtypes.float64)
-        relevant = cast(matches.present & (matches.labels >= 0), dtypes.float64)
+        classes = shape(predictions, out_type=dtypes.int64)[-1]
+        is_class = (matches.labels >= 0) & (matches.labels < classes)
+        relevant = cast(matches.present & is_class, dtypes.float64)
         possible = minimum(reduce_sum(relevant, -1, keepdims=True), k)
         most = _row_total("max_1", ones_like(possible), weights)
         total = _row_total("total", precisions / possible, weights)

@@ -10,9 +10,9 @@ _REASONS = {
     "its random numbers are other ones": """Multinomial RandomShuffle RandomStandardNormal
         RandomUniform RandomUniformInt TruncatedNormal""",
     "TensorFlow's own kernels disagree on NaN or infinity": """ApproxTopK CTCGreedyDecoder
-        MaxPool MaxPool3D MaxPoolV2 RFFT RFFT2D RFFT3D RGBToHSV TopK TopKV2""",
+        RFFT RFFT2D RFFT3D RGBToHSV TopK TopKV2""",
+    "it passes over a NaN or not, by its place in the window": "MaxPool MaxPool3D MaxPoolV2",
     "it gives NaN, as TensorFlow 2 does, for a matrix that 1.15 rejects": "BatchCholesky Cholesky",
-    "it follows TensorFlow on NaN, where the kernel does not": "ScaleAndTranslate",
     "NaN or infinity may reach one pixel further": "ResizeBilinear",
 }
 DEPARTURES = {op_type: reason for reason, names in _REASONS.items() for op_type in names.split()}

@@ -24,8 +24,8 @@ _COMBINE: dict[str, Kernel] = {
     "Sub": torch.sub,
     "Mul": torch.mul,
     "Div": torch.div,
-    "Min": torch.minimum,
-    "Max": torch.maximum,
+    "Min": lambda old, new: torch.where(new < old, new, old),  # This passes over a new NaN.
+    "Max": lambda old, new: torch.where(new > old, new, old),
 }
 
 

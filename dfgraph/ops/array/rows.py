@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from dfgraph.ops.kit import Array
+from dfgraph.ops.kit import Array, dtypes
 
 _WIDE = 16
 _FEWEST_FOR_SCIPY = 1 << 14
@@ -41,6 +41,14 @@ def distinct_rounds(rows: Array) -> Iterator[Array | slice]:
         yield slice(None)
     else:
         yield from (found[0][start:stop] for start, stop in pairwise([0, *found[1]]))
+
+
+def passed_over_nan(extreme: np.ufunc, updates: Array) -> Array:
+    """Return the updates of a scattered maximum or minimum, in which a NaN changes nothing."""
+    if not dtypes.as_dtype(updates.dtype).is_floating:
+        return updates
+    neutral = updates.dtype.type(-np.inf if extreme is np.maximum else np.inf)
+    return np.where(np.isnan(updates), neutral, updates)
 
 
 def combine_rows(combine: np.ufunc, table: Array, rows: Array, updates: Array) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dfgraph.ops.array.filling import zeros_like
 from dfgraph.ops.array.gathering import MultiIndexed, check_scatter, scattered_slices
-from dfgraph.ops.array.rows import combine_rows
+from dfgraph.ops.array.rows import combine_rows, passed_over_nan
 from dfgraph.ops.kit import (
     Array,
     Dims,
@@ -93,11 +93,9 @@ class TensorScatterMax(TensorScatter):
 
     def kernel(self) -> Kernel:
         """As in TensorFlow, a NaN in the tensor stays, and one among the updates is passed over."""
-        scatter, neutral = super().kernel(), -np.inf if self.ufunc is np.maximum else np.inf
-        if not self.output_dtypes[0].is_floating:
-            return scatter
+        scatter = super().kernel()
         return lambda tensor, indices, updates: scatter(
-            tensor, indices, np.where(np.isnan(updates), updates.dtype.type(neutral), updates)
+            tensor, indices, passed_over_nan(self.ufunc, updates)
         )
 
     def grad(

@@ -119,7 +119,8 @@ class Mfcc(Op):
         def transform(power: Array, sample_rate: Array) -> Array:
             dims.with_rank(power.shape, 3, "spectrogram")
             filterbank = mel_filterbank(power.shape[2], sample_rate.item(), lower, upper, bands)
-            energies = np.sqrt(power, dtype=np.float64) @ filterbank
+            heard = filterbank.any(1)  # A NaN outside the frequency limits must not count.
+            energies = np.sqrt(power[..., heard], dtype=np.float64) @ filterbank[heard]
             result: Array = np.log(np.maximum(energies, SMALLEST_ENERGY)) @ cosines
             return result.astype(np.float32)
 

@@ -28,7 +28,7 @@ from dfgraph.ops.kit import (
 from dfgraph.ops.math.arithmetic import maximum
 from dfgraph.ops.math.casts import cast
 from dfgraph.ops.math.logic import equal
-from dfgraph.ops.math.reductions import reduce_sum
+from dfgraph.ops.math.reductions import reduce_prod, reduce_sum
 from dfgraph.ops.math.segments import unsorted_segment_sum
 from dfgraph.ops.math.trigonometric import cos
 from dfgraph.ops.naming import named
@@ -115,7 +115,7 @@ def overlap_and_add(signal: TensorLike, frame_step: TensorLike, name: str | None
         shape = measuring.shape(signal)
         count, length = shape[-2], shape[-1]
         total = (count - 1) * frame_step + length
-        columns = transpose(reshape(signal, [-1, count * length]))
+        columns = transpose(reshape(signal, [reduce_prod(shape[:-2]), count * length]))
         places = reshape(_positions(count, length, frame_step), [-1])
         summed = transpose(unsorted_segment_sum(columns, places, total))
         return reshape(summed, concat([shape[:-2], [total]], 0), "strided_slice_4")

@@ -78,10 +78,16 @@ class Filtering(Op):
         sources = first + np.arange(count, dtype=np.float32)
         weights = weight(abs(sources + 0.5 - centers) / stretch)
         last = np.clip(np.floor(centers + radius * stretch - 0.5), 0, old - 1)
-        used = (sources <= last) & (centers >= 0) & (centers <= old)
-        weights *= used
+        is_inside = (centers >= 0) & (centers <= old)
+        weights *= (sources <= last) & is_inside
         totals = weights.sum(1, keepdims=True)
+        sources -= first * ~is_inside
+        used = self.reads(sources < old, weights)
         return Taps(old, sources, weights / np.where(totals == 0, 1, totals), used)
+
+    def reads(self, exists: Array, weights: Array) -> Array:
+        """Return the taps that pass on a NaN. TensorFlow's windows all have the widest's size."""
+        return exists
 
 
 @op(
@@ -122,6 +128,9 @@ class ScaleAndTranslateGrad(Filtering):
 
     def infer_shape(self, grads: Tensor, original_image: Tensor, *_: Tensor) -> Dims:
         return original_image.dims
+
+    def reads(self, exists: Array, weights: Array) -> Array:
+        return weights != 0
 
     def kernel(self) -> Kernel:
         def hand_back(g: Array, original: Array, scale: Array, translation: Array) -> Array:

@@ -38,6 +38,7 @@ from dfgraph.ops.linalg.matrices import (
     old_names,
     scipy_linalg,
     shorter,
+    spoiled,
     square_dims,
 )
 from dfgraph.ops.linalg.solvers import matrix_triangular_solve
@@ -95,6 +96,8 @@ class Lu(MatrixOp):
         return [shape, shape and shape[:-1]]
 
     def compute(self, input: Array) -> tuple[Array, Array]:
+        if not input.size:
+            return input, np.empty(input.shape[:-1])
         rows, lower, upper = scipy_linalg().lu(input, p_indices=True, check_finite=False)
         if not upper.diagonal(0, -2, -1).all():
             raise ValueError("the input is not invertible")
@@ -181,10 +184,12 @@ class Svd(MatrixOp):
         return [batch_of(batch, count), *(vectors if self.compute_uv else [None, None])]
 
     def compute(self, input: Array) -> Sequence[Any]:
+        finite = np.where(bad := spoiled(input), 0, input)
         if not self.compute_uv:
-            return np.linalg.svdvals(input), 0, 0
-        u, s, vh = np.linalg.svd(input, self.full_matrices)
-        return s, u, adjoint_array(vh)
+            return np.where(bad[..., 0], np.nan, np.linalg.svdvals(finite)), 0, 0
+        u, s, vh = np.linalg.svd(finite, self.full_matrices)
+        u, v = (np.where(bad, np.nan, each) for each in (u, adjoint_array(vh)))
+        return np.where(bad[..., 0], np.nan, s), u, v
 
     def grad(self, g: list[Tensor], out: list[Tensor], input: Tensor) -> list[Tensor]:
         if not self.compute_uv:

@@ -85,6 +85,12 @@ def adjoint_array(x: Array) -> Array:
     return x.conj().swapaxes(-1, -2)
 
 
+def spoiled(x: Array) -> Array:
+    """Mark the matrices with a NaN or an infinity, on which LAPACK's SVD may never end."""
+    result: Array = ~np.isfinite(x).all((-2, -1), keepdims=True)
+    return result
+
+
 def each_matrix(function: Kernel, x: Array) -> Array:
     """Apply a function that takes no batches, and whose result is shaped like its input."""
     result = np.empty_like(x)

@@ -28,6 +28,7 @@ from dfgraph.ops.linalg.matrices import (
     old_names,
     scipy_linalg,
     shorter,
+    spoiled,
     square_dims,
 )
 from dfgraph.ops.math.casts import cast
@@ -134,10 +135,17 @@ class MatrixTriangularSolve(MatrixSolve):
     lower: bool = True
 
     def compute(self, matrix: Array, rhs: Array) -> Any:
-        if matrix.ndim == rhs.ndim == 2:  # Substitution is faster, but takes no batches.
-            substitute, form = scipy_linalg().solve_triangular, "C" if self.adjoint else "N"
-            return substitute(matrix, rhs, form, self.lower, check_finite=False)
-        return super().compute(np.tril(matrix) if self.lower else np.triu(matrix), rhs)
+        if matrix.ndim == rhs.ndim == 2:
+            return self.substitute(matrix, rhs)
+        result = super().compute(np.tril(matrix) if self.lower else np.triu(matrix), rhs)
+        if np.isfinite(result).all():
+            return result
+        # The general solver takes a whole batch at once, but spreads a NaN to every unknown.
+        return np.vectorize(self.substitute, signature="(n,n),(n,k)->(n,k)")(matrix, rhs)
+
+    def substitute(self, matrix: Array, rhs: Array) -> Any:
+        form = "C" if self.adjoint else "N"
+        return scipy_linalg().solve_triangular(matrix, rhs, form, self.lower, check_finite=False)
 
     def part_read(self, matrix: Tensor) -> Tensor:
         return matrix_band_part(matrix, -1, 0) if self.lower else matrix_band_part(matrix, 0, -1)
@@ -171,7 +179,8 @@ class MatrixSolveLs(MatrixOp):
     def compute(self, matrix: Array, rhs: Array, l2_regularizer: Array) -> Any:
         if not self.fast:  # As in TensorFlow, this way has no regularizer.
             noise = max(matrix.shape[-2:]) * float(np.finfo(matrix.dtype).eps)
-            return np.linalg.pinv(matrix, noise) @ rhs
+            finite = np.where(bad := spoiled(matrix), 0, matrix)
+            return np.where(bad, np.nan, np.linalg.pinv(finite, noise) @ rhs)
         flipped, ridge = adjoint_array(matrix), l2_regularizer * np.eye(min(matrix.shape[-2:]))
         if matrix.shape[-2] >= matrix.shape[-1]:
             return np.linalg.solve(flipped @ matrix + ridge, flipped @ rhs)

@@ -100,12 +100,14 @@ class Bound(Op):
     def kernel(self) -> Kernel:
         def search(sorted_inputs: Array, values: Array) -> Array:
             _searched_shape(sorted_inputs.shape, values.shape)
-            has_nan = (values != values).any()  # NumPy puts it after every number.
-            if len(values) > 64 > values.shape[1] and not has_nan:
+            is_nan = values != values
+            if len(values) > 64 > values.shape[1] and not is_nan.any():
                 return self._bisect(sorted_inputs, values).astype(self.out_type.numpy)
             places = np.empty(values.shape, self.out_type.numpy)
             for row, sequence in enumerate(sorted_inputs):
                 places[row] = sequence.searchsorted(values[row], self.side)
+            if self.side == "left":  # No number is below a NaN, which NumPy sorts last.
+                places[is_nan] = 0
             return places
 
         return search

@@ -67,6 +67,14 @@ def _polygamma(a: Array, x: Array) -> Any:
     return np.where(a == np.floor(a), scipy_special().polygamma(a, x), np.nan).astype(x.dtype)
 
 
+def _igamma(a: Array, x: Array) -> Any:
+    return np.where(x == 0, 0, scipy_special().gammainc(np.where(a == 0, np.nan, a), x))
+
+
+def _igammac(a: Array, x: Array) -> Any:
+    return scipy_special().gammaincc(np.where(a == 0, np.nan, a), x)  # SciPy takes the limit at 0.
+
+
 def _igamma_slope_in_a(a: Array, x: Array) -> Any:
     """There is no closed form, so this takes a central difference in float64."""
     wide, at = a.astype(np.float64), x.astype(np.float64)
@@ -143,7 +151,7 @@ IGAMMA_GRAD_A = binary("IgammaGradA", FLOAT, _igamma_slope_in_a, inputs="a:T x:T
 IGAMMA = binary(
     "Igamma",
     FLOAT,
-    _from_scipy("gammainc"),
+    _igamma,
     lambda g, out, a, x: g * apply(IGAMMA_GRAD_A, a, x),
     lambda g, out, a, x: g * _gamma_density(a, x),
     inputs="a:T x:T",
@@ -151,7 +159,7 @@ IGAMMA = binary(
 IGAMMAC = binary(
     "Igammac",
     FLOAT,
-    _from_scipy("gammaincc"),
+    _igammac,
     lambda g, out, a, x: -g * apply(IGAMMA_GRAD_A, a, x),
     lambda g, out, a, x: -g * _gamma_density(a, x),
     inputs="a:T x:T",

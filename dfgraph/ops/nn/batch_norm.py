@@ -148,7 +148,8 @@ class FusedBatchNormGrad(BatchNorm):
         inverse = 1 / np.sqrt(variance + self.epsilon)
         centered = x - self.spread(mean, x)
         of_offset = channel_sums(g, self.axis)
-        of_scale = channel_sums(g * centered, self.axis) * inverse
+        # The variance of an empty batch is NaN, which must not reach the weights.
+        of_scale = channel_sums(g * centered, self.axis) * (inverse if x.size else 1)
         if self.is_training:  # The mean and variance then depend on `x` too.
             count = x.size // max(len(scale), 1)
             centered *= self.spread(of_scale * inverse / count, x)

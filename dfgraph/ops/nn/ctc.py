@@ -81,6 +81,8 @@ class CTCLoss(OverFrames):
         if np.any(np.diff(rows, prepend=0, append=batch - 1) < 0) and len(rows):
             raise ValueError(f"labels_indices must be sorted, with rows in [0, {batch})")
         follows = np.diff(rows, prepend=-1) == 0
+        if np.any(follows & (np.diff(indices[:, 1], prepend=0) <= 0)):
+            raise ValueError("labels_indices must be sorted within each row, with no repeats")
         kept = labels < blank  # Higher labels may only pad the end of a row.
         if np.any(labels < 0) or np.any(kept & follows & ~np.roll(kept, 1)):
             raise ValueError(f"labels must be in [0, {blank}), as class {blank} is the blank")

@@ -107,7 +107,9 @@ def peaks(x: Array, windows: Windows, offsets: Array | None = None) -> tuple[Arr
     largest = np.full((len(x), *windows.steps, x.shape[-1]), _lowest(x), x.dtype)
     pixels = np.full(largest.shape, -1)
     for tap in windows.taps():
-        values = patches[tap] if offsets is None else patches[tap] + offsets[tap]
+        values = patches[tap]
+        if offsets is not None:  # A dilation passes over NaN.
+            values = np.fmax(values + offsets[tap], _lowest(x))
         wins = (positions[tap] >= 0) & ((values > largest) | (pixels < 0))
         np.copyto(largest, values, where=wins)
         np.copyto(pixels, positions[tap], where=wins)

@@ -37,9 +37,8 @@ class Faking(Op):
 
     def rounded(self, x: Array, low: Any, high: Any) -> Array:
         start, stop, step, scale = self.nudged(low, high)
-        codes = np.floor(
-            (x.clip(start, stop) - start) * scale - np.floor(0.5 - start * scale) + 0.5
-        )
+        kept = x.clip(start, np.maximum(start, stop))  # Training can leave `low` above `high`.
+        codes = np.floor((kept - start) * scale - np.floor(0.5 - start * scale) + 0.5)
         unset = (low == 0) & (high == 0)
         return np.where(unset, 0, codes * step) if unset.any() else np.asarray(codes * step)
 
@@ -48,7 +47,7 @@ class Faking(Op):
         dims.merge(g.shape, x.shape)
         start, stop, _, _ = self.nudged(low, high)  # NaN for a range that is unset.
         below, above = x < start, x > stop
-        return g * ~(below | above), g * below, g * above
+        return g * ~(below | above | np.isnan(x)), g * below, g * above
 
 
 class FixedFaking(Faking):

@@ -114,7 +114,8 @@ class Range(NamedTuple):
         """Return codes in the type, found in float32."""
         scale = np.where(self.width == 0, 0, self.steps / self.width).astype(np.float32)
         offset = round_away(self.low * scale) - np.float32(self.dtype.min)
-        return saturated(round_away(values * scale) - offset, self.dtype)
+        scaled = np.clip(values * scale, -1e30, 1e30)  # Rounding would make NaN of an infinity.
+        return saturated(round_away(scaled) - offset, self.dtype)
 
     def dequantize(self, codes: Array) -> Array:
         """Return the values of codes, found in float32."""

@@ -27,7 +27,7 @@ from dfgraph.ops.kit import (
     op,
     renamed_argument,
 )
-from dfgraph.ops.sparse.indices import count_and_rank, row_major_order, values_at
+from dfgraph.ops.sparse.indices import check_parts, count_and_rank, row_major_order, values_at
 from dfgraph.ops.sparse.layout import as_int64
 from dfgraph.ops.sparse.tensors import SparseLike, as_sparse_tensor, parts_of
 
@@ -153,6 +153,7 @@ class SparseSplit(Op):
             axis = dims.normalize_axis(split_dim.item(), len(shape))
             if not 1 <= self.num_split <= shape[axis]:
                 raise ValueError(f"an axis of size {shape[axis]} has no {self.num_split} parts")
+            check_parts(indices, values, shape)
             width, wider = divmod(shape[axis], self.num_split)
             start, size, pieces = np.zeros_like(shape), shape.copy(), []
             for index in range(self.num_split):

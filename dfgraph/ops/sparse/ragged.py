@@ -154,7 +154,9 @@ class RaggedRange(Op):
             if self.T.is_integer:
                 counts = -((starts.astype(np.int64) - stops) // steps)
             else:
-                counts = np.ceil((stops - starts) / steps).astype(np.int64)
+                counts = np.ceil((stops - starts) / steps).clip(0)
+                if not (counts < 2.0**63).all():
+                    raise ValueError(f"a range cannot have {counts.max()} elements")
             lengths = np.maximum(counts, 0)
             rows, columns = coordinates(lengths)
             values = starts[rows] + columns.astype(steps.dtype) * steps[rows]

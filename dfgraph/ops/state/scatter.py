@@ -17,7 +17,7 @@ from dfgraph.ops.array.gathering import (
     check_scatter,
     check_updates,
 )
-from dfgraph.ops.array.rows import combine_rows, distinct_rounds
+from dfgraph.ops.array.rows import combine_rows, distinct_rounds, passed_over_nan
 from dfgraph.ops.array.strided import Strided
 from dfgraph.ops.kit import (
     Array,
@@ -52,14 +52,18 @@ def _divide(table: Array, rows: Array, updates: Array) -> None:
         table[rows[positions]] = divide(table[rows[positions]], updates[positions])
 
 
+def _extreme(ufunc: np.ufunc, table: Array, rows: Array, updates: Array) -> None:
+    combine_rows(ufunc, table, rows, passed_over_nan(ufunc, updates))
+
+
 _WRITERS: dict[str, Writer] = {
     "Update": _replace,
     "Add": partial(combine_rows, np.add),
     "Sub": partial(combine_rows, np.subtract),
     "Mul": partial(combine_rows, np.multiply),
     "Div": _divide,
-    "Min": partial(combine_rows, np.minimum),
-    "Max": partial(combine_rows, np.maximum),
+    "Min": partial(_extreme, np.minimum),
+    "Max": partial(_extreme, np.maximum),
 }
 
 

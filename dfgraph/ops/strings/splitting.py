@@ -77,11 +77,20 @@ class StringSplit(Splitting):
     outputs="indices:int64 values:string shape:int64",
 )
 class StringSplitV2(Splitting):
-    """Splits as Python does, except that a `maxsplit` of 0 sets no limit."""
+    """Splits as Python does, except that a `maxsplit` of 0 sets no limit.
+
+    After `maxsplit` words between white space comes the rest of the text, even if that is empty.
+    """
 
     maxsplit: int = -1
 
     def splitter(self, separator: bytes) -> Callable[[bytes], list[bytes]]:
+        def words(text: bytes) -> list[bytes]:
+            found = text.split(None, self.maxsplit)
+            return [*found, b""] if len(found) == self.maxsplit else found
+
+        if self.maxsplit > 0 and not separator:
+            return words
         return lambda text: text.split(separator or None, self.maxsplit or -1)
 
 

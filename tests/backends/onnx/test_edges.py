@@ -87,6 +87,12 @@ RESULTS = {
         [float32([1, 2, inf, 4, 5, 6])],
         [1.5, inf, 5.5],
     ),
+    "unused_root": (lambda y: raw.SqrtGrad(y=y, dy=y), [float32([0, 2])], [0, 0.5]),
+    "join_of_nothing": (
+        lambda x: tf.equal(tf.reduce_join(tf.fill(tf.shape(x), "a"), [0, 1], separator=","), ""),
+        [MATRIX[:0]],
+        True,
+    ),
     "inplace": (lambda x, i: raw.InplaceAdd(x=x, i=i, v=ROW[:2]), [ROW, int32([-1, 3])], [3, 2, 4]),
     "dropped_segment": (
         lambda x, i: tf.unsorted_segment_sum(x, i, 2),
@@ -114,8 +120,13 @@ def test_tiny_results_keep_their_digits():
     np.testing.assert_allclose(exported(tf.sigmoid, np.float64([-100])), math.exp(-100), 1e-12)
 
 
-def cropped(index):
-    return tf.image.crop_and_resize(np.ones((2, 2, 2, 1), float32), [[0.0, 0, 1, 1]], index, [1, 1])
+def cropped(index, box=(0.0, 0, 1, 1)):
+    return tf.image.crop_and_resize(np.ones((2, 2, 2, 1), float32), [box], index, [1, 1])
+
+
+def scaled(scale):
+    motion = {"scale": tf.to_float(scale), "translation": [0.0, 0.0]}
+    return raw.ScaleAndTranslate(images=MATRIX[None, ..., None], size=[2, 2], **motion)
 
 
 def array():
@@ -148,6 +159,18 @@ REJECTED = {
     "crop": (cropped, [1], [-1]),
     "entropy": (entropy, [1, 0], [-1, 0]),
     "power": (lambda i: 3**i, [1], [-1]),
+    "pad": (lambda i: tf.pad(ROW, i), [[0, 1]], [[0, -1]]),
+    "mirror_pad": (lambda i: tf.pad(ROW, i, "SYMMETRIC"), [[0, 1]], [[0, -1]]),
+    "float_range": (lambda i: tf.range(0.0, tf.to_float(i)), 2, -2),
+    "histogram": (lambda i: tf.histogram_fixed_width(ROW, tf.to_float(i)), [0, 2], [2, 0]),
+    "box": (lambda i: cropped([0], [0.0, 0, 1, 1] / tf.to_float(i)), 1, 0),
+    "frames": (lambda i: tf.nn.ctc_greedy_decoder(MATRIX[:, None], i)[1], [2], [3]),
+    "scale": (scaled, [1, 1], [1, -1]),
+    "triangular": (
+        lambda a: tf.matrix_triangular_solve(tf.to_float(a), MATRIX),
+        MATRIX,
+        MATRIX - 1,
+    ),
     "inverse": (lambda a: tf.linalg.inv(tf.to_float(a)), MATRIX, [[1, 2], [2, 4]]),
 }
 

@@ -31,6 +31,7 @@ def _blend(start: Term, stop: Term, at: Term) -> Term:
 @formula("CropAndResize")
 def crop_and_resize(node: Node, images: Term, boxes: Term, batch: Term, size: Term) -> Term:
     inside, places, batch = [], [], unless(batch < 0, batch)
+    boxes = unless((boxes - boxes).IsNaN(), boxes)
     for i in (0, 1):
         start, stop = (boxes.reshape(-1, 4, 1).at(each, 1) for each in (i, i + 2))
         last, new = (images.length(i + 1) - 1).to(_FLOAT), size.at(i).to(_FLOAT)

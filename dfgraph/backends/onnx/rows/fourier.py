@@ -82,5 +82,6 @@ def mfcc(node: Node, power: Term, rate: Term) -> Term:
     shares = mel_filterbank(
         power.wire.size(2), rate.known("the sample rate"), *limits, spec.filterbank_channel_count
     )
-    energies = power.to(dtypes.float64).Sqrt().MatMul(shares)
+    heard = np.flatnonzero(shares.any(1))
+    energies = power.Gather(heard, axis=2).to(dtypes.float64).Sqrt().MatMul(shares[heard])
     return energies.Max(SMALLEST_ENERGY).Log().MatMul(spec.cosines())

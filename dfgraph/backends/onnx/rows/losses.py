@@ -39,16 +39,16 @@ def leaky_relu_grad(node: Node, g: Term, x: Term) -> Term:
 
 formulas(
     EluGrad=lambda g, y: (y < 0).Where(g * (y + 1), g),
-    InvGrad=lambda y, g: -g * y * y,
+    InvGrad=lambda y, g: g.Equal(0).Where(0, -g * y * y),
     L2Loss=lambda x: (x * x).sum() / 2,
-    ReciprocalGrad=lambda y, g: -g * y * y,
+    ReciprocalGrad=lambda y, g: g.Equal(0).Where(0, -g * y * y),
     Relu6Grad=lambda g, x: g * ((x > 0) & (x < 6)).to(g.dtype),
     ReluGrad=lambda g, x: g * (x > 0).to(g.dtype),
-    RsqrtGrad=lambda y, g: -0.5 * g * y * y * y,
+    RsqrtGrad=lambda y, g: g.Equal(0).Where(0, -0.5 * g * y * y * y),
     SeluGrad=lambda g, y: g * (y < 0).Where(y + SELU_SCALE * SELU_ALPHA, SELU_SCALE),
     SigmoidGrad=lambda y, g: g * y * (1 - y),
     SoftplusGrad=lambda g, x: g / (1 + (-x).Exp()),
     SoftsignGrad=lambda g, x: g / ((1 + x.Abs()) * (1 + x.Abs())),
-    SqrtGrad=lambda y, g: 0.5 * g / y,
+    SqrtGrad=lambda y, g: g.Equal(0).Where(0, 0.5 * g / y),
     TanhGrad=lambda y, g: g * (1 - y * y),
 )

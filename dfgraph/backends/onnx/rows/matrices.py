@@ -125,17 +125,27 @@ def _solution(a: Term, b: Term) -> Term:
     return unless(sign.Equal(0), x)
 
 
-@formula(
-    *[
-        f"{old}Matrix{name}"
-        for old in ("", "Batch")
-        for name in ("Inverse", "Solve", "TriangularSolve")
-    ]
-)
+@formula("MatrixInverse", "BatchMatrixInverse", "MatrixSolve", "BatchMatrixSolve")
 def solve(node: Node, a: Term, b: Term | None = None) -> Term:
-    if "Triangular" in node.type:
-        a = a.Trilu(upper=not node.spec.lower).shaped(a.dims)
     return _solution(_swapped(a) if node.spec.adjoint else a, b or _is_diagonal(a.length(-1)))
+
+
+@formula("MatrixTriangularSolve", "BatchMatrixTriangularSolve")
+def substitute(node: Node, a: Term, b: Term) -> Term:
+    """Find one unknown at a time, so that a NaN spoils only those that depend on it."""
+    a, b = (_swapped(a) if node.spec.adjoint else a).to(dtypes.float64), b.to(dtypes.float64)
+    size, is_lower = a.length(-1), node.spec.lower != node.spec.adjoint
+    rows = size.counting().unsqueeze(1)
+
+    def step(index: Term, x: Term) -> list[Term]:
+        i = (index if is_lower else size - 1 - index).unsqueeze(0)
+        column = a.Gather(i, axis=-1)
+        pivot = column.Gather(i, axis=-2)
+        found = x.Gather(i, axis=-2) / unless(pivot.Equal(0), pivot)
+        rest = (rows > i if is_lower else rows < i).Where(x - column * found, x)
+        return [rows.Equal(i).Where(found, rest)]
+
+    return repeat(size, step, b.expand(a.shape(0, -2), 1, 1))[0]
 
 
 @formula("MatrixSolveLs", "BatchMatrixSolveLs")

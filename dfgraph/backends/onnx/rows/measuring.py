@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dfgraph.backends.onnx.rows.checks import unless
 from dfgraph.backends.onnx.rows.kit import (
     Node,
     Term,
@@ -74,7 +75,8 @@ def range_(node: Node, start: Term, limit: Term, delta: Term) -> Term:
     if not node.dtype.is_floating:
         return start.Range(limit, delta)
     # ONNX Runtime would add the steps up, and their rounding errors with them.
-    return start + ((limit - start) / delta).Abs().Ceil().int64().counting().to(node.dtype) * delta
+    steps = (limit - start) / delta
+    return start + unless(~(steps >= 0), steps).Ceil().int64().counting().to(node.dtype) * delta
 
 
 formulas(

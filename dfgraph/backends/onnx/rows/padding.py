@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import reduce
 
+from dfgraph.backends.onnx.rows.checks import unless
 from dfgraph.backends.onnx.rows.kit import (
     Node,
     OnnxBuilder,
@@ -24,11 +25,13 @@ def _pads(paddings: Term) -> Term:
 
 @formula("Pad", "PadV2")
 def pad(node: Node, x: Term, paddings: Term, *value: Term) -> Term:
+    paddings = unless(paddings < 0, paddings)  # ONNX would cut so much off.
     return x if x.dims == () else x.Pad(_pads(paddings), *value)
 
 
 @formula("MirrorPad")
 def mirror_pad(node: Node, x: Term, paddings: Term) -> Term:
+    paddings = unless(paddings < 0, paddings)
     if node.spec.mode == "REFLECT":
         return x if x.dims == () else x.Pad(_pads(paddings), mode="reflect")
     for axis in range(paddings.wire.size(0) if x.dims is None else x.rank):

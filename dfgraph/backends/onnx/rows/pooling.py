@@ -89,4 +89,4 @@ def dilation(node: Node, x: Term, filter: Term) -> Term:
         x if x.dtype.is_floating else x.to(dtypes.float64),
     )
     sums = _patches(node.spec, x, window, -np.inf) + filter.to(x.dtype)
-    return sums.ReduceMax([3, 4], keepdims=0).Max(node.dtype.min)
+    return sums.IsNaN().Where(-np.inf, sums).ReduceMax([3, 4], keepdims=0).Max(node.dtype.min)

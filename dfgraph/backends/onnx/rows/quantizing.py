@@ -78,7 +78,7 @@ def fake_quant(node: Node, x: Term, *ends: Term) -> Term:
     step, scale = width / (last - first), (last - first) / width
     zero = (first - low / step).Clip(first, last).round_away()
     start, stop = (first - zero) * step, (last - zero) * step
-    kept = x.Clip(start, stop) if start.dims == () else x.Max(start).Min(stop)
+    kept = x.Clip(start, stop.Max(start)) if start.dims == () else x.Min(stop).Max(start)
     codes = ((kept - start) * scale - (0.5 - start * scale).Floor() + 0.5).Floor()
     return codes * is_unset.Where(0, step)
 

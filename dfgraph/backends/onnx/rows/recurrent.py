@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dfgraph.backends.onnx.rows.checks import unwrapped
+from dfgraph.backends.onnx.rows.checks import unless, unwrapped
 from dfgraph.backends.onnx.rows.kit import (
     Node,
     OnnxBuilder,
@@ -86,6 +86,7 @@ def gather_tree(node: Node, ids: Term, parents: Term, lengths: Term, end: Term) 
 
 @formula("CTCGreedyDecoder")
 def greedy_decoder(node: Node, logits: Term, lengths: Term) -> list[Term]:
+    lengths = unless(lengths.int64() > logits.length(0), lengths)
     in_use = logits.length(0).counting() < lengths.int64().unsqueeze(1)
     best = logits.ArgMax(axis=2, keepdims=0).transpose(1, 0)
     kept = in_use & ~best.Equal(best.constant(node.spec.blank_index) % logits.length(2))

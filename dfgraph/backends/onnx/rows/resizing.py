@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dfgraph.backends.onnx.rows.checks import unless
 from dfgraph.backends.onnx.rows.kit import (
     Node,
     Term,
@@ -133,15 +134,17 @@ def _filter(name: str, x: Term) -> Term:
 @formula("ScaleAndTranslate")
 def scale_and_translate(node: Node, images: Term, size: Term, scale: Term, shift: Term) -> Term:
     result, radius = images.to(_FLOAT), FILTERS[node.spec.kernel_type].radius
+    scale = unless(~(scale > 0), scale)
     for axis in (1, 2):
         old, step = images.length(axis).to(_FLOAT), 1 / scale.at(axis - 1)
         stretch = step.Max(1) if node.spec.antialias else step.constant(1)
         index = size.at(axis - 1).counting().to(_FLOAT).unsqueeze(1)
         at = (index + 0.5) * step - step * shift.at(axis - 1)
-        first = (at - radius * stretch - 0.5).Ceil().Clip(0, old - 1)
+        is_inside = (at >= 0) & (at <= old)
+        first = is_inside.Where((at - radius * stretch - 0.5).Ceil().Clip(0, old - 1), 0)
         sources = first + (2 * (radius * stretch).Ceil() + 1).Min(old).counting()
         x = (sources + 0.5 - at).Abs() / stretch
-        used = (x < radius) & (sources < old) & (at >= 0) & (at <= old)
+        used = (x < radius) & (sources < old) & is_inside
         weights = used.Where(_filter(node.spec.kernel_type, x), 0)
         totals = weights.sum(1, keep=True)
         result = _weighted(result, axis, sources, weights / totals.Equal(0).Where(1, totals))

@@ -141,6 +141,7 @@ def bincount(node: Node, values: Term, size: Term, weights: Term) -> Term:
 @formula("HistogramFixedWidth")
 def histogram(node: Node, values: Term, ends: Term, count: Term) -> Term:
     low, high, last = (each.to(dtypes.float64) for each in (ends.at(0), ends.at(1), count - 1))
+    low = unless(~(low < high), low)
     bins = ((values.to(dtypes.float64).Max(low) - low) / ((high - low) / (last + 1))).Min(last)
     one = count.constant(1, node.dtype)
     return scatter_flat((one * 0).expand(count), bins.int64(), one, "add")

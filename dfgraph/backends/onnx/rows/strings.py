@@ -65,6 +65,8 @@ def reduce_join(node: Node, texts: Term, axes: Term) -> Term:
 
     chosen = np.ravel(axes.known("the axes")).tolist()
     result = reduce(joined, chosen, texts)
+    if len(chosen) > 1:  # An empty axis must leave no separators along the others.
+        result = texts.count().Equal(0).Where(blank, result)
     return result if node.spec.keep_dims or not chosen else result.Squeeze(chosen)
 
 

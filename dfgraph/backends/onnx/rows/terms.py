@@ -216,7 +216,7 @@ class Term:
         """Round to the nearest whole number, and halves away from zero."""
         size = self.Abs()
         whole = size.Floor()
-        return self.Sign() * (whole + ((size - whole) * 2).Floor())
+        return self.Sign() * (whole + (size - whole >= 0.5).to(self.dtype))
 
 
 def _unwrapped(operand: Any) -> Any:
