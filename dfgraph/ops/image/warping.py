@@ -130,7 +130,7 @@ class ScaleAndTranslateGrad(Filtering):
         return original_image.dims
 
     def reads(self, exists: Array, weights: Array) -> Array:
-        return weights != 0
+        return weights.astype(bool)
 
     def kernel(self) -> Kernel:
         def hand_back(g: Array, original: Array, scale: Array, translation: Array) -> Array:

@@ -87,8 +87,7 @@ def adjoint_array(x: Array) -> Array:
 
 def spoiled(x: Array) -> Array:
     """Mark the matrices with a NaN or an infinity, on which LAPACK's SVD may never end."""
-    result: Array = ~np.isfinite(x).all((-2, -1), keepdims=True)
-    return result
+    return np.asarray(~np.isfinite(x).all((-2, -1), keepdims=True))
 
 
 def each_matrix(function: Kernel, x: Array) -> Array:
