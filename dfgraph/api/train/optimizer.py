@@ -168,9 +168,16 @@ class Optimizer:
 
     def _prepare(self) -> None:
         """Build what the updates of all variables share."""
+        self._rule_scalars: dict[str, Tensor] = {}
+        for name, value in self._rule_settings().items():
+            tensor = convert_to_tensor(self._call_if_callable(value), name=name)
+            self._rule_scalars[name] = tensor
+            # Programs read these under TensorFlow's names, such as `_lr_t` and `_momentum_tensor`.
+            setattr(self, f"_{name.replace('learning_rate', 'lr')}_t", tensor)
+            setattr(self, f"_{name}_tensor", tensor)
 
     def _apply_dense(self, grad: Tensor, var: Variable) -> Update:
-        raise NotImplementedError(f"{type(self).__name__} does not define _apply_dense.")
+        return self._rule_step(grad, var)
 
     def _resource_apply_dense(self, grad: Tensor, var: Variable) -> Update:
         return self._apply_dense(grad, var)
@@ -184,7 +191,7 @@ class Optimizer:
 
     def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Update:
         """Update the rows that `grad` names, each of them once."""
-        raise NotImplementedError(f"{type(self).__name__} does not define _apply_sparse.")
+        return self._rule_step(grad, var)
 
     def _resource_apply_sparse(self, grad: Tensor, var: Variable, indices: Tensor) -> Update:
         return self._apply_sparse(IndexedSlices(grad, indices, array.shape(var)), var)
@@ -192,6 +199,36 @@ class Optimizer:
     def _finish(self, update_ops: list[Update], name_scope: str) -> Update:
         """Return the operation that completes a step."""
         return basic.group(update_ops, name=name_scope)
+
+    # For a step that is one op, which comes in dense and sparse, ref and resource forms.
+
+    def _rule_settings(self) -> dict[str, TensorLike]:
+        """Return the scalars that the op takes, by the names that `_rule_step` uses for them."""
+        return {}
+
+    def _rule_step(self, grad: Gradient, var: Variable) -> Update:
+        kind = "sparse" if isinstance(grad, IndexedSlices) else "dense"
+        raise NotImplementedError(f"{type(self).__name__} does not define _apply_{kind}.")
+
+    def _rule_scalar(self, name: str, var: Variable) -> Tensor:
+        return math.cast(self._rule_scalars[name], var.dtype.base_dtype)
+
+    def _apply_rule(
+        self, rule: str, var: Variable, slots: str, *operands: str | Gradient, **attrs: Any
+    ) -> Operation:
+        """Add the right form of `Apply<rule>`. An operand that is a string names a setting."""
+        held = [var, *(self._slots[name][var] for name in slots.split())]
+        inputs, form = [each.as_tensor(as_ref=True) for each in held], "Apply"
+        for operand in operands:
+            if isinstance(operand, IndexedSlices):
+                inputs += [operand.values, operand.indices]
+                form = "SparseApply"
+            else:
+                inputs.append(
+                    self._rule_scalar(operand, var) if isinstance(operand, str) else operand
+                )
+        op_type = "Resource" * var.is_resource + form + rule
+        return apply_op(op_type, *inputs, use_locking=self._use_locking, **attrs)
 
     # What a subclass calls.
 

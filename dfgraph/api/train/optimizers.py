@@ -1,4 +1,7 @@
-"""The built-in optimizers. Each builds one `Apply...` op for every variable."""
+"""The built-in optimizers. Each builds one `Apply...` op for every variable.
+
+All derive straight from `Optimizer`, which GPflow insists on.
+"""
 
 from __future__ import annotations
 
@@ -6,54 +9,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from dfgraph.api.train.optimizer import Gradient, Optimizer, Update
-from dfgraph.core.building import apply_op, convert_to_tensor
 from dfgraph.core.composites import IndexedSlices
 from dfgraph.core.graph import get_default_graph
-from dfgraph.core.tensor import Operation, Tensor, TensorLike
+from dfgraph.core.tensor import Tensor, TensorLike
 from dfgraph.ops import array, basic, math
-from dfgraph.ops.state.scatter import scatter_sub
+from dfgraph.ops.state.scatter import scatter_add, scatter_sub
 from dfgraph.variables.variable import Variable
-
-
-class RuleOptimizer(Optimizer):
-    """An optimizer whose step is an op that comes in dense and sparse, ref and resource forms."""
-
-    def _settings(self) -> dict[str, TensorLike]:
-        """Return the scalars that the op takes, by the names that `_step` uses for them."""
-        raise NotImplementedError
-
-    def _step(self, grad: Gradient, var: Variable) -> Update:
-        raise NotImplementedError
-
-    def _prepare(self) -> None:
-        self._scalars = {
-            name: convert_to_tensor(self._call_if_callable(value), name=name)
-            for name, value in self._settings().items()
-        }
-
-    def _apply_dense(self, grad: Tensor, var: Variable) -> Update:
-        return self._step(grad, var)
-
-    def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Update:
-        return self._step(grad, var)
-
-    def _scalar(self, name: str, var: Variable) -> Tensor:
-        return math.cast(self._scalars[name], var.dtype.base_dtype)
-
-    def _apply_rule(
-        self, rule: str, var: Variable, slots: str, *operands: str | Gradient, **attrs: Any
-    ) -> Operation:
-        """Add the right form of `Apply<rule>`. An operand that is a string names a setting."""
-        held = [var, *(self._slots[name][var] for name in slots.split())]
-        inputs, form = [each.as_tensor(as_ref=True) for each in held], "Apply"
-        for operand in operands:
-            if isinstance(operand, IndexedSlices):
-                inputs += [operand.values, operand.indices]
-                form = "SparseApply"
-            else:
-                inputs.append(self._scalar(operand, var) if isinstance(operand, str) else operand)
-        op_type = "Resource" * var.is_resource + form + rule
-        return apply_op(op_type, *inputs, use_locking=self._use_locking, **attrs)
 
 
 def _require(holds: bool, message: str) -> None:
@@ -61,7 +22,7 @@ def _require(holds: bool, message: str) -> None:
         raise ValueError(message)
 
 
-class GradientDescentOptimizer(RuleOptimizer):
+class GradientDescentOptimizer(Optimizer):
     """Steps against the gradient."""
 
     def __init__(
@@ -70,18 +31,18 @@ class GradientDescentOptimizer(RuleOptimizer):
         super().__init__(use_locking, name)
         self._learning_rate = learning_rate
 
-    def _settings(self) -> dict[str, TensorLike]:
+    def _rule_settings(self) -> dict[str, TensorLike]:
         return {"learning_rate": self._learning_rate}
 
-    def _step(self, grad: Gradient, var: Variable) -> Update:
+    def _rule_step(self, grad: Gradient, var: Variable) -> Update:
         return self._apply_rule("GradientDescent", var, "", "learning_rate", grad)
 
     def _apply_sparse_duplicate_indices(self, grad: IndexedSlices, var: Variable) -> Update:
-        steps = grad.values * self._scalar("learning_rate", var)
+        steps = grad.values * self._rule_scalar("learning_rate", var)
         return scatter_sub(var, grad.indices, steps, self._use_locking)
 
 
-class ProximalGradientDescentOptimizer(RuleOptimizer):
+class ProximalGradientDescentOptimizer(Optimizer):
     """Gradient descent that shrinks the variables after each step."""
 
     def __init__(
@@ -96,14 +57,14 @@ class ProximalGradientDescentOptimizer(RuleOptimizer):
         self._learning_rate = learning_rate
         self._penalties = {"l1": l1_regularization_strength, "l2": l2_regularization_strength}
 
-    def _settings(self) -> dict[str, TensorLike]:
+    def _rule_settings(self) -> dict[str, TensorLike]:
         return {"learning_rate": self._learning_rate, **self._penalties}
 
-    def _step(self, grad: Gradient, var: Variable) -> Update:
-        return self._apply_rule("ProximalGradientDescent", var, "", *self._scalars, grad)
+    def _rule_step(self, grad: Gradient, var: Variable) -> Update:
+        return self._apply_rule("ProximalGradientDescent", var, "", *self._rule_scalars, grad)
 
 
-class MomentumOptimizer(RuleOptimizer):
+class MomentumOptimizer(Optimizer):
     """Steps against a decaying sum of the gradients."""
 
     def __init__(
@@ -119,21 +80,21 @@ class MomentumOptimizer(RuleOptimizer):
         self._momentum = momentum
         self._use_nesterov = use_nesterov
 
-    def _settings(self) -> dict[str, TensorLike]:
+    def _rule_settings(self) -> dict[str, TensorLike]:
         return {"learning_rate": self._learning_rate, "momentum": self._momentum}
 
     def _create_slots(self, var_list: Sequence[Variable]) -> None:
         for var in var_list:
             self._zeros_slot(var, "momentum", self._name)
 
-    def _step(self, grad: Gradient, var: Variable) -> Update:
+    def _rule_step(self, grad: Gradient, var: Variable) -> Update:
         operands = ("learning_rate", grad, "momentum")
         return self._apply_rule(
             "Momentum", var, "momentum", *operands, use_nesterov=self._use_nesterov
         )
 
 
-class AdamOptimizer(RuleOptimizer):
+class AdamOptimizer(Optimizer):
     """Steps by the running mean of the gradients over the root of their running mean square."""
 
     def __init__(
@@ -151,7 +112,7 @@ class AdamOptimizer(RuleOptimizer):
         self._beta2 = beta2
         self._epsilon = epsilon
 
-    def _settings(self) -> dict[str, TensorLike]:
+    def _rule_settings(self) -> dict[str, TensorLike]:
         betas = {"beta1": self._beta1, "beta2": self._beta2}
         return {"learning_rate": self._lr, **betas, "epsilon": self._epsilon}
 
@@ -167,26 +128,39 @@ class AdamOptimizer(RuleOptimizer):
         graph = get_default_graph()
         return self._non_slots["beta1_power", graph], self._non_slots["beta2_power", graph]
 
-    def _step(self, grad: Gradient, var: Variable) -> Update:
+    def _rule_step(self, grad: Gradient, var: Variable) -> Update:
         powers = [math.cast(each, var.dtype.base_dtype) for each in self._get_beta_accumulators()]
-        return self._apply_rule("Adam", var, "m v", *powers, *self._scalars, grad)
+        return self._apply_rule("Adam", var, "m v", *powers, *self._rule_scalars, grad)
 
     def _apply_sparse_duplicate_indices(self, grad: IndexedSlices, var: Variable) -> Update:
+        hooks = "_apply_sparse", "_resource_apply_sparse", "_apply_sparse_shared"
+        if any(getattr(type(self), each) is not getattr(AdamOptimizer, each) for each in hooks):
+            return super()._apply_sparse_duplicate_indices(grad, var)  # They expect each row once.
+        return self._apply_sparse(grad, var)
+
+    def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Update:
+        return self._apply_sparse_shared(grad.values, var, grad.indices, scatter_add)
+
+    def _apply_sparse_shared(
+        self, grad: Tensor, var: Variable, indices: Tensor, scatter_add: object
+    ) -> Update:
         # The moments of every row decay and move it, so a sparse step is a dense one.
-        dense = math.unsorted_segment_sum(grad.values, grad.indices, array.shape(var)[0])
-        return self._step(dense, var)
+        dense = math.unsorted_segment_sum(grad, indices, array.shape(var)[0])
+        return self._rule_step(dense, var)
 
     def _finish(self, update_ops: list[Update], name_scope: str) -> Update:
         graph, powers = get_default_graph(), self._get_beta_accumulators()
         with graph.control_dependencies(update_ops), graph.device_of(powers[0]):
             advances = [
-                power.assign(power * self._scalar(beta, power), self._use_locking, read_value=False)
+                power.assign(
+                    power * self._rule_scalar(beta, power), self._use_locking, read_value=False
+                )
                 for power, beta in zip(powers, ("beta1", "beta2"), strict=True)
             ]
         return basic.group(update_ops, advances, name=name_scope)
 
 
-class RMSPropOptimizer(RuleOptimizer):
+class RMSPropOptimizer(Optimizer):
     """Steps by the gradient over the root of its running mean square or, if centered, variance."""
 
     def __init__(
@@ -201,11 +175,14 @@ class RMSPropOptimizer(RuleOptimizer):
     ) -> None:
         super().__init__(use_locking, name)
         self._learning_rate = learning_rate
-        self._others = {"decay": decay, "momentum": momentum, "epsilon": epsilon}
+        self._decay = decay
+        self._momentum = momentum
+        self._epsilon = epsilon
         self._centered = centered
 
-    def _settings(self) -> dict[str, TensorLike]:
-        return {"learning_rate": self._learning_rate, **self._others}
+    def _rule_settings(self) -> dict[str, TensorLike]:
+        rates = {"learning_rate": self._learning_rate, "decay": self._decay}
+        return {**rates, "momentum": self._momentum, "epsilon": self._epsilon}
 
     def _create_slots(self, var_list: Sequence[Variable]) -> None:
         for var in var_list:
@@ -214,13 +191,15 @@ class RMSPropOptimizer(RuleOptimizer):
                 self._zeros_slot(var, "mg", self._name)
             self._zeros_slot(var, "momentum", self._name)
 
-    def _step(self, grad: Gradient, var: Variable) -> Update:
+    def _rule_step(self, grad: Gradient, var: Variable) -> Update:
         if self._centered:
-            return self._apply_rule("CenteredRMSProp", var, "mg rms momentum", *self._scalars, grad)
-        return self._apply_rule("RMSProp", var, "rms momentum", *self._scalars, grad)
+            return self._apply_rule(
+                "CenteredRMSProp", var, "mg rms momentum", *self._rule_scalars, grad
+            )
+        return self._apply_rule("RMSProp", var, "rms momentum", *self._rule_scalars, grad)
 
 
-class AdagradOptimizer(RuleOptimizer):
+class AdagradOptimizer(Optimizer):
     """Steps by the gradient over the root of the sum of all its squares so far."""
 
     def __init__(
@@ -236,18 +215,18 @@ class AdagradOptimizer(RuleOptimizer):
         self._learning_rate = learning_rate
         self._initial_accumulator_value = start
 
-    def _settings(self) -> dict[str, TensorLike]:
+    def _rule_settings(self) -> dict[str, TensorLike]:
         return {"learning_rate": self._learning_rate}
 
     def _create_slots(self, var_list: Sequence[Variable]) -> None:
         for var in var_list:
             self._filled_slot(var, "accumulator", self._name, self._initial_accumulator_value)
 
-    def _step(self, grad: Gradient, var: Variable) -> Update:
-        return self._apply_rule("Adagrad", var, "accumulator", *self._scalars, grad)
+    def _rule_step(self, grad: Gradient, var: Variable) -> Update:
+        return self._apply_rule("Adagrad", var, "accumulator", *self._rule_scalars, grad)
 
 
-class ProximalAdagradOptimizer(AdagradOptimizer):
+class ProximalAdagradOptimizer(Optimizer):
     """Adagrad that shrinks the variables after each step."""
 
     def __init__(
@@ -259,17 +238,25 @@ class ProximalAdagradOptimizer(AdagradOptimizer):
         use_locking: bool = False,
         name: str = "ProximalAdagrad",
     ) -> None:
-        super().__init__(learning_rate, initial_accumulator_value, use_locking, name)
+        start = initial_accumulator_value
+        _require(start > 0, f"initial_accumulator_value must be positive, got {start}.")
+        super().__init__(use_locking, name)
+        self._learning_rate = learning_rate
+        self._initial_accumulator_value = start
         self._penalties = {"l1": l1_regularization_strength, "l2": l2_regularization_strength}
 
-    def _settings(self) -> dict[str, TensorLike]:
-        return super()._settings() | self._penalties
+    def _rule_settings(self) -> dict[str, TensorLike]:
+        return {"learning_rate": self._learning_rate, **self._penalties}
 
-    def _step(self, grad: Gradient, var: Variable) -> Update:
-        return self._apply_rule("ProximalAdagrad", var, "accumulator", *self._scalars, grad)
+    def _create_slots(self, var_list: Sequence[Variable]) -> None:
+        for var in var_list:
+            self._filled_slot(var, "accumulator", self._name, self._initial_accumulator_value)
+
+    def _rule_step(self, grad: Gradient, var: Variable) -> Update:
+        return self._apply_rule("ProximalAdagrad", var, "accumulator", *self._rule_scalars, grad)
 
 
-class AdagradDAOptimizer(RuleOptimizer):
+class AdagradDAOptimizer(Optimizer):
     """Adagrad with dual averaging, for sparse linear models."""
 
     def __init__(
@@ -290,7 +277,7 @@ class AdagradDAOptimizer(RuleOptimizer):
         self._initial_accumulator_value = start
         self._penalties = {"l1": l1_regularization_strength, "l2": l2_regularization_strength}
 
-    def _settings(self) -> dict[str, TensorLike]:
+    def _rule_settings(self) -> dict[str, TensorLike]:
         return {"learning_rate": self._learning_rate, **self._penalties}
 
     def _create_slots(self, var_list: Sequence[Variable]) -> None:
@@ -300,13 +287,13 @@ class AdagradDAOptimizer(RuleOptimizer):
                 var, "gradient_squared_accumulator", self._name, self._initial_accumulator_value
             )
 
-    def _step(self, grad: Gradient, var: Variable) -> Update:
+    def _rule_step(self, grad: Gradient, var: Variable) -> Update:
         slots = "gradient_accumulator gradient_squared_accumulator"
         count = math.to_int64(self._global_step) + 1
-        return self._apply_rule("AdagradDA", var, slots, grad, *self._scalars, count)
+        return self._apply_rule("AdagradDA", var, slots, grad, *self._rule_scalars, count)
 
 
-class AdadeltaOptimizer(RuleOptimizer):
+class AdadeltaOptimizer(Optimizer):
     """Scales the gradient by the ratio of the recent steps' size to the recent gradients'."""
 
     def __init__(
@@ -322,7 +309,7 @@ class AdadeltaOptimizer(RuleOptimizer):
         self._rho = rho
         self._epsilon = epsilon
 
-    def _settings(self) -> dict[str, TensorLike]:
+    def _rule_settings(self) -> dict[str, TensorLike]:
         return {"lr": self._lr, "rho": self._rho, "epsilon": self._epsilon}
 
     def _create_slots(self, var_list: Sequence[Variable]) -> None:
@@ -330,11 +317,11 @@ class AdadeltaOptimizer(RuleOptimizer):
             self._zeros_slot(var, "accum", self._name)
             self._zeros_slot(var, "accum_update", self._name)
 
-    def _step(self, grad: Gradient, var: Variable) -> Update:
-        return self._apply_rule("Adadelta", var, "accum accum_update", *self._scalars, grad)
+    def _rule_step(self, grad: Gradient, var: Variable) -> Update:
+        return self._apply_rule("Adadelta", var, "accum accum_update", *self._rule_scalars, grad)
 
 
-class FtrlOptimizer(RuleOptimizer):
+class FtrlOptimizer(Optimizer):
     """Follow the regularized leader, which drives many weights to exactly zero."""
 
     def __init__(
@@ -365,7 +352,7 @@ class FtrlOptimizer(RuleOptimizer):
             "initial_accumulator_value and the regularization strengths must not be negative.",
         )
 
-    def _settings(self) -> dict[str, Any]:
+    def _rule_settings(self) -> dict[str, Any]:
         power = self._learning_rate_power
         return {"learning_rate": self._learning_rate, **self._penalties, "lr_power": power}
 
@@ -374,6 +361,6 @@ class FtrlOptimizer(RuleOptimizer):
             self._filled_slot(var, "accum", self._accum_name, self._initial_accumulator_value)
             self._zeros_slot(var, "linear", self._linear_name)
 
-    def _step(self, grad: Gradient, var: Variable) -> Update:
+    def _rule_step(self, grad: Gradient, var: Variable) -> Update:
         rule = "FtrlV2" if "l2_shrinkage" in self._penalties else "Ftrl"
-        return self._apply_rule(rule, var, "accum linear", grad, *self._scalars)
+        return self._apply_rule(rule, var, "accum linear", grad, *self._rule_scalars)

@@ -7,7 +7,7 @@ from typing import Any
 
 import dfgraph as tf
 from dfgraph.api.train import AdamOptimizer, MomentumOptimizer
-from dfgraph.api.train.optimizer import Gradient, Optimizer, Update
+from dfgraph.api.train.optimizer import Gradient, Update
 from dfgraph.core.composites import IndexedSlices
 from dfgraph.core.tensor import Tensor, TensorLike
 from dfgraph.variables.variable import Variable
@@ -15,8 +15,6 @@ from dfgraph.variables.variable import Variable
 
 class LazyAdamOptimizer(AdamOptimizer):
     """Adam that, for a sparse gradient, leaves the other rows and their moments alone."""
-
-    _apply_sparse_duplicate_indices = Optimizer._apply_sparse_duplicate_indices
 
     def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Update:
         slots, rows = [self._slots[name][var] for name in "mv"], grad.indices
@@ -27,7 +25,7 @@ class LazyAdamOptimizer(AdamOptimizer):
 
     def _rule(self, g: Any, m: Any, v: Any, var: Variable) -> tuple[Any, Any, Any]:
         """Return the new moments of some rows, and their step."""
-        rate, beta1, beta2, epsilon = (self._scalar(name, var) for name in self._scalars)
+        rate, beta1, beta2, epsilon = (self._rule_scalar(name, var) for name in self._rule_scalars)
         power1, power2 = (tf.cast(x, g.dtype) for x in self._get_beta_accumulators())
         m, v = beta1 * m + (1 - beta1) * g, beta2 * v + (1 - beta2) * g * g
         size = rate * tf.sqrt(1 - power2) / (1 - power1)
@@ -43,17 +41,17 @@ class LazyAdamOptimizer(AdamOptimizer):
 class NadamOptimizer(LazyAdamOptimizer):
     """Adam with Nesterov's momentum. A sparse step moves only its rows, but all moments decay."""
 
-    def _step(self, grad: Gradient, var: Variable) -> Update:
+    def _rule_step(self, grad: Gradient, var: Variable) -> Update:
         powers = [tf.cast(each, var.dtype.base_dtype) for each in self._get_beta_accumulators()]
         return self._apply_rule(
-            "Adam", var, "m v", *powers, *self._scalars, grad, use_nesterov=True
+            "Adam", var, "m v", *powers, *self._rule_scalars, grad, use_nesterov=True
         )
 
     def _direction(self, g: Any, m: Any, beta1: Any) -> Any:
         return beta1 * m + (1 - beta1) * g
 
     def _store(self, slot: Variable, rows: Tensor, values: Tensor, beta: str) -> Update:
-        decayed = slot * self._scalar(beta, slot)
+        decayed = slot * self._rule_scalar(beta, slot)
         return slot.assign(tf.tensor_scatter_update(decayed, rows[:, None], values))
 
 
@@ -78,18 +76,18 @@ class AdaMaxOptimizer(LazyAdamOptimizer):
             self._zeros_slot(var, "m", self._name)
             self._zeros_slot(var, "v", self._name)
 
-    def _step(self, grad: Gradient, var: Variable) -> Update:
+    def _rule_step(self, grad: Gradient, var: Variable) -> Update:
         power = tf.cast(self._power, var.dtype.base_dtype)
-        return self._apply_rule("AdaMax", var, "m v", power, *self._scalars, grad)
+        return self._apply_rule("AdaMax", var, "m v", power, *self._rule_scalars, grad)
 
     def _rule(self, g: Any, m: Any, v: Any, var: Variable) -> tuple[Any, Any, Any]:
-        rate, beta1, beta2, epsilon = (self._scalar(name, var) for name in self._scalars)
+        rate, beta1, beta2, epsilon = (self._rule_scalar(name, var) for name in self._rule_scalars)
         m, v = beta1 * m + (1 - beta1) * g, tf.maximum(beta2 * v, tf.abs(g))
         return m, v, rate / (1 - tf.cast(self._power, g.dtype)) * m / (v + epsilon)
 
     def _finish(self, update_ops: list[Update], name_scope: str) -> Update:
         with tf.control_dependencies(update_ops):
-            advanced = self._power.assign(self._power * self._scalar("beta1", self._power))
+            advanced = self._power.assign(self._power * self._rule_scalar("beta1", self._power))
         return tf.group(advanced, name=name_scope)
 
 
@@ -114,8 +112,8 @@ class LARSOptimizer(MomentumOptimizer):
         self._weight_decay, self._eeta, self._epsilon = weight_decay, eeta, epsilon
         self._skip_list = skip_list or ()
 
-    def _step(self, grad: Gradient, var: Variable) -> Update:
-        g, rate = tf.convert_to_tensor(grad), self._scalar("learning_rate", var)
+    def _rule_step(self, grad: Gradient, var: Variable) -> Update:
+        g, rate = tf.convert_to_tensor(grad), self._rule_scalar("learning_rate", var)
         if not any(part in var.name for part in self._skip_list):
             size, slope = tf.norm(var), tf.norm(g)
             trust = self._eeta * size / (slope + self._weight_decay * size + self._epsilon)
