@@ -16,7 +16,7 @@ from dfgraph.core.spelling import listed
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.core.traversal import downstream_of, in_order
 from dfgraph.ops.basic import Const
-from dfgraph.ops.flow.frames import Merge, NextIteration
+from dfgraph.ops.flow.frames import Enter, Merge, NextIteration
 from dfgraph.runtime.node_errors import error_at_node
 from dfgraph_proto.tensors import Array
 
@@ -177,9 +177,26 @@ def prune(
     if needed and needed[0].graph.edits:  # Only rewiring makes an edge against the serial order.
         ordered = list(in_order(ordered, PlanNode.predecessors))
     waited_for = [nodes[each] for each in targets if each not in settled]
-    return PlanGraph(
-        ordered, [fed[each] for each in feeds], list(map(value_of, fetches)), waited_for
-    )
+    ir = PlanGraph(ordered, [fed[each] for each in feeds], list(map(value_of, fetches)), waited_for)
+    _enter_variables_themselves(ir)
+    return ir
+
+
+def _enter_variables_themselves(ir: PlanGraph) -> None:
+    """Give a loop `v/read` in place of an identity of it, so that it sees its own updates of `v`.
+
+    In TensorFlow all of those share the variable's memory, and samplers such as GPflow's need that.
+    """
+    enters = [node for node in ir.nodes if isinstance(node.spec, Enter) and node.spec.is_constant]
+    awaited = ir.awaited() if enters else set()
+    for enter in enters:
+        value = enter.inputs[0]
+        while (node := value.node) and node.type == "Identity":
+            if node.control or node in awaited:
+                break
+            if node.inputs[0].dtype.is_ref:
+                enter.inputs[0] = value
+            value = node.inputs[0]
 
 
 def _ancestors(
