@@ -54,13 +54,13 @@ class TestCase(absltest.TestCase):
     _cached_session: Session | None = None
     _temp_dir: str | None = None
 
-    def run(self, result: unittest.TestResult | None = None) -> unittest.TestResult | None:
-        # Not in `setUp`, which subclasses replace without calling it.
+    def setUp(self) -> None:
+        """A subclass that does not call this keeps the graph, such as one from `setUpClass`."""
+        super().setUp()
         reset_default_graph()
         get_default_graph().seed = _SEED
         random.seed(_SEED)
         np.random.seed(_SEED)
-        return super().run(result)
 
     def get_temp_dir(self) -> str:
         """Return a directory of this test's own."""
@@ -98,10 +98,13 @@ class TestCase(absltest.TestCase):
             self.addCleanup(session.close)
         return _using(session, force_gpu)
 
+    def _test_session(self, graph: Graph | None = None, *args: Any, **kwargs: Any) -> Any:
+        return (self.session if graph else self.cached_session)(graph, *args, **kwargs)
+
     def __getattr__(self, name: str) -> Any:
         """Give `test_session`, which as a method would be collected as a test."""
         if name == "test_session":
-            return self.cached_session
+            return self._test_session
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def evaluate(self, tensors: Any) -> Any:
