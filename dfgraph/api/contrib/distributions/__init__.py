@@ -14,6 +14,7 @@ from dfgraph.api.contrib.distributions.relaxed import (
     RelaxedBernoulli,
     RelaxedOneHotCategorical,
 )
+from dfgraph.api.contrib.distributions.statistics import percentile
 from dfgraph.api.distributions import *
 from dfgraph.api.distributions import __all__ as _shared
 from dfgraph.api.distributions import kl_divergence as kl
@@ -33,6 +34,7 @@ __all__ = [
     "RelaxedBernoulli",
     "RelaxedOneHotCategorical",
     "kl",
+    "percentile",
 ]
 __all__ += _shared
 
