@@ -114,7 +114,8 @@ class Scopes:
         """Prefix new names with `name`. None or "" goes to the top; a yielded scope re-enters."""
         scope_state = self.scope_state
         outer = scope_state.prefix
-        scope_state.prefix = f"{self.claim_name(name)}/" if name else ""
+        full_name = self.claim_name(name) if name else ""  # That of "/" is empty too.
+        scope_state.prefix = f"{full_name}/" if full_name else ""
         try:
             yield scope_state.prefix
         finally:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from dfgraph.ops.array import measuring
 from dfgraph.ops.array.arguments import int_vector
 from dfgraph.ops.array.reshaping import broadcast_to, reshape
 from dfgraph.ops.kit import (
@@ -37,7 +36,8 @@ def meshgrid(
             reshape(vector, [-1 if each == axis else 1 for each in range(len(args))])
             for vector, axis in zip(args, axes, strict=True)
         ]
-        sizes = [measuring.size(lines[axis]) for axis in axes]
+        # Measured in the run: a fed constant can change a length that seemed to be known.
+        sizes = [apply("Size", lines[axis]) for axis in axes]
         return [broadcast_to(line, sizes, "mul") for line in lines]
 
 

@@ -194,5 +194,10 @@ def foldr(
 def vectorized_map(fn: Callable[[Any], Any], elems: Any) -> Any:
     """Like `map_fn`, with the types that `fn` gives. It runs as a loop, and traces `fn` twice."""
     elems = nest.map_structure(convert_to_tensor, elems)
-    sample = fn(nest.map_structure(lambda each: each[0], elems))
-    return map_fn(fn, elems, nest.map_structure(lambda x: convert_to_tensor(x).dtype, sample))
+
+    def of_row(index: TensorLike) -> Any:
+        # `fn` may take a gradient through its row, which a `TensorArray` allows only once.
+        return fn(nest.map_structure(lambda each: apply("GatherV2", each, index, 0), elems))
+
+    dtypes = nest.map_structure(lambda x: convert_to_tensor(x).dtype, of_row(0))
+    return map_fn(of_row, apply("Range", 0, _Rows(elems).count, 1), dtypes)

@@ -14,6 +14,7 @@ from dfgraph.ops.kit import (
     apply,
     apply_op,
     convert_alike,
+    convert_to_tensor,
     dims,
     name_scope,
     op,
@@ -197,10 +198,13 @@ class MatrixSolveLs(MatrixOp):
         if is_tall:
             z = matrix_solve(gram, g)
             d_rhs, first = a @ z, (rhs - a @ out) @ adjoint(z)
+            pull = adjoint(z) @ out
         else:
             d_rhs = matrix_solve(gram, a @ g)
-            first = matrix_solve(gram, rhs) @ adjoint(g - adjoint(a) @ d_rhs)
-        return [first - d_rhs @ adjoint(out), d_rhs]
+            y = matrix_solve(gram, rhs)
+            first, pull = y @ adjoint(g - adjoint(a) @ d_rhs), adjoint(d_rhs) @ y
+        diagonals = apply("Reshape", apply("MatrixDiagPart", pull), [-1])
+        return [first - d_rhs @ adjoint(out), d_rhs, -cast(apply("Sum", diagonals, 0), l2.dtype)]
 
 
 def matrix_solve_ls(
@@ -215,6 +219,7 @@ def matrix_solve_ls(
         return apply(MatrixSolveLs, matrix, rhs, l2_regularizer, fast=False, name=name)
     with name_scope(name, "matrix_solve_ls", [matrix, rhs]):
         matrix, rhs = convert_alike(matrix, rhs, names=("matrix", "rhs"))
+        l2_regularizer = cast(convert_to_tensor(l2_regularizer, dtype_hint="float64"), "float64")
         _, rows, columns = matrix_dims(matrix.dims)
         is_wide = rows is not None and columns is not None and rows < columns
         name = "MatMul_1" if is_wide else "cholesky_solve/MatrixTriangularSolve_1"
