@@ -116,6 +116,15 @@ class OpSignature:
         self.shared: dict[tuple[Any, ...], Any] = {}
         self.by_input_kinds: dict[tuple[Any, ...], Op] = {}
 
+    def to_proto(self, is_stateful: bool) -> OpDef:
+        return OpDef(
+            name=self.type,
+            input_arg=[each.to_proto() for each in self.inputs],
+            output_arg=[each.to_proto() for each in self.outputs],
+            attr=[each.to_proto() for each in self.attributes.values()],
+            is_stateful=is_stateful,
+        )
+
 
 class Op:
     """An op type. Annotated fields are its attributes, and an instance (a "spec") sets them all.
@@ -194,14 +203,7 @@ class Op:
 
     def op_def(self) -> OpDef:
         """Return the definition of the op type."""
-        signature = self.signature
-        return OpDef(
-            name=signature.type,
-            input_arg=[each.to_proto() for each in signature.inputs],
-            output_arg=[each.to_proto() for each in signature.outputs],
-            attr=[each.to_proto() for each in signature.attributes.values()],
-            is_stateful=self.stateful,
-        )
+        return self.signature.to_proto(self.stateful)
 
     def write_node_def(self, node: NodeDef) -> None:
         """Set the op type and attributes of `node`."""

@@ -86,9 +86,13 @@ _TABLE: dict[str, dict[str, str]] = {
     "python.estimator": {
         "estimator": "estimator +sessions",
         "exporter model_fn run_config training": "estimator",
+        "util": "+decorators",
     },
     "python.estimator.export": {"export export_output": "estimator.export"},
     "python.estimator.inputs": {"numpy_io pandas_io": "estimator.inputs"},
+    "python.feature_column": {
+        "feature_column feature_column_lib feature_column_v2": "feature_column"
+    },
     "python.framework": {
         "importer indexed_slices random_seed sparse_tensor tensor_spec": "tf",
         "common_shapes constant_op tensor_shape tensor_util": "+shapes tf",
@@ -96,10 +100,11 @@ _TABLE: dict[str, dict[str, str]] = {
         "dtypes": "dtypes tf",
         "errors errors_impl": "errors",
         "function ops": "tf +graphs",
+        "op_def_registry": "+graphs",
         "graph_io meta_graph": "train",
         "graph_util graph_util_impl": "graph_util",
         "smart_cond": "+flow",
-        "test_util": "test +modes",
+        "test_util": "test +modes +testing",
     },
     "python.keras": {
         name: f"keras.{name}"

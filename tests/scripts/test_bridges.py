@@ -130,6 +130,14 @@ def test_h5py_gives_back_bytes(old, tmp_path):
         assert file.attrs["names"].tolist() == [b"a", b"bc"]
 
 
+def test_h5py_creates_a_file_without_a_mode_and_then_reads_it(old, tmp_path):
+    h5py = pytest.importorskip("h5py")
+    with h5py.File(tmp_path / "points.h5") as file:
+        file["a"] = [1, 2]
+    with h5py.File(tmp_path / "points.h5") as file:
+        assert (file.mode, file["a"].value.tolist()) == ("r", [1, 2])
+
+
 @pytest.mark.filterwarnings("ignore:scipy.misc is deprecated")
 def test_the_image_functions_of_scipy(old, tmp_path):
     misc = pytest.importorskip("scipy.misc")

@@ -269,3 +269,20 @@ def test_importing_all_cells_leaves_a_program_s_own_runner(inner):
     names = {"dynamic_rnn": "its own"}
     exec("from tensorflow.python.ops.rnn_cell import *", names)
     assert names["dynamic_rnn"] == "its own" and names["GRUCell"] is tf.nn.rnn_cell.GRUCell
+
+
+def test_what_libraries_ask_about_ops_and_types(inner):
+    ops, product = inner("framework.ops"), tf.matmul(tf.ones([2, 3]), tf.ones([3, 4])).op
+    assert ops.get_stats_for_node_def(product.graph, product.node_def, "flops").value == 48
+    assert inner("framework.op_def_registry").get_registered_ops()["MatMul"] == product.op_def
+    kind = type("Replicated", (), {})
+    assert not ops.is_dense_tensor_like(kind())
+    ops.register_dense_tensor_like_type(kind)
+    assert ops.is_dense_tensor_like(kind())
+
+
+def test_the_decorators_of_tests_leave_them_in_graph_mode(inner):
+    test_util = inner("framework.test_util")
+    assert test_util.run_in_graph_and_eager_modes(run) is run
+    assert test_util.run_in_graph_and_eager_modes(use_gpu=False)(run) is run
+    assert test_util.run_v1_only("a reason")(run) is run

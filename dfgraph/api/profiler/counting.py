@@ -13,7 +13,7 @@ from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.inspection.flops import flops
 
 
-class UnknownSizeError(Exception):
+class UnknownSizeError(ValueError):
     """The count depends on a size that only a run can tell."""
 
 
@@ -24,7 +24,7 @@ def float_ops(node: Operation) -> int:
 
 def _size(tensor: Tensor) -> int:
     if (size := tensor.shape.num_elements()) is None:
-        raise UnknownSizeError
+        raise UnknownSizeError(f"The size of {tensor.name} is unknown.")
     return size
 
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+import os
 import sys
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -14,9 +16,16 @@ import numpy as np
 from dfgraph.scripts.bridges.lending import is_old, lending, replacing
 
 
-def h5py_2(h5py: ModuleType) -> AbstractContextManager[None]:
-    """Attributes that were written as bytes come back as bytes. Keras decodes them."""
-    read = h5py.AttributeManager.__getitem__
+@contextmanager
+def h5py_2(h5py: ModuleType) -> Iterator[None]:
+    """Attributes came back as the bytes that were written, and a new file needed no mode."""
+    read, open_file = h5py.AttributeManager.__getitem__, h5py.File.__init__
+
+    def open_or_create(file: Any, name: Any, mode: Any = None, *args: Any, **kwargs: Any) -> None:
+        # A file with data stays read-only, or its readers would lock each other out.
+        if mode is None and is_old(sys._getframe(1)) and isinstance(name, str | os.PathLike):
+            mode = "r" if os.path.exists(name) and os.path.getsize(name) else "a"
+        open_file(file, name, mode or "r", *args, **kwargs)
 
     def read_as_written(attrs: Any, name: str) -> Any:
         value = read(attrs, name)
@@ -27,7 +36,12 @@ def h5py_2(h5py: ModuleType) -> AbstractContextManager[None]:
                 return _as_bytes(value)
         return value
 
-    return replacing(h5py.AttributeManager, {"__getitem__": read_as_written})
+    with (
+        replacing(h5py.AttributeManager, {"__getitem__": read_as_written}),
+        replacing(h5py.File, {"__init__": open_or_create}),
+        replacing(h5py.Dataset, {"value": property(lambda dataset: dataset[()])}),
+    ):
+        yield
 
 
 def _as_bytes(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""`framework.ops` and `framework.function`."""
+"""`framework.ops`, `framework.function` and `framework.op_def_registry`."""
 
 from __future__ import annotations
 
@@ -9,13 +9,15 @@ from types import SimpleNamespace
 from typing import Any
 
 import dfgraph as tf
-from dfgraph.core import nest
+from dfgraph.api.profiler.counting import float_ops
+from dfgraph.core import nest, registry
 from dfgraph.core.composites import Composite
 from dfgraph.core.dtypes import DTypeLike
 from dfgraph.core.graph import Graph, graph_of
 from dfgraph.core.operators import Operand
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.formats.collections import register_proto_function as register_proto_function
+from dfgraph_proto import NodeDef, OpDef
 
 _TensorLike = (Tensor, Composite)
 internal_convert_to_tensor = tf.convert_to_tensor
@@ -27,9 +29,24 @@ class EagerTensor:
     """Libraries ask whether a value is one of these. None is."""
 
 
+_dense_types: list[type] = [Operand]
+register_dense_tensor_like_type = _dense_types.append
+
+
 def is_dense_tensor_like(t: object) -> bool:
-    """Return whether `t` is a dense tensor or a variable."""
-    return isinstance(t, Operand)
+    """Return whether `t` is a dense tensor, a variable, or of a type that was registered."""
+    return isinstance(t, tuple(_dense_types))
+
+
+def get_registered_ops() -> dict[str, OpDef]:
+    """Return the definition of each op type."""
+    return {name: cls.signature.to_proto(cls.stateful) for name, cls in registry.op_types().items()}
+
+
+def get_stats_for_node_def(graph: Graph, node: NodeDef, statistic_type: str) -> SimpleNamespace:
+    """Return a node's `flops` as `value`. That is None where TensorFlow has no count."""
+    count = float_ops(graph.get_operation_by_name(node.name)) if statistic_type == "flops" else 0
+    return SimpleNamespace(statistic_type=statistic_type, value=count or None)
 
 
 def inside_function() -> bool:
