@@ -141,6 +141,16 @@ def test_max_pooling_of_masked_values(padding):
         np.testing.assert_array_equal(got, want)
 
 
+def test_max_pooling_passes_over_nan_as_tensorflow_does():
+    windows = [[9, np.nan, 2, 3], [1, 3, 2, np.nan], [np.nan] * 4, [-np.inf] * 4]
+    x = tf.placeholder(tf.float32, [4, 2, 2, 16])
+    feeds = {x: np.reshape(windows, (4, 2, 2, 1)).repeat(16, 3)}
+    y = tf.nn.max_pool(x, 2, 2, "VALID")
+    assert run(y, feeds)[..., 0].ravel().tolist() == [9, 3, tf.float32.min, tf.float32.min]
+    slopes = run(tf.gradients(y, x)[0], feeds)[:2, ..., 0]
+    assert slopes.reshape(2, 4).tolist() == [[1, 0, 0, 0], [0, 1, 0, 0]]
+
+
 def test_a_nan_between_the_taps_of_a_dilated_window_stays_out_of_it():
     x, feeds = fed(1, 12, 12, 1)
     feeds[x][0, 6, 6] = np.nan

@@ -8,7 +8,7 @@ import numpy as np
 
 from dfgraph.backends.numba import spin_pool
 from dfgraph.backends.numba.native import FLOAT, compiled, flat, inlined, output
-from dfgraph.backends.numba.vectors import WIDTH, load, maximum, splat, store, where
+from dfgraph.backends.numba.vectors import WIDTH, load, splat, store, where
 from dfgraph.ops.nn.windows import Axis, Windows, check_size
 from dfgraph_proto.tensors import Array
 
@@ -32,7 +32,8 @@ def _peak(x: Array, corner: int, lines: Any, pixels: Any, count: int, floor: flo
     peak = splat(floor)
     for line in lines:
         for pixel in pixels:
-            peak = maximum(peak, load(x, corner + line + pixel, count))
+            value = load(x, corner + line + pixel, count)
+            peak = where(value > peak, value, peak)  # This passes over a NaN.
     return peak
 
 
@@ -41,12 +42,6 @@ def _window(axis: Axis, step: int, unit: int) -> range:
     """Return the offsets of a window's taps along an axis whose elements are `unit` apart."""
     start, first, stop = inside(axis, step)
     return range((start + first) * unit, (start + stop) * unit, unit)
-
-
-@inlined
-def _floor(axes: Any, lines: Any, pixels: Any) -> float:
-    """Return the least that a window's maximum can be. Padding counts as the lowest number."""
-    return _LOWEST if len(lines) * len(pixels) < axes[0].taps * axes[1].taps else -np.inf
 
 
 @compiled
@@ -59,7 +54,7 @@ def _pool_line(line: int, _: int, x: Array, out: Array, axes: Any, channels: int
         pixels = _window(across, column, channels)
         target = (line * across.steps + column) * channels
         for c in range(0, channels, WIDTH):
-            peak = _peak(x, corner + c, lines, pixels, channels - c, _floor(axes, lines, pixels))
+            peak = _peak(x, corner + c, lines, pixels, channels - c, _LOWEST)
             store(out, target + c, channels - c, peak)
 
 
@@ -78,7 +73,7 @@ def _unpool_image(
             pixels = _window(across, column, channels)
             for c in range(0, channels, WIDTH):
                 count = channels - c
-                peak = _peak(x, corner + c, lines, pixels, count, _floor(axes, lines, pixels))
+                peak = _peak(x, corner + c, lines, pixels, count, -np.inf)
                 share = load(g, source + c, count)
                 for line in lines:
                     for pixel in pixels:

@@ -122,12 +122,6 @@ def sqrt(builder: Any, x: Any) -> Any:
 
 
 @inlined
-def maximum(x: Any, y: Any) -> Any:
-    """Of two zeros this gives the second, as NumPy does on x86."""
-    return where(x == x, where(x > y, x, y), x)
-
-
-@inlined
 def clip(x: Any, low: float, high: float) -> Any:
     return where(x > high, high, where(x < low, low, x))
 

@@ -186,6 +186,11 @@ def convolution_to_filter(spec: Any) -> Kernel:
     return run
 
 
+def _without_nan(x: Tensor) -> Tensor:
+    """TensorFlow's max pooling starts from the lowest number, and passes over NaN."""
+    return x.nan_to_num(torch.finfo(x.dtype).min, math.inf)
+
+
 @_sliding("MaxPool", "MaxPool3D")
 def max_pool(spec: Any) -> Kernel:
     function: Kernel = torch.max_pool2d if spec.rank == 4 else torch.max_pool3d
@@ -194,6 +199,7 @@ def max_pool(spec: Any) -> Kernel:
         motion = _motion(spec.windows(_shape(x), spec.window))
         if not (x.numel() and all(motion.steps)):
             return _zeros(x, len(x), x.shape[1], motion.steps)
+        x = _without_nan(x)
         return function(motion.padded(x, -math.inf), spec.window, motion.stride, motion.padding)
 
     return run
@@ -210,7 +216,7 @@ def max_pool_gradient(spec: Any) -> Kernel:
             _check_gradient(each, len(x), x.shape[1], motion)
         if not g.numel():
             return torch.zeros_like(x)
-        padded = motion.padded(x, -math.inf)
+        padded = motion.padded(_without_nan(x), -math.inf)
         arguments = (padded, spec.window, motion.stride, motion.padding, motion.dilation, False)
         return motion.cropped(spread(g, *arguments, find(*arguments)[1]))
 

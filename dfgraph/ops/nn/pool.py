@@ -73,10 +73,13 @@ def _whole_pixels(x: Array) -> Array:
 
 def _spread(x: Array, g: Array, windows: Windows, out: Array) -> None:
     """Fill `out` with the gradient of max pooling, given `g` for its output."""
-    padded = _whole_pixels(np.ascontiguousarray(windows.pad(x, _lowest(x))))
+    fill = -np.inf if x.dtype.kind == "f" else _lowest(x)
+    padded = _whole_pixels(np.ascontiguousarray(windows.pad(x, fill)))
     by_tap = _taps_first(windows.patches(padded)).copy().view(x.dtype)
     candidates = by_tap.reshape(math.prod(windows.window), *g.shape)
-    wins = candidates == candidates.max(0)
+    largest = candidates.max(0)
+    has_nan = np.isnan(largest.min(initial=0))
+    wins = candidates == (np.fmax.reduce(candidates) if has_nan else largest)
     if windows.is_padded:
         inside = windows.patches(windows.pad(np.ones((1, *windows.sizes, 1), bool), False))
         wins &= _taps_first(inside).reshape(len(wins), 1, *windows.steps, 1)
@@ -183,7 +186,12 @@ class Largest(PerImage):
         return self.pooled(x, self.windows(x.shape, self.window))
 
     def pooled(self, x: Array, windows: Windows) -> Array:
-        return _pool(np.maximum, windows.pad(x, _lowest(x)), windows)
+        """As in TensorFlow, each maximum starts from the lowest number and passes over NaN."""
+        padded = windows.pad(x, lowest := _lowest(x))
+        result = _pool(np.maximum, padded, windows)  # It is quicker than `fmax`.
+        if not result.size or result.min() >= lowest:
+            return result
+        return np.asarray(np.fmax(_pool(np.fmax, padded, windows), lowest))
 
     def grad(self, g: Tensor, out: Tensor, input: Tensor) -> list[Tensor]:
         return [self.sibling("Grad", input, out, g)]

@@ -108,12 +108,12 @@ def test_odd_values_pass_through_fused_layers_as_they_do_alone(odd):
         assert_right(session, network(x), feeds)
 
 
-def test_a_nan_that_arises_within_a_region_survives_relu_and_pooling():
+def test_a_nan_that_arises_within_a_region_is_treated_as_on_numpy():
     x, feeds = fed(2, 32, 32, 32)
     feeds[x] = abs(feeds[x])
     feeds[x][0, 2, 2, 0] = -1
     with tf.Session() as session:
-        assert np.isnan(session.run(network(tf.sqrt(x)), feeds)).all(1).tolist() == [True, False]
+        assert_right(session, network(tf.sqrt(x)), feeds)
 
 
 def test_a_layer_norm_far_from_zero_does_not_cancel(built):

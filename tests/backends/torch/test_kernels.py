@@ -52,3 +52,11 @@ def test_agrees_with_tensorflow(everywhere, family, case):
     else:
         values = harness.run(tf, *harness.build(tf, case))
         harness.assert_matches(values, answer, case.tolerance)
+
+
+def test_max_pooling_passes_over_nan(everywhere):
+    x = tf.placeholder(tf.float32, [1, 2, 2, 1])
+    y = tf.nn.max_pool(x, 2, 2, "VALID")
+    feeds = {x: [[[[9], [float("nan")]], [[2], [3]]]]}
+    pooled, slopes = tf.Session().run([y, *tf.gradients(y, x)], feeds)
+    assert (pooled.item(), slopes.ravel().tolist()) == (9, [1, 0, 0, 0])
