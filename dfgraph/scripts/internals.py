@@ -197,6 +197,7 @@ _TABLE: dict[str, dict[str, str]] = {
     "python.util": {
         "all_util deprecation function_utils tf_decorator tf_export": "+decorators",
         "compat": "compat",
+        "deprecation_wrapper module_wrapper": "",
         "nest": "nest",
         "tf_contextlib": "contextlib",
         "tf_inspect": "+decorators inspect",

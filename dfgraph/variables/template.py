@@ -29,7 +29,7 @@ class Template:
         self.func = func
         self.variable_scope: VariableScope | None = None
         self._open_first = partial(variable_scope, unique_name, name, custom_getter=custom_getter)
-        self._has_variables = False
+        self._variables_created = False
         if create_scope_now:
             with self._open_first(auxiliary_name_scope=False) as self.variable_scope:
                 pass
@@ -40,21 +40,21 @@ class Template:
         if self.variable_scope is None:
             block = self._open_first()
         else:
-            block = variable_scope(self.variable_scope, reuse=self._has_variables)
+            block = variable_scope(self.variable_scope, reuse=self._variables_created)
         with block as scope:
             self.variable_scope = self.variable_scope or scope
             result = self.func(*args, **kwargs)
-        if self._has_variables and len(trainable) > count:
+        if self._variables_created and len(trainable) > count:
             raise ValueError(
                 f"Template {self.name!r} created {trainable[count:]} after its first call. "
                 "Create its variables with tf.get_variable, not tf.Variable."
             )
-        self._has_variables = True
+        self._variables_created = True
         return result
 
     def _collection(self, key: str) -> list[Variable]:
         scope = self.variable_scope
-        return scope.get_collection(key) if scope and self._has_variables else []
+        return scope.get_collection(key) if scope and self._variables_created else []
 
     @property
     def trainable_variables(self) -> list[Variable]:

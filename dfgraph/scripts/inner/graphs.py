@@ -20,7 +20,6 @@ from dfgraph.formats.collections import register_proto_function as register_prot
 from dfgraph_proto import NodeDef, OpDef
 
 _TensorLike = (Tensor, Composite)
-internal_convert_to_tensor = tf.convert_to_tensor
 executing_eagerly_outside_functions = tf.executing_eagerly
 uid = itertools.count(1).__next__
 
@@ -47,6 +46,15 @@ def get_stats_for_node_def(graph: Graph, node: NodeDef, statistic_type: str) -> 
     """Return a node's `flops` as `value`. That is None where TensorFlow has no count."""
     count = float_ops(graph.get_operation_by_name(node.name)) if statistic_type == "flops" else 0
     return SimpleNamespace(statistic_type=statistic_type, value=count or None)
+
+
+def internal_convert_to_tensor(
+    value: Any, dtype: DTypeLike = None, name: str | None = None, as_ref: bool = False, **hints: Any
+) -> Tensor:
+    """Like `convert_to_tensor`. With `as_ref`, a variable gives its ref or its handle."""
+    if as_ref and isinstance(value, Operand):
+        return value.as_tensor(as_ref=True)
+    return tf.convert_to_tensor(value, dtype, name, **hints)
 
 
 def inside_function() -> bool:
