@@ -2,19 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ContextDecorator, contextmanager
+from functools import partial
+from typing import Any, Generic, TypeVar
 
 from dfgraph.core.devices import DeviceSpec
 from dfgraph.core.graph import Graph, get_default_graph, graph_of, outer_graph
 from dfgraph.core.scopes import DeviceRule
 
+_Entered = TypeVar("_Entered")
 
-@contextmanager
+
+class Reusable(ContextDecorator, Generic[_Entered]):
+    """A context manager that a program can keep. It opens a new block each time it is entered."""
+
+    def __init__(self, new_block: Callable[[], AbstractContextManager[_Entered]]) -> None:
+        self._new_block = new_block
+        self._open: list[AbstractContextManager[_Entered]] = []
+
+    def _recreate_cm(self) -> Any:
+        return self._new_block()  # As a decorator, it may serve several threads.
+
+    def __enter__(self) -> _Entered:
+        entered = (block := self._new_block()).__enter__()
+        self._open.append(block)
+        return entered
+
+    def __exit__(self, *error: Any) -> None:
+        self._open.pop().__exit__(*error)
+
+
 def name_scope(
     name: str | None, default_name: str | None = None, values: Iterable[Any] | None = None
-) -> Iterator[str]:
+) -> Reusable[str]:
     """Prefix new names with `name`, or `default_name` if it is None, in the graph of `values`.
 
     Yields the scope. Given as an op's `name`, that names the op after the scope itself.
@@ -22,11 +43,16 @@ def name_scope(
     if default_name is not None and not isinstance(default_name, str):
         raise TypeError("`default_name` must be a string; pass tensors as `values`.")
     values = () if values is None else list(values)
+    return Reusable(partial(_name_block, default_name if name is None else name, values))
+
+
+@contextmanager
+def _name_block(name: str | None, values: Sequence[Any]) -> Iterator[str]:
     graph = graph_of(values)
     for value in () if graph.building_function else values:
         if isinstance(other := getattr(value, "graph", None), Graph) and other is not graph:
             raise ValueError(f"{value!r} must be from the same graph as the other inputs.")
-    with graph.as_default(), graph.name_scope(default_name if name is None else name) as scope:
+    with graph.as_default(), graph.name_scope(name) as scope:
         yield scope
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from dfgraph.core import dtypes
 from dfgraph.core.collections import GraphKeys
-from dfgraph.core.default_graph import get_collection
+from dfgraph.core.default_graph import Reusable, get_collection
 from dfgraph.core.dtypes import DTypeLike
 from dfgraph.core.graph import get_default_graph, graph_of
 from dfgraph.core.scopes import DeviceRule
@@ -116,7 +116,6 @@ def get_variable_scope() -> VariableScope:
     return scope
 
 
-@contextmanager
 def variable_scope(
     name_or_scope: str | VariableScope | None,
     default_name: str | None = None,
@@ -131,7 +130,7 @@ def variable_scope(
     use_resource: bool | None = None,
     constraint: Constraint | None = None,
     auxiliary_name_scope: bool = True,
-) -> Iterator[VariableScope]:
+) -> Reusable[VariableScope]:
     """Open a scope for `get_variable`, and a name scope for the ops built in it.
 
     A name nests in the open scope and inherits its settings; a `VariableScope` brings its own. With
@@ -156,22 +155,30 @@ def variable_scope(
         "dtype": dtype,
         "use_resource": use_resource,
     }
-    graph = graph_of(values or ())
-    with graph.as_default():
-        outer = get_variable_scope()
-        scope, label = _derive(outer, name_or_scope, default_name or "")
-        vars(scope).update({key: value for key, value in settings.items() if value is not None})
-        scope.constraint = constraint  # The one setting that TensorFlow does not pass inward.
-        if custom_getter is not None:
-            scope.custom_getter = _chain(custom_getter, scope.custom_getter)
-        with (
-            graph.name_scope(label) if label and auxiliary_name_scope else nullcontext(),
-            graph.setting(variable_scope=scope),
-            _taking_name(scope),
-        ):
-            if not isinstance(name_or_scope, VariableScope):
-                scope.original_name_scope = graph.scope_state.prefix
-            yield scope
+
+    @contextmanager
+    def block() -> Iterator[VariableScope]:
+        nonlocal name_or_scope
+        graph = graph_of(values or ())
+        with graph.as_default():
+            outer = get_variable_scope()
+            scope, label = _derive(outer, name_or_scope, default_name or "")
+            if name_or_scope is None:  # Entered again, it keeps the number that it got.
+                name_or_scope = scope.name.removeprefix(outer.full_name(""))
+            vars(scope).update({key: value for key, value in settings.items() if value is not None})
+            scope.constraint = constraint  # The one setting that TensorFlow does not pass inward.
+            if custom_getter is not None:
+                scope.custom_getter = _chain(custom_getter, scope.custom_getter)
+            with (
+                graph.name_scope(label) if label and auxiliary_name_scope else nullcontext(),
+                graph.setting(variable_scope=scope),
+                _taking_name(scope),
+            ):
+                if not isinstance(name_or_scope, VariableScope):
+                    scope.original_name_scope = graph.scope_state.prefix
+                yield scope
+
+    return Reusable(block)
 
 
 def _derive(

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from absl.testing import absltest
 
-from dfgraph.core import errors, nest
+from dfgraph.core import default_stacks, errors, nest
 from dfgraph.core.default_stacks import get_default_session
 from dfgraph.core.devices import DeviceSpec
 from dfgraph.core.graph import GRAPH_DEF_VERSION, Graph, get_default_graph, reset_default_graph
@@ -57,6 +57,7 @@ class TestCase(absltest.TestCase):
     def setUp(self) -> None:
         """A subclass that does not call this keeps the graph, such as one from `setUpClass`."""
         super().setUp()
+        default_stacks.graphs.items = []  # An earlier test may have left a block open.
         reset_default_graph()
         get_default_graph().seed = _SEED
         random.seed(_SEED)
