@@ -286,3 +286,11 @@ def test_the_decorators_of_tests_leave_them_in_graph_mode(inner):
     assert test_util.run_in_graph_and_eager_modes(run) is run
     assert test_util.run_in_graph_and_eager_modes(use_gpu=False)(run) is run
     assert test_util.run_v1_only("a reason")(run) is run
+
+
+def test_updates_of_rows_and_the_second_version_of_branches(inner):
+    ops, x = inner("ops.inplace_ops"), tf.constant([[1, 2], [3, 4]])
+    changed = ops.alias_inplace_update(x, 1, [0, 9]), ops.inplace_add(x, [0], [[5, 5]])
+    assert run(changed) == ([[1, 2], [0, 9]], [[6, 7], [3, 4]])
+    assert run(ops.inplace_sub(x, None, x)) == [[0, 0], [0, 0]]
+    assert run(inner("ops.cond_v2").cond_v2(x[0, 0] > 1, lambda: x[0], lambda: x[1])) == [3, 4]

@@ -11,6 +11,7 @@ from dfgraph.api.layers.arguments import one_choice, op_format, per_axis
 from dfgraph.core.tensor import Tensor, TensorLike
 
 constant_value = smart_constant_value
+cond_v2 = tf.cond
 
 
 def with_dependencies(
