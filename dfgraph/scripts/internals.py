@@ -19,6 +19,7 @@ _TABLE: dict[str, dict[str, str]] = {
         "arg_scope variables": "contrib.framework",
         "audio_ops": "audio",
     },
+    "contrib.image.python.ops": {"image_ops": "contrib.image"},
     "contrib.layers.python": {"layers": "contrib.layers"},
     "contrib.layers.python.layers": {
         "initializers layers normalization optimizers regularizers": "contrib.layers",

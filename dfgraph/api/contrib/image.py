@@ -1,4 +1,4 @@
-"""`tf.contrib.image`: rotations, shifts and other projective transforms."""
+"""`tf.contrib.image`: rotations, shifts and other projective transforms, and a matcher."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from dfgraph.core.tensor import Tensor, TensorLike
 
 __all__ = [
     "angles_to_projective_transforms",
+    "bipartite_match",
     "compose_transforms",
     "flat_transforms_to_matrices",
     "matrices_to_flat_transforms",
@@ -111,6 +112,45 @@ def compose_transforms(*transforms: TensorLike) -> Tensor:
     for matrices in rest:
         product @= matrices
     return matrices_to_flat_transforms(product)
+
+
+def bipartite_match(
+    distance_mat: TensorLike,
+    num_valid_rows: TensorLike,
+    top_k: int = -1,
+    name: str = "bipartite_match",
+) -> tuple[Tensor, Tensor]:
+    """Pair the nearest row and column that are free, `top_k` times if that is positive.
+
+    Returns the column of each row and the row of each column, with -1 for none. Of equal
+    distances the first wins, where TensorFlow takes any.
+    """
+    with tf.name_scope(name, values=[distance_mat, num_valid_rows]):
+        distances = tf.convert_to_tensor(distance_mat, tf.float32)
+        height, width = tf.unstack(tf.shape(distances), 2)
+        valid = tf.to_int32(tf.reshape(num_valid_rows, []))
+        valid = tf.where(valid < 0, height, tf.minimum(valid, height))
+        count = tf.minimum(valid, width)
+
+        def pair(done: Tensor, of_rows: Tensor, of_columns: Tensor) -> list[Tensor]:
+            free_rows, free_columns = (tf.where(x < 0)[:, 0] for x in (of_rows[:valid], of_columns))
+            left = tf.gather(tf.gather(distances, free_rows), free_columns, axis=1)
+            nearest = tf.argmin(tf.reshape(left, [-1]), output_type=tf.int32)
+            row = tf.to_int32(free_rows[nearest // (width - done)])
+            column = tf.to_int32(free_columns[nearest % (width - done)])
+            of_rows = tf.where_v2(tf.equal(tf.range(height), row), column, of_rows)
+            return [
+                done + 1,
+                of_rows,
+                tf.where_v2(tf.equal(tf.range(width), column), row, of_columns),
+            ]
+
+        start = [0, tf.fill([height], -1), tf.fill([width], -1)]
+        most = top_k if top_k > 0 else None
+        _, of_rows, of_columns = tf.while_loop(
+            lambda done, *_: done < count, pair, start, back_prop=False, maximum_iterations=most
+        )
+        return of_rows, of_columns
 
 
 declare_namespace(__name__)

@@ -37,6 +37,7 @@ from dfgraph.ops.kit import (
 )
 
 _UNKNOWN = object()  # In a key, a range whose bounds only a run can tell.
+_UNKNOWN_INDEX = object()
 
 
 class Strided(Op):
@@ -72,7 +73,7 @@ class Strided(Op):
         if self.shrink_axis_mask & bit:
             if step is not None and step < 0:
                 raise ValueError(f"a single index needs a positive stride, got {step}")
-            return start or 0  # An unknown index gives the shape that any other does.
+            return _UNKNOWN_INDEX if start is None else start
         open_start, open_stop = self.begin_mask & bit, self.end_mask & bit
         if step is None or (start is None and not open_start) or (stop is None and not open_stop):
             return _UNKNOWN
@@ -110,6 +111,8 @@ def _sliced(sizes: Ranked, key: Sequence[Any]) -> Ranked:
             result.append(1)
         elif item is ...:
             result += islice(remaining, len(sizes) - used)
+        elif item is _UNKNOWN_INDEX:
+            next(remaining)
         elif isinstance(item, int):
             size = next(remaining)
             if size is not None and not -size <= item < size:

@@ -94,7 +94,9 @@ def _compare(
             return apply_op("NoOp")
         claim = f"Condition x {symbol} y did not hold element-wise:"
         holds = apply(_COMPARISONS[symbol], x, y)
-        known = constant_value(holds)
+        # What can be worked out about other tensors may be of a branch that never runs.
+        is_certain = holds.op.flow_context is None or x.op.type == y.op.type == "Const"
+        known = constant_value(holds) if is_certain else None
         if known is not None and not known.all():
             values = f"x = {constant_value(x)}, y = {constant_value(y)}"
             raise errors.InvalidArgumentError.of(f"{message or ''} {claim} {values}".lstrip())

@@ -128,6 +128,10 @@ class MonitoredSession:
             self._close(self._hooks if is_clean else ())
         return is_clean
 
+    def _tf_sess(self) -> Session:
+        """Libraries get the plain session under this name, as for `Saver.save`."""
+        return self._sess
+
     def _open(self) -> None:
         while True:
             try:
