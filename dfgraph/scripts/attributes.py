@@ -11,6 +11,7 @@ from typing import Any
 from dfgraph.api.layers.base import Layer
 from dfgraph.core.devices import DeviceSpec
 from dfgraph.core.graph import Graph, get_default_graph
+from dfgraph.core.operators import OVERLOADS
 from dfgraph.core.shapes import TensorShape
 from dfgraph.core.tensor import Operation, Tensor
 from dfgraph.formats.saveables import slice_spec
@@ -80,6 +81,9 @@ def _get_variable(scope: VariableScope, var_store: object, *args: Any, **kwargs:
         return get_variable(*args, **kwargs)
 
 
+_METHODS = {f"__{side}{name}__" for name in OVERLOADS for side in ("", "r")}
+_OPERATORS = _METHODS.intersection(dir(Tensor))
+
 ATTRIBUTES: dict[type, dict[str, object]] = {
     Graph: {
         "_apply_device_functions": _apply_device_functions,
@@ -111,6 +115,7 @@ ATTRIBUTES: dict[type, dict[str, object]] = {
     PartitionedVariable: {"_get_variable_list": lambda variable: list(variable)},
     Session: {"_closed": _Derived("closed")},
     Tensor: {
+        "OVERLOADABLE_OPERATORS": _OPERATORS,
         "_as_node_def_input": lambda tensor: tensor.name.removesuffix(":0"),
         "_dtype": _Derived("dtype"),
         "_op": _Derived("op"),

@@ -154,6 +154,7 @@ _TABLE: dict[str, dict[str, str]] = {
         "rnn_cell rnn_cell_impl": "rnn.rnn_cell +layers",
         "seq2seq": "contrib.legacy_seq2seq",
         "sets": "sets",
+        "summary_op_util": "",
     },
     "python.ops.distributions": {
         "bernoulli categorical distribution kullback_leibler normal uniform": "distributions"

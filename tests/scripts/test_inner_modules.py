@@ -87,6 +87,7 @@ def test_a_defun_has_its_own_gradient(inner):
     by_function = Defun(grad_func=lambda x, g: g * -x)(cube)
     x = tf.constant(2.0)
     assert run([tf.gradients(f(x), x)[0] for f in (cube, by_op, by_function)]) == [12, 8, -2]
+    assert run(Defun()(lambda x: (x + 1,))(x)) == 3
 
 
 def test_helpers_of_cells_and_devices(inner):
@@ -294,3 +295,11 @@ def test_updates_of_rows_and_the_second_version_of_branches(inner):
     assert run(changed) == ([[1, 2], [0, 9]], [[6, 7], [3, 4]])
     assert run(ops.inplace_sub(x, None, x)) == [[0, 0], [0, 0]]
     assert run(inner("ops.cond_v2").cond_v2(x[0, 0] > 1, lambda: x[0], lambda: x[1])) == [3, 4]
+
+
+def test_a_class_can_borrow_the_operators_of_tensors(inner):
+    def borrowed(name):
+        return lambda self, *args: getattr(tf.Tensor, name)(tf.constant(3), *args)
+
+    three = type("Three", (), {name: borrowed(name) for name in tf.Tensor.OVERLOADABLE_OPERATORS})()
+    assert run([5 - three, -three, three > 2]) == [2, -3, True]

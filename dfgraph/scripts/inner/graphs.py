@@ -141,7 +141,9 @@ def Defun(
             with tf.name_scope(name, "Defun", args):
                 inputs = [tf.convert_to_tensor(*pair) for pair in zip(args, types, strict=True)]
                 has_gradient = grad_func or python_grad_func
-                return (tf.custom_gradient(with_gradient) if has_gradient else func)(*inputs)
+                outputs = (tf.custom_gradient(with_gradient) if has_gradient else func)(*inputs)
+                is_single = isinstance(outputs, list | tuple) and len(outputs) == 1
+                return outputs[0] if is_single else outputs
 
         return call
 

@@ -26,3 +26,7 @@ graph_mode = nullcontext
 executing_eagerly = in_eager_mode = enabled = _no
 GraphOrParentsInXlaContext = IsInXLAContext = is_xla_enabled = IsMklEnabled = _no
 EnableControlFlowV2 = has_strategy = has_distribution_strategy = in_cross_replica_context = _no
+
+
+def GetContainingXLAContext(ctxt: object) -> None:
+    return None
