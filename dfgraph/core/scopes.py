@@ -114,10 +114,10 @@ class Scopes:
         """Prefix new names with `name`. None or "" goes to the top; a yielded scope re-enters."""
         scope_state = self.scope_state
         outer = scope_state.prefix
-        full_name = self.claim_name(name) if name else ""  # That of "/" is empty too.
-        scope_state.prefix = f"{full_name}/" if full_name else ""
+        scope = f"{self.claim_name(name)}/" if name else ""
+        scope_state.prefix = "" if scope == "/" else scope
         try:
-            yield scope_state.prefix
+            yield scope
         finally:
             scope_state.prefix = outer
 
