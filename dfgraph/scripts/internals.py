@@ -33,7 +33,7 @@ _TABLE: dict[str, dict[str, str]] = {
     "contrib.learn.python.learn.datasets": {"mnist": "examples.tutorials.mnist.input_data"},
     "contrib.legacy_seq2seq.python.ops": {"seq2seq": "contrib.legacy_seq2seq"},
     "contrib.metrics.python.ops": {"metric_ops": "contrib.metrics", "set_ops": "sets"},
-    "contrib": {"nccl": "+devices"},
+    "contrib": {"nccl": "+devices", "stateless": "random"},
     "contrib.rnn.python.ops": {
         "core_rnn core_rnn_cell core_rnn_cell_impl rnn rnn_cell": "contrib.rnn +layers"
     },
@@ -100,7 +100,8 @@ _TABLE: dict[str, dict[str, str]] = {
         "device device_spec": "+devices",
         "dtypes": "dtypes tf",
         "errors errors_impl": "errors",
-        "function ops": "tf +graphs",
+        "function": "tf +graphs",
+        "ops": "tf +graphs +gradients",
         "op_def_registry": "+graphs",
         "graph_io meta_graph": "train",
         "graph_util graph_util_impl": "graph_util",
@@ -124,7 +125,7 @@ _TABLE: dict[str, dict[str, str]] = {
         "gradients gradients_impl histogram_ops logging_ops manip_ops map_fn numerics": "tf",
         "parsing_ops partitioned_variables random_ops script_ops sort_ops sparse_ops": "tf",
         "special_math_ops standard_ops state_ops string_ops template tensor_array_ops": "tf",
-        "array_grad control_flow_grad data_flow_grad linalg_grad math_grad nn_grad": "",
+        "array_grad control_flow_grad data_flow_grad linalg_grad math_grad nn_grad": "+gradients",
         "bitwise_ops": "bitwise",
         "candidate_sampling_ops ctc_ops embedding_ops nn nn_impl": "nn",
         "confusion_matrix weights_broadcast_ops": "+metrics tf",

@@ -303,3 +303,16 @@ def test_a_class_can_borrow_the_operators_of_tensors(inner):
 
     three = type("Three", (), {name: borrowed(name) for name in tf.Tensor.OVERLOADABLE_OPERATORS})()
     assert run([5 - three, -three, three > 2]) == [2, -3, True]
+
+
+def test_an_override_can_call_the_gradient_that_it_replaces(inner):
+    registered = inner("framework.ops")._gradient_registry._registry
+    assert "DoubledRelu" not in registered
+    own = inner("ops.nn_grad")._ReluGrad
+    tf.RegisterGradient("DoubledRelu")(lambda op, grad: 2 * own(op, grad))
+    assert "DoubledRelu" in registered and not hasattr(inner("ops.nn_grad"), "_NothingGrad")
+    x = tf.constant([-1.0, 3.0])
+    with tf.get_default_graph().gradient_override_map({"Relu": "DoubledRelu"}):
+        assert run(tf.gradients(tf.nn.relu(x), x)) == [[0, 2]]
+    of_data, of_axis = inner("ops.math_grad")._MeanGrad(tf.reduce_mean(x).op, tf.constant(1.0))
+    assert (run(of_data), of_axis) == ([0.5, 0.5], None)

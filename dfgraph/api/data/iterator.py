@@ -34,7 +34,7 @@ class Iterator(HasElements):
 
     def __init__(self, resource: Tensor, element_spec: Structure) -> None:
         self.element_spec = element_spec
-        self._resource = resource
+        self._iterator_resource = resource
         self._initializer: Operation | None = None
         # Made now, so that it can be asked for once the graph is finalized.
         self._string_handle = apply(iterators.IteratorToStringHandle, resource)
@@ -82,17 +82,17 @@ class Iterator(HasElements):
             )
         handle = _with_aggregator(dataset)._variant_tensor
         return apply_op(
-            iterators.MakeIterator, handle, self._resource, name=name or "make_initializer"
+            iterators.MakeIterator, handle, self._iterator_resource, name=name or "make_initializer"
         )
 
     def get_next(self, name: str | None = None) -> Any:
         """Return the next element. After the last, a run raises `OutOfRangeError`."""
         attrs = structure.attrs(self.element_spec)
-        operation = apply_op(iterators.IteratorGetNext, self._resource, name=name, **attrs)
+        operation = apply_op(iterators.IteratorGetNext, self._iterator_resource, name=name, **attrs)
         return structure.decode(self.element_spec, operation.outputs)
 
     def string_handle(self, name: str | None = None) -> Tensor:
         """Return a string that stands for this iterator in `from_string_handle`."""
         if name is None:
             return self._string_handle
-        return apply(iterators.IteratorToStringHandle, self._resource, name=name)
+        return apply(iterators.IteratorToStringHandle, self._iterator_resource, name=name)

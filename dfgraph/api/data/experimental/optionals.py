@@ -59,4 +59,4 @@ OptionalSpec.value_type = Optional
 def get_next_as_optional(iterator: Iterator) -> Optional:
     """Return the next element, which after the last is missing."""
     attrs = structure.attrs(spec := iterator.element_spec)
-    return Optional(apply("IteratorGetNextAsOptional", iterator._resource, **attrs), spec)
+    return Optional(apply("IteratorGetNextAsOptional", iterator._iterator_resource, **attrs), spec)

@@ -33,7 +33,7 @@ class _SavedIterator:
 
 def make_saveable_from_iterator(iterator: Iterator) -> _SavedIterator:
     """Return what a `Saver` needs to save an iterator. Initialize that before restoring it."""
-    return _SavedIterator(iterator._resource)
+    return _SavedIterator(iterator._iterator_resource)
 
 
 class CheckpointInputPipelineHook(StepHook):
