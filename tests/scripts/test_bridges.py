@@ -138,6 +138,10 @@ def test_h5py_creates_a_file_without_a_mode_and_then_reads_it(old, tmp_path):
         assert (file.mode, file["a"].value.tolist()) == ("r", [1, 2])
 
 
+def test_a_sparse_matrix_gives_its_array(old):
+    assert pytest.importorskip("scipy.sparse").csr_matrix([[0, 2]]).A.tolist() == [[0, 2]]
+
+
 @pytest.mark.filterwarnings("ignore:scipy.misc is deprecated")
 def test_the_image_functions_of_scipy(old, tmp_path):
     misc = pytest.importorskip("scipy.misc")

@@ -32,6 +32,7 @@ _BRIDGES: dict[str, Callable[[ModuleType], AbstractContextManager[None]]] = {
     "networkx": libraries.networkx_2,
     "PIL.Image": libraries.pillow_9,
     "scipy.misc": libraries.scipy_1_1,
+    "scipy.sparse": libraries.scipy_1_13,
     "tensorboard.summary": libraries.tensorboard_1,
     "yaml": libraries.pyyaml_5,
 }

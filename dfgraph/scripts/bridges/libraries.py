@@ -110,6 +110,11 @@ def scipy_1_1(misc: ModuleType) -> AbstractContextManager[None]:
     return lending(misc, moved | {name: getattr(images, name) for name in images.__all__})
 
 
+def scipy_1_13(sparse: ModuleType) -> AbstractContextManager[None]:
+    """A sparse matrix gave its dense array as `A`."""
+    return replacing(sparse.spmatrix, {"A": property(lambda matrix: matrix.toarray())})
+
+
 def tensorboard_1(summary: ModuleType) -> AbstractContextManager[None]:
     """`tensorboard.summary` had the functions that are now in its `v1`."""
 
