@@ -11,7 +11,7 @@ from dfgraph.core.composites import IndexedSlices
 from dfgraph.core.nest import as_list
 from dfgraph.core.operators import Operand
 from dfgraph.ops.array import concat, fill, reshape, shape, size, zeros, zeros_like
-from dfgraph.ops.basic import constant
+from dfgraph.ops.basic import constant, identity
 from dfgraph.ops.flow.looping import while_loop
 from dfgraph.ops.kit import Tensor, convert_to_tensor, dims, dtypes, name_scope
 
@@ -81,7 +81,8 @@ def _seed(y: Tensor, weight: Any) -> Gradient:
         seed = convert_to_tensor(weight, None if isinstance(weight, Operand) else y.dtype)
         if seed.dtype.base_dtype is not y.dtype.base_dtype and y.dtype is not dtypes.resource:
             raise TypeError(f"The gradient given for {y} has type {seed.dtype.name}.")
-        return seed
+        # A new node, since libraries that recompute make each result wait for the weight.
+        return identity(seed, "grad_ys_0")
     if y.dtype.is_complex:
         raise TypeError(f"Gradients of complex tensors must set grad_ys: {y}")
     return fill(shape(y), constant(1, y.dtype, name="grad_ys_0"))

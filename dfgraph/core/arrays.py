@@ -26,6 +26,8 @@ def to_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
         raise ValueError("None values not supported.")
     is_array = hasattr(value, "__array__")
     array = np.asarray(value) if is_array else _from_python(value)
+    if is_array and array.dtype.hasobject and dtype not in (None, dtypes.string):
+        array = _from_python(array.tolist()).reshape(array.shape)  # As from a mixed data frame.
     if array.dtype.kind in "OSUT":
         if dtype is not None and dtype is not dtypes.string:
             raise TypeError(f"Expected {dtype.name}, got {_describe(value)} instead.")

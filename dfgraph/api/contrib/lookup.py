@@ -25,11 +25,14 @@ def string_to_index(
 ) -> Tensor:
     """Return the position of each word in `mapping`, through a new table."""
     table = tf.lookup.index_table_from_tensor(mapping, default_value=default_value, name=name)
-    return table.lookup(tensor)
+    positions: Tensor = table.lookup(tensor)
+    return positions
 
 
 def index_to_string(
     tensor: TensorLike, mapping: TensorLike, default_value: str = "UNK", name: str | None = None
 ) -> Tensor:
     """Return the word of `mapping` at each position, through a new table."""
-    return tf.lookup.index_to_string_table_from_tensor(mapping, default_value, name).lookup(tensor)
+    table = tf.lookup.index_to_string_table_from_tensor(mapping, default_value, name)
+    words: Tensor = table.lookup(tensor)
+    return words
