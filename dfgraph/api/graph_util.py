@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from dfgraph.core import dtypes
+from dfgraph.core.edges import parse_edge
 from dfgraph.core.graph import Graph
-from dfgraph.core.importer import import_graph_def, parse_edge
+from dfgraph.core.importer import import_graph_def
 from dfgraph.core.shapes import TensorShape
 from dfgraph.core.tensor import Operation
 from dfgraph.formats.saveables import VARIABLE_TYPES

@@ -14,6 +14,7 @@ from dfgraph.core.attributes import Function, as_str
 from dfgraph.core.building import convert_to_tensor
 from dfgraph.core.dims import MAX_RANK, Dims
 from dfgraph.core.dtypes import DType
+from dfgraph.core.edges import CONTROL, Edge, parse_edge
 from dfgraph.core.errors import OpError
 from dfgraph.core.function_defs import FlatFunction, flatten
 from dfgraph.core.gc_pause import collector_paused
@@ -38,10 +39,6 @@ from dfgraph_proto.tensors import decode_shape
 from dfgraph_proto.text import printable
 from dfgraph_proto.weights import split_weights
 
-CONTROL = -1
-Edge = tuple[str, int]
-"""A node's name, and the index of one of its outputs or `CONTROL`."""
-
 _DTYPE_OF = attrgetter("dtype")
 _ENTERS = ("Enter", "RefEnter")
 _EXITS = ("Exit", "RefExit")
@@ -53,16 +50,6 @@ _MAX_SIZE = (1 << 63) - 1
 _MAX_INFERENCES_PER_FUNCTION = 64
 # How a shape rule fails on attributes or constants that no builder would have given it.
 _RULE_FAILURES = (ArithmeticError, LookupError, MemoryError, TypeError, ValueError)
-
-
-def parse_edge(text: str) -> Edge:
-    """Read an input of a NodeDef: `name`, `name:1` or `^name`."""
-    if text[:1] == "^":
-        return text[1:], CONTROL
-    if ":" not in text:
-        return text, 0
-    name, _, index = text.rpartition(":")
-    return (name, int(index)) if index.isdecimal() else (text, 0)
 
 
 def import_graph_def(

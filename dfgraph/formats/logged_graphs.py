@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from dfgraph.core.importer import parse_edge
+from dfgraph.core.edges import parse_edge
 from dfgraph_proto import GraphDef, NodeDef, RunMetadata
 from dfgraph_proto.nodes import rename_leaders
 from dfgraph_writer.drawing import PRODUCER, Drawing

@@ -9,8 +9,9 @@ from typing import Any
 
 from dfgraph.core.building import convert_to_tensor
 from dfgraph.core.collections import GraphKeys
+from dfgraph.core.edges import parse_edge
 from dfgraph.core.graph import Graph, get_default_graph
-from dfgraph.core.importer import import_graph_def, parse_edge
+from dfgraph.core.importer import import_graph_def
 from dfgraph.formats.collections import Rescoping, export_collections, import_collections
 from dfgraph.formats.default_attrs import default_attributes
 from dfgraph.formats.encodings import Encoding

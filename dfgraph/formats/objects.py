@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from dfgraph.core.attributes import Function
+from dfgraph.core.edges import parse_edge
 from dfgraph.core.function_defs import flatten
-from dfgraph.core.importer import parse_edge
 from dfgraph.core.library import Library
 from dfgraph.formats.weights import keys_by_name, saved_values
 from dfgraph.ops.saving.reading import CheckpointReader

@@ -11,7 +11,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from dfgraph.core import errors
-from dfgraph.core.importer import parse_edge
+from dfgraph.core.edges import parse_edge
 from dfgraph.formats.loading import StoredModel
 from dfgraph.formats.restoring import run_what_can
 from dfgraph.formats.saveables import VARIABLE_TYPES

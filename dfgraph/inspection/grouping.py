@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from dfgraph.core.importer import parse_edge
+from dfgraph.core.edges import parse_edge
 from dfgraph_proto import GraphDef, NodeDef
 from dfgraph_proto.nodes import rename_leaders
 

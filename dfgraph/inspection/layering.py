@@ -10,8 +10,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from dfgraph.core.attributes import Function
+from dfgraph.core.edges import CONTROL, parse_edge
 from dfgraph.core.function_defs import flatten, inline
-from dfgraph.core.importer import CONTROL, parse_edge
 from dfgraph.core.library import Library
 from dfgraph_proto import GraphDef, NodeDef
 from dfgraph_proto.limits import limits

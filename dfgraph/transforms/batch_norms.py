@@ -10,7 +10,7 @@ import numpy as np
 
 from dfgraph.core import dtypes
 from dfgraph.core.channel_affine import Channels
-from dfgraph.core.importer import CONTROL, Edge
+from dfgraph.core.edges import CONTROL, Edge
 from dfgraph.ops.nn.channels import channel_axis
 from dfgraph.transforms.editing import Editor, Node, edited, type_attr
 from dfgraph_proto import AttrValue, GraphDef

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from dfgraph.core import dims, dtypes
-from dfgraph.core.importer import CONTROL, Edge
+from dfgraph.core.edges import CONTROL, Edge
 from dfgraph.core.library import LOWERED
 from dfgraph.core.traversal import is_back_edge
 from dfgraph.ops.basic import Const

@@ -14,8 +14,8 @@ import numpy as np
 from dfgraph.core import dtypes, errors
 from dfgraph.core.arrays import as_array, unequal_elements
 from dfgraph.core.callees import with_callees
+from dfgraph.core.edges import parse_edge
 from dfgraph.core.graph import Graph
-from dfgraph.core.importer import parse_edge
 from dfgraph.core.tensor import Operation
 from dfgraph.core.traversal import upstream_of
 from dfgraph.runtime.node_errors import cause_of

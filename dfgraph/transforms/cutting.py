@@ -10,7 +10,7 @@ import numpy as np
 
 from dfgraph.core import dims, dtypes
 from dfgraph.core.arrays import to_array
-from dfgraph.core.importer import Edge
+from dfgraph.core.edges import Edge
 from dfgraph.core.tensor import Tensor
 from dfgraph.core.traversal import reachable
 from dfgraph.ops.basic import Placeholder

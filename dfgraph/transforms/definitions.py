@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from dfgraph.core.attributes import Function
+from dfgraph.core.edges import parse_edge
 from dfgraph.core.function_defs import FlatFunction, complete_function
-from dfgraph.core.importer import parse_edge
 from dfgraph.transforms.editing import Editor
 from dfgraph_proto import FunctionDef
 

@@ -9,9 +9,10 @@ from functools import cached_property
 
 from dfgraph.core import dtypes, registry
 from dfgraph.core.dtypes import DType
+from dfgraph.core.edges import CONTROL, Edge, parse_edge
 from dfgraph.core.errors import OpError
 from dfgraph.core.graph import Graph
-from dfgraph.core.importer import CONTROL, Edge, Importer, parse_edge
+from dfgraph.core.importer import Importer
 from dfgraph.core.library import Call, Library, LibraryCall, has_effect
 from dfgraph.core.registry import Op
 from dfgraph.core.spelling import did_you_mean

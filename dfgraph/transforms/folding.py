@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from dfgraph.core.edges import Edge
 from dfgraph.core.evaluation import try_evaluate
-from dfgraph.core.importer import Edge
 from dfgraph.core.static import constant_value
 from dfgraph.core.tensor import Operation
 from dfgraph.transforms.editing import Editor, Node, constant_attrs, edited, imported

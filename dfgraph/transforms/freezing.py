@@ -9,8 +9,8 @@ import numpy as np
 from dfgraph.core import dtypes
 from dfgraph.core.attributes import Function
 from dfgraph.core.dtypes import DType
+from dfgraph.core.edges import Edge, parse_edge
 from dfgraph.core.function_defs import flatten
-from dfgraph.core.importer import Edge, parse_edge
 from dfgraph.core.library import Call, LibraryCall, functions_of
 from dfgraph.ops.functional.calls import Branching, StatelessWhile
 from dfgraph.transforms.definitions import define

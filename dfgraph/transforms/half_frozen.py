@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from dfgraph.core import dtypes
-from dfgraph.core.importer import Edge
+from dfgraph.core.edges import Edge
 from dfgraph.formats import StoredModel
 from dfgraph.transforms.editing import Editor, type_attr
 from dfgraph.transforms.freezing import freeze

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import cache
 
 from dfgraph.core.attributes import Function
+from dfgraph.core.edges import parse_edge
 from dfgraph.core.function_defs import FlatFunction, flatten, inline
-from dfgraph.core.importer import parse_edge
 from dfgraph.core.library import LibraryCall, runs_every_effect
 from dfgraph.core.registry import Op
 from dfgraph.ops.functional.calls import PartitionedCall

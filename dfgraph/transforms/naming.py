@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 
-from dfgraph.core.importer import Edge
+from dfgraph.core.edges import Edge
 from dfgraph.transforms.editing import Editor
 from dfgraph_proto import GraphDef
 

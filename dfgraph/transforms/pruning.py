@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-from dfgraph.core.importer import parse_edge
+from dfgraph.core.edges import parse_edge
 from dfgraph.core.traversal import reachable
 from dfgraph.transforms.editing import no_such_node
 from dfgraph_proto import GraphDef, NodeDef

@@ -9,7 +9,7 @@ import numpy as np
 from dfgraph.core import dims, dtypes
 from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
-from dfgraph.core.importer import Edge
+from dfgraph.core.edges import Edge
 from dfgraph.core.static import constant_value
 from dfgraph.core.tensor import Operation
 from dfgraph.core.traversal import downstream_of

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from dfgraph.core import dtypes
-from dfgraph.core.importer import Edge
+from dfgraph.core.edges import Edge
 from dfgraph.ops.state.storage import Storage
 from dfgraph.transforms.editing import Editor, Node, type_attr
 from dfgraph.transforms.repairing import lacks_its_variable, read_as_value

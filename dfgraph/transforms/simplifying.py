@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Hashable, Iterable
 
-from dfgraph.core.importer import CONTROL
+from dfgraph.core.edges import CONTROL
 from dfgraph.ops.flow.frames import Merge, Switch
 from dfgraph.transforms.editing import Editor, Node, edited
 from dfgraph_proto import GraphDef, NodeDef

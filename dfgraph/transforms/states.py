@@ -12,8 +12,8 @@ from dfgraph.core import dtypes
 from dfgraph.core.attributes import Function
 from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
+from dfgraph.core.edges import Edge, parse_edge
 from dfgraph.core.function_defs import flatten
-from dfgraph.core.importer import Edge, parse_edge
 from dfgraph.core.library import functions_of
 from dfgraph.core.traversal import reachable
 from dfgraph.ops.functional.calls import Branching, StatelessWhile

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from dfgraph.core.importer import Edge
+from dfgraph.core.edges import Edge
 from dfgraph.ops.state.storage import Storage
 from dfgraph.transforms.editing import Editor, Node
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 
 from dfgraph.backends.onnx.builder import OnnxBuilder
 from dfgraph.backends.onnx.graph import Wire
+from dfgraph.backends.onnx.rows.products import axis_letters
 from dfgraph.core import dtypes
 from dfgraph.runtime.ir import PlanNode
 
@@ -62,7 +63,7 @@ def _letters_agree(out: OnnxBuilder, node: PlanNode, y: Wire, *inputs: Wire) -> 
     sizes: dict[str, Wire] = {}
     terms = node.spec.attrs["equation"].replace(" ", "").partition("->")[0].split(",")
     for term, x in zip(terms, inputs, strict=True):
-        for axis, letter in enumerate(term.replace("...", "." * (x.rank - len(term) + 3))):
+        for axis, letter in enumerate(axis_letters(term, x.rank)):
             if letter != ".":
                 size = out.shape(x, axis, axis + 1)
                 yield from _same(out, sizes.setdefault(letter, size), size)

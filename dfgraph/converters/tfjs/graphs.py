@@ -12,7 +12,7 @@ from google.protobuf import json_format
 
 from dfgraph.converters.tfjs.fused import unfuse
 from dfgraph.core.collections import GraphKeys
-from dfgraph.core.importer import parse_edge
+from dfgraph.core.edges import parse_edge
 from dfgraph.formats import StoredModel
 from dfgraph.formats.encodings import brief
 from dfgraph.transforms.tables import LOADERS, STATIC_TABLES

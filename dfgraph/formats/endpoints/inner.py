@@ -9,9 +9,10 @@ from typing import Any
 
 from dfgraph.core.attributes import Function
 from dfgraph.core.callees import with_callees
+from dfgraph.core.edges import parse_edge
 from dfgraph.core.function_defs import flatten, inline
 from dfgraph.core.graph import Graph
-from dfgraph.core.importer import Importer, parse_edge
+from dfgraph.core.importer import Importer
 from dfgraph.core.library import (
     LibraryCall,
     functions_of,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import dfgraph as tf
 from dfgraph import transforms
-from dfgraph.core.importer import parse_edge
+from dfgraph.core.edges import parse_edge
 from dfgraph.transforms.editing import imported
 from dfgraph_proto import GraphDef
 from dfgraph_proto.nodes import copy_of

@@ -55,13 +55,18 @@ def _with_equal_ellipses(labels: list[str], inputs: tuple[Term, ...]) -> tuple[T
     )
 
 
+def axis_letters(labels: str, rank: int) -> str:
+    """Return the letter of each axis in a term of an einsum, and a dot for those of `...`."""
+    return labels.replace("...", "." * (rank - len(labels) + 3))
+
+
 def _with_ones(
     labels: list[str], wanted: str, inputs: tuple[Term, ...]
 ) -> tuple[str, tuple[Term, ...]]:
     """Turn each plain sum into a product with ones. Only that is exact for large integers."""
     ones = {}
     for x, own in zip(inputs, labels, strict=True):
-        for axis, letter in enumerate(own.replace("...", "." * (x.rank - len(own) + 3))):
+        for axis, letter in enumerate(axis_letters(own, x.rank)):
             if letter not in f".{wanted}" and sum(letter in each for each in labels) == 1:
                 ones[letter] = x.constant(1).expand(x.length(axis))
     return ",".join([*labels, *ones]), (*inputs, *ones.values())
