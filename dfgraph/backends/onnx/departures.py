@@ -11,7 +11,7 @@ _REASONS = {
         RandomUniform RandomUniformInt TruncatedNormal""",
     "TensorFlow's own kernels disagree on NaN or infinity": """ApproxTopK CTCGreedyDecoder
         RFFT RFFT2D RFFT3D RGBToHSV TopK TopKV2""",
-    "a NaN hides what comes before it in its window": "MaxPool MaxPool3D MaxPoolV2",
+    "after a layer, a NaN hides what is before it in its window": "MaxPool MaxPool3D MaxPoolV2",
     "it gives NaN, as TensorFlow 2 does, for a matrix that 1.15 rejects": "BatchCholesky Cholesky",
     "NaN or infinity may reach one pixel further": "ResizeBilinear",
 }

@@ -36,6 +36,11 @@ def scatter_max(x, updates):
 
 RESULTS = {
     "sum": (tf.reduce_sum, [int64([LARGE, 2, -5])], LARGE - 3),
+    "max_pool": (
+        lambda x: tf.reshape(tf.nn.max_pool(x, 2, 2, "VALID"), [-1]),
+        [float32([[9, nan, 2, 3], [nan] * 4]).reshape(2, 2, 2, 1).repeat(16, 3)],
+        [9] * 16 + [tf.float32.min] * 16,
+    ),
     "sum_wraps": (tf.reduce_sum, [int64([2**63 - 1, 2])], 1 - 2**63),
     "sum_of_int32": (tf.reduce_sum, [np.full(2**23 + 1, 2**31 - 1, int32)], 2**31 - 2**23 - 1),
     "sum_on_fed_axes": (tf.reduce_sum, [int64([[LARGE, 2]]), int32([1])], [LARGE + 2]),
@@ -194,7 +199,10 @@ def test_networks_pay_nothing_for_what_cannot_happen():
     def segment(x):
         return tf.gather(ROW, tf.argmax(tf.image.resize_bilinear(conv(x)[..., :3], [9, 9]), 3))
 
-    for network in (classify, count, segment):
+    def pool(x):
+        return tf.nn.max_pool(tf.nn.relu(conv(x)), 2, 2, "SAME")
+
+    for network in (classify, count, segment, pool):
         assert not ops_of(network, IMAGES).keys() & {"IsNaN", "Loop", "Mod", "Where"}
 
 

@@ -17,6 +17,7 @@ from dfgraph.backends.onnx.rows.kit import (
     require,
     translates,
 )
+from dfgraph.backends.onnx.rows.origins import is_feature_map
 from dfgraph.backends.onnx.rows.windows import in_format, same_padding, slide
 from dfgraph.ops.nn.channels import channel_axis
 from dfgraph.ops.nn.pool import MaxPool
@@ -25,11 +26,14 @@ from dfgraph.ops.nn.windows import Sliding
 
 @translates("MaxPool", "MaxPool3D")
 def max_pool(out: OnnxBuilder, node: Node, x: Wire) -> Wire:
+    images = Term(out, x)
     if (group := node.spec.ksize[channel_axis(node.spec.data_format)]) > 1:
         require(node.spec.data_format == "NHWC", "it pools across channels")
-        images = Term(out, x)
         groups = images.reshape(images.shape(0, 3), images.length(3) / group, group)
         return groups.ReduceMax([4], keepdims=0).wire
+    # In data, NaN may mark a gap. Between layers, passing over it can double a network's time.
+    if x.dtype.is_floating and not is_feature_map(images):
+        x = (images > x.dtype.min).Where(images, x.dtype.min).shaped(x.dims).wire
     x, attrs = slide(out, node.spec, x, node.spec.window, fill=x.dtype.min)
     return in_format(out, out.add("MaxPool", x, **attrs), node.spec.data_format)
 
