@@ -159,7 +159,13 @@ class Saver:
         state_path = checkpoint_state.state_path(folder, latest_filename)
         if prefix == state_path and not self._settings.sharded:
             raise ValueError(f"'latest_filename' collides with 'save_path': {prefix!r}")
-        if self.saver_def is None:
+        if self.saver_def is None:  # There are no variables, but there is a graph.
+            if write_meta_graph:
+                with sess.graph.as_default():
+                    self.export_meta_graph(
+                        meta_graph_path(prefix, meta_graph_suffix),
+                        strip_default_attrs=strip_default_attrs,
+                    )
             return None
         local, saved = resolved(prefix), self._saved_name(sess.graph, prefix)
         allow_urls(prefix)

@@ -89,7 +89,7 @@ def test_reshape_and_rename():
 def test_bad_arguments():
     with pytest.raises(ValueError, match="No variables"):
         tf.train.Saver()
-    assert tf.train.Saver(allow_empty=True).save(tf.Session(), "m") is None
+    assert tf.train.Saver(allow_empty=True).save(tf.Session(), "m", write_meta_graph=False) is None
     v = tf.Variable(1)
     with pytest.raises(TypeError, match="not a Variable"):
         tf.train.Saver([v + 1])
