@@ -113,7 +113,15 @@ class Dataset(HasElements, Component):
 
     @staticmethod
     def from_tensor_slices(tensors: Any) -> Dataset:
-        """Return a dataset of the rows of some tensors, which have equally many."""
+        """Return a dataset of the rows of some tensors, which have equally many.
+
+        A list of datasets gives those datasets, for `flat_map` or `interleave`.
+        """
+        if isinstance(tensors, list) and tensors and isinstance(tensors[0], Dataset):
+            if not (half := len(tensors) // 2):
+                return Dataset.from_tensors(tensors[0])
+            first, second = map(Dataset.from_tensor_slices, (tensors[:half], tensors[half:]))
+            return first.concatenate(second)
         whole, parts = structure.encode(tensors, by_rows=True)
         spec = _row_of(whole)
         shapes = structure.attrs(spec)["output_shapes"]
