@@ -249,6 +249,19 @@ def test_lmdb_readers_share_a_database_in_a_folder_or_a_file(tmp_path):
             session.run(first)
 
 
+def test_a_confined_session_follows_no_link_within_a_database(tmp_path):
+    (own := tmp_path / "own").mkdir()
+    (own / "data.mdb").symlink_to(tmp_path / "private.mdb")
+    with tf.Graph().as_default(), tf.Session() as session:
+        session.restrict_files([own])
+        queue = tf.FIFOQueue(1, tf.string, ())
+        session.run(queue.enqueue(str(own)))
+        item = tf.contrib.data.LMDBDataset(str(own)).make_one_shot_iterator().get_next()
+        for read in (item, tf.LMDBReader().read(queue)):
+            with pytest.raises(tf.errors.PermissionDeniedError, match=r"private\.mdb"):
+                session.run(read)
+
+
 def test_an_lmdb_reader_names_the_package_that_it_lacks(monkeypatch):
     monkeypatch.setitem(sys.modules, "lmdb", None)
     with tf.Graph().as_default(), tf.Session() as session:

@@ -59,7 +59,8 @@ class _Lmdb(Typed):
 
     def make(self, context: Context, filenames: Array) -> Dataset:
         def items_in(path: bytes) -> Iterator[Element]:
-            context.check_file(path)
+            for each in databases.lmdb_paths(path):
+                context.check_file(each)
             return ([np.array(x, object) for x in item] for item in databases.lmdb_items(path))
 
         def start() -> Iterator[Element]:

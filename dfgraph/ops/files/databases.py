@@ -16,6 +16,13 @@ _open: WeakValueDictionary[tuple[int, int], Any] = WeakValueDictionary()
 _lock = forks.lock()
 
 
+def lmdb_paths(name: bytes) -> Iterator[bytes]:
+    """Yield a database's path, and then its folder's file, which may be a link to elsewhere."""
+    yield name
+    if os.path.isdir(resolved(name)):
+        yield os.path.join(name, b"data.mdb")
+
+
 def lmdb_items(name: bytes) -> Iterator[tuple[bytes, bytes]]:
     """Yield each key with its value. `name` is a database's folder, or its one file."""
     try:

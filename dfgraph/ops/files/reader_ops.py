@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from itertools import islice
 from typing import Any, ClassVar
@@ -96,18 +96,21 @@ class Reader(Resource):
         ((work,),) = queue.get(1, poll)
         if work.size != 1:
             raise ValueError(f"a reader takes one name at a time, but got {work.size}")
-        if self._spec.opens_files:
-            self._context.check_file(work.item())
+        for path in self._spec.files_of(work.item()):
+            self._context.check_file(path)
         self._last_work = work.item()
         return self._spec.records_in(self._last_work)
 
 
 class _MakesReader(MakesResource):
     one_record_per_unit: ClassVar[bool] = False
-    opens_files: ClassVar[bool] = True
 
     def create(self, context: Context) -> Reader:
         return Reader(self, context)
+
+    def files_of(self, work: bytes) -> Iterable[bytes]:
+        """Return the paths that a unit of work opens."""
+        return [work]
 
     def records_in(self, path: bytes) -> Iterator[Keyed]:
         raise NotImplementedError
@@ -116,7 +119,9 @@ class _MakesReader(MakesResource):
 @both_handles("IdentityReader", outputs=_READER)
 class IdentityReaderV2(_MakesReader):
     one_record_per_unit = True
-    opens_files = False
+
+    def files_of(self, work: bytes) -> Iterable[bytes]:
+        return []
 
     def records_in(self, path: bytes) -> Iterator[Keyed]:
         yield path, path
@@ -173,6 +178,9 @@ class FixedLengthRecordReaderV2(FixedLengthRecordReaderV1):
 
 @op("LMDBReader", outputs="reader_handle:&string")
 class LMDBReader(_MakesReader):
+    def files_of(self, work: bytes) -> Iterable[bytes]:
+        return databases.lmdb_paths(work)
+
     def records_in(self, path: bytes) -> Iterator[Keyed]:
         return databases.lmdb_items(path)
 
