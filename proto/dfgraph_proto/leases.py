@@ -31,6 +31,10 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
 
 
+def _path(stem: str, token: str) -> str:
+    return f"{stem}-{token}.lease"
+
+
 @contextmanager
 def leased(stem: str, note: str) -> Iterator[list[str]]:
     """Hold the only lease whose path begins with `stem`. Yield the notes of killed holders."""
@@ -42,7 +46,7 @@ def leased(stem: str, note: str) -> Iterator[list[str]]:
     with locks.lock_file(queue, token, 0o600) as killed:
         try:
             for each in killed:
-                lease.revoke(_Lease(stem, each, note).path)
+                lease.revoke(_path(stem, each))
             lease.acquire()
             with lease.renewing():
                 yield lease.revoked
@@ -59,7 +63,7 @@ def leased(stem: str, note: str) -> Iterator[list[str]]:
 
 class _Lease:
     def __init__(self, stem: str, token: str, note: str) -> None:
-        self.stem, self.note, self.path = stem, note, f"{stem}-{token}.lease"
+        self.stem, self.note, self.path = stem, note, _path(stem, token)
         self.revoked: list[str] = []
 
     def write(self) -> None:

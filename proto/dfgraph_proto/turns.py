@@ -38,8 +38,10 @@ def is_shared(folder: str) -> bool:
     import psutil  # Slow to import.
 
     kinds = {Path(each.mountpoint): each.fstype for each in psutil.disk_partitions(all=True)}
-    mounts = filter(kinds.__contains__, [Path(folder), *Path(folder).parents])
-    return not next(map(kinds.__getitem__, mounts), "").startswith(_LOCAL_DISKS)
+    for place in (Path(folder), *Path(folder).parents):
+        if place in kinds:
+            return not kinds[place].startswith(_LOCAL_DISKS)
+    return True
 
 
 @contextmanager

@@ -101,8 +101,10 @@ class DropoutWrapper(TransparentWrapper):
 
     def _seed_for(self, part: str, index: int) -> int | None:
         """Return TensorFlow's seed for one tensor, so that the masks are the same."""
+        if self._seed is None:
+            return None
         digest = hashlib.md5(f"{self._seed}{part}_{index}".encode(), usedforsecurity=False)
-        return None if self._seed is None else int.from_bytes(digest.digest()[:4]) % (1 << 31)
+        return int.from_bytes(digest.digest()[:4]) % (1 << 31)
 
     def _draw_noise(self, sizes: dict[str, Any], dtype: DTypeLike) -> None:
         for part in self._keep:

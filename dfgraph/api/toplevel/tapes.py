@@ -93,8 +93,10 @@ class GradientTape:
 
     def watched_variables(self) -> tuple[Variable, ...]:
         """Return the variables that it watches, in the order of their creation."""
+        return self._variables(self._operations())
+
+    def _variables(self, taped: set[Operation]) -> tuple[Variable, ...]:
         found = {each for each in self._watched if isinstance(each, Variable)}
-        taped = self._operations()
         for key in _VARIABLES if self._watches_variables else ():
             for each in self._graph.get_collection(key):
                 readers = (user for x in _entries(each) for user in x.consumers())
@@ -106,7 +108,7 @@ class GradientTape:
     def _recorded(self, taped: set[Operation]) -> set[Tensor]:
         """Return the sources, and all that was computed from one while it was watched."""
         found: set[Tensor] = set()
-        sources = dict.fromkeys(self.watched_variables(), 0) | self._watched
+        sources = dict.fromkeys(self._variables(taped), 0) | self._watched
         for source, since in sorted(sources.items(), key=lambda pair: pair[1]):
 
             def results(tensor: Tensor, since: int = since) -> list[Tensor]:

@@ -248,9 +248,7 @@ class ProximalAdagradOptimizer(Optimizer):
     def _rule_settings(self) -> dict[str, TensorLike]:
         return {"learning_rate": self._learning_rate, **self._penalties}
 
-    def _create_slots(self, var_list: Sequence[Variable]) -> None:
-        for var in var_list:
-            self._filled_slot(var, "accumulator", self._name, self._initial_accumulator_value)
+    _create_slots = AdagradOptimizer._create_slots
 
     def _rule_step(self, grad: Gradient, var: Variable) -> Update:
         return self._apply_rule("ProximalAdagrad", var, "accumulator", *self._rule_scalars, grad)

@@ -175,11 +175,12 @@ class _Shuffle(Typed):
 
     def make(self, context: Context, source: Dataset, buffer_size: Array, *rest: Any) -> Dataset:
         size, seeds = positive(buffer_size, "buffer_size"), Seeds(*rest[:2])
-        shuffled: Dataset = _Reshuffled(source, size, seeds)
         if not self.reshuffle_each_iteration:
             shuffled = source.reordered(lambda items: streams.shuffled(items, size, seeds.words()))
         elif self.input_dtypes[-1] is dtypes.resource:  # TensorFlow 2's repeats as any other does.
-            shuffled = Dataset(shuffled.start, shuffled.columns)
+            shuffled = Dataset(_Reshuffled(source, size, seeds).start, source.columns)
+        else:
+            shuffled = _Reshuffled(source, size, seeds)
         shuffled.seeds = seeds
         return shuffled
 

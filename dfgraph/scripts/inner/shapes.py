@@ -6,6 +6,7 @@ import dfgraph as tf
 from dfgraph.api.compat import dimension_value as dimension_value
 from dfgraph.core import dims
 from dfgraph.core.shapes import Dimension, ShapeLike, TensorShape, as_dims
+from dfgraph.core.shapes import dimension_at_index as dimension_at_index
 from dfgraph.core.static import constant_dims
 from dfgraph.core.tensor import Tensor
 
@@ -39,11 +40,6 @@ def TensorShapeProtoToList(shape: ShapeLike) -> list[int]:
 def broadcast_shape(shape_x: ShapeLike, shape_y: ShapeLike) -> TensorShape:
     """Return the shape that both broadcast to."""
     return TensorShape(dims.broadcast(as_dims(shape_x), as_dims(shape_y)))
-
-
-def dimension_at_index(shape: TensorShape, index: int) -> Dimension:
-    """Return one size, which is unknown if the rank is."""
-    return Dimension(shape[index])
 
 
 def unknown_shape(ndims: int | None = None, rank: int | None = None) -> TensorShape:
