@@ -1,6 +1,7 @@
 """The op types whose rows may give something else than dfgraph's own kernels, and why.
 
-A session leaves such nodes to NumPy, unless a guard watches them.
+A session leaves such nodes to NumPy, unless a guard watches them. In an export, assertions.py
+fails the run before a max pooling or a resize can give a wrong value.
 """
 
 from __future__ import annotations

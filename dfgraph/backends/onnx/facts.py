@@ -6,10 +6,11 @@ from functools import reduce
 from typing import Any, cast
 
 from dfgraph.backends.onnx import engine
-from dfgraph.backends.onnx.graph import OnnxNode, Refusal
+from dfgraph.backends.onnx.graph import OnnxNode, Refusal, Wire
 from dfgraph.core import dims, dtypes
 from dfgraph.core.dims import Dims
 from dfgraph.core.dtypes import DType
+from dfgraph.core.traversal import reachable
 
 _TESTS = "Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual"
 ELEMENTWISE = frozenset(
@@ -75,3 +76,9 @@ def working_dtype(op_type: str, dtype: DType) -> DType:
         if each in supported:
             return each
     raise Refusal(f"ONNX Runtime has no {op_type} for {dtype.name}")
+
+
+def is_feature_map(x: Wire) -> bool:
+    """Whether a convolution or a product went into it."""
+    behind = reachable([x], lambda wire: filter(None, wire.node.inputs if wire.node else ()))
+    return any(each.made_by("Conv", "ConvTranspose", "MatMul") for each in behind)

@@ -231,7 +231,7 @@ class _Translator:
                         stacklevel=1,
                     )
                     del self.obstacles[known:]
-                else:
+                elif receipt.constant is None:
                     wires.update(trial.maps[0])
                     receipts.append(receipt)
         return [assertions.after(self.out, receipts, each) for each in results]

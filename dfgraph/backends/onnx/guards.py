@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from dfgraph.backends.onnx.assertions import channel_means
 from dfgraph.backends.onnx.builder import OnnxBuilder
 from dfgraph.backends.onnx.graph import Wire
 from dfgraph.backends.onnx.rows.products import axis_letters
@@ -35,8 +36,7 @@ def is_needless(guard: Wire) -> bool:
 
 
 def _finite_images(out: OnnxBuilder, node: PlanNode, y: Wire, x: Wire, *_: Wire) -> Iterator[Wire]:
-    """Unlike a sum, this takes images in the layout that the engine's convolutions leave."""
-    yield out.add("GlobalAveragePool", out.transpose(x, [0, x.rank - 1, *range(1, x.rank - 1)]))
+    yield channel_means(out, node, x)
 
 
 def _one_shape(out: OnnxBuilder, node: PlanNode, y: Wire, x: Wire, *rest: Wire) -> Iterator[Wire]:

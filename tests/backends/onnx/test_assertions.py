@@ -97,3 +97,29 @@ def test_a_check_that_onnx_cannot_express_is_left_out_with_a_warning():
 
     with pytest.warns(UserWarning, match="wanted.* is left out, since ONNX cannot express PyFunc"):
         np.testing.assert_array_equal(exported(build, ROW), ROW + 1)
+
+
+def pooled(x):
+    return tf.nn.max_pool(
+        tf.nn.conv2d(x, np.ones((1, 1, 1, 16), float32), 1, "SAME"), 2, 2, "VALID"
+    )
+
+
+def resized(x):
+    return tf.image.resize_bilinear(x, [2, 4])
+
+
+@pytest.mark.parametrize(
+    ("build", "odd", "name"),
+    [(pooled, nan, "MaxPool"), (resized, nan, "ResizeBilinear"), (resized, inf, "ResizeBilinear")],
+)
+def test_a_value_that_onnx_runtime_would_get_wrong_fails_the_run(build, odd, name):
+    images = float32([9, 1, 2, 3]).reshape(1, 2, 2, 1)
+    assert exported(build, images).max() == 9
+    images[0, 0, 1] = odd
+    with pytest.raises(engine.failures(), match=name):
+        exported(build, images)
+
+
+def test_features_that_are_masked_with_minus_infinity_are_pooled():
+    assert exported(pooled, float32([9, -inf, 2, 3]).reshape(1, 2, 2, 1)).min() == 9

@@ -202,8 +202,10 @@ def test_networks_pay_nothing_for_what_cannot_happen():
     def pool(x):
         return tf.nn.max_pool(tf.nn.relu(conv(x)), 2, 2, "SAME")
 
-    for network in (classify, count, segment, pool):
-        assert not ops_of(network, IMAGES).keys() & {"IsNaN", "Loop", "Mod", "Where"}
+    for network, checks in {classify: 0, count: 0, segment: 1, pool: 1}.items():
+        ops = ops_of(network, IMAGES)
+        assert not ops.keys() & {"Loop", "Mod", "Where"}
+        assert ops["IsNaN"] == checks
 
 
 @pytest.mark.parametrize("opset", [13, OPSET])

@@ -47,12 +47,6 @@ def holds_sizes(x: Term) -> bool:
     return bool(others) and all(each.made_by("Shape") for each in others)
 
 
-def is_feature_map(x: Term) -> bool:
-    """Whether a convolution or a product went into it."""
-    behind = reachable([x.wire], lambda wire: filter(None, wire.node.inputs if wire.node else ()))
-    return any(each.made_by("Conv", "ConvTranspose", "MatMul") for each in behind)
-
-
 def _along(
     x: Term, axis: int, through: Collection[str], holds: Callable[[Wire, int], object]
 ) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dfgraph.backends.onnx.facts import is_feature_map
 from dfgraph.backends.onnx.rows.kit import (
     Node,
     OnnxBuilder,
@@ -17,7 +18,6 @@ from dfgraph.backends.onnx.rows.kit import (
     require,
     translates,
 )
-from dfgraph.backends.onnx.rows.origins import is_feature_map
 from dfgraph.backends.onnx.rows.windows import in_format, same_padding, slide
 from dfgraph.ops.nn.channels import channel_axis
 from dfgraph.ops.nn.pool import MaxPool
@@ -31,8 +31,8 @@ def max_pool(out: OnnxBuilder, node: Node, x: Wire) -> Wire:
         require(node.spec.data_format == "NHWC", "it pools across channels")
         groups = images.reshape(images.shape(0, 3), images.length(3) / group, group)
         return groups.ReduceMax([4], keepdims=0).wire
-    # In data, NaN may mark a gap. Between layers, passing over it can double a network's time.
-    if x.dtype.is_floating and not is_feature_map(images):
+    # In data, NaN may mark a gap. Between layers this is too slow, and assertions.py refuses it.
+    if x.dtype.is_floating and not is_feature_map(x):
         x = (images > x.dtype.min).Where(images, x.dtype.min).shaped(x.dims).wire
     x, attrs = slide(out, node.spec, x, node.spec.window, fill=x.dtype.min)
     return in_format(out, out.add("MaxPool", x, **attrs), node.spec.data_format)
